@@ -1,0 +1,37 @@
+"""Every refusal is a TexpackError, and also the built-in exception that Python users expect."""
+
+
+class TexpackError(Exception):
+    """The base of every error that texpack raises."""
+
+
+class InputError(TexpackError, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class InputTypeError(InputError, TypeError):
+    """An argument has a type that cannot be used."""
+
+
+class OutOfRangeError(TexpackError, IndexError):
+    """An index does not address the tensor or the texture."""
+
+
+class RankError(InputError):
+    """A layout has no rule for this number of axes."""
+
+
+class TooLargeError(InputError):
+    """A tensor does not fit in a texture of the allowed size."""
+
+
+class DeviceLimitError(TooLargeError):
+    """A valid plan is more than this device can hold."""
+
+
+class DeviceError(TexpackError, RuntimeError):
+    """There is no usable device, or the driver failed."""
+
+
+class ReleasedError(TexpackError, RuntimeError, ValueError):
+    """A tensor or a device was used after its release."""

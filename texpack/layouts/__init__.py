@@ -1,0 +1,1 @@
+"""Layouts and plans. Nothing here needs a GPU."""

@@ -1,0 +1,10 @@
+"""The built-in layouts. Each is a function whose name and keywords are the layout's name and options."""
+
+from collections.abc import Callable
+
+from ..model import Layout
+from . import own, webgl
+
+BUILT_IN: dict[str, Callable[..., Layout]] = {
+    declaration.__name__: declaration for family in (own, webgl) for declaration in family.LAYOUTS
+}

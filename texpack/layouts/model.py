@@ -1,0 +1,96 @@
+"""Layout: a rule for storing tensors in textures, held as data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..errors import RankError
+from .extents import ExtentRule, always_square, as_written
+from .parser import parse
+from .pattern import Pattern
+from .shapes import MAX_RANK, Shape
+
+TextureKind = Literal["2d", "array", "3d", "buffer"]
+ANY_RANK = range(MAX_RANK + 1)
+
+# How far a layout's definition can be trusted.
+OWN = "defined by texpack"
+USER = "defined by the user"
+RAN_ENGINE = "checked against the running engine"
+RAN_CONVERTER = "checked against the engine's host converter"
+RAN_SHADERS = "read from source; its shader functions were run outside the engine"
+READ_SOURCE = "read from source only"
+
+
+@dataclass(frozen=True, repr=False)
+class Layout:
+    """A way to store tensors in a texture. Get one from `texpack.layout`."""
+
+    name: str
+    options: tuple[tuple[str, Any], ...]  # only those that differ from the default
+    pattern: str  # for the highest rank
+    patterns: Mapping[int, Pattern] = field(compare=False)  # by rank
+    kind: TextureKind = field(compare=False)
+    extent: ExtentRule = field(compare=False)
+    gaps_are_spare: bool = field(compare=False)  # unused lanes inside the stream may hold anything
+    evidence: str = field(compare=False)
+    slices_into: Layout | None = field(compare=False)  # where the engine's own slice changes the layout
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The names of the tensor's axes, at the highest rank."""
+        return parse(self.pattern).axes
+
+    @property
+    def ranks(self) -> tuple[int, ...]:
+        return tuple(sorted(self.patterns))
+
+    def describe_ranks(self) -> str:
+        low, high = self.ranks[0], self.ranks[-1]
+        return str(low) if low == high else f"{low} to {high}"
+
+    def pattern_for(self, shape: Shape) -> Pattern:
+        if len(shape) not in self.patterns:
+            raise RankError(
+                f"Shape {shape} has rank {len(shape)}, but layout {self} takes rank {self.describe_ranks()} "
+                f"({' '.join(self.axes)}). Reshape the tensor or name another layout."
+            )
+        return self.patterns[len(shape)]
+
+    def __str__(self) -> str:
+        """The text that `texpack.layout` reads back."""
+        options = ",".join(f"{name}={value!r}" for name, value in self.options).replace(" ", "")
+        return f"{self.name}({options})" if options else self.name
+
+    def __repr__(self) -> str:
+        return f"<Layout {self}>"
+
+
+def declare(
+    patterns: str | Mapping[int, str],
+    evidence: str,
+    *,
+    ranks: Iterable[int] = ANY_RANK,
+    extent: ExtentRule | None = None,
+    is_3d: bool = False,
+    gaps_are_spare: bool = False,
+    slices_into: Layout | None = None,
+) -> Layout:
+    """A layout from one pattern, or from one for each rank. The registry gives it its name."""
+    texts = dict.fromkeys(ranks, patterns) if isinstance(patterns, str) else patterns
+    parsed = {rank: parse(text) for rank, text in texts.items()}
+    highest = parsed[max(parsed)]
+    layered: TextureKind = "3d" if is_3d else "array"
+    return Layout(
+        name=highest.text,
+        options=(),
+        pattern=highest.text,
+        patterns=parsed,
+        kind="buffer" if highest.is_buffer else layered if highest.fields[0] else "2d",
+        extent=extent or (always_square if highest.is_buffer else as_written),
+        gaps_are_spare=gaps_are_spare,
+        evidence=evidence,
+        slices_into=slices_into,
+    )

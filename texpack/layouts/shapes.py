@@ -1,0 +1,48 @@
+"""Checks on shapes and whole-number arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from operator import index
+from typing import Any
+
+from ..errors import InputError, InputTypeError, RankError
+
+Shape = tuple[int, ...]
+ShapeLike = int | Iterable[int]
+
+MAX_RANK = 8
+
+
+def as_integers(values: Any, what: str) -> tuple[int, ...]:
+    """`values` as a tuple of ints; a lone integer counts as one value."""
+    try:
+        return tuple(map(index, values)) if hasattr(values, "__iter__") else (index(values),)
+    except TypeError:
+        raise InputTypeError(f"{what} must be whole numbers, such as (2, 3, 5); got {values!r}.") from None
+
+
+def as_shape(shape: ShapeLike) -> Shape:
+    sizes = as_integers(shape, "A shape")
+    if sizes and min(sizes) < 0:
+        raise InputError(f"Shape {sizes} has a negative size. Every size must be 0 or more.")
+    if len(sizes) > MAX_RANK:
+        raise RankError(f"Shape {sizes} has rank {len(sizes)}, and the limit is {MAX_RANK}. Merge some axes.")
+    return sizes
+
+
+def as_positive(value: Any, name: str) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or index(value) < 1:
+        raise InputError(f"{name} must be a whole number of at least 1; got {value!r}.")
+    return index(value)
+
+
+def ceil_div(numerator: int, denominator: int) -> int:
+    return -(-numerator // denominator)
+
+
+def row_major_strides(sizes: Sequence[int]) -> list[int]:
+    strides = [1] * len(sizes)
+    for axis in range(len(sizes) - 1, 0, -1):
+        strides[axis - 1] = strides[axis] * sizes[axis]
+    return strides

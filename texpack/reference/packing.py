@@ -1,0 +1,118 @@
+"""Packs and unpacks by copying whole boxes between two views of memory.
+
+Only the layout's declaration and the plan's extent are used, never the plan's steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from ..layouts.inputs import Sizing, plan_dump, plan_tensor
+from ..layouts.planning import DEFAULT_LIMIT, Plan
+from ..layouts.registry import LayoutLike
+from ..layouts.shapes import ShapeLike
+from ..storage import Array, Storage, convert
+from .copying import copy_strided
+
+
+def pack(
+    array: object,
+    layout: LayoutLike = "packed",
+    *,
+    storage: Storage = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    width: int | None = None,
+    height: int | None = None,
+) -> Array:
+    """The texels that hold `array`, with zero in every other slot.
+
+    >>> pack([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], "packed").tolist()
+    [[[1.0, 2.0, 4.0, 5.0], [3.0, 0.0, 6.0, 0.0]]]
+    """
+    sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
+    plan, tensor = plan_tensor(array, layout, storage, sizing)
+    return encode(convert(tensor, plan.dtype), plan)
+
+
+def unpack(
+    texels: object,
+    shape: ShapeLike,
+    layout: LayoutLike = "packed",
+    *,
+    storage: Storage = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    width: int | None = None,
+    height: int | None = None,
+) -> Array:
+    """The tensor that `texels` holds. Padding and spare slots are not read."""
+    sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
+    plan, dump = plan_dump(texels, shape, layout, storage, sizing)
+    return decode(dump, plan)
+
+
+def encode(tensor: Array, plan: Plan) -> Array:
+    """`pack` for a tensor that already has the plan's shape. The texels take the tensor's type."""
+    texels = np.zeros(plan.texels_shape, tensor.dtype)
+    if not tensor.size:
+        return texels
+    in_order = _fills_lanes_in_order(plan)
+    used = texels.reshape(-1, plan.lanes)[: plan.stream_length]
+    stream = used[:, : len(plan.channels)] if in_order else np.zeros_like(used[:, : len(plan.channels)])
+    by_axis = tensor.reshape(plan.arrangement.axis_sizes).transpose(plan.pattern.axis_order)
+    for in_stream, in_tensor in _matching_boxes(stream, by_axis.reshape(plan.arrangement.group_sizes), plan):
+        copy_strided(in_stream, in_tensor)
+    if not in_order:
+        used[:, plan.channels] = stream
+    return texels
+
+
+def decode(texels: Array, plan: Plan) -> Array:
+    """`unpack` for texels that already have the plan's extent."""
+    if not plan.size:
+        return np.empty(plan.shape, texels.dtype)
+    used = texels.reshape(-1, plan.lanes)[: plan.stream_length]
+    stream = used[:, : len(plan.channels)] if _fills_lanes_in_order(plan) else used[:, plan.channels]
+    by_group = np.empty(plan.arrangement.group_sizes, texels.dtype)
+    for in_stream, in_tensor in _matching_boxes(stream, by_group, plan):
+        copy_strided(in_tensor, in_stream)
+    order = plan.pattern.axis_order
+    by_axis = by_group.reshape([plan.arrangement.axis_sizes[axis] for axis in order])
+    return np.ascontiguousarray(by_axis.transpose(np.argsort(order))).reshape(plan.shape)
+
+
+def _fills_lanes_in_order(plan: Plan) -> bool:
+    return plan.channels == tuple(range(len(plan.channels)))
+
+
+def _matching_boxes(stream: Array, by_group: Array, plan: Plan) -> Iterator[tuple[Array, Array]]:
+    """Pairs of equal-shaped views, of the stream and of the tensor, that cover every element once."""
+    term_sizes = plan.arrangement.term_sizes
+    padded = stream.reshape(term_sizes).transpose(plan.pattern.term_order)
+    runs_by_group = [
+        _runs(size, [term_sizes[place] for place in places])
+        for size, places in zip(by_group.shape, plan.pattern.group_terms, strict=True)
+    ]
+    for runs in product(*runs_by_group):
+        in_stream = padded[(*(digit for _, digits in runs for digit in digits), ...)]
+        yield in_stream, by_group[(*(span for span, _ in runs), ...)].reshape(in_stream.shape)
+
+
+def _runs(size: int, radices: Sequence[int]) -> list[tuple[slice, list[slice]]]:
+    """Cut range(size) into runs that are boxes in mixed radix: the whole blocks, then what is left."""
+    if not radices:
+        return [(slice(None), [])]
+    runs, start = [], 0
+    fixed: list[slice] = []
+    for place in range(len(radices)):
+        lower = radices[place + 1 :]
+        count = (size - start) // prod(lower)
+        stop = start + count * prod(lower)
+        if count:
+            runs.append((slice(start, stop), [*fixed, slice(count), *[slice(None)] * len(lower)]))
+        fixed.append(slice(count, count + 1))
+        start = stop
+    return runs
