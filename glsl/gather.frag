@@ -1,0 +1,28 @@
+// Every pass: for each lane of the target texel, find the source slot and copy its bits.
+// No float arithmetic touches an index or a value.
+
+// For each of the four target lanes, the source slot that feeds it.
+struct Route {
+    uvec4 x;
+    uvec4 y;
+    uvec4 layer;
+    uvec4 lane;
+    bvec4 is_data;
+};
+
+#include "texel_io.glsl"
+#include "$route_file"
+
+uint read_lane(Route from, int lane) {
+    // Fetching without a branch lets lanes that share a source texel share the fetch.
+    uvec4 texel = load(uvec3(from.x[lane], from.y[lane], from.layer[lane]));
+    uint bits = texel[int(from.lane[lane] & 3u)];
+    return from.is_data[lane] ? bits : 0u;
+}
+
+void main() {
+    uvec2 texel = uvec2(gl_FragCoord.xy);
+    Route from = route(texel.x, texel.y);
+    uvec4 bits = uvec4(read_lane(from, 0), read_lane(from, 1), read_lane(from, 2), read_lane(from, 3));
+    store(bits);
+}

@@ -1,0 +1,86 @@
+"""Compiles, caches and draws gather programs. Needs the context to be current."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import TYPE_CHECKING, Any
+
+from ..errors import DeviceError
+from ..shaders.programs import Variant, fragment_shader, vertex_shader
+from ..shaders.routes import MAX_DIGITS, Route, uniforms
+from .surfaces import NEAREST, Surface, check_error
+
+if TYPE_CHECKING:
+    import moderngl
+
+# Once a route has written this many texels, the time lost to uniforms would have paid for a compile.
+SPECIALISE_AFTER = 1 << 18
+MAX_PROGRAMS = 256
+_MAX_TALLIES = 4096
+
+
+class Drawer:
+    def __init__(self, context: moderngl.Context) -> None:
+        self.context = context
+        self.specialise_after = SPECIALISE_AFTER
+        self.compiles = 0
+        self._programs: OrderedDict[tuple[Variant, Route | None], moderngl.VertexArray] = OrderedDict()
+        self._texels_written: OrderedDict[Route, int] = OrderedDict()
+        # moderngl uses this unit as scratch, so no user keeps a texture there.
+        self._unit = context.default_texture_unit
+        # A user's texture may have a filter that makes it incomplete, and then every fetch gives zero.
+        self._sampler = context.sampler(filter=NEAREST)
+
+    def draw(self, variant: Variant, route: Route, source: Surface, target: Surface) -> None:
+        is_specialised = self._deserves_constants(route)
+        triangle = self._program(variant, route if is_specialised else None)
+        if not is_specialised:
+            for name, values in uniforms(route).items():
+                uniform: Any = triangle.program[name]
+                uniform.write(values)
+        target.as_framebuffer().use()
+        source.texture.use(self._unit)
+        self._sampler.use(self._unit)
+        triangle.render(vertices=3)
+        self._sampler.clear(self._unit)
+        check_error(self.context, "drawing", target.spec)
+
+    def delete_all(self) -> None:
+        self._sampler.release()
+        while self._programs:
+            self._delete_oldest()
+
+    def _deserves_constants(self, route: Route) -> bool:
+        written = self._texels_written.pop(route, 0) + route.target.width * route.target.height
+        self._texels_written[route] = written
+        if len(self._texels_written) > _MAX_TALLIES:
+            self._texels_written.popitem(last=False)
+        return written >= self.specialise_after or route.digit_count > MAX_DIGITS
+
+    def _program(self, variant: Variant, route: Route | None) -> moderngl.VertexArray:
+        key = (variant, route)
+        if key not in self._programs:
+            self._programs[key] = self._compile(fragment_shader(variant, route))
+            if len(self._programs) > MAX_PROGRAMS:
+                self._delete_oldest()
+        self._programs.move_to_end(key)
+        return self._programs[key]
+
+    def _compile(self, text: str) -> moderngl.VertexArray:
+        try:
+            program = self.context.program(vertex_shader=vertex_shader(), fragment_shader=text)
+        except Exception as error:
+            numbered = "\n".join(f"{number:4} {line}" for number, line in enumerate(text.splitlines(), 1))
+            raise DeviceError(f"The driver rejected a texpack shader. {error}\n{numbered}") from error
+        self.compiles += 1
+        if "source" in program:  # It is optimised away where no lane holds data.
+            program["source"] = self._unit
+        return self.context.vertex_array(program, [])
+
+    def _delete_oldest(self) -> None:
+        (_, route), triangle = self._programs.popitem(last=False)
+        if route:  # It must earn its program again, or more routes than programs would compile for ever.
+            self._texels_written.pop(route, None)
+        program = triangle.program
+        triangle.release()
+        program.release()

@@ -1,0 +1,117 @@
+"""Session: one GL context, made current around each call and put back afterwards."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from contextlib import AbstractContextManager, ExitStack, suppress
+from typing import TYPE_CHECKING
+
+from ..errors import DeviceError, ReleasedError
+from . import binding, fork, state
+from .drawing import Drawer
+from .pool import Pool
+from .surfaces import Surface
+
+if TYPE_CHECKING:
+    import moderngl
+
+
+def is_released(gl_object: object) -> bool:
+    """Whether a moderngl object has been released."""
+    return type(getattr(gl_object, "mglo", None)).__name__ == "InvalidObject"
+
+
+class Current:
+    """`with` this, the calling thread alone holds the context. It nests."""
+
+    def __init__(self, context: moderngl.Context, own: binding.Binding, is_borrowed: bool) -> None:
+        self.context = context
+        self.lock = threading.RLock()
+        self.is_closed = False
+        self._binding = own
+        self._previous: list[binding.Binding | None] = []
+        self._home_thread = threading.get_ident() if is_borrowed and not own.moves_between_threads else None
+
+    def __enter__(self) -> None:
+        fork.refuse_inherited_driver()  # First, as the lock may have been held at the fork.
+        self.lock.acquire()
+        try:
+            if self.is_closed or is_released(self.context):
+                raise ReleasedError("This device has been released, with its tensors. Open a new tp.Device().")
+            previous = binding.current()
+            if self._home_thread not in (None, threading.get_ident()) and previous != self._binding:
+                raise DeviceError("A GLX context works only in the thread that handed it to texpack.")
+            if not binding.switch(previous, self._binding):
+                binding.switch(binding.current(), previous)
+                raise DeviceError(
+                    "The GL context cannot be made current, most likely because another thread has it. "
+                    "Call from that thread, or leave `with context:` there first."
+                )
+            self._previous.append(previous)
+        except BaseException:
+            self.lock.release()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            binding.switch(binding.current(), self._previous.pop())
+        finally:
+            self.lock.release()
+
+
+class Session:
+    """`with` this, the context is current and its state is fit for texpack to draw."""
+
+    def __init__(self, context: moderngl.Context, own: binding.Binding, is_borrowed: bool, budget: int) -> None:
+        self.context = context
+        self.current = Current(context, own, is_borrowed)
+        self.is_borrowed = is_borrowed
+        self.is_shared = is_borrowed  # The user can reach the context and may have changed its state.
+        # The garbage collector runs in any thread at any moment, so it only leaves a note here.
+        self.dropped: deque[tuple[Surface, bool]] = deque()
+        self.gl = state.RawGL(context)
+        self._exits: list[AbstractContextManager[object]] = []
+        with self.current:
+            self.info = context.info
+            self.pool = Pool(context, budget)
+            self.drawer = Drawer(context)
+
+    def __enter__(self) -> Session:
+        self.current.__enter__()
+        try:
+            self._exits.append(self._set_state_aside() if self.is_shared else self.current)
+        except BaseException:
+            self.current.__exit__()
+            raise
+        while self.dropped:
+            self.pool.give_back(*self.dropped.popleft())
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._exits.pop().__exit__(None, None, None)
+
+    def _set_state_aside(self) -> ExitStack:
+        stack = ExitStack()
+        users_state = state.set_aside(self.context, self.gl)
+        users_state.__enter__()
+        stack.push(self.current)
+        stack.push(users_state)
+        return stack
+
+    @property
+    def is_closed(self) -> bool:
+        return self.current.is_closed or is_released(self.context) or fork.driver_is_inherited()
+
+    def close(self) -> None:
+        """Delete all of texpack's objects, and the context unless it is the user's."""
+        if self.is_closed:
+            return
+        with suppress(ReleasedError), self.current:  # Another thread may have closed it meanwhile.
+            self.pool.delete_all()
+            self.drawer.delete_all()
+            self.dropped.clear()
+            self.current.is_closed = True
+        if not self.is_borrowed:
+            with self.current.lock:
+                self.context.release()

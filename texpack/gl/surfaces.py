@@ -1,0 +1,121 @@
+"""Surface: a GL texture with its transfers. Every method needs the texture's context to be current."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..errors import DeviceError
+from ..storage import Array, DType
+
+if TYPE_CHECKING:
+    import moderngl
+
+NEAREST = (0x2600, 0x2600)
+_SENTINELS = (0xA5, 0x5A)
+_SENTINEL_BYTES = 16
+
+
+class Spec(NamedTuple):
+    """What makes two textures interchangeable."""
+
+    width: int
+    height: int
+    lanes: int
+    dtype: DType
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.height, self.width, self.lanes)
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def format(self) -> str:
+        """The texel type as moderngl spells it."""
+        return f"{self.dtype.kind}{self.dtype.itemsize}"
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} texture of {self.lanes} x {self.dtype} ({self.nbytes / 2**20:.1f} MiB)"
+
+
+def check_error(context: moderngl.Context, action: str, subject: object) -> None:
+    """moderngl raises nothing when GL fails, and would go on to return whatever memory held."""
+    if (error := context.error) != "GL_NO_ERROR":
+        context.clear_errors()
+        advice = " Release other tensors or split this one." if error == "GL_OUT_OF_MEMORY" else ""
+        raise DeviceError(f"The driver reported {error} on {action} a {subject}.{advice}")
+
+
+class Surface:
+    def __init__(self, spec: Spec, texture: Any) -> None:
+        self.spec = spec
+        self.texture = texture
+        self.context: moderngl.Context = texture.ctx
+        self.framebuffer: moderngl.Framebuffer | None = None
+
+    @classmethod
+    def allocate(cls, context: moderngl.Context, spec: Spec) -> Surface:
+        surface = cls(spec, context.texture((spec.width, spec.height), spec.lanes, dtype=spec.format))
+        try:
+            surface.texture.filter = NEAREST
+            surface.texture.repeat_x = surface.texture.repeat_y = False
+            check_error(context, "allocating", spec)
+        except BaseException:
+            surface.delete()
+            raise
+        return surface
+
+    def as_framebuffer(self) -> moderngl.Framebuffer:
+        if self.framebuffer is None:
+            try:
+                self.framebuffer = self.context.framebuffer([self.texture])
+            except Exception as error:
+                raise DeviceError(f"The driver cannot draw into a {self.spec}: {error}") from error
+        return self.framebuffer
+
+    def write(self, texels: Array) -> None:
+        self.texture.write(np.ascontiguousarray(texels))
+        check_error(self.context, "uploading", self.spec)
+
+    def write_start(self, values: Array) -> None:
+        """Upload a flat, contiguous array to the start of the texture, without copying all of it first."""
+        width, row = self.spec.width, self.spec.width * self.spec.lanes
+        rows, rest = divmod(values.size, row)
+        if rows:
+            self.texture.write(values[: rows * row], (0, 0, width, rows))
+        if rest:
+            last_row = np.zeros(row, values.dtype)
+            last_row[:rest] = values[rows * row :]
+            self.texture.write(last_row, (0, rows, width, 1))
+        check_error(self.context, "uploading", self.spec)
+
+    def read(self, through_framebuffer: bool = False) -> Array:
+        """The texels. A read that leaves its sentinels standing did not happen, and is an error."""
+        texels = np.empty(self.spec.shape, self.spec.dtype)
+        memory = texels.reshape(-1).view(np.uint8).data
+        for byte in _SENTINELS:  # Real data can equal one sentinel, but not both.
+            sentinel = bytes([byte]) * min(len(memory), _SENTINEL_BYTES)
+            head, tail = memory[: len(sentinel)], memory[-len(sentinel) :]
+            head[:] = tail[:] = sentinel
+            if through_framebuffer:
+                self.as_framebuffer().read_into(texels, components=self.spec.lanes, dtype=self.spec.format)
+            else:
+                self.texture.read_into(texels)
+            check_error(self.context, "reading", self.spec)
+            if sentinel not in (head, tail):
+                return texels
+        raise DeviceError(f"Reading a {self.spec} returned no data. The GL context may have been lost.")
+
+    def delete_framebuffer(self) -> None:
+        if self.framebuffer is not None:
+            self.framebuffer.release()
+            self.framebuffer = None
+
+    def delete(self) -> None:
+        self.delete_framebuffer()
+        self.texture.release()

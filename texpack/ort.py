@@ -1,0 +1,92 @@
+"""The six utilities of ONNX Runtime Web's pack and unpack tests, with upstream's results."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import reference
+from .errors import InputError
+from .gl.device import Device, as_device
+from .gl.surfaces import Spec
+from .gl.textures import Texture, require_room
+from .layouts.planning import Plan, plan
+from .layouts.shapes import ShapeLike, as_positive, as_shape
+from .reference.samples import ascending
+from .storage import FLOAT32, Array, as_array
+
+if TYPE_CHECKING:
+    import moderngl
+
+
+def create_ascending_array(size: int) -> Array:
+    """1, 2, ..., size."""
+    return ascending((size,))
+
+
+def generate_array_for_unpacked_texture(array: object) -> Array:
+    """Each value followed by three zeros."""
+    values = _flat_float32(array)
+    texels = np.zeros((values.size, 4), FLOAT32)
+    texels[:, 0] = values
+    return texels.reshape(-1)
+
+
+def create_texture_from_array(
+    context: Device | moderngl.Context, array: object, width: int, height: int
+) -> moderngl.Texture:
+    """An RGBA32F texture, NEAREST and clamped, that holds the first width * height * 4 values."""
+    spec = Spec(as_positive(width, "width"), as_positive(height, "height"), 4, FLOAT32)
+    values = _leading_values(array, prod(spec.shape), f"A {spec}")
+    device = as_device(context)
+    require_room(device, spec, "The array")
+    texture: moderngl.Texture = Texture.upload(device, spec, values.reshape(spec.shape)).expose()
+    return texture
+
+
+def create_array_from_texture(context: Device | moderngl.Context, texture: Any, width: int, height: int) -> Array:
+    """The RGBA values of the texture's first `width` columns and `height` rows, through a framebuffer."""
+    width, height = as_positive(width, "width"), as_positive(height, "height")
+    source = Texture.borrow(texture)
+    spec = source.spec
+    if source.device is not as_device(context):
+        raise InputError("The texture belongs to another context. Pass the context that made it.")
+    if width > spec.width or height > spec.height:
+        raise InputError(f"Cannot read {width}x{height} texels from a {spec}. Give its own size or less.")
+    rgba = np.zeros((height, width, 4), FLOAT32)
+    rgba[..., 3] = 1  # What GL gives for a texture without alpha.
+    rgba[..., : spec.lanes] = source.read(through_framebuffer=True)[:height, :width]
+    return rgba.reshape(-1)
+
+
+def get_expected_element_count(shape: ShapeLike, is_packed: bool = True) -> int:
+    """The number of values in the 2x2 block stream, or if not packed in the tensor."""
+    return 4 * _block_stream(shape).stream_length if is_packed else prod(as_shape(shape))
+
+
+def generate_expected(array: object, shape: ShapeLike) -> Array:
+    """The 2x2 block stream of the tensor, with no extent and so no tail."""
+    blocks = _block_stream(shape)
+    tensor = _leading_values(array, blocks.size, f"Shape {blocks.shape}").reshape(blocks.shape)
+    return reference.pack(tensor, "packed", max_texture_size=blocks.max_texture_size).reshape(-1)
+
+
+def _block_stream(shape: ShapeLike) -> Plan:
+    sizes = as_shape(shape)
+    return plan(sizes, "packed", max_texture_size=max(prod(sizes), 1))  # too high ever to refold
+
+
+def _flat_float32(array: object) -> Array:
+    """Rounds as a Float32Array does."""
+    with np.errstate(all="ignore"):
+        return as_array(array).astype(FLOAT32, copy=False).reshape(-1)
+
+
+def _leading_values(array: object, count: int, subject: str) -> Array:
+    """Upstream ignores values past those it needs."""
+    values = _flat_float32(array)
+    if values.size < count:
+        raise InputError(f"{subject} needs {count} values, but the array has {values.size}. Check the size.")
+    return values[:count]

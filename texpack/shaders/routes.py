@@ -1,0 +1,48 @@
+"""Route: where each lane of a target texture finds its value in a source texture."""
+
+from __future__ import annotations
+
+from array import array
+from typing import NamedTuple
+
+from ..layouts.steps import Chain
+
+MAX_DIGITS = 64
+_NO_CHANNEL = 4
+
+
+class Grid(NamedTuple):
+    """How a stream of positions lies in a texture."""
+
+    width: int
+    height: int
+    layers: int
+    channels: tuple[int, ...]
+
+
+class Route(NamedTuple):
+    target: Grid
+    positions: int  # the length of the target's stream; the rest is written as zero
+    chain: Chain  # from a position of the target to a position of the source
+    source: Grid
+
+    @property
+    def digit_count(self) -> int:
+        return sum([len(step.digits) for step in self.chain])
+
+
+def uniforms(route: Route) -> dict[str, array[int]]:
+    """The values that route_table.glsl reads."""
+    digits: list[int] = []
+    for (*inner, top), offset in route.chain:
+        for size, stride, limit in inner:
+            digits += size, stride & 0xFFFFFFFF, limit, 0
+        digits += 0, top.stride & 0xFFFFFFFF, top.limit, offset
+    target, source = route.target, route.source
+    frame = [
+        *(len(digits) // 4, target.width, len(target.channels), route.positions),
+        *[target.channels.index(lane) if lane in target.channels else _NO_CHANNEL for lane in range(4)],
+        *(source.width, source.height, len(source.channels), 0),
+        *(*source.channels, 0, 0, 0)[:4],
+    ]
+    return {"digits": array("I", digits + [0] * (4 * MAX_DIGITS - len(digits))), "frame": array("I", frame)}
