@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import reference
 from .errors import InputError
-from .gl.device import Device, as_device
+from .gl.device import DeviceLike, as_device
 from .gl.surfaces import Spec
 from .gl.textures import Texture, require_room
 from .layouts.planning import Plan, plan
 from .layouts.shapes import ShapeLike, as_positive, as_shape
 from .reference.samples import ascending
 from .storage import FLOAT32, Array, as_array
-
-if TYPE_CHECKING:
-    import moderngl
 
 
 def create_ascending_array(size: int) -> Array:
@@ -34,19 +31,16 @@ def generate_array_for_unpacked_texture(array: object) -> Array:
     return texels.reshape(-1)
 
 
-def create_texture_from_array(
-    context: Device | moderngl.Context, array: object, width: int, height: int
-) -> moderngl.Texture:
+def create_texture_from_array(context: DeviceLike, array: object, width: int, height: int) -> Any:
     """An RGBA32F texture, NEAREST and clamped, that holds the first width * height * 4 values."""
     spec = Spec(as_positive(width, "width"), as_positive(height, "height"), 4, FLOAT32)
     values = _leading_values(array, prod(spec.shape), f"A {spec}")
     device = as_device(context)
     require_room(device, spec, "The array")
-    texture: moderngl.Texture = Texture.upload(device, spec, values.reshape(spec.shape)).expose()
-    return texture
+    return Texture.upload(device, spec, values.reshape(spec.shape)).expose()
 
 
-def create_array_from_texture(context: Device | moderngl.Context, texture: Any, width: int, height: int) -> Array:
+def create_array_from_texture(context: DeviceLike, texture: Any, width: int, height: int) -> Array:
     """The RGBA values of the texture's first `width` columns and `height` rows, through a framebuffer."""
     width, height = as_positive(width, "width"), as_positive(height, "height")
     source = Texture.borrow(texture)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .errors import InputError, InputTypeError, ReleasedError
 from .gl import passes
-from .gl.device import Device, as_device
+from .gl.device import Device, DeviceLike, as_device
 from .gl.textures import Texture
 from .layouts import planning
 from .layouts.inputs import Sizing, plan_dump, plan_tensor, with_extent
@@ -18,9 +18,6 @@ from .layouts.planning import DEFAULT_LIMIT, Plan
 from .layouts.registry import LayoutLike
 from .layouts.shapes import Shape, ShapeLike
 from .storage import Array, DType, Storage, convert, storage_type
-
-if TYPE_CHECKING:
-    import moderngl
 
 
 class TextureTensor:
@@ -99,7 +96,7 @@ def pack(
     layout: LayoutLike = "packed",
     *,
     storage: Storage = None,
-    device: Device | moderngl.Context | None = None,
+    device: DeviceLike | None = None,
     max_texture_size: int = DEFAULT_LIMIT,
     width: int | None = None,
     height: int | None = None,
@@ -124,7 +121,7 @@ def from_texels(
     layout: LayoutLike = "packed",
     *,
     storage: Storage = None,
-    device: Device | moderngl.Context | None = None,
+    device: DeviceLike | None = None,
     max_texture_size: int = DEFAULT_LIMIT,
     width: int | None = None,
     height: int | None = None,
@@ -141,7 +138,7 @@ def unpack(
     layout: LayoutLike = "packed",
     *,
     storage: Storage = None,
-    device: Device | moderngl.Context | None = None,
+    device: DeviceLike | None = None,
     max_texture_size: int = DEFAULT_LIMIT,
     width: int | None = None,
     height: int | None = None,

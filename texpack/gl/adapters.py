@@ -118,7 +118,9 @@ def _open(index: int) -> Adapter:
         previous, users_default = binding.current(), store.default_context
         binding.switch(previous, None)
         try:
-            context = moderngl.create_context(330, standalone=True, **(egl if sys.platform == "linux" else {}))
+            context = moderngl.create_context(
+                330, standalone=True, **(egl if sys.platform == "linux" else {})
+            )
             fork.note_driver_started()
             if (own := binding.current()) is None:
                 raise RuntimeError("the new context did not become current")

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import index as as_index
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 from ..errors import DeviceError, InputError, InputTypeError, ReleasedError
 from . import adapters, fork
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import moderngl
 
 POOL_BYTES = 256 << 20
+
+DeviceLike: TypeAlias = "Device | moderngl.Context"
 
 
 class Device:
@@ -100,7 +102,7 @@ class Device:
         if self._session.is_closed:
             return 0
         with self._session as session:
-            return len(session.pool.in_use)
+            return session.count_in_use()
 
     def release(self) -> None:
         """Free the device and every tensor on it. A second call does nothing."""
@@ -132,7 +134,20 @@ def open_device(choice: str | None, require_hardware: bool = False) -> Device:
     return Device(name=choice or None, require_hardware=require_hardware)
 
 
-def as_device(device: Device | moderngl.Context | None) -> Device:
+def as_device(device: DeviceLike | None) -> Device:
     if device is None:
         return Device.default()
     return device if isinstance(device, Device) else Device.from_context(device)
+
+
+@contextmanager
+def under_test(device: Device, with_constants: bool = False) -> Iterator[None]:
+    """Inside, every texture starts out as poison, and `with_constants` gives each route its own program."""
+    with device._session as session:
+        pool, drawer = session.pool, session.drawer
+        before = pool.poisons, drawer.specialise_after
+        pool.poisons, drawer.specialise_after = True, 0 if with_constants else drawer.specialise_after
+        try:
+            yield
+        finally:
+            pool.poisons, drawer.specialise_after = before

@@ -54,9 +54,15 @@ def explain(message: str) -> str:
         ("the driver refused", ()),
     )
     lines = [f"{cause} ({message})."]
-    lines += [f"{name}={os.environ[name]} is set: correct it or unset it." for name in variables if name in os.environ]
+    lines += [
+        f"{name}={os.environ[name]} is set: correct it or unset it."
+        for name in variables
+        if name in os.environ
+    ]
     command = install_command()
-    lines.append(f"To install EGL and Mesa, run: {command}" if command else "Install EGL and Mesa's DRI drivers.")
+    lines.append(
+        f"To install EGL and Mesa, run: {command}" if command else "Install EGL and Mesa's DRI drivers."
+    )
     if os.path.exists("/dev/nvidiactl"):
         lines.append(NVIDIA_CONTAINER_HINT)
     return "\n".join(lines)

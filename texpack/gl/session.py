@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from ..errors import DeviceError, ReleasedError
 from . import binding, fork, state
 from .drawing import Drawer
 from .pool import Pool
-from .surfaces import Surface
+from .surfaces import Spec, Surface
 
 if TYPE_CHECKING:
     import moderngl
@@ -38,7 +38,9 @@ class Current:
         self.lock.acquire()
         try:
             if self.is_closed or is_released(self.context):
-                raise ReleasedError("This device has been released, with its tensors. Open a new tp.Device().")
+                raise ReleasedError(
+                    "This device has been released, with its tensors. Open a new tp.Device()."
+                )
             previous = binding.current()
             if self._home_thread not in (None, threading.get_ident()) and previous != self._binding:
                 raise DeviceError("A GLX context works only in the thread that handed it to texpack.")
@@ -61,9 +63,11 @@ class Current:
 
 
 class Session:
-    """`with` this, the context is current and its state is fit for texpack to draw."""
+    """`with` this, the context is current and its state is fit for texpack to draw. It nests cheaply."""
 
-    def __init__(self, context: moderngl.Context, own: binding.Binding, is_borrowed: bool, budget: int) -> None:
+    def __init__(
+        self, context: moderngl.Context, own: binding.Binding, is_borrowed: bool, budget: int
+    ) -> None:
         self.context = context
         self.current = Current(context, own, is_borrowed)
         self.is_borrowed = is_borrowed
@@ -71,33 +75,42 @@ class Session:
         # The garbage collector runs in any thread at any moment, so it only leaves a note here.
         self.dropped: deque[tuple[Surface, bool]] = deque()
         self.gl = state.RawGL(context)
-        self._exits: list[AbstractContextManager[object]] = []
+        self._depth = 0
+        self._entered = ExitStack()
         with self.current:
             self.info = context.info
             self.pool = Pool(context, budget)
             self.drawer = Drawer(context)
 
     def __enter__(self) -> Session:
-        self.current.__enter__()
-        try:
-            self._exits.append(self._set_state_aside() if self.is_shared else self.current)
-        except BaseException:
-            self.current.__exit__()
-            raise
-        while self.dropped:
-            self.pool.give_back(*self.dropped.popleft())
-        return self
+        fork.refuse_inherited_driver()
+        with self.current.lock:
+            if not self._depth:
+                with ExitStack() as entered:
+                    entered.enter_context(self.current)
+                    if self.is_shared:
+                        entered.enter_context(state.set_aside(self.context, self.gl))
+                    entered.callback(self._collect)
+                    self._entered = entered.pop_all()
+            self._depth += 1
+            return self
 
     def __exit__(self, *exception: object) -> None:
-        self._exits.pop().__exit__(None, None, None)
+        self._depth -= 1
+        if not self._depth:
+            self._entered.close()
 
-    def _set_state_aside(self) -> ExitStack:
-        stack = ExitStack()
-        users_state = state.set_aside(self.context, self.gl)
-        users_state.__enter__()
-        stack.push(self.current)
-        stack.push(users_state)
-        return stack
+    def take(self, spec: Spec) -> Surface:
+        self._collect()
+        return self.pool.take(spec)
+
+    def count_in_use(self) -> int:
+        self._collect()
+        return len(self.pool.in_use)
+
+    def _collect(self) -> None:
+        while self.dropped:
+            self.pool.give_back(*self.dropped.popleft())
 
     @property
     def is_closed(self) -> bool:

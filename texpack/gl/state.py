@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,20 @@ if TYPE_CHECKING:
 # Blend, cull face, depth test, stencil test, scissor test, logic op, rasterizer discard, 8 clip distances.
 _SWITCHES = (0x0BE2, 0x0B44, 0x0B71, 0x0B90, 0x0C11, 0x0BF2, 0x8C89, *range(0x3000, 0x3008))
 # Swap bytes, row length, skip rows, skip pixels, skip images and image height: unpacking, then packing.
-_PIXEL_STORE = (0x0CF0, 0x0CF2, 0x0CF3, 0x0CF4, 0x806D, 0x806E, 0x0D00, 0x0D02, 0x0D03, 0x0D04, 0x806B, 0x806C)
+_PIXEL_STORE = (
+    0x0CF0,
+    0x0CF2,
+    0x0CF3,
+    0x0CF4,
+    0x806D,
+    0x806E,
+    0x0D00,
+    0x0D02,
+    0x0D03,
+    0x0D04,
+    0x806B,
+    0x806C,
+)
 # What to ask for, and the call and target that put it back.
 _BINDINGS = (
     (0x8CA6, "glBindFramebuffer", (0x8CA9,)),  # for drawing
@@ -35,7 +47,7 @@ class RawGL:
 
     def __getattr__(self, name: str) -> Any:
         load = getattr(self._loader, "load_opengl_function", None) or self._loader.load
-        convention = ctypes.WINFUNCTYPE if sys.platform == "win32" else ctypes.CFUNCTYPE
+        convention = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
         self.__dict__[name] = convention(ctypes.c_ubyte)(load(name))
         return self.__dict__[name]
 
@@ -51,7 +63,7 @@ def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
     with ExitStack() as restore:
         restore.callback(context.clear_errors)
         for query, call, target in _BINDINGS:
-            restore.callback(getattr(gl, call), *target, gl.integers(query)[0])
+            restore.callback(getattr(gl, call), *[*target, gl.integers(query)[0]])
         restore.callback(gl.glViewport, *gl.integers(_VIEWPORT))
         for switch in filter(gl.glIsEnabled, _SWITCHES):
             gl.glDisable(switch)

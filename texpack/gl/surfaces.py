@@ -40,7 +40,7 @@ class Spec(NamedTuple):
         return f"{self.dtype.kind}{self.dtype.itemsize}"
 
     def __str__(self) -> str:
-        return f"{self.width}x{self.height} texture of {self.lanes} x {self.dtype} ({self.nbytes / 2**20:.1f} MiB)"
+        return f"{self.width}x{self.height} texture of {self.lanes} x {self.dtype}"
 
 
 def check_error(context: moderngl.Context, action: str, subject: object) -> None:

@@ -30,7 +30,7 @@ class Texture:
     @classmethod
     def allocate(cls, device: Device, spec: Spec) -> Texture:
         with device._session as session:
-            return cls(device, session.pool.take(spec))
+            return cls(device, session.take(spec))
 
     @classmethod
     def upload(cls, device: Device, spec: Spec, texels: Array) -> Texture:
@@ -124,7 +124,7 @@ class Texture:
             self._drop()
             if surface and self._exposed is not None and not self._is_borrowed:
                 self._exposed.mglo = sys.modules["moderngl"].InvalidObject()
-        # Entering collects what was dropped. If the context is busy elsewhere, the next call does.
+        # A session collects what was dropped. If the context is busy elsewhere, the next call does.
         with suppress(DeviceError, ReleasedError), session:
             pass
 
@@ -140,6 +140,6 @@ class Texture:
 def require_room(device: Device, spec: Spec, subject: object) -> None:
     if max(spec.width, spec.height) > device.max_texture_size:
         raise DeviceLimitError(
-            f"{subject} needs a {spec}, but {device.renderer} allows {device.max_texture_size} texels a side. "
+            f"{subject} needs a {spec}, but {device.renderer} allows {device.max_texture_size} a side. "
             f"Pass max_texture_size={device.max_texture_size}, or split the tensor."
         )

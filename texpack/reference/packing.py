@@ -97,8 +97,12 @@ def _matching_boxes(stream: Array, by_group: Array, plan: Plan) -> Iterator[tupl
         for size, places in zip(by_group.shape, plan.pattern.group_terms, strict=True)
     ]
     for runs in product(*runs_by_group):
-        in_stream = padded[(*(digit for _, digits in runs for digit in digits), ...)]
-        yield in_stream, by_group[(*(span for span, _ in runs), ...)].reshape(in_stream.shape)
+        in_stream = _view(padded, [digit for _, digits in runs for digit in digits])
+        yield in_stream, _view(by_group, [span for span, _ in runs]).reshape(in_stream.shape)
+
+
+def _view(array: Array, box: list[slice]) -> Array:
+    return array[tuple(box)] if box else array
 
 
 def _runs(size: int, radices: Sequence[int]) -> list[tuple[slice, list[slice]]]:

@@ -49,12 +49,16 @@ class Sum:
         """`whole, rest` with self = whole * divisor + rest, and rest never negative."""
         rest = Sum(self.constant, tuple(term for term in self.terms if term[1] % divisor))
         carry = rest.low // divisor
-        whole = tuple((variable, factor // divisor) for variable, factor in self.terms if not factor % divisor)
+        whole = tuple(
+            (variable, factor // divisor) for variable, factor in self.terms if not factor % divisor
+        )
         return Sum(carry, whole), rest + -carry * divisor
 
     def __str__(self) -> str:
         """GLSL, in uint arithmetic: it wraps, so the order of the terms does not matter."""
-        parts = [(v.name if abs(factor) == 1 else f"{v.name} * {abs(factor)}u", factor) for v, factor in self.terms]
+        parts = [
+            (v.name if abs(factor) == 1 else f"{v.name} * {abs(factor)}u", factor) for v, factor in self.terms
+        ]
         if self.constant or not parts:
             parts.append((f"{abs(self.constant) & 0xFFFFFFFF}u", self.constant))
         parts.sort(key=lambda part: part[1] < 0)

@@ -1,0 +1,50 @@
+"""The `texpack` command: argument parsing and printing."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import DeviceError, TexpackError
+from . import conform, doctor, layouts
+from .output import Status
+
+_COMMANDS = {"conform": conform, "doctor": doctor, "layouts": layouts}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="texpack",
+        description="Test and debug tensors stored in GPU textures.",
+        epilog="Exit status: 0 passed, 1 mismatch, 2 bad input or usage, 3 no usable device.",
+    )
+    parser.add_argument("--version", action="version", version=f"texpack {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in _COMMANDS.items():
+        command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
+    options = parser.parse_args(arguments)
+    try:
+        status: Status = _COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
+        return Status.PIPE_CLOSED
+    except DeviceError as error:
+        return _stop(str(error), Status.NO_DEVICE)
+    except TexpackError as error:
+        return _stop(str(error), Status.BAD_INPUT)
+    except OSError as error:
+        return _stop(
+            f"{error.filename}: {error.strerror}" if error.filename else str(error), Status.BAD_INPUT
+        )
+    except KeyboardInterrupt:
+        return _stop("interrupted", Status.INTERRUPTED)
+
+
+def _stop(message: str, status: Status) -> Status:
+    print(f"texpack: {message}", file=sys.stderr)
+    return status

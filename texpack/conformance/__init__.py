@@ -1,0 +1,1 @@
+"""The layout conformance suite: cases, recorded dumps, the runner and its reports."""

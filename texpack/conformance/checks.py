@@ -1,0 +1,74 @@
+"""What a case does. A check returns if all is well, and raises Failure at the first wrong bit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..debug.comparison import compare_tensors, compare_texels, data_slots
+from ..gl.device import Device
+from ..layouts.inputs import Sizing
+from ..layouts.model import Layout
+from ..layouts.planning import Plan
+from ..reference.packing import encode
+from ..storage import Array, bits
+from ..tensor import TextureTensor, from_texels, pack
+
+_DIRT_BYTE = 0x5D
+
+
+class Case(NamedTuple):
+    name: str
+    layout: Layout
+    check: Callable[[Device], None]
+    with_constants: bool = False  # Run the programs that large tensors get.
+
+
+class Failure(Exception):
+    """A result differs from what it must be."""
+
+
+def expect_texels(stage: str, got: Array, wanted: Array, plan: Plan) -> None:
+    _expect_same_form(stage, got, wanted)
+    if mismatch := compare_texels(got, wanted, plan):
+        raise Failure(f"{stage}: {mismatch}")
+
+
+def expect_tensor(stage: str, got: Array, wanted: Array, plan: Plan) -> None:
+    _expect_same_form(stage, got, wanted)
+    if mismatch := compare_tensors(got, wanted, plan):
+        raise Failure(f"{stage}: {mismatch}")
+
+
+def _expect_same_form(stage: str, got: Array, wanted: Array) -> None:
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        raise Failure(f"{stage}: got {got.dtype} {got.shape}, wanted {wanted.dtype} {wanted.shape}")
+
+
+def sizing_of(plan: Plan) -> Sizing:
+    return Sizing(
+        max_texture_size=plan.max_texture_size, width=plan.width or None, height=plan.height or None
+    )
+
+
+def upload_dirty(texels: Array, plan: Plan, device: Device) -> TextureTensor:
+    """The texels with dirt in every slot that holds no data, so that reading one shows."""
+    dirt = int.from_bytes(bytes([_DIRT_BYTE]) * texels.itemsize, "little")
+    dirty = np.where(data_slots(plan), bits(texels), np.array(dirt, bits(texels).dtype)).view(texels.dtype)
+    return from_texels(dirty, plan.shape, plan.layout, device=device, **sizing_of(plan))
+
+
+def check_packing(tensor: Array, plan: Plan, device: Device) -> Array:
+    """The shader's texels equal the reference's, zeros included. Returns them."""
+    wanted = encode(tensor, plan)
+    with pack(tensor, plan.layout, device=device, **sizing_of(plan)) as packed:
+        expect_texels("pack", packed.texels(), wanted, plan)
+    return wanted
+
+
+def check_both_directions(tensor: Array, plan: Plan, device: Device) -> None:
+    """Unpacking starts from the reference's texels: a round trip would hide a fault that both share."""
+    with upload_dirty(check_packing(tensor, plan, device), plan, device) as uploaded:
+        expect_tensor("unpack", uploaded.numpy(), tensor, plan)

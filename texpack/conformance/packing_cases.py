@@ -1,0 +1,76 @@
+"""Cases that pack and unpack one shape in one layout."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from random import Random
+
+from ..errors import InputError
+from ..gl.device import Device
+from ..layouts.model import Layout
+from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
+from ..layouts.shapes import Shape
+from ..reference.samples import ascending
+from ..storage import Array, DType
+from . import shapes, values
+from .checks import Case, check_both_directions
+
+_RANDOM_SHAPES = 60
+_VALUES: dict[str, Callable[[Shape, DType], Array]] = {
+    "ascending": lambda shape, _: ascending(shape),
+    "special": values.special,
+    "distinct": values.distinct,
+}
+
+
+def packing_cases(layout: Layout, seed: int) -> Iterator[Case]:
+    fixed = (*shapes.odd_and_unit(), *shapes.tricky_widths(), *shapes.LONG_AND_THIN, *shapes.EMPTY)
+    for shape in fixed:
+        yield from _case(layout, shape)
+    for limit in shapes.SMALL_LIMITS:
+        for shape in shapes.around(limit):
+            yield from _case(layout, shape, limit=limit)
+    for shape in shapes.FOR_SPECIAL_VALUES:
+        yield from _case(layout, shape, "special")
+    random = Random(f"{seed} {layout}")
+    for _ in range(_RANDOM_SHAPES):
+        shape = shapes.random_shape(random, random.choice(layout.ranks))
+        yield from _case(layout, shape, limit=random.choice((DEFAULT_LIMIT, 64)))
+    if not layout.options and (padded := first_allowed(layout)):
+        yield from _case(layout, padded, "special", with_constants=True)
+    if layout.name == "packed":
+        yield from _case(layout, shapes.PAST_FLOAT_PRECISION, "distinct")
+
+
+def allowed_plan(shape: Shape, layout: Layout, limit: int = DEFAULT_LIMIT) -> Plan | None:
+    """None where the layout has no texture for this shape, and so there is nothing to check."""
+    if len(shape) not in layout.patterns:
+        return None
+    try:
+        return plan(shape, layout, max_texture_size=limit)
+    except InputError:
+        return None
+
+
+def first_allowed(layout: Layout) -> Shape | None:
+    """A shape with padding and distinct odd sizes that suits the layout."""
+    candidates = [(2, 5, 3, 7), (1, 5, 7, 3), *[(2, 1, 2, 1, 2, 7, 5, 3)[-rank:] for rank in range(8, 0, -1)]]
+    return next((shape for shape in candidates if allowed_plan(shape, layout)), None)
+
+
+def _case(
+    layout: Layout,
+    shape: Shape,
+    kind: str = "ascending",
+    limit: int = DEFAULT_LIMIT,
+    with_constants: bool = False,
+) -> Iterator[Case]:
+    if planned := allowed_plan(shape, layout, limit):
+        parts = [str(layout), shapes.label(shape), kind]
+        parts += [f"limit{limit}"] * (limit != DEFAULT_LIMIT) + ["constants"] * with_constants
+        yield Case("/".join(parts), layout, partial(_check, planned, kind), with_constants)
+
+
+def _check(planned: Plan, kind: str, device: Device) -> None:
+    check_both_directions(_VALUES[kind](planned.shape, planned.dtype), planned, device)

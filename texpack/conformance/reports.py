@@ -1,0 +1,97 @@
+"""A finished run, and its JSON and JUnit forms."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+from .runner import Result, by_layout, count
+
+FORMAT_VERSION = 1
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Run:
+    results: list[Result]
+    renderer: str
+    gl_version: str
+    seed: int
+    shard: tuple[int, int]
+    command: tuple[str, ...]  # what starts `conform` again on the same device
+
+    def replay(self, result: Result) -> str:
+        case = result.case
+        return shlex.join(
+            [*self.command, "--layout", str(case.layout), "--seed", str(self.seed), "-k", case.name]
+        )
+
+
+def as_json(run: Run) -> str:
+    not_passed = [
+        {
+            "name": result.case.name,
+            "outcome": result.outcome,
+            "message": result.message,
+            "replay": run.replay(result),
+        }
+        for result in run.results
+        if result.outcome != "passed"
+    ]
+    report = {
+        "format_version": FORMAT_VERSION,
+        "renderer": run.renderer,
+        "gl_version": run.gl_version,
+        "seed": run.seed,
+        "shard": run.shard,
+        **{str(outcome): number for outcome, number in count(run.results).items()},
+        "layouts": {name: count(results) for name, results in by_layout(run.results).items()},
+        "not_passed": not_passed,
+    }
+    return json.dumps(report, indent=2) + "\n"
+
+
+def as_junit(run: Run) -> str:
+    root = _element(None, "testsuites", name="texpack conform", **_totals(run.results))
+    for layout, results in by_layout(run.results).items():
+        suite = _element(root, "testsuite", name=layout, **_totals(results))
+        _element(_element(suite, "properties"), "property", name="renderer", value=run.renderer)
+        for result in results:
+            case = _element(
+                suite, "testcase", classname=layout, name=result.case.name, time=f"{result.seconds:.4f}"
+            )
+            if result.outcome == "failed":
+                _element(case, "failure", message=result.message).text = _as_xml(
+                    f"replay: {run.replay(result)}"
+                )
+            elif result.outcome != "passed":
+                prefix = "known failure: " * (result.outcome == "known_failures")
+                _element(case, "skipped", message=prefix + result.message)
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _totals(results: list[Result]) -> dict[str, str]:
+    counts = count(results)
+    return {
+        "tests": str(len(results)),
+        "failures": str(counts["failed"]),
+        "errors": "0",
+        "skipped": str(counts["skipped"] + counts["known_failures"]),
+        "time": f"{sum(result.seconds for result in results):.3f}",
+    }
+
+
+def _element(parent: ElementTree.Element | None, tag: str, /, **attributes: str) -> ElementTree.Element:
+    element = ElementTree.Element(tag, {name: _as_xml(value) for name, value in attributes.items()})
+    if parent is not None:
+        parent.append(element)
+    return element
+
+
+def _as_xml(text: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", text)

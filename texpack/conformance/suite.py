@@ -1,0 +1,54 @@
+"""Builds the list of cases, and selects from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from ..errors import InputError
+from ..layouts import registry
+from ..layouts.model import Layout
+from .checks import Case
+from .packing_cases import packing_cases
+from .recorded_cases import recorded_cases
+
+# The options that are run beside each layout's defaults.
+_VARIANTS = (
+    "tfjs_packed(uploaded=True)",
+    "tfjs_packed(narrow_limit=8)",
+    "tfjs_unpacked(uploaded=True)",
+    "tfjs_unpacked(narrow_limit=8)",
+)
+
+
+def build(layouts: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Case]:
+    """The cases of these layouts, or of all. A bare name takes in the variants with options."""
+    asked = [registry.layout(layout) for layout in layouts or registry.layout_names()]
+
+    def is_asked(layout: Layout) -> bool:
+        return layout in asked or any(layout.name == other.name and not other.options for other in asked)
+
+    chosen = dict.fromkeys([*asked, *filter(is_asked, map(registry.layout, _VARIANTS))])
+    cases = [case for layout in chosen for case in packing_cases(layout, seed)]
+    cases += [case for case in recorded_cases() if is_asked(case.layout)]
+    return list({case.name: case for case in cases}.values())
+
+
+def select(cases: list[Case], keywords: Sequence[str] = (), shard: tuple[int, int] = (1, 1)) -> list[Case]:
+    """The cases that match any keyword, dealt round the shards. Selecting nothing is an error."""
+    matching = cases
+    if keywords:
+        names = {name for keyword in keywords for name in _names_matching(keyword, cases)}
+        matching = [case for case in cases if case.name in names]
+    if not matching:
+        raise InputError(f"No case matches -k {' or '.join(map(repr, keywords))}. --list prints their names.")
+    number, count = shard
+    if number > len(matching):
+        raise InputError(f"Shard {number}/{count} is empty: only {len(matching)} cases are selected.")
+    return matching[number - 1 :: count]
+
+
+def _names_matching(keyword: str, cases: list[Case]) -> list[str]:
+    """A whole name selects that case alone; anything else is a part of a name, with * and ? as wildcards."""
+    names = [case.name for case in cases]
+    return [keyword] if keyword in names else [name for name in names if fnmatchcase(name, f"*{keyword}*")]

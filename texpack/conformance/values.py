@@ -1,0 +1,40 @@
+"""The tensors that cases use. Each depends on its shape and type alone."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+
+from ..layouts.shapes import Shape
+from ..storage import Array, DType
+
+# Signed zeros, infinities, quiet and signalling NaNs with payloads, denormals, and the ends of the range.
+_SPECIAL_FLOAT32 = (
+    0x80000000, 0x7F800000, 0xFF800000, 0x7FC00000, 0xFFC00000, 0x7FC12345, 0x7F800001, 0xFFA55AA5,
+    0x7FFFFFFF, 0x00000001, 0x80000001, 0x007FFFFF, 0x00800000, 0x7F7FFFFF, 0xFF7FFFFF, 0x00000000,
+    0x3F800001, 0x4B800001,
+)  # fmt: skip
+_SPECIAL_FLOAT16 = (
+    0x8000, 0x7C00, 0xFC00, 0x7E00, 0xFE00, 0x7E55, 0x7C01, 0xFD2A,
+    0x7FFF, 0x0001, 0x8001, 0x03FF, 0x0400, 0x7BFF, 0xFBFF, 0x0000,
+)  # fmt: skip
+
+
+def distinct(shape: Shape, dtype: DType) -> Array:
+    """Bit patterns that do not repeat before the type runs out, where counting in floats would."""
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+    counts = np.arange(1, prod(shape) + 1, dtype=np.uint32)
+    counts *= np.uint32(0x9E3779B1)  # odd, so it permutes the values of every width
+    return counts.astype(unsigned, copy=False).view(dtype).reshape(shape)
+
+
+def special(shape: Shape, dtype: DType) -> Array:
+    """The values that drivers change, followed by distinct bit patterns."""
+    if dtype.kind == "f":
+        patterns = _SPECIAL_FLOAT32 if dtype.itemsize == 4 else _SPECIAL_FLOAT16
+        first = np.array(patterns, f"u{dtype.itemsize}").view(dtype)
+    else:
+        ends = np.iinfo(dtype)
+        first = np.array([ends.max, ends.min, ends.max - 1, ends.min + 1, ends.max // 2 + 1, 0], dtype)
+    return np.concatenate([first, distinct((prod(shape),), dtype)])[: prod(shape)].reshape(shape)

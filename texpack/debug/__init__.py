@@ -1,0 +1,1 @@
+"""Comparison of results with the reference. Nothing here needs a GPU."""
