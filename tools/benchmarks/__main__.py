@@ -1,0 +1,37 @@
+"""Runs the named groups, or all, and prints a Markdown table."""
+
+import argparse
+import os
+import platform
+
+import moderngl
+import numpy as np
+
+import texpack as tp
+
+from . import footprint, packing
+
+GROUPS = {
+    group.__name__: group
+    for group in (packing.small, packing.large, packing.reference, footprint.memory, footprint.suite)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/benchmark")
+    parser.add_argument("groups", nargs="*", help=f"any of: {', '.join(GROUPS)}")
+    names = parser.parse_args().groups or list(GROUPS)
+    if unknown := set(names) - set(GROUPS):
+        parser.error(f"no group is called {', '.join(unknown)}")
+    with tp.Device() as device:
+        print(f"{device.renderer}, GL {device.version}, {os.cpu_count()} cores")
+    print(f"Python {platform.python_version()}, numpy {np.__version__}, moderngl {moderngl.__version__}\n")
+    print("| work; peer | measured | result | target |\n|---|---|---|---|")
+    for name in names:
+        for row in GROUPS[name]():
+            verdict = "met" if row.is_met else "MISSED"
+            print(f"| {row.work} | {row.figures} | {row.result} | {row.target}: {verdict} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

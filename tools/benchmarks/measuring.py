@@ -1,0 +1,42 @@
+"""Timing, and the rows of the table."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    work: str
+    figures: str
+    result: str
+    target: str
+    is_met: bool
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int = 15) -> tuple[float, float]:
+    """Median times after a warm-up. The two take turns, so that a busy moment slows both."""
+    times = [(seconds(ours), seconds(peer)) for _ in range(rounds + 2)][2:]
+    return statistics.median(t for t, _ in times), statistics.median(t for _, t in times)
+
+
+def _figures(ours: float, peer: float) -> str:
+    return f"{ours * 1e3:.3g} ms against {peer * 1e3:.3g} ms"
+
+
+def as_fast(work: str, ours: float, peer: float, target: float) -> Row:
+    ratio = peer / ours
+    return Row(work, _figures(ours, peer), f"{ratio:.1f}x as fast", f"at least {target:g}x", ratio >= target)
+
+
+def of_its_time(work: str, ours: float, peer: float, target: float) -> Row:
+    ratio = ours / peer
+    return Row(work, _figures(ours, peer), f"{ratio:.2f}x its time", f"at most {target:g}x", ratio <= target)

@@ -1,0 +1,64 @@
+"""Pack and read, against hand-written shaders and against numpy."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import texpack as tp
+from texpack.storage import Array
+
+from .measuring import Row, as_fast, of_its_time, race, seconds
+from .peers import HandWrittenPacker, numpy_pack
+
+LARGE_SHAPES = [(3, 1023, 1025), (16, 1024, 1024)]
+
+
+def pack_and_read(tensor: Array, device: tp.Device) -> Array:
+    with tp.pack(tensor, "packed", device=device) as packed:
+        return packed.texels()
+
+
+def small() -> Iterator[Row]:
+    """Both sides start on a new device, so texpack's own compiles count."""
+    # The peer's text depends on the last two sizes only, and no two shapes share those.
+    choose = random.Random(0)
+    sides = choose.sample(list(product(range(1, 49), repeat=2)), 2000)
+    tensors = [tp.ascending((choose.randint(1, 3), *pair)) for pair in sides]
+    ours: list[Array] = []
+    theirs: list[Array] = []
+
+    def compile_pack_and_read(tensor: Array) -> Array:
+        packer = HandWrittenPacker(context, tensor.shape)
+        texels = packer.pack_and_read(tensor)
+        packer.release()
+        return texels
+
+    with tp.Device() as device:
+        our_time = seconds(lambda: ours.extend(pack_and_read(tensor, device) for tensor in tensors))
+    with tp.Device() as device, device.current() as context:
+        their_time = seconds(lambda: theirs.extend(map(compile_pack_and_read, tensors)))
+    assert all(map(np.array_equal, ours, theirs))
+    yield as_fast("2,000 small shapes, each; a compile per shape", our_time / 2000, their_time / 2000, 40)
+
+
+def large() -> Iterator[Row]:
+    for shape in LARGE_SHAPES:
+        tensor = tp.ascending(shape)
+        with tp.Device() as device, tp.Device() as peer_device, peer_device.current() as context:
+            ours = partial(pack_and_read, tensor, device)
+            peer = partial(HandWrittenPacker(context, shape).pack_and_read, tensor)
+            assert np.array_equal(ours(), peer())
+            yield of_its_time(f"{shape} pack and read; a hand-written shader", *race(ours, peer), 1.25)
+
+
+def reference() -> Iterator[Row]:
+    for shape in LARGE_SHAPES:
+        tensor = tp.ascending(shape)
+        ours, peer = partial(tp.reference.pack, tensor, "packed"), partial(numpy_pack, tensor)
+        assert np.array_equal(ours(), peer())
+        yield as_fast(f"{shape} reference; numpy pad and transpose", *race(ours, peer), 3)
