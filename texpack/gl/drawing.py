@@ -30,6 +30,12 @@ class Drawer:
         self._unit = context.default_texture_unit
         # A user's texture may have a filter that makes it incomplete, and then every fetch gives zero.
         self._sampler = context.sampler(filter=NEAREST)
+        self._idle_target = context.renderbuffer((1, 1))
+        self._idle_framebuffer = context.framebuffer([self._idle_target])
+
+    def park(self) -> None:
+        """moderngl keeps rebinding the framebuffer used last, which is an error once that is released."""
+        self._idle_framebuffer.use()
 
     def draw(self, variant: Variant, route: Route, source: Surface, target: Surface) -> None:
         is_specialised = self._deserves_constants(route)
@@ -43,10 +49,12 @@ class Drawer:
         self._sampler.use(self._unit)
         triangle.render(vertices=3)
         self._sampler.clear(self._unit)
+        self.park()
         check_error(self.context, "drawing", target.spec)
 
     def delete_all(self) -> None:
-        self._sampler.release()
+        for owned in (self._sampler, self._idle_framebuffer, self._idle_target):
+            owned.release()
         while self._programs:
             self._delete_oldest()
 

@@ -77,7 +77,7 @@ class Session:
         self.gl = state.RawGL(context)
         self._depth = 0
         self._entered = ExitStack()
-        with self.current:
+        with self.current, state.set_aside(context, self.gl):
             self.info = context.info
             self.pool = Pool(context, budget)
             self.drawer = Drawer(context)
@@ -90,6 +90,7 @@ class Session:
                     entered.enter_context(self.current)
                     if self.is_shared:
                         entered.enter_context(state.set_aside(self.context, self.gl))
+                        self.drawer.park()
                     entered.callback(self._collect)
                     self._entered = entered.pop_all()
             self._depth += 1

@@ -98,6 +98,7 @@ class Surface:
         """The texels. A read that leaves its sentinels standing did not happen, and is an error."""
         texels = np.empty(self.spec.shape, self.spec.dtype)
         memory = texels.reshape(-1).view(np.uint8).data
+        head_is_read = tail_is_read = False
         for byte in _SENTINELS:  # Real data can equal one sentinel, but not both.
             sentinel = bytes([byte]) * min(len(memory), _SENTINEL_BYTES)
             head, tail = memory[: len(sentinel)], memory[-len(sentinel) :]
@@ -107,7 +108,9 @@ class Surface:
             else:
                 self.texture.read_into(texels)
             check_error(self.context, "reading", self.spec)
-            if sentinel not in (head, tail):
+            head_is_read |= head != sentinel
+            tail_is_read |= tail != sentinel
+            if head_is_read and tail_is_read:
                 return texels
         raise DeviceError(f"Reading a {self.spec} returned no data. The GL context may have been lost.")
 
