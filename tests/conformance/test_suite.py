@@ -1,0 +1,125 @@
+import hashlib
+from functools import cache
+
+import moderngl
+import pytest
+
+import texpack as tp
+from texpack.conformance import recorded_cases, runner, suite
+
+every_case = cache(suite.build)
+
+
+def names(cases):
+    return [case.name for case in cases]
+
+
+def test_the_whole_suite_passes(own_device):
+    results = [runner.run_case(case, own_device) for case in every_case()]
+    assert [(result.case.name, result.message) for result in results if result.outcome != "passed"] == []
+    recorded = sum("/recorded/" in name for name in names(every_case()))
+    assert recorded == 1670
+    assert len(results) - recorded >= 5000
+    assert own_device.live_textures == 0
+
+
+def test_names_are_stable():
+    """Users' known-failures files hold these names."""
+    packed = names(suite.build(["packed"]))
+    for name in [
+        "2x55/ascending",
+        "2x8190/ascending",
+        "2x17/ascending/limit16",
+        "5x7/special",
+        "0x4/ascending",
+    ]:
+        assert f"packed/{name}" in packed
+    assert hashlib.sha256("\n".join(packed[:400]).encode()).hexdigest()[:12] == "e543fa4eb2e7"
+
+
+def test_the_seed_changes_only_the_random_cases():
+    first, second = (set(names(suite.build(["packed"], seed))) for seed in (0, 1))
+    assert 20 < len(first - second) <= 60
+
+
+def test_shards_part_the_cases():
+    shards = [names(suite.select(every_case(), shard=(number, 7))) for number in range(1, 8)]
+    assert sorted(name for shard in shards for name in shard) == sorted(set(names(every_case())))
+
+
+def test_a_whole_name_selects_one_case():
+    assert names(suite.select(every_case(), ["packed/2x2/ascending"])) == ["packed/2x2/ascending"]
+    assert len(suite.select(every_case(), ["packed/2x2/*limit"])) > 1
+
+
+def failures(device, keywords=("/3x5/", "constants")):
+    results = [runner.run_case(case, device) for case in suite.select(suite.build(["packed"]), keywords)]
+    return {result.case.name: result.message for result in results if result.outcome == "failed"}
+
+
+FAULTS = {
+    "swapped lanes": ("store(bits);", "store(bits.rbga);", "index (0, 1), texel (0, 0), lane G: got 6.0"),
+    "dropped last column": (
+        "store(bits);",
+        "if (from.is_data.r && !from.is_data.g) discard; store(bits);",
+        "index (0, 4), texel (2, 0), lane R: got 2.846",
+    ),
+    "dirty padding": ("? bits : 0u", "? bits : 1u", "no index (padding), texel (2, 0), lane G: got 1e-45"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_caught_in_both_programs(plant, fault):
+    old, new, message = FAULTS[fault]
+    plant("gather.frag", old, new)
+    with tp.Device() as device:
+        caught = failures(device)
+    assert message in caught["packed/3x5/ascending"]
+    assert "packed/2x5x3x7/special/constants" in caught
+
+
+def test_a_driver_that_rewrites_nan_is_caught(plant):
+    plant(
+        "gather.frag",
+        "store(bits);",
+        "if (isnan(uintBitsToFloat(bits.g))) bits.g = 0x7fc00000u; store(bits);",
+    )
+    with tp.Device() as device:
+        assert list(failures(device)) == ["packed/2x5x3x7/special/constants"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"), [(moderngl.VertexArray, "render"), (moderngl.Texture, "read_into")]
+)
+def test_work_that_did_not_happen_fails_though_the_pool_holds_the_answer(
+    own_device, monkeypatch, kind, method
+):
+    assert not failures(own_device, ["packed/3x5/ascending"])
+    monkeypatch.setattr(kind, method, lambda *arguments, **keywords: None)
+    assert failures(own_device, ["packed/3x5/ascending"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"texels": [1, 2, 0, 9]}, "no index (padding)"), ({"width": 2}, "extent: planned")],
+)
+def test_a_recording_that_differs_fails(device, change, message):
+    record = {
+        "layout": "ort_packed",
+        "shape": [2],
+        "max_texture_size": 8,
+        "width": 1,
+        "height": 1,
+        "channels": 4,
+    }
+    recorded_cases.check_record({**record, "texels": [1, 2, 0, 0]}, device)
+    with pytest.raises(recorded_cases.Failure) as raised:
+        recorded_cases.check_record({**record, "texels": [1, 2, 0, 0], **change}, device)
+    assert message in str(raised.value)
+
+
+def test_what_the_device_cannot_hold_is_a_skip_with_a_reason(own_device):
+    own_device.max_texture_size = 2048
+    result = runner.run_case(suite.select(every_case(), ["packed/2x8190/ascending"])[0], own_device)
+    assert result.outcome == "skipped"
+    assert "allows 2048" in result.message

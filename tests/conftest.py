@@ -1,0 +1,53 @@
+import gc
+
+import pytest
+from helpers import create_context
+from hypothesis import HealthCheck, settings
+
+import texpack as tp
+from texpack.shaders import files
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def device():
+    """The default device. Without one the test fails, as it does if a texture outlives it."""
+    device = tp.Device.default()
+    before = device.live_textures
+    yield device
+    if device.live_textures > before:
+        gc.collect()
+    assert device.live_textures <= before
+
+
+@pytest.fixture
+def own_device():
+    with tp.Device() as device:
+        yield device
+
+
+@pytest.fixture
+def users_context():
+    """A moderngl context made as users make one, and left current."""
+    context = create_context()
+    yield context
+    context.__exit__(None, None, None)
+    context.release()
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Replace a piece of a shader file, for devices opened afterwards."""
+
+    def plant(file, old, new):
+        read = files.read
+        assert old in read(file)
+        monkeypatch.setattr(
+            files, "read", lambda name: read(name).replace(old, new) if name == file else read(name)
+        )
+
+    return plant

@@ -1,0 +1,151 @@
+import gc
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from helpers import assert_same_bits, run_python
+
+import texpack as tp
+from texpack.gl import adapters, binding
+
+TENSOR = tp.ascending((3, 5))
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="EGL and fork are Linux's")
+
+
+def test_choice_by_index_and_by_name(device):
+    with tp.Device(index=device.index) as first, tp.Device(name=device.renderer[1:6].upper()) as second:
+        assert first.renderer == second.renderer == device.renderer
+
+
+@pytest.mark.parametrize("choice", [{"index": 99}, {"index": -1}, {"name": "no such GPU"}])
+def test_a_missing_device_lists_the_others(device, choice):
+    with pytest.raises(tp.DeviceError) as raised:
+        tp.Device(**choice)
+    assert f"{device.index}: {device.renderer}" in str(raised.value)
+
+
+def test_hardware_is_preferred_and_a_broken_device_is_passed_over(monkeypatch):
+    real_open, renderers = adapters._open, ["llvmpipe", None, "NVIDIA T4", "NVIDIA L4"]
+
+    def fake_open(index):
+        if renderers[index] is None:
+            raise tp.DeviceError("it did not start")
+        real = real_open(0)
+        return adapters.Adapter(index, renderers[index], real.context, real.binding)
+
+    monkeypatch.setattr(adapters, "_open", fake_open)
+    monkeypatch.setattr(adapters, "indices", lambda: list(range(len(renderers))))
+    assert [tp.Device().index, tp.Device(name="l4").index, tp.Device(0).index] == [2, 3, 0]
+    with pytest.raises(tp.DeviceError, match="did not start"):
+        tp.Device(1)
+    with pytest.raises(tp.DeviceError, match=r"(?s)renders in software.*0: llvmpipe"):
+        tp.Device(0, require_hardware=True)
+
+
+def test_two_devices_do_not_mix():
+    with tp.Device() as first, tp.Device() as second:
+        one, two = tp.pack(TENSOR, device=first), tp.pack(-TENSOR, device=second)
+        assert one.texture.glo == two.texture.glo
+        assert_same_bits(one.numpy(), TENSOR)
+        first.release()
+        one.release()
+        assert_same_bits(two.numpy(), -TENSOR)
+
+
+def test_a_released_device_refuses_work(own_device):
+    tensor = tp.pack(TENSOR, device=own_device)
+    own_device.release()
+    for use in (tensor.numpy, tensor.texels, lambda: tp.pack(TENSOR, device=own_device)):
+        with pytest.raises(tp.TexpackError, match="released"):
+            use()
+    assert binding.current() is None
+
+
+def test_a_released_default_is_replaced():
+    tp.Device.default().release()
+    assert_same_bits(tp.pack(TENSOR).numpy(), TENSOR)
+
+
+def test_a_device_lives_as_long_as_its_tensors():
+    tensor = tp.pack(TENSOR, device=tp.Device())
+    session, device = tensor.device._session, weakref.ref(tensor.device)
+    gc.collect()
+    assert_same_bits(tensor.numpy(), TENSOR)
+    del tensor
+    assert device() is None
+    assert session.is_closed
+
+
+def test_any_thread_may_call_and_drop(device, own_device):
+    def work(number):
+        tensor = tp.ascending((number % 7 + 1, 5)) + number
+        packed = tp.pack(tensor, device=(device, own_device)[number % 2])
+        assert_same_bits(packed.numpy(), tensor)
+        return packed, tensor
+
+    with ThreadPoolExecutor(8) as threads:
+        for packed, tensor in threads.map(work, range(400)):
+            assert_same_bits(packed.texels(), tp.reference.pack(tensor))
+    del packed
+    assert own_device.live_textures == 0
+
+
+def test_a_release_during_reads_gives_data_or_an_error(device):
+    def read(tensor):
+        try:
+            return tensor.numpy().tolist()
+        except tp.TexpackError as error:
+            return "released" in str(error)
+
+    with ThreadPoolExecutor(3) as threads:
+        for _ in range(50):
+            tensor = tp.pack(TENSOR)
+            reads = threads.map(read, [tensor] * 3)
+            tensor.release()
+            tp.pack(-TENSOR)
+            assert all(result in (True, TENSOR.tolist()) for result in reads)
+
+
+FORK = """
+    import os, texpack as tp, helpers
+    {before}
+    if os.fork() == 0:
+        for use in ({uses}):
+            try:
+                print(use(), flush=True)
+            except tp.DeviceError as error:
+                print("spawn" in str(error), flush=True)
+        raise SystemExit
+    assert os.wait()[1] == 0
+    print(tp.pack([2.0]).numpy())
+"""
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("before", "uses", "printed"),
+    [
+        (
+            "t = tp.pack([1.0])",
+            "t.numpy, t.release, tp.Device, lambda: tp.pack([1.0])",
+            "True None True True",
+        ),
+        ("context = helpers.create_context()", "tp.Device,", "True"),
+        ("", "lambda: tp.pack([1.0]).numpy(),", "[1.]"),
+    ],
+    ids=["after texpack", "after the user's context", "before any context"],
+)
+def test_a_forked_child(before, uses, printed):
+    done = run_python("-W", "ignore", "-c", FORK.format(before=before, uses=uses))
+    assert (done.stdout.split(), done.stderr) == ([*printed.split(), "[2.]"], "")
+
+
+def test_exit_with_live_objects_is_quiet():
+    script = """
+        import atexit, texpack as tp
+        kept = tp.pack([1.0], device=tp.Device()), tp.pack([1.0]).texture
+        atexit.register(lambda: print(kept[0].numpy()))
+    """
+    done = run_python("-c", script)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "[1.]\n", "")

@@ -1,0 +1,145 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import moderngl
+import numpy as np
+import pytest
+from helpers import assert_same_bits, create_context, run_python
+
+import texpack as tp
+from texpack.gl import binding
+from texpack.gl.state import RawGL
+
+TENSOR = tp.ascending((3, 5))
+TEXELS = tp.reference.pack(TENSOR)
+
+
+def test_the_users_context_stays_current_and_default(users_context):
+    before = binding.current()
+    texture = users_context.texture((3, 2), 4, -TEXELS, dtype="f4")
+    with tp.Device() as device:
+        assert_same_bits(tp.pack(TENSOR, device=device).numpy(), TENSOR)
+    assert binding.current() == before
+    assert moderngl.get_context() is users_context
+    assert texture.read() == (-TEXELS).tobytes()
+
+
+def test_wrap_sees_the_live_texture_and_leaves_it_to_the_user(users_context):
+    texture = users_context.texture((3, 2), 4, TEXELS, dtype="f4")
+    with tp.wrap(texture, TENSOR.shape) as tensor:
+        assert tensor.texture is texture
+        assert tensor.device is tp.Device.from_context(users_context)
+        assert_same_bits(tensor.numpy(), TENSOR)
+        texture.write(TEXELS * 2)
+        assert_same_bits(tensor.numpy(), TENSOR * 2)
+    tensor.device.release()
+    assert texture.read() == (TEXELS * 2).tobytes()
+
+
+def test_wrap_takes_another_extent_and_spare_lanes(users_context):
+    texture = users_context.texture((4, 4), 4, tp.ascending(64), dtype="f4")
+    assert tp.wrap(texture, (3,), "ort_unpacked").numpy().tolist() == [1, 5, 9]
+
+
+def test_the_users_texture_settings_do_not_matter(users_context):
+    texture = users_context.texture((3, 2), 4, TEXELS.astype("i4"), dtype="i4")
+    texture.filter, texture.swizzle = (moderngl.LINEAR_MIPMAP_LINEAR, moderngl.LINEAR), "BGR1"
+    assert_same_bits(tp.wrap(texture, TENSOR.shape).numpy(), TENSOR.astype("i4"))
+    assert texture.swizzle == "BGR1"
+
+
+def test_the_users_state_is_neither_felt_nor_lost(users_context):
+    context, gl = users_context, RawGL(users_context)
+    framebuffer = context.framebuffer([context.texture((8, 8), 4)])
+    framebuffer.use()
+    framebuffer.viewport, framebuffer.scissor = (1, 2, 3, 4), (0, 0, 1, 1)
+    context.enable(moderngl.BLEND | moderngl.CULL_FACE | moderngl.RASTERIZER_DISCARD | moderngl.DEPTH_TEST)
+    context.front_face, context.wireframe = "cw", True
+    gl.glPixelStorei(0x0D02, 9)  # the row length for reading
+    bound = context.texture((1, 1), 4)
+    bound.use(0)
+    queries = (0x0BE2, 0x0B44, 0x8C89, 0x0B71, 0x0C11, 0x0C10, 0x0BA2, 0x0B40, 0x0D02, 0x8CA6, 0x8069)
+    before = [gl.integers(query) for query in queries]
+
+    tensor = tp.pack(TENSOR, device=context)
+    assert_same_bits(tensor.texels(), TEXELS)
+    assert_same_bits(tensor.numpy(), TENSOR)
+
+    assert [gl.integers(query) for query in queries] == before
+    assert (context.fbo, context.viewport, context.error) == (framebuffer, (1, 2, 3, 4), "GL_NO_ERROR")
+
+
+def test_a_framebuffer_that_the_user_released_while_bound(users_context):
+    framebuffer = users_context.simple_framebuffer((2, 2))
+    others = [users_context.simple_framebuffer((2, 2)) for _ in range(2)]
+    others[1].use()
+    for released in (framebuffer, *others):
+        released.release()
+    assert_same_bits(tp.pack(TENSOR, device=users_context).numpy(), TENSOR)
+
+
+def test_state_left_in_a_devices_own_context_is_not_felt(own_device):
+    with own_device.current() as context:
+        context.enable(moderngl.BLEND)
+    assert_same_bits(tp.pack(TENSOR, device=own_device).texels(), TEXELS)
+
+
+def test_a_context_that_is_not_current(users_context):
+    texture = users_context.texture((3, 2), 4, TEXELS, dtype="f4")
+    newer = create_context()
+    other = newer.texture((3, 2), 4, -TEXELS, dtype="f4")
+    assert_same_bits(tp.wrap(texture, TENSOR.shape).numpy(), TENSOR)
+    assert other.read() == (-TEXELS).tobytes()
+    newer.release()
+
+
+def test_a_context_that_another_thread_has(users_context):
+    texture = users_context.texture((3, 2), 4, TEXELS, dtype="f4")
+    with ThreadPoolExecutor(1) as thread:
+        with pytest.raises(tp.DeviceError, match="thread"):
+            thread.submit(tp.wrap, texture, TENSOR.shape).result()
+        tensor = tp.wrap(texture, TENSOR.shape)
+        with pytest.raises(tp.DeviceError, match="another thread"):
+            thread.submit(tensor.numpy).result()
+        users_context.__exit__(None, None, None)
+        assert_same_bits(thread.submit(tensor.numpy).result(), TENSOR)
+
+
+def test_a_context_that_the_user_has_released():
+    context = create_context()
+    tensor = tp.pack(TENSOR, device=context)
+    context.__exit__(None, None, None)
+    context.release()
+    for use in (tensor.numpy, lambda: tp.Device.from_context(context)):
+        with pytest.raises(tp.TexpackError, match="released"):
+            use()
+    tensor.release()
+
+
+@pytest.mark.parametrize(
+    ("size", "components", "dtype", "message"),
+    [
+        ((2, 2), 4, "f4", "needs 3x2 texels"),
+        ((3, 2), 1, "f4", "of 1 x float32"),
+        ((3, 2), 4, "f1", "dtype 'f1'"),
+    ],
+)
+def test_wrap_refuses_the_wrong_texture(users_context, size, components, dtype, message):
+    with pytest.raises(tp.TexpackError, match=message):
+        tp.wrap(users_context.texture(size, components, dtype=dtype), TENSOR.shape)
+    with pytest.raises(tp.TexpackError, match="Expected a moderngl texture"):
+        tp.wrap(np.zeros(4), TENSOR.shape)
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs an X server (xvfb)")
+def test_a_glx_context():
+    script = """
+        import concurrent.futures, moderngl, texpack as tp
+        context = moderngl.create_context(standalone=True, libgl="libGL.so.1", libx11="libX11.so.6")
+        texture = context.texture((1, 1), 4, tp.ascending(4), dtype="f4")
+        print(tp.pack([7.0]).numpy(), texture.read() == tp.ascending(4).tobytes())
+        wrapped = tp.wrap(texture, (2,))
+        print(wrapped.numpy(), concurrent.futures.ThreadPoolExecutor().submit(wrapped.numpy).exception())
+    """
+    done = run_python("-c", script, prefix=["xvfb-run", "-a"])
+    assert done.stdout.startswith("[7.] True\n[1. 2.] A GLX context works only in the thread"), done.stderr

@@ -1,0 +1,39 @@
+import doctest
+import importlib
+import pkgutil
+import re
+
+import numpy as np
+import pytest
+from helpers import ROOT
+
+import texpack as tp
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLES = {page.name: re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES}
+
+
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
+def test_the_examples_run(page):
+    test = doctest.DocTestParser().get_doctest("\n".join(EXAMPLES[page]), {"tp": tp, "np": np}, page, page, 0)
+    result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    assert (result.failed, result.attempted > 0) == (0, True)
+
+
+def test_the_docstrings_run():
+    names = [module.name for module in pkgutil.walk_packages(tp.__path__, "texpack.")]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names if "__main__" not in name]
+    assert sum(result.failed for result in results) == 0
+    assert sum(result.attempted for result in results) >= 5
+
+
+def test_every_public_name_and_layout_is_documented():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in tp.__all__ if not re.search(rf"\btp\.{name}\b", manual)] == []
+    assert [name for name in tp.layout_names() if f"`{name}`" not in manual] == []
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
