@@ -31,12 +31,12 @@ class Layout:
     name: str
     options: tuple[tuple[str, Any], ...]  # only those that differ from the default
     pattern: str  # for the highest rank
+    kind: TextureKind
+    gaps_are_spare: bool  # unused lanes inside the stream may hold anything
     patterns: Mapping[int, Pattern] = field(compare=False)  # by rank
-    kind: TextureKind = field(compare=False)
     extent: ExtentRule = field(compare=False)
-    gaps_are_spare: bool = field(compare=False)  # unused lanes inside the stream may hold anything
     evidence: str = field(compare=False)
-    slices_into: Layout | None = field(compare=False)  # where the engine's own slice changes the layout
+    slices_into: str | None = field(compare=False)  # the layout that the engine's own rank-4 slice gives
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -76,7 +76,7 @@ def declare(
     extent: ExtentRule | None = None,
     is_3d: bool = False,
     gaps_are_spare: bool = False,
-    slices_into: Layout | None = None,
+    slices_into: str | None = None,
 ) -> Layout:
     """A layout from one pattern, or from one for each rank. The registry gives it its name."""
     texts = dict.fromkeys(ranks, patterns) if isinstance(patterns, str) else patterns

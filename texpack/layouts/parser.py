@@ -8,7 +8,7 @@ from math import prod
 from typing import NamedTuple, NoReturn
 
 from ..errors import InputError
-from .pattern import LANE_LETTERS, UNIT_AXIS, Pattern, Term
+from .pattern import UNIT_AXIS, Pattern, Term, lanes_named
 from .shapes import MAX_RANK
 
 MAX_PATTERN_LENGTH = 400
@@ -148,12 +148,11 @@ class _Parser:
         if not self.accept("@"):
             return None
         token = self.tokens.pop(0)
-        letters = token.text.upper()
-        if not letters or len(set(letters) & set(LANE_LETTERS)) != len(letters):
+        if (channels := lanes_named(token.text)) is None:
             self.fail(token, "expected different letters out of RGBA after '@'.")
-        if all(part.modulus for part in lane_field) and len(letters) != lanes:
-            self.fail(token, f"the lane field has {lanes} lanes, but these are {len(letters)} letters.")
-        return tuple(map(LANE_LETTERS.index, letters))
+        if all(part.modulus for part in lane_field) and len(channels) != lanes:
+            self.fail(token, f"the lane field has {lanes} lanes, so it takes as many letters.")
+        return channels
 
     def groups(self, parts: list[_Part]) -> list[tuple[int, ...]]:
         """The groups of axes, after checking that every element has exactly one place."""

@@ -13,6 +13,12 @@ LANE_LETTERS = "RGBA"
 UNIT_AXIS = "1"
 
 
+def lanes_named(letters: str) -> tuple[int, ...] | None:
+    """The lanes that a string such as "BGR" stands for; None unless they are different lanes."""
+    lanes = tuple(map(LANE_LETTERS.find, letters.upper()))
+    return lanes if lanes and -1 not in lanes and len(set(lanes)) == len(lanes) else None
+
+
 class Term(NamedTuple):
     """One digit of the texel stream: `group / divisor % modulus`."""
 

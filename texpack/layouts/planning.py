@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError, OutOfRangeError, TooLargeError
 from ..storage import DType, Storage, storage_type
@@ -15,8 +15,9 @@ from .extents import Extent, Stream, as_written, square
 from .model import Layout
 from .pattern import UNIT_AXIS, Arrangement, Pattern
 from .registry import LayoutLike
+from .selection import by_reshape
 from .shapes import Shape, ShapeLike, as_integers, as_positive, as_shape, ceil_div, row_major_strides
-from .steps import Chain, follow, strided, transposed, untransposed
+from .steps import Chain, follow, lead_alike, strided, transposed, untransposed
 
 DEFAULT_LIMIT = 16384
 
@@ -126,6 +127,23 @@ class Plan:
         element, is_data = follow(self.position_to_element, position)
         strides = zip(row_major_strides(self.shape), self.shape, strict=True)
         return tuple(element // stride % size for stride, size in strides) if is_data else None
+
+    def reshape_is_free(self, *shape: Any) -> bool:
+        """Whether the reshaped tensor has this very texture, slot for slot.
+
+        >>> plan((2, 4, 6)).reshape_is_free(8, 6), plan((2, 3, 6)).reshape_is_free(6, 6)
+        (True, False)
+        """
+        new_shape = by_reshape(self.shape, shape).shape
+        return self.has_the_slots_of(
+            _plan(new_shape, self.layout, self.dtype, self.max_texture_size, None, None)
+        )
+
+    def has_the_slots_of(self, other: Plan) -> bool:
+        """Whether both plans put every flat index in the same slot of the same kind of texture."""
+        if len({(p.layout.kind, p.texels_shape, p.channels, p.size, p.dtype) for p in (self, other)}) > 1:
+            return False
+        return not self.size or lead_alike(self.element_to_position, other.element_to_position, self.size)
 
     def describe(self) -> str:
         layers = f" in {self.layers} layer{'s' * (self.layers != 1)}" if self.is_layered else ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-from dataclasses import replace
+from dataclasses import replace as changed
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
@@ -14,31 +14,62 @@ import numpy as np
 
 from ..errors import InputError, InputTypeError
 from .families import BUILT_IN
-from .model import Layout
+from .model import ANY_RANK, USER, Layout, declare
+from .parser import parse
 
 LayoutLike = str | Layout
 
 _WITH_OPTIONS = re.compile(r"(\w+)\s*\(.*\)", re.DOTALL)
+_registered: dict[str, Layout] = {}
 
 
 def layout_names() -> list[str]:
     """The name of every layout."""
-    return [*BUILT_IN]
+    return [*BUILT_IN, *_registered]
 
 
 def layout(name: LayoutLike, /, **options: Any) -> Layout:
-    """The layout with this name and these options.
+    """The layout with this name and these options, or with this pattern.
 
     >>> layout("tfjs_packed", uploaded=True) == layout("tfjs_packed(uploaded=True)")
     True
     """
     if isinstance(name, str):
-        found = _from_text(name)
+        found = _registered.get(name.strip()) or _from_text(name)
     elif isinstance(name, Layout):
         found = name
     else:
         raise InputTypeError(f"A layout is a name, a pattern or a Layout, not {name!r}. Try 'packed'.")
     return _built_in(found.name, {**dict(found.options), **options}) if options else found
+
+
+def register_layout(
+    name: str, pattern: str, *, is_3d: bool = False, gaps_are_spare: bool = False, replace: bool = False
+) -> Layout:
+    """Give a pattern a name, for the rest of this process.
+
+    With `is_3d` its layers form a 3D texture, not an array. With `gaps_are_spare`, the lanes that it leaves
+    unused may hold anything, where they would have to be zero.
+    """
+    if not isinstance(name, str) or not name.isidentifier():
+        raise InputError(f"A layout's name is made of letters, digits and underscores; got {name!r}.")
+    if not isinstance(pattern, str):
+        raise InputTypeError(f"A pattern is a string, such as 'h w -> h | w/4 | w%4'; got {pattern!r}.")
+    if name in BUILT_IN:
+        raise InputError(f"{name} is a built-in layout. Choose another name.")
+    new = changed(_from_pattern(pattern, bool(is_3d), bool(gaps_are_spare)), name=name)
+    if is_3d and new.kind != "3d":
+        raise InputError(f"is_3d needs a pattern with layers, and '{new.pattern}' has none.")
+    if _registered.get(name, new) != new and not replace:
+        raise InputError(f"{name} is already '{_registered[name].pattern}'. Pass replace=True to change it.")
+    _registered[name] = new
+    return new
+
+
+def _from_pattern(text: str, is_3d: bool = False, gaps_are_spare: bool = False) -> Layout:
+    pattern = parse(text)
+    ranks = [len(pattern.axes)] if pattern.ellipsis is None else ANY_RANK
+    return declare(text, USER, ranks=ranks, is_3d=is_3d, gaps_are_spare=gaps_are_spare)
 
 
 def option_defaults(name: str) -> dict[str, Any]:
@@ -49,9 +80,11 @@ def option_defaults(name: str) -> dict[str, Any]:
 @lru_cache(maxsize=256)
 def _from_text(text: str) -> Layout:
     text = text.strip()
+    if "->" in text or "|" in text:
+        return _from_pattern(text)
     call = _WITH_OPTIONS.fullmatch(text)
     name = call.group(1) if call else text
-    if name not in BUILT_IN:
+    if name not in layout_names():
         nearest = get_close_matches(name[:80].lower(), layout_names(), n=3, cutoff=0.3)
         hint = f"The nearest names are {', '.join(nearest)}. " if nearest else ""
         raise InputError(f"Unknown layout {name[:80]!r}. {hint}`texpack layouts` lists them all.")
@@ -75,9 +108,11 @@ def _built_in(name: str, options: dict[str, Any]) -> Layout:
     if unknown := sorted(options.keys() - defaults.keys()):
         known = f"Its options are {', '.join(defaults)}." if defaults else "It takes none."
         raise InputTypeError(f"Layout {name} has no option {unknown[0]!r}. {known}")
+    if name in _registered:
+        raise InputError(f"Layout {name} takes no options. Leave out the brackets.")
     given = {option: _plain(options[option]) for option in defaults if option in options}
-    changed = tuple((option, value) for option, value in given.items() if value != defaults[option])
-    return replace(BUILT_IN[name](**given), name=name, options=changed)
+    unusual = tuple((option, value) for option, value in given.items() if value != defaults[option])
+    return changed(BUILT_IN[name](**given), name=name, options=unusual)
 
 
 def _plain(value: Any) -> Any:

@@ -37,6 +37,12 @@ def as_positive(value: Any, name: str) -> int:
     return index(value)
 
 
+def as_flag(value: Any, name: str) -> bool:
+    if value not in (False, True):
+        raise InputError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
 def ceil_div(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)
 

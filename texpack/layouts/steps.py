@@ -9,7 +9,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .shapes import row_major_strides
+
+_CHUNK = 1 << 16
 
 
 class Digit(NamedTuple):
@@ -71,3 +75,11 @@ def follow(chain: Chain, position: Any) -> tuple[Any, Any]:
         inside = inside & (position < top.limit)
         position = result + position * top.stride
     return position, inside
+
+
+def lead_alike(first: Chain, second: Chain, count: int) -> bool:
+    """Whether two chains agree on range(count). Different steps can, but nearly always part early."""
+    if first == second:
+        return True
+    chunks = (np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+    return all(np.array_equal(follow(first, chunk)[0], follow(second, chunk)[0]) for chunk in chunks)

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from ..model import Layout
-from . import own, webgl
+from . import executorch, mnn, ncnn, own, paddle, tflite, webgl
 
 BUILT_IN: dict[str, Callable[..., Layout]] = {
-    declaration.__name__: declaration for family in (own, webgl) for declaration in family.LAYOUTS
+    declaration.__name__: declaration
+    for family in (own, webgl, paddle, tflite, mnn, ncnn, executorch)
+    for declaration in family.LAYOUTS
 }

@@ -9,7 +9,8 @@ from math import isqrt, prod
 from ...errors import InputError, TooLargeError
 from ..extents import Extent, Stream, square, square_when_too_large
 from ..model import RAN_ENGINE, Layout, declare
-from ..shapes import Shape, as_positive, ceil_div
+from ..pattern import lanes_named
+from ..shapes import Shape, as_flag, as_positive, ceil_div
 from .own import BLOCKS_2X2
 
 _SINGLE = "i... -> | | i |"
@@ -47,6 +48,13 @@ def tfjs_dense() -> Layout:
     return declare("i... -> | | i/4 | i%4", RAN_ENGINE, extent=_tall_square, gaps_are_spare=True)
 
 
+def tfjs_import(channels: str = "RGBA") -> Layout:
+    if not isinstance(channels, str) or lanes_named(channels) is None:
+        raise InputError(f"channels must be different letters out of RGBA, such as 'BGR'; got {channels!r}.")
+    pattern = f"i... -> | | i/{len(channels)} | i%{len(channels)} @{channels}"
+    return declare(pattern, RAN_ENGINE, extent=_tall_square, gaps_are_spare=True)
+
+
 LAYOUTS: list[Callable[..., Layout]] = [
     ort_packed,
     ort_unpacked,
@@ -56,6 +64,7 @@ LAYOUTS: list[Callable[..., Layout]] = [
     tfjs_packed,
     tfjs_unpacked,
     tfjs_dense,
+    tfjs_import,
 ]
 
 _Fold = Callable[[Shape, int], Extent | None]
@@ -86,11 +95,9 @@ def _grid(fold: _Fold, stream: Stream, uploaded: bool = False, narrow_limit: int
 
 
 def _tfjs_grid(fold: _Fold, uploaded: bool, narrow_limit: int | None) -> Callable[[Stream], Extent]:
-    if uploaded not in (False, True):
-        raise InputError(f"uploaded must be True or False; got {uploaded!r}.")
     if narrow_limit is not None:
         narrow_limit = as_positive(narrow_limit, "narrow_limit")
-    return partial(_grid, fold, uploaded=uploaded, narrow_limit=narrow_limit)
+    return partial(_grid, fold, uploaded=as_flag(uploaded, "uploaded"), narrow_limit=narrow_limit)
 
 
 def _exchanged_grid(stream: Stream) -> Extent:
