@@ -13,6 +13,14 @@ struct Route {
 #include "texel_io.glsl"
 #include "$route_file"
 
+#define CONVERTS $converts
+#if CONVERTS
+#include "convert.glsl"
+#endif
+
+// A layered target is drawn in bands of its rows, which count on from one layer to the next.
+uniform uint first_row;
+
 uint read_lane(Route from, int lane) {
     // Fetching without a branch lets lanes that share a source texel share the fetch.
     uvec4 texel = load(uvec3(from.x[lane], from.y[lane], from.layer[lane]));
@@ -22,7 +30,12 @@ uint read_lane(Route from, int lane) {
 
 void main() {
     uvec2 texel = uvec2(gl_FragCoord.xy);
-    Route from = route(texel.x, texel.y);
+    Route from = route(texel.x, first_row + texel.y);
     uvec4 bits = uvec4(read_lane(from, 0), read_lane(from, 1), read_lane(from, 2), read_lane(from, 3));
+#if CONVERTS
+    bool is_exact = true;
+    for (int lane = 0; lane < 4; lane++) bits[lane] = convert(bits[lane], is_exact);
+    if (!is_exact) discard;  // The caller counts the texels written.
+#endif
     store(bits);
 }

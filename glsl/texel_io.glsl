@@ -3,13 +3,25 @@
 uniform highp $sampler source;
 layout(location = 0) out highp $target_vector target;
 
-uvec4 bits_of(vec4 texel) { return floatBitsToUint(texel); }
+// An RGBA8 texel stands for one float32: R is its low byte, and A has the sign.
+const bool SOURCE_IS_RGBA8 = $source_is_rgba8;
+const bool TARGET_IS_RGBA8 = $target_is_rgba8;
+const uvec4 BYTE_SHIFTS = uvec4(0u, 8u, 16u, 24u);
+
 uvec4 bits_of(ivec4 texel) { return uvec4(texel); }
 uvec4 bits_of(uvec4 texel) { return texel; }
+uvec4 bits_of(vec4 texel) {
+    if (!SOURCE_IS_RGBA8) return floatBitsToUint(texel);
+    uvec4 bytes = uvec4(texel * 255.0 + 0.5) << BYTE_SHIFTS;
+    return uvec4(bytes.r | bytes.g | bytes.b | bytes.a);
+}
 
-void from_bits(uvec4 bits, out vec4 texel) { texel = uintBitsToFloat(bits); }
 void from_bits(uvec4 bits, out ivec4 texel) { texel = ivec4(bits); }
 void from_bits(uvec4 bits, out uvec4 texel) { texel = bits; }
+void from_bits(uvec4 bits, out vec4 texel) {
+    if (TARGET_IS_RGBA8) texel = vec4(bits.rrrr >> BYTE_SHIFTS & 255u) / 255.0;
+    else texel = uintBitsToFloat(bits);
+}
 
 // A lane without data may point anywhere, and a fetch out of range is undefined.
 ivec2 nearest_inside(uvec3 texel, ivec2 size) { return ivec2(min(texel.xy, uvec2(size - 1))); }

@@ -2,7 +2,19 @@ import ast
 
 from helpers import ROOT, run_python
 
-ROOMS = ["__main__", "cli", "__init__", "conformance", "ort", "tensor", "gl", "shaders", "debug", "reference"]
+ROOMS = [
+    "__main__",
+    "cli",
+    "__init__",
+    "conformance",
+    "ort",
+    "uploads",
+    "tensor",
+    "gl",
+    "shaders",
+    "debug",
+    "reference",
+]
 ROOMS += ["layouts", "storage", "errors"]
 
 

@@ -5,7 +5,7 @@ from .errors import DeviceError, TexpackError
 from .gl.device import Device
 from .layouts.model import Layout
 from .layouts.planning import Plan, Slot, plan
-from .layouts.registry import layout, layout_names
+from .layouts.registry import layout, layout_names, register_layout
 from .ort import (
     create_array_from_texture,
     create_ascending_array,
@@ -15,7 +15,8 @@ from .ort import (
     get_expected_element_count,
 )
 from .reference.samples import ascending
-from .tensor import TextureTensor, from_texels, pack, unpack, wrap
+from .tensor import TextureTensor
+from .uploads import from_rgba8, from_texels, pack, unpack, wrap
 
 __version__ = "0.1.0"
 
@@ -31,6 +32,7 @@ __all__ = [
     "create_array_from_texture",
     "create_ascending_array",
     "create_texture_from_array",
+    "from_rgba8",
     "from_texels",
     "generate_array_for_unpacked_texture",
     "generate_expected",
@@ -40,6 +42,7 @@ __all__ = [
     "pack",
     "plan",
     "reference",
+    "register_layout",
     "unpack",
     "wrap",
 ]

@@ -17,6 +17,10 @@ class OutOfRangeError(TexpackError, IndexError):
     """An index does not address the tensor or the texture."""
 
 
+class InvalidIndexError(TexpackError, IndexError, TypeError):
+    """An index is not one of numpy's basic kinds."""
+
+
 class RankError(InputError):
     """A layout has no rule for this number of axes."""
 

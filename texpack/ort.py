@@ -47,6 +47,8 @@ def create_array_from_texture(context: DeviceLike, texture: Any, width: int, hei
     spec = source.spec
     if source.device is not as_device(context):
         raise InputError("The texture belongs to another context. Pass the context that made it.")
+    if spec.kind != "2d":
+        raise InputError(f"Only a 2D texture can be read this way, not a {spec}. Use tp.wrap(...).texels().")
     if width > spec.width or height > spec.height:
         raise InputError(f"Cannot read {width}x{height} texels from a {spec}. Give its own size or less.")
     rgba = np.zeros((height, width, 4), FLOAT32)

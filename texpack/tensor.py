@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .errors import InputError, InputTypeError, ReleasedError
+from .errors import DeviceError, InputError, InputTypeError, RankError, ReleasedError
 from .gl import passes
-from .gl.device import Device, DeviceLike, as_device
+from .gl.device import Device
+from .gl.gathering import InexactConversion
 from .gl.textures import Texture
-from .layouts import planning
-from .layouts.inputs import Sizing, plan_dump, plan_tensor, with_extent
+from .layouts import planning, selection
 from .layouts.model import Layout
-from .layouts.planning import DEFAULT_LIMIT, Plan
+from .layouts.planning import Plan
 from .layouts.registry import LayoutLike
-from .layouts.shapes import Shape, ShapeLike
+from .layouts.selection import Selection
+from .layouts.shapes import Shape
 from .storage import Array, DType, Storage, convert, storage_type
 
 
 class TextureTensor:
-    """A tensor on a device. Get one from `pack`, `from_texels` or `wrap`."""
+    """A tensor on a device. Get one from `pack`, `from_texels` or `wrap`.
 
-    def __init__(self, plan: Plan, device: Device, texture: Texture | None) -> None:
+    Each operation is one pass on the GPU, and gives a new tensor with zero in its padding. All take
+    `layout` and the keywords of `plan` for the result, which otherwise keeps the layout, the texel type
+    and max_texture_size.
+    """
+
+    def __init__(self, plan: Plan, device: Device, texture: Texture | None, is_clean: bool = False) -> None:
         self.plan = plan
         self.device = device
         self._texture = texture  # GL has no texture without texels.
+        self._is_clean = is_clean  # A shader of ours wrote its padding.
         self._is_released = False
 
     @property
@@ -51,7 +57,9 @@ class TextureTensor:
     def texels(self) -> Array:
         """The texture as it is, with its padding and spare slots."""
         texture = self._live_texture()
-        return texture.read() if texture else np.zeros(self.plan.texels_shape, self.dtype)
+        if texture is None:
+            return np.zeros(self.plan.texels_shape, self.dtype)
+        return np.ascontiguousarray(texture.read()[..., : self.plan.lanes])
 
     def numpy(self) -> Array:
         """The tensor, decoded by a fragment program."""
@@ -59,6 +67,91 @@ class TextureTensor:
         if texture is None or not self.plan.size:
             return np.empty(self.shape, self.dtype)
         return passes.decode(texture, self.plan)
+
+    def to_rgba8(self) -> Array:
+        """The four bytes of each element's float32, drawn into an RGBA8 texture and read from that."""
+        texture = self._live_texture()
+        if self.dtype.kind != "f":
+            raise InputError(f"RGBA8 bytes stand for floats, and this tensor is {self.dtype}. Use numpy().")
+        if texture is None or not self.plan.size:
+            return np.empty((*self.shape, 4), np.uint8)
+        return passes.decode(texture, self.plan, is_rgba8=True)
+
+    def to(self, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
+        """The same tensor in another layout, or with `storage=` in another texel type."""
+        return self._gather(Selection(self.shape), self._plan_for(self.shape, layout, **keywords))
+
+    def __getitem__(self, key: Any) -> TextureTensor:
+        return self.select(key)
+
+    def select(self, key: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
+        """`self[key]`, with a choice of layout: `t.select(np.s_[0, 1:], "packed")`."""
+        chosen = selection.by_index(self.shape, key)
+        return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
+
+    def slice(
+        self, starts: Any, ends: Any, layout: LayoutLike | None = None, **keywords: Any
+    ) -> TextureTensor:
+        """`self[start:end]` along every axis. As in Paddle-Lite, rank-4 `paddle_metal` gives (0, 2, 3, 1)."""
+        chosen = selection.by_bounds(self.shape, starts, ends)
+        if layout is None and len(self.shape) == 4:
+            layout = self.layout.slices_into
+        return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
+
+    def transpose(self, *axes: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
+        """The axes in another order; by default reversed."""
+        chosen = selection.by_transpose(self.shape, axes)
+        return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
+
+    def reshape(self, *shape: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
+        """The same elements in another shape. Where that is free, the result shares this texture."""
+        chosen = selection.by_reshape(self.shape, shape)
+        plan, texture = self._plan_for(chosen.shape, layout, **keywords), self._live_texture()
+        if texture and self._is_clean and self.plan.has_the_slots_of(plan) and texture.share():
+            return TextureTensor(plan, self.device, texture, is_clean=True)
+        return self._gather(chosen, plan)
+
+    def reshape_is_free(self, *shape: Any) -> bool:
+        """Whether the reshaped tensor has this very texture, slot for slot."""
+        return self.plan.reshape_is_free(*shape)
+
+    def _plan_for(
+        self,
+        shape: Shape,
+        layout: LayoutLike | None,
+        *,
+        storage: Storage = None,
+        max_texture_size: int | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        **unknown: object,
+    ) -> Plan:
+        if unknown:
+            raise InputTypeError(
+                f"There is no keyword {min(unknown)!r}. Use storage, max_texture_size, width or height, "
+                "and give a layout's options to tp.layout()."
+            )
+        try:
+            return planning.plan(
+                shape,
+                self.layout if layout is None else layout,
+                storage=storage_type(storage, self.dtype),
+                max_texture_size=self.plan.max_texture_size if max_texture_size is None else max_texture_size,
+                width=width,
+                height=height,
+            )
+        except RankError as error:
+            raise RankError(
+                f"{error} Every operation takes layout=; for indexing, write t.select(np.s_[...], layout=...)."
+            ) from None
+
+    def _gather(self, chosen: Selection, plan: Plan) -> TextureTensor:
+        try:
+            texture = passes.regather(self._live_texture(), self.plan, chosen.chain, plan, self.device)
+        except InexactConversion:
+            convert(chosen.apply(self.numpy()), plan.dtype)  # This names the element.
+            raise DeviceError("The driver wrote fewer texels than it was asked to.") from None
+        return TextureTensor(plan, self.device, texture, is_clean=True)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -68,8 +161,9 @@ class TextureTensor:
     def release(self) -> None:
         """Free the texture now rather than at garbage collection. A second call does nothing."""
         self._is_released = True
-        if self._texture:
-            self._texture.release()
+        texture, self._texture = self._texture, None
+        if texture:
+            texture.release()
 
     def __enter__(self) -> TextureTensor:
         return self
@@ -86,97 +180,7 @@ class TextureTensor:
         return f"<TextureTensor {self.shape} as {self.layout}: {contents}>"
 
     def _live_texture(self) -> Texture | None:
+        texture = self._texture  # before the test, as another thread may be releasing it
         if self._is_released:
             raise ReleasedError(f"This tensor of shape {self.shape} has been released. Pack it again.")
-        return self._texture
-
-
-def pack(
-    array: object,
-    layout: LayoutLike = "packed",
-    *,
-    storage: Storage = None,
-    device: DeviceLike | None = None,
-    max_texture_size: int = DEFAULT_LIMIT,
-    width: int | None = None,
-    height: int | None = None,
-) -> TextureTensor:
-    """Upload `array` as plain data, and encode it with a fragment program.
-
-    >>> pack([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], "packed").texels().tolist()
-    [[[1.0, 2.0, 4.0, 5.0], [3.0, 0.0, 6.0, 0.0]]]
-    """
-    sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
-    plan, values = plan_tensor(array, layout, storage, sizing)
-    device = as_device(device)
-    passes.spec_for(plan, device)  # Refuse before converting, which copies.
-    if not plan.size:
-        return _upload(np.zeros(plan.texels_shape, plan.dtype), plan, device)
-    return TextureTensor(plan, device, passes.encode(convert(values, plan.dtype), plan, device))
-
-
-def from_texels(
-    texels: object,
-    shape: ShapeLike,
-    layout: LayoutLike = "packed",
-    *,
-    storage: Storage = None,
-    device: DeviceLike | None = None,
-    max_texture_size: int = DEFAULT_LIMIT,
-    width: int | None = None,
-    height: int | None = None,
-) -> TextureTensor:
-    """Upload a dump of texels as it is."""
-    sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
-    plan, dump = plan_dump(texels, shape, layout, storage, sizing)
-    return _upload(dump, plan, as_device(device))
-
-
-def unpack(
-    texels: object,
-    shape: ShapeLike,
-    layout: LayoutLike = "packed",
-    *,
-    storage: Storage = None,
-    device: DeviceLike | None = None,
-    max_texture_size: int = DEFAULT_LIMIT,
-    width: int | None = None,
-    height: int | None = None,
-) -> Array:
-    """Upload a dump of texels, and decode it with a fragment program."""
-    sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
-    with from_texels(texels, shape, layout, storage=storage, device=device, **sizing) as tensor:
-        return tensor.numpy()
-
-
-def wrap(
-    texture: Any,
-    shape: ShapeLike,
-    layout: LayoutLike = "packed",
-    *,
-    storage: Storage = None,
-    max_texture_size: int = DEFAULT_LIMIT,
-    width: int | None = None,
-    height: int | None = None,
-) -> TextureTensor:
-    """See a moderngl texture as a tensor. Nothing is copied, and the texture stays yours to release."""
-    borrowed = Texture.borrow(texture)
-    spec = borrowed.spec
-    sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
-    plan = planning.plan(shape, layout, storage=storage_type(storage, spec.dtype), **sizing)
-    if width is None and height is None:
-        plan = with_extent(plan, spec.width, spec.height) or plan
-    if spec.lanes == 4:
-        plan = replace(plan, lanes=4)
-    if passes.spec_for(plan, borrowed.device) != spec:
-        raise InputError(
-            f"Shape {plan.shape} as {plan.layout} needs {plan.describe()}, but this is a {spec}. "
-            "Check the shape, the layout and storage=."
-        )
-    return TextureTensor(plan, borrowed.device, borrowed)
-
-
-def _upload(texels: Array, plan: Plan, device: Device) -> TextureTensor:
-    spec = passes.spec_for(plan, device)
-    with device._session:
-        return TextureTensor(plan, device, Texture.upload(device, spec, texels) if texels.size else None)
+        return texture

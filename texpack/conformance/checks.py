@@ -14,7 +14,8 @@ from ..layouts.model import Layout
 from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import Array, bits
-from ..tensor import TextureTensor, from_texels, pack
+from ..tensor import TextureTensor
+from ..uploads import from_texels, pack
 
 _DIRT_BYTE = 0x5D
 

@@ -19,7 +19,7 @@ from ..layouts.planning import plan
 from ..reference.packing import decode, encode
 from ..reference.samples import ascending
 from ..storage import FLOAT32
-from ..tensor import unpack
+from ..uploads import unpack
 from . import shapes
 from .checks import Case, Failure, check_packing, expect_tensor, expect_texels, sizing_of
 

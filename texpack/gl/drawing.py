@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING
 
 from ..errors import DeviceError
 from ..shaders.programs import Variant, fragment_shader, vertex_shader
@@ -37,20 +40,34 @@ class Drawer:
         """moderngl keeps rebinding the framebuffer used last, which is an error once that is released."""
         self._idle_framebuffer.use()
 
-    def draw(self, variant: Variant, route: Route, source: Surface, target: Surface) -> None:
+    def prepare(self, variant: Variant, route: Route, conversion: array[int] | None) -> moderngl.VertexArray:
+        """The triangle that draws this route, with its uniforms set."""
         is_specialised = self._deserves_constants(route)
         triangle = self._program(variant, route if is_specialised else None)
-        if not is_specialised:
-            for name, values in uniforms(route).items():
-                uniform: Any = triangle.program[name]
-                uniform.write(values)
-        target.as_framebuffer().use()
+        values = {} if is_specialised else uniforms(route)
+        for name, value in {**values, "conversion": conversion}.items():
+            if uniform := triangle.program.get(name, None):
+                uniform.write(value)  # type: ignore[union-attr]
+        return triangle
+
+    def draw(self, triangle: moderngl.VertexArray, source: Surface, target: Surface, rows: range) -> None:
+        """Draw these rows of the route into the first rows of `target`."""
+        if "first_row" in triangle.program:
+            triangle.program["first_row"] = rows.start
+        framebuffer = target.as_framebuffer()
+        framebuffer.viewport = (0, 0, target.spec.width, len(rows))
+        framebuffer.use()
         source.texture.use(self._unit)
         self._sampler.use(self._unit)
         triangle.render(vertices=3)
         self._sampler.clear(self._unit)
         self.park()
         check_error(self.context, "drawing", target.spec)
+
+    @cached_property
+    def texel_counter(self) -> moderngl.Query:
+        """`with` this, the texels that are written are counted. moderngl cannot release one, so it is kept."""
+        return self.context.query(samples=True)
 
     def delete_all(self) -> None:
         for owned in (self._sampler, self._idle_framebuffer, self._idle_target):
@@ -59,7 +76,7 @@ class Drawer:
             self._delete_oldest()
 
     def _deserves_constants(self, route: Route) -> bool:
-        written = self._texels_written.pop(route, 0) + route.target.width * route.target.height
+        written = self._texels_written.pop(route, 0) + prod(route.target[:3])
         self._texels_written[route] = written
         if len(self._texels_written) > _MAX_TALLIES:
             self._texels_written.popitem(last=False)

@@ -1,16 +1,19 @@
-"""The passes between plain data and a plan's texture. Each is one gather."""
+"""The routes between plain data and plans' textures. Each is one gather pass."""
 
 from __future__ import annotations
+
+from math import prod
 
 import numpy as np
 
 from ..errors import DeviceLimitError
 from ..layouts.planning import Plan
 from ..layouts.shapes import ceil_div
-from ..shaders.programs import Variant
+from ..layouts.steps import Chain
 from ..shaders.routes import Grid, Route
 from ..storage import Array
 from .device import Device
+from .gathering import gather
 from .surfaces import Spec
 from .textures import Texture, require_room
 
@@ -19,55 +22,84 @@ _MAX_POSITIONS = 2**31 - 1  # Shaders count in 32 bits.
 
 def spec_for(plan: Plan, device: Device) -> Spec:
     """The plan's texture, after checking that the device can hold it."""
-    spec = Spec(plan.width, plan.height, plan.lanes, plan.dtype)
+    lanes = 4 if plan.lanes == 3 else plan.lanes  # GL need not draw into three lanes.
+    kind = plan.layout.kind if plan.is_layered else "2d"
+    spec = Spec(plan.width, plan.height, lanes, plan.dtype, plan.layers, kind)
     require_room(device, spec, plan)
     if plan.width * plan.height * plan.layers * plan.lanes > _MAX_POSITIONS:
         raise DeviceLimitError(f"{plan} has more than {_MAX_POSITIONS} slots, the limit. Split the tensor.")
     return spec
 
 
-def encode(values: Array, plan: Plan, device: Device) -> Texture:
+def upload(texels: Array, plan: Plan, device: Device) -> Texture | None:
+    """Upload the plan's texels as they are. None where there are none."""
+    spec = spec_for(plan, device)
+    if spec.lanes > plan.lanes:
+        texels = np.concatenate([texels, np.zeros_like(texels[..., :1])], axis=-1)
+    with device._session:
+        return Texture.upload(device, spec, texels) if texels.size else None
+
+
+def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) -> Texture | None:
     """Upload the values as they lie in memory, and let a shader pack them."""
-    plain_spec, plain_grid = _plain(plan, device)
-    positions = plan.stream_length * len(plan.channels)
-    route = Route(_grid(plan), positions, plan.position_to_element, plain_grid)
+    if not plan.size:
+        return _blank(plan, device)
+    spec = spec_for(plan, device)
+    plain_spec, plain_grid = _plain(plan, device, is_rgba8)
     with device._session:
         plain = Texture.allocate(device, plain_spec)
         try:
             plain.surface.write_start(np.ascontiguousarray(values).reshape(-1))
-            return _gather(route, plain, spec_for(plan, device))
+            return gather(_route_into(plan, (), plain_grid), plain, spec)
         finally:
             plain.release()
 
 
-def decode(texture: Texture, plan: Plan) -> Array:
+def decode(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Array:
     """Let a shader unpack the texture into plain data, and read that."""
-    plain_spec, plain_grid = _plain(plan, texture.device)
-    route = Route(plain_grid, plan.size, plan.element_to_position, _grid(plan))
+    plain_spec, plain_grid = _plain(plan, texture.device, is_rgba8)
+    shape = (*plan.shape, 4) if is_rgba8 else plan.shape
     with texture.device._session:
-        plain = _gather(route, texture, plain_spec)
+        plain = gather(
+            Route(plain_grid, plan.size, plan.element_to_position, _grid(plan)), texture, plain_spec
+        )
         try:
-            return plain.surface.read().reshape(-1)[: plan.size].reshape(plan.shape)
+            return plain.read().reshape(-1)[: prod(shape)].reshape(shape)
         finally:
             plain.release()
 
 
-def _gather(route: Route, source: Texture, spec: Spec) -> Texture:
-    variant = Variant.between(source.spec.dtype, spec.dtype)
-    with source.as_source() as surface, Texture.allocate(source.device, spec).released_on_error() as target:
-        source.device._session.drawer.draw(variant, route, surface, target.surface)
-    return target
+def regather(
+    texture: Texture | None, source: Plan, chain: Chain, target: Plan, device: Device
+) -> Texture | None:
+    """A new texture whose element i is the source's element at the end of `chain`."""
+    if texture is None or not target.size:
+        return _blank(target, device)
+    route = _route_into(target, chain + source.element_to_position, _grid(source))
+    return gather(route, texture, spec_for(target, device))
+
+
+def _blank(plan: Plan, device: Device) -> Texture | None:
+    """An empty tensor has texels only if its extent was forced."""
+    spec_for(plan, device)
+    return upload(np.zeros(plan.texels_shape, plan.dtype), plan, device)
+
+
+def _route_into(plan: Plan, element_to_source: Chain, source: Grid) -> Route:
+    positions = plan.stream_length * len(plan.channels)
+    return Route(_grid(plan), positions, plan.position_to_element + element_to_source, source)
 
 
 def _grid(plan: Plan) -> Grid:
     return Grid(plan.width, plan.height, plan.layers, plan.channels)
 
 
-def _plain(plan: Plan, device: Device) -> tuple[Spec, Grid]:
+def _plain(plan: Plan, device: Device, is_rgba8: bool) -> tuple[Spec, Grid]:
     """The RGBA texture for the flat tensor. Its width is a power of two, which is cheap to divide by."""
-    texels = ceil_div(plan.size, 4)
+    channels = (0,) if is_rgba8 else (0, 1, 2, 3)
+    texels = ceil_div(plan.size, len(channels))
     width = min(max(1 << (texels.bit_length() + 1) // 2, 16), device.max_texture_size)
     height = ceil_div(texels, width)
-    spec = Spec(width, height, 4, plan.dtype)
+    spec = Spec(width, height, 4, np.dtype(np.uint8) if is_rgba8 else plan.dtype, is_normalised=is_rgba8)
     require_room(device, spec, plan)
-    return spec, Grid(width, height, 1, (0, 1, 2, 3))
+    return spec, Grid(width, height, 1, channels)

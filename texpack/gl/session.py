@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from ..errors import DeviceError, ReleasedError
@@ -81,6 +82,9 @@ class Session:
             self.info = context.info
             self.pool = Pool(context, budget)
             self.drawer = Drawer(context)
+        if not is_borrowed:
+            with self.current:
+                self.gl.glDisable(state.DITHER)  # It is on by default, and may alter RGBA8 targets.
 
     def __enter__(self) -> Session:
         fork.refuse_inherited_driver()
@@ -104,6 +108,14 @@ class Session:
     def take(self, spec: Spec) -> Surface:
         self._collect()
         return self.pool.take(spec)
+
+    @contextmanager
+    def scratch(self, spec: Spec) -> Iterator[Surface]:
+        surface = self.take(spec)
+        try:
+            yield surface
+        finally:
+            self.pool.give_back(surface)
 
     def count_in_use(self) -> int:
         self._collect()

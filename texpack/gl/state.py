@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import moderngl
 
-# Blend, cull face, depth test, stencil test, scissor test, logic op, rasterizer discard, 8 clip distances.
-_SWITCHES = (0x0BE2, 0x0B44, 0x0B71, 0x0B90, 0x0C11, 0x0BF2, 0x8C89, *range(0x3000, 0x3008))
+DITHER = 0x0BD0
+# Then blend, cull face, depth, stencil and scissor tests, logic op, rasterizer discard, and clip distances.
+_SWITCHES = (DITHER, 0x0BE2, 0x0B44, 0x0B71, 0x0B90, 0x0C11, 0x0BF2, 0x8C89, *range(0x3000, 0x3008))
 # Swap bytes, row length, skip rows, skip pixels, skip images and image height: unpacking, then packing.
 _PIXEL_STORE = (
     0x0CF0,

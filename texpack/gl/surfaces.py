@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,8 @@ if TYPE_CHECKING:
     import moderngl
 
 NEAREST = (0x2600, 0x2600)
+_NOUNS = {"2d": "texture", "array": "array texture", "3d": "3D texture", "buffer": "pixel buffer"}
+_FACTORIES = {"2d": "texture", "array": "texture_array", "3d": "texture3d"}
 _SENTINELS = (0xA5, 0x5A)
 _SENTINEL_BYTES = 16
 
@@ -25,22 +26,29 @@ class Spec(NamedTuple):
     height: int
     lanes: int
     dtype: DType
+    layers: int = 1
+    kind: str = "2d"  # or "array" or "3d"; "buffer" is a pixel buffer of that size
+    is_normalised: bool = False  # RGBA8, as against RGBA8UI
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return (self.width, self.height, self.layers)[: 2 if self.kind == "2d" else 3]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.height, self.width, self.lanes)
+        return (*reversed(self.size), self.lanes)
 
     @property
     def nbytes(self) -> int:
-        return prod(self.shape) * self.dtype.itemsize
+        return self.width * self.height * self.layers * self.lanes * self.dtype.itemsize
 
     @property
     def format(self) -> str:
         """The texel type as moderngl spells it."""
-        return f"{self.dtype.kind}{self.dtype.itemsize}"
+        return "f1" if self.is_normalised else f"{self.dtype.kind}{self.dtype.itemsize}"
 
     def __str__(self) -> str:
-        return f"{self.width}x{self.height} texture of {self.lanes} x {self.dtype}"
+        return f"{'x'.join(map(str, self.size))} {_NOUNS[self.kind]} of {self.lanes} x {self.dtype}"
 
 
 def check_error(context: moderngl.Context, action: str, subject: object) -> None:
@@ -60,10 +68,15 @@ class Surface:
 
     @classmethod
     def allocate(cls, context: moderngl.Context, spec: Spec) -> Surface:
-        surface = cls(spec, context.texture((spec.width, spec.height), spec.lanes, dtype=spec.format))
-        try:
+        if spec.kind == "buffer":
+            surface = cls(spec, context.buffer(reserve=spec.nbytes, dynamic=True))
+        else:
+            create = getattr(context, _FACTORIES[spec.kind])
+            surface = cls(spec, create(spec.size, spec.lanes, dtype=spec.format))
             surface.texture.filter = NEAREST
-            surface.texture.repeat_x = surface.texture.repeat_y = False
+            for axis in "xyz" if spec.kind == "3d" else "xy":
+                setattr(surface.texture, f"repeat_{axis}", False)
+        try:
             check_error(context, "allocating", spec)
         except BaseException:
             surface.delete()
@@ -93,6 +106,12 @@ class Surface:
             last_row[:rest] = values[rows * row :]
             self.texture.write(last_row, (0, rows, width, 1))
         check_error(self.context, "uploading", self.spec)
+
+    def copy_from(self, source: Surface, buffer: Surface, box: tuple[int, ...] | None = None) -> None:
+        """Move the source's bytes, whatever their type, into a box of this texture. They stay on the GPU."""
+        source.texture.read_into(buffer.texture)
+        self.texture.write(buffer.texture, box)
+        check_error(self.context, "copying into", self.spec)
 
     def read(self, through_framebuffer: bool = False) -> Array:
         """The texels. A read that leaves its sentinels standing did not happen, and is an error."""

@@ -5,32 +5,41 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from ..errors import DeviceError, DeviceLimitError, InputTypeError, ReleasedError
-from ..storage import STORAGE_NAMES, Array
+from ..storage import FLOAT16, STORAGE_NAMES, Array
 from .device import Device
 from .session import is_released
 from .surfaces import Spec, Surface
 
+_KINDS = {"Texture": "2d", "TextureArray": "array", "Texture3D": "3d"}
 _FORMATS = {f"{dtype.kind}{dtype.itemsize}": dtype for dtype in map(np.dtype, STORAGE_NAMES)}
 
 
+def _as_bits(spec: Spec) -> Spec:
+    """Shaders cannot move float16 exactly: they quiet signalling NaNs, and may do more. uint16 is safe."""
+    return spec._replace(dtype=np.dtype("uint16")) if spec.dtype == FLOAT16 else spec
+
+
 class Texture:
-    def __init__(self, device: Device, surface: Surface, is_borrowed: bool = False) -> None:
+    """A float16 texture lies in a uint16 surface until the user asks for the moderngl object."""
+
+    def __init__(self, device: Device, spec: Spec, surface: Surface, is_borrowed: bool = False) -> None:
         self.device = device
-        self.spec = surface.spec
+        self.spec = spec
         self._surface: Surface | None = surface
         self._is_borrowed = is_borrowed
         self._exposed: Any = surface.texture if is_borrowed else None
+        self._owners = 1
 
     @classmethod
     def allocate(cls, device: Device, spec: Spec) -> Texture:
         with device._session as session:
-            return cls(device, session.take(spec))
+            return cls(device, spec, session.take(_as_bits(spec)))
 
     @classmethod
     def upload(cls, device: Device, spec: Spec, texels: Array) -> Texture:
@@ -42,17 +51,28 @@ class Texture:
     def borrow(cls, texture: Any) -> Texture:
         """A user's moderngl texture, which texpack reads and never releases."""
         moderngl = sys.modules.get("moderngl")
-        if moderngl is None or not isinstance(texture, moderngl.Texture):
+        kinds = [kind for name, kind in _KINDS.items() if isinstance(texture, getattr(moderngl, name, ()))]
+        if not kinds:
             raise InputTypeError(f"Expected a moderngl texture, not {texture!r}.")
         if is_released(texture):
             raise ReleasedError("This moderngl texture has been released.")
-        if texture.dtype not in _FORMATS or texture.samples or texture.depth:
+        if kinds == ["2d"] and (texture.samples or texture.depth):
+            raise InputTypeError("A tensor needs a colour texture without multisampling.")
+        if texture.dtype not in _FORMATS:
             raise InputTypeError(
-                f"A tensor needs a colour texture of dtype {', '.join(_FORMATS)} without multisampling; "
-                f"this one has dtype {texture.dtype!r}, samples={texture.samples} and depth={texture.depth}."
+                f"A tensor needs a texture of dtype {', '.join(_FORMATS)}; this one has dtype {texture.dtype!r}."
             )
-        spec = Spec(texture.width, texture.height, texture.components, _FORMATS[texture.dtype])
-        return cls(Device.from_context(texture.ctx), Surface(spec, texture), is_borrowed=True)
+        width, height, layers = (*texture.size, 1)[:3]
+        spec = Spec(width, height, texture.components, _FORMATS[texture.dtype], layers, kinds[0])
+        return cls(Device.from_context(texture.ctx), spec, Surface(spec, texture), is_borrowed=True)
+
+    def share(self) -> Texture | None:
+        """This texture for one more owner, unless the user can reach it and may have written to it."""
+        with self.device._session:
+            if self._surface is None or self._exposed is not None:
+                return None
+            self._owners += 1
+            return self
 
     @property
     def is_released(self) -> bool:
@@ -68,36 +88,46 @@ class Texture:
     def read(self, through_framebuffer: bool = False) -> Array:
         with self.device._session:
             try:
-                return self.surface.read(through_framebuffer)
+                return self.surface.read(through_framebuffer).view(self.spec.dtype)
             finally:
                 if self._is_borrowed and self._surface:
                     self._surface.delete_framebuffer()
 
     @contextmanager
     def as_source(self) -> Iterator[Surface]:
-        """A swizzle that the user has set would change what a shader fetches."""
+        """A surface from which a shader fetches exactly this texture's bits."""
         surface = self.surface
-        swizzle = "RGBA" if self._exposed is None else surface.texture.swizzle
-        if swizzle != "RGBA":
-            surface.texture.swizzle = "RGBA"
-        try:
+        with ExitStack() as undo:
+            if surface.spec.dtype == FLOAT16:
+                surface = self._copy_into(
+                    undo.enter_context(self.device._session.scratch(_as_bits(self.spec)))
+                )
+            elif self._exposed is not None and (swizzle := surface.texture.swizzle) != "RGBA":
+                undo.callback(setattr, surface.texture, "swizzle", swizzle)
+                surface.texture.swizzle = "RGBA"
             yield surface
-        finally:
-            if swizzle != "RGBA":
-                surface.texture.swizzle = swizzle
+
+    def _copy_into(self, target: Surface) -> Surface:
+        with self.device._session.scratch(self.spec._replace(kind="buffer")) as buffer:
+            target.copy_from(self.surface, buffer)
+        return target
 
     def expose(self) -> Any:
         """The moderngl object, for the user. It keeps the texture alive, and finds its context by itself.
 
         The user gets a twin of the pool's object, so that the pool's reference does not count as theirs.
         """
-        with self.device._session:
-            surface = self.surface
+        with self.device._session as session:
+            if self.surface.spec != self.spec:
+                with Texture(self.device, self.spec, session.take(self.spec)).released_on_error() as real:
+                    self._copy_into(real.surface)
+                self._surface, real._surface = real._surface, self._surface
+                real.release()
             if self._exposed is None:
-                twin = self._exposed = copy.copy(surface.texture)
+                twin = self._exposed = copy.copy(self.surface.texture)
                 for name in ("read", "read_into", "write"):
                     setattr(twin, name, self._in_session(name))
-                twin.release = self.release
+                twin.release = self._free
             return self._exposed
 
     def _in_session(self, method: str) -> Callable[..., Any]:
@@ -116,6 +146,15 @@ class Texture:
             raise
 
     def release(self) -> None:
+        """Each owner calls this once. The last call frees the texture."""
+        if self.device._session.is_closed:
+            return
+        with self.device._session.current.lock:
+            self._owners -= 1
+            if self._owners <= 0:
+                self._free()
+
+    def _free(self) -> None:
         session = self.device._session
         if session.is_closed:
             return
@@ -138,8 +177,15 @@ class Texture:
 
 
 def require_room(device: Device, spec: Spec, subject: object) -> None:
-    if max(spec.width, spec.height) > device.max_texture_size:
+    side = device.max_3d_size if spec.kind == "3d" else device.max_texture_size
+    layers = side if spec.kind == "3d" else device.max_layers
+    if spec.layers > layers:
         raise DeviceLimitError(
-            f"{subject} needs a {spec}, but {device.renderer} allows {device.max_texture_size} a side. "
-            f"Pass max_texture_size={device.max_texture_size}, or split the tensor."
+            f"{subject} needs {spec.layers} layers, but {device.renderer} allows {layers}. "
+            "Split the tensor, or name a 2D layout."
+        )
+    if max(spec.width, spec.height) > side:
+        raise DeviceLimitError(
+            f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "
+            f"Pass max_texture_size={side} if the layout can refold, or split the tensor."
         )

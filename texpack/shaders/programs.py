@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from array import array
 from typing import NamedTuple
+
+import numpy as np
 
 from ..storage import DType
 from . import files
@@ -10,18 +13,25 @@ from .files import Dialect
 from .routes import MAX_DIGITS, Route
 from .specialise import specialise
 
-_PREFIXES = {"f": "", "i": "i", "u": "u"}
+_PREFIXES = {"f": "", "i": "i", "u": "u", "rgba8": ""}
+_KINDS = {"f": 0, "float16": 1, "i": 2, "u": 3}
+_SAMPLERS = {"2d": "sampler2D", "array": "sampler2DArray", "3d": "sampler3D"}
 
 
 class Variant(NamedTuple):
     """All that a program depends on besides its route."""
 
-    sampler: str
-    target_vector: str
+    source_kind: str  # "f", "i" or "u", as in numpy; "rgba8" for a float32 in four bytes
+    source_texture: str
+    target_kind: str
+    converts: bool
 
-    @staticmethod
-    def between(source: DType, target: DType) -> Variant:
-        return Variant(f"{_PREFIXES[source.kind]}sampler2D", f"{_PREFIXES[target.kind]}vec4")
+
+def conversion_uniform(source: DType, target: DType) -> array[int]:
+    """The value that convert.glsl reads."""
+    source_kind, target_kind = (_KINDS.get(dtype.name) or _KINDS[dtype.kind] for dtype in (source, target))
+    low, high = (0, 0) if target.kind == "f" else (np.iinfo(target).min, np.iinfo(target).max)
+    return array("I", (source_kind, target_kind, -low, high))
 
 
 def vertex_shader(dialect: Dialect = "330") -> str:
@@ -34,4 +44,13 @@ def fragment_shader(variant: Variant, route: Route | None = None, dialect: Diale
         values = {"route_file": "route_table.glsl", "max_digits": str(MAX_DIGITS)}
     else:
         values = {"route_file": "route_constant.glsl", **specialise(route)}
-    return files.compose("gather.frag", dialect, **variant._asdict(), **values)
+    return files.compose(
+        "gather.frag",
+        dialect,
+        sampler=_PREFIXES[variant.source_kind] + _SAMPLERS[variant.source_texture],
+        target_vector=f"{_PREFIXES[variant.target_kind]}vec4",
+        source_is_rgba8=str(variant.source_kind == "rgba8").lower(),
+        target_is_rgba8=str(variant.target_kind == "rgba8").lower(),
+        converts=int(variant.converts),
+        **values,
+    )

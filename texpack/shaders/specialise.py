@@ -24,7 +24,7 @@ def specialise(route: Route) -> dict[str, str]:
     """The values that route_constant.glsl takes."""
     scope = Scope()
     target = route.target
-    texel = variable("y", target.height - 1) * target.width + variable("x", target.width - 1)
+    texel = variable("y", target.height * target.layers - 1) * target.width + variable("x", target.width - 1)
     lanes = [_Lane()] * 4
     for channel, lane in enumerate(target.channels):
         lanes[lane] = _Walk(scope).lane(texel * len(target.channels) + channel, route)

@@ -1,0 +1,41 @@
+"""A float32 as one RGBA8 texel: its four bytes, the lowest in R."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+
+from ..errors import InputError
+from ..layouts.shapes import Shape, ShapeLike, as_shape
+from ..storage import FLOAT32, Array, as_array, convert
+
+
+def to_rgba8(array: object) -> Array:
+    """uint8, with one more axis of 4. Every bit is kept.
+
+    >>> to_rgba8([2.0]).tolist()
+    [[0, 0, 0, 64]]
+    """
+    floats = convert(as_array(array), FLOAT32)
+    return floats.astype("<f4", order="C").reshape(-1).view(np.uint8).reshape(*floats.shape, 4)
+
+
+def from_rgba8(data: object, shape: ShapeLike) -> Array:
+    """The float32 tensor that the bytes stand for, whether texpack or an engine wrote them."""
+    sizes = as_shape(shape)
+    return as_texels(data, sizes).view("<f4").astype(FLOAT32).reshape(sizes)
+
+
+def as_texels(data: object, shape: Shape) -> Array:
+    """One row of four bytes for each element. A (height, width, 4) dump may end in a tail."""
+    if isinstance(data, bytes | bytearray):
+        data = np.frombuffer(data, np.uint8)
+    array = convert(as_array(data), np.dtype(np.uint8))
+    count = prod(shape)
+    longest_tail = max(array.shape[:2]) - 1 if array.ndim == 3 and array.shape[2] == 4 else 0
+    if not 0 <= array.size - 4 * count <= 4 * max(longest_tail, 0):
+        raise InputError(
+            f"Shape {shape} needs {4 * count} bytes of RGBA8, but there are {array.size}. Check the shape."
+        )
+    return np.ascontiguousarray(array).reshape(-1, 4)[:count]
