@@ -1,4 +1,5 @@
 import copy
+import gc
 
 import numpy as np
 import pytest
@@ -46,7 +47,13 @@ def test_use_after_release(device, shape):
         pass
     tensor.release()
     assert "released" in repr(tensor)
-    for use in (tensor.numpy, tensor.texels, lambda: tensor.texture):
+    for use in (
+        tensor.numpy,
+        tensor.texels,
+        lambda: tensor.texture,
+        lambda: tp.pack(tensor),
+        tensor.transpose,
+    ):
         with pytest.raises(tp.TexpackError, match="released"):
             use()
 
@@ -68,6 +75,16 @@ def test_the_exposed_texture_outlives_its_tensor_and_finds_its_context(device):
     assert np.frombuffer(texture.read(), "f4").tolist() == [1, 2, 0, 0]
     texture.write(tp.ascending(4) * 3)
     assert tp.wrap(texture, (2, 2)).numpy().tolist() == [[3, 6], [9, 12]]
+
+
+def test_an_exposed_texture_is_freed_without_the_cycle_collector(own_device):
+    gc.disable()
+    try:
+        for _ in range(3):
+            tp.pack([1.0], device=own_device).texture.read()
+        assert own_device.live_textures == 0
+    finally:
+        gc.enable()
 
 
 def test_an_exposed_texture_never_shows_a_later_tensor(device):

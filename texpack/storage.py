@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .errors import InputError, InputTypeError
+from .errors import InputError, InputTypeError, TexpackError
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -36,6 +36,8 @@ def as_array(data: object) -> Array:
     """View `data` as a numpy array of real numbers, without a copy where possible."""
     try:
         array = _import_array(data)
+    except TexpackError:
+        raise
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InputTypeError(
             f"Cannot read this {type(data).__name__} as an array: {error} "

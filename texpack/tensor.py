@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .errors import DeviceError, InputError, InputTypeError, RankError, ReleasedError
+from .errors import InputError, InputTypeError, RankError, ReleasedError
 from .gl import passes
 from .gl.device import Device
-from .gl.gathering import InexactConversion
+from .gl.gathering import UnwrittenTexels
 from .gl.textures import Texture
 from .layouts import planning, selection
 from .layouts.model import Layout
@@ -34,6 +34,7 @@ class TextureTensor:
         self._texture = texture  # GL has no texture without texels.
         self._is_clean = is_clean  # A shader of ours wrote its padding.
         self._is_released = False
+        self._exposed: Any = None
 
     @property
     def shape(self) -> Shape:
@@ -51,8 +52,12 @@ class TextureTensor:
     @property
     def texture(self) -> Any:
         """The moderngl texture, or None if it would have no texels."""
-        texture = self._live_texture()
-        return texture and texture.expose()
+        with self.device._session:
+            texture = self._live_texture()
+            if texture and self._exposed is None:
+                self._texture = texture.for_user()
+                self._exposed = self._texture.expose()
+            return self._exposed
 
     def texels(self) -> Array:
         """The texture as it is, with its padding and spare slots."""
@@ -142,15 +147,18 @@ class TextureTensor:
             )
         except RankError as error:
             raise RankError(
-                f"{error} Every operation takes layout=; for indexing, write t.select(np.s_[...], layout=...)."
+                f"{error} Each operation takes layout=; to index, write t.select(np.s_[0], layout=...)."
             ) from None
 
     def _gather(self, chosen: Selection, plan: Plan) -> TextureTensor:
         try:
             texture = passes.regather(self._live_texture(), self.plan, chosen.chain, plan, self.device)
-        except InexactConversion:
-            convert(chosen.apply(self.numpy()), plan.dtype)  # This names the element.
-            raise DeviceError("The driver wrote fewer texels than it was asked to.") from None
+        except UnwrittenTexels:
+            try:
+                convert(chosen.apply(self.numpy()), plan.dtype)
+            except InputError as inexact:  # This one names the element.
+                raise inexact from None
+            raise
         return TextureTensor(plan, self.device, texture, is_clean=True)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -9,7 +9,7 @@ from .gl import passes
 from .gl.device import DeviceLike, as_device
 from .gl.textures import Texture
 from .layouts import planning
-from .layouts.inputs import Sizing, plan_dump, plan_tensor, with_extent
+from .layouts.inputs import Sizing, adopt_extent, plan_dump, plan_tensor
 from .layouts.planning import DEFAULT_LIMIT
 from .layouts.registry import LayoutLike
 from .layouts.shapes import ShapeLike
@@ -112,12 +112,12 @@ def wrap(
     spec = borrowed.spec
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan = planning.plan(shape, layout, storage=storage_type(storage, spec.dtype), **sizing)
-    if width is None and height is None:
-        plan = with_extent(plan, spec.width, spec.height) or plan
+    if width is None and height is None and spec.kind == "2d":
+        plan = adopt_extent(plan, spec.width, spec.height, borrowed.read)
     fits = spec.shape[:-1] == plan.texels_shape[:-1] and spec.lanes in (plan.lanes, 4)
     if not fits or spec.dtype != plan.dtype:
         raise InputError(
             f"Shape {plan.shape} as {plan.layout} needs {plan.describe()}, but this is a {spec}. "
-            "Check the shape, the layout and storage=."
+            "Check the shape, the layout and storage=, or give width= and height=."
         )
     return TextureTensor(plan, borrowed.device, borrowed)

@@ -1,5 +1,6 @@
 import gc
 import sys
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -105,6 +106,47 @@ def test_a_release_during_reads_gives_data_or_an_error(device):
             tensor.release()
             tp.pack(-TENSOR)
             assert all(result in (True, TENSOR.tolist()) for result in reads)
+
+
+def test_a_deadlock_is_an_error(own_device, device):
+    both_hold = threading.Barrier(2)
+
+    def cross(held, wanted):
+        with held.current():
+            both_hold.wait()
+            return tp.pack([1.0], device=wanted).numpy()
+
+    with tp.Device() as other, ThreadPoolExecutor(2) as threads:
+        results = [threads.submit(cross, own_device, other), threads.submit(cross, other, own_device)]
+        assert any("wait for the other" in str(result.exception()) for result in results)
+
+
+@linux_only
+def test_ctrl_c_at_any_moment_leaves_everything_in_order():
+    script = """
+        import os, random, signal, time, helpers, texpack as tp
+        from concurrent.futures import ThreadPoolExecutor
+        from texpack.gl import binding
+        tp.pack([1.0]).numpy()
+        context, choose, thread = helpers.create_context(), random.Random(0), ThreadPoolExecutor(1)
+        users = binding.current()
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        for _ in range(300):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, choose.uniform(0.0001, 0.002))
+                give_up = time.monotonic() + 0.1  # Python drops an exception that lands in a finaliser.
+                while time.monotonic() < give_up:
+                    tp.pack([1.0]).numpy()
+            except KeyboardInterrupt:
+                print("stopped")
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            assert binding.current() == users
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            assert thread.submit(lambda: tp.pack([2.0]).numpy()).result(10) == [2]
+    """
+    done = run_python("-c", script)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("stopped") > 250
 
 
 FORK = """

@@ -1,4 +1,6 @@
+import gc
 import shutil
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import moderngl
@@ -37,8 +39,56 @@ def test_wrap_sees_the_live_texture_and_leaves_it_to_the_user(users_context):
 
 
 def test_wrap_takes_another_extent_and_spare_lanes(users_context):
-    texture = users_context.texture((4, 4), 4, tp.ascending(64), dtype="f4")
+    texture = users_context.texture((2, 2), 4, tp.ascending(16), dtype="f4")
     assert tp.wrap(texture, (3,), "ort_unpacked").numpy().tolist() == [1, 5, 9]
+    with pytest.raises(tp.TexpackError, match="needs 1x2 texels"):
+        tp.wrap(texture, (2,), "ort_unpacked")
+    assert tp.wrap(texture, (2,), "ort_unpacked", width=2, height=2).numpy().tolist() == [1, 5]
+
+
+def test_a_base_level_does_not_matter(users_context):
+    tensor = tp.ascending((8, 8))
+    texture = users_context.texture((4, 4), 4, tp.reference.pack(tensor), dtype="f4")
+    texture.build_mipmaps()
+    texture.build_mipmaps(base=1)
+    assert_same_bits(tp.wrap(texture, (8, 8)).numpy(), tensor)
+
+
+def test_a_skipped_draw_does_not_give_the_pools_old_texels(users_context):
+    tp.pack(TENSOR, device=users_context).release()
+    query = users_context.query(samples=True)
+    with query, pytest.raises(tp.DeviceError, match="samples query"):
+        tp.pack(-TENSOR, device=users_context)
+    with query.crender, pytest.raises(tp.DeviceError, match="conditional rendering"):
+        tp.pack(-TENSOR, device=users_context)
+
+
+@pytest.mark.parametrize("mode", ["context_gc", "auto"])
+def test_the_users_garbage_collection(users_context, mode):
+    users_context.gc_mode = mode
+    kept = tp.pack(TENSOR, device=users_context)
+    for _ in range(2):
+        assert tp.create_array_from_texture(users_context, kept.reshape(1, 3, 5).texture, 1, 1)[0] == 1
+        with tp.pack(-TENSOR, device=users_context) as other:
+            assert other.texture.size == (3, 2)
+        del other
+        users_context.gc()
+        assert_same_bits(kept.numpy(), TENSOR)
+    kept.device.release()
+    del kept
+    gc.collect()
+    users_context.gc()
+    users_context.gc_mode = None
+
+
+def test_a_dropped_context_is_not_kept_alive():
+    context = create_context()
+    tp.pack(TENSOR, device=context).release()
+    context.__exit__(None, None, None)
+    context.release()
+    context = weakref.ref(context)
+    gc.collect()
+    assert context() is None
 
 
 def test_the_users_texture_settings_do_not_matter(users_context):
@@ -58,7 +108,23 @@ def test_the_users_state_is_neither_felt_nor_lost(users_context):
     gl.glPixelStorei(0x0D02, 9)  # the row length for reading
     bound = context.texture((1, 1), 4)
     bound.use(0)
-    queries = (0x0BE2, 0x0B44, 0x8C89, 0x0B71, 0x0C11, 0x0C10, 0x0BA2, 0x0B40, 0x0D02, 0x8CA6, 0x8069)
+    gl.glColorMask(0, 1, 0, 1)
+    gl.glPixelStorei(0x0D05, 8)  # the alignment for reading
+    queries = (
+        0x0BE2,
+        0x0B44,
+        0x8C89,
+        0x0B71,
+        0x0C11,
+        0x0C10,
+        0x0BA2,
+        0x0B40,
+        0x0D02,
+        0x8CA6,
+        0x8069,
+        0x0C23,
+        0x0D05,
+    )
     before = [gl.integers(query) for query in queries]
 
     tensor = tp.pack(TENSOR, device=context)

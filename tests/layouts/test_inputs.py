@@ -65,6 +65,10 @@ def test_one_lane_read_back_as_rgba(device, unpack):
     rgba = np.concatenate([texels, 0 * texels, 0 * texels, 0 * texels + 1], axis=2)
     for dump in (rgba, rgba.ravel(), rgba.tobytes(), rgba.reshape(2, 15, 4), texels[..., 0]):
         assert_same_bits(unpack(dump, TENSOR.shape, "ort_unpacked"), TENSOR)
+    with pytest.raises(tp.TexpackError, match="needs 30 texels"):
+        unpack(np.frombuffer(texels.tobytes(), "u1"), TENSOR.shape, "ort_unpacked", storage="float32")
+    with pytest.raises(tp.TexpackError, match="a tensor, not a dump"):
+        unpack(tp.pack(TENSOR), TENSOR.shape)
 
 
 @pytest.mark.parametrize("unpack", [tp.unpack, tp.reference.unpack])
@@ -77,8 +81,10 @@ def test_one_lane_read_back_as_rgba(device, unpack):
         (b"", "has 0 texels"),
         (TEXELS.tobytes()[:-1], "191 bytes"),
         (TEXELS.transpose(2, 0, 1), "Put the lanes last"),
+        (np.ones((9, 5, 4), "f4"), "needs 12 texels .* has 45 texels"),
+        ("dump.bin", "not a file's name"),
     ],
-    ids=["short", "long", "a row short", "empty", "cut bytes", "planes"],
+    ids=["short", "long", "a row short", "empty", "cut bytes", "planes", "a larger tensor", "a name"],
 )
 def test_a_dump_of_the_wrong_size(unpack, dump, message):
     with pytest.raises(tp.TexpackError, match=message):

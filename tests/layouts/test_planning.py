@@ -111,7 +111,9 @@ def test_a_plan_is_a_frozen_value():
         ([(2,)], {"max_texture_size": 0}, "max_texture_size must be"),
         ([(2,)], {"width": 1.5}, "width must be"),
         ([(2,)], {"storage": "float64"}, "not a texel type"),
-        ([(10**12, 10**12), "ort_exact_size"], {}, "allows 268435456"),
+        ([(10**7, 10**7), "ort_exact_size"], {}, "allows 268435456"),
+        ([(0, 2**62, 2**62)], {}, "past the limit"),
+        ([(2,)], {"width": np.array([1, 2])}, "width must be"),
     ],
 )
 def test_bad_input(arguments, keywords, message):

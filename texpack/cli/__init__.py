@@ -26,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, command in _COMMANDS.items():
         command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)
+    if sys.stdout is None:
+        return _stop("standard output is closed", Status.BAD_INPUT)
     try:
         status: Status = _COMMANDS[options.command].run(options)
         sys.stdout.flush()

@@ -84,7 +84,7 @@ def run(options: argparse.Namespace) -> Status:
 
 
 def _check_paths(options: argparse.Namespace) -> None:
-    files = [path.resolve() for path in (options.json, options.junit, options.known_failures) if path]
+    files = [os.path.realpath(path) for path in (options.json, options.junit, options.known_failures) if path]
     if len(set(files)) < len(files):
         raise InputError("--json, --junit and --known-failures must name different files.")
     for path in filter(None, (options.json, options.junit)):

@@ -64,11 +64,13 @@ def require_writable(path: Path) -> None:
 
 def write_atomically(path: Path, text: str) -> None:
     """The file is either as it was or complete."""
+    if str(path) in ("-", "/dev/stdout"):
+        sys.stdout.write(text)
+        return
     if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
-        sys.stdout.flush()
         path.write_text(text, encoding="utf-8")
         return
-    path = path.resolve()
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".texpack-{os.getpid()}.tmp")
     try:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import sys
-import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..errors import DeviceError
 from . import binding, fork, remedies
+from .locking import DeviceLock
 
 if TYPE_CHECKING:
     import moderngl
 
 _SOFTWARE = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render", "gdi generic")
 _FORCED_INDEX = "GLCONTEXT_DEVICE_INDEX"
-_opening = threading.RLock()
+_opening = DeviceLock()
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,10 @@ def indices() -> list[int]:
     """The devices that can be asked for. With none, opening device 0 tells why."""
     if sys.platform != "linux":
         return [0]
-    if os.environ.get(_FORCED_INDEX, "").isdigit():  # glcontext obeys this whatever it is asked.
-        return [int(os.environ[_FORCED_INDEX])]
+    if forced := os.environ.get(_FORCED_INDEX):  # glcontext obeys this whatever it is asked.
+        if not re.fullmatch("[0-9]{1,9}", forced):
+            raise DeviceError(f"{_FORCED_INDEX}={forced} is not a device's index. Correct it or unset it.")
+        return [int(forced)]
     return list(range(_count_egl_devices() or 1))
 
 
@@ -139,10 +142,11 @@ def binding_of(context: moderngl.Context) -> binding.Binding:
     previous = found = binding.current()
     # Only glcontext's contexts can be entered; one that came through a loader must be current already.
     if hasattr(context.mglo._context, "standalone"):
-        binding.switch(previous, None)
-        with context:
-            found = binding.current()
-        binding.switch(binding.current(), previous)
+        with _opening:
+            binding.switch(previous, None)
+            with context:
+                found = binding.current()
+            binding.switch(binding.current(), previous)
     if found is None:
         raise DeviceError(
             "The moderngl context cannot be made current in this thread. Call from the thread that has it."

@@ -32,6 +32,9 @@ class Binding(NamedTuple):
     system: _System
     handles: tuple[int | None, ...]
 
+    def is_current(self) -> bool:
+        return self.system.getters[-1]() == self.handles[-1]
+
     def bind(self) -> bool:
         return bool(self.system.make_current(*self.handles))
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from operator import index as as_index
+from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 from ..errors import DeviceError, InputError, InputTypeError, ReleasedError
-from . import adapters, fork
-from .session import Session, is_released
+from . import adapters, fork, interrupts
+from .objects import is_released
+from .session import Session
 
 if TYPE_CHECKING:
     import moderngl
@@ -34,7 +36,6 @@ class Device:
     _lock: ClassVar[threading.RLock] = threading.RLock()
     _default: ClassVar[Device | None] = None
     _by_context: ClassVar[weakref.WeakValueDictionary[int, Device]] = weakref.WeakValueDictionary()
-    _borrowed: ClassVar[list[Device]] = []  # kept, with their programs, for as long as the user's contexts
 
     def __init__(
         self,
@@ -44,11 +45,11 @@ class Device:
         *,
         pool_bytes: int = POOL_BYTES,
     ) -> None:
-        if not (index is None or hasattr(index, "__index__")) or not isinstance(name, str | None):
+        if not isinstance(index, Integral | None) or not isinstance(name, str | None):
             raise InputTypeError(f"Choose a device with index=0 or name='NVIDIA'; got {index=}, {name=}.")
-        if not hasattr(pool_bytes, "__index__") or pool_bytes < 0:
+        if not isinstance(pool_bytes, Integral) or pool_bytes < 0:
             raise InputError(f"pool_bytes must be a whole number, 0 or more; got {pool_bytes!r}.")
-        adapter = adapters.choose(None if index is None else as_index(index), name, require_hardware)
+        adapter = adapters.choose(None if index is None else int(index), name, require_hardware)
         self._start(Session(adapter.context, adapter.binding, False, pool_bytes), adapter.index)
 
     def _start(self, session: Session, index: int | None) -> None:
@@ -77,7 +78,7 @@ class Device:
                 return known
             device = cls.__new__(cls)
             device._start(Session(context, adapters.binding_of(context), True, POOL_BYTES), None)
-            cls._borrowed[:] = [device, *(kept for kept in cls._borrowed if not kept._session.is_closed)]
+            vars(context)["_texpack_device"] = device  # so that its programs last as long as the context
             return device
 
     @classmethod
@@ -94,7 +95,8 @@ class Device:
         """Make the moderngl context current, for GL calls of your own."""
         with self._session.current:
             self._session.is_shared = True
-            yield self._session.context
+            with interrupts.allowed():
+                yield self._session.context
 
     @property
     def live_textures(self) -> int:
@@ -129,7 +131,7 @@ class Device:
 def open_device(choice: str | None, require_hardware: bool = False) -> Device:
     """The device that a word stands for: an index or part of a name. With none, TEXPACK_DEVICE's word."""
     choice = (choice or os.environ.get("TEXPACK_DEVICE", "")).strip()
-    if choice.removeprefix("-").isdecimal():
+    if re.fullmatch("-?[0-9]{1,9}", choice):
         return Device(index=int(choice), require_hardware=require_hardware)
     return Device(name=choice or None, require_hardware=require_hardware)
 

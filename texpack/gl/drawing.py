@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ..errors import DeviceError
 from ..shaders.programs import Variant, fragment_shader, vertex_shader
 from ..shaders.routes import MAX_DIGITS, Route, uniforms
+from .objects import delete
 from .surfaces import NEAREST, Surface, check_error
 
 if TYPE_CHECKING:
@@ -66,12 +67,11 @@ class Drawer:
 
     @cached_property
     def texel_counter(self) -> moderngl.Query:
-        """`with` this, the texels that are written are counted. moderngl cannot release one, so it is kept."""
+        """`with` this, the texels that are written are counted. moderngl cannot release it."""
         return self.context.query(samples=True)
 
     def delete_all(self) -> None:
-        for owned in (self._sampler, self._idle_framebuffer, self._idle_target):
-            owned.release()
+        delete(self._sampler, self._idle_framebuffer, self._idle_target)
         while self._programs:
             self._delete_oldest()
 
@@ -106,6 +106,4 @@ class Drawer:
         (_, route), triangle = self._programs.popitem(last=False)
         if route:  # It must earn its program again, or more routes than programs would compile for ever.
             self._texels_written.pop(route, None)
-        program = triangle.program
-        triangle.release()
-        program.release()
+        delete(triangle, triangle.program)

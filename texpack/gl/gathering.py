@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from ..errors import DeviceError
 from ..shaders.programs import Variant, conversion_uniform
 from ..shaders.routes import Route
 from ..storage import FLOAT32, DType
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
 BAND_TEXELS = 1 << 18
 
 
-class InexactConversion(Exception):
-    """The shader met a value that the target's type cannot hold."""
+class UnwrittenTexels(DeviceError):
+    """The shader met a value that the target's type cannot hold, or the driver did not draw."""
 
 
 def gather(route: Route, source: Texture, spec: Spec) -> Texture:
@@ -36,13 +37,17 @@ def gather(route: Route, source: Texture, spec: Spec) -> Texture:
         drawer, surface = session.drawer, target.surface
         variant = Variant(_shader_kind(origin.spec), origin.spec.kind, _shader_kind(surface.spec), converts)
         triangle = drawer.prepare(variant, route, conversion_uniform(*types) if converts else None)
-        with drawer.texel_counter if may_refuse else nullcontext():
+        # In a user's context, conditional rendering could skip the draw and leave the pool's old texels.
+        is_counted = may_refuse or session.is_shared
+        if session.is_shared and session.gl.is_counting_samples():
+            raise DeviceError("texpack cannot draw inside your samples query. Call it outside `with query:`.")
+        with drawer.texel_counter if is_counted else nullcontext():
             if spec.kind == "2d":
                 drawer.draw(triangle, origin, surface, range(spec.height))
             else:
                 _draw_layers(session, triangle, origin, surface, device.max_texture_size)
-        if may_refuse and drawer.texel_counter.samples != spec.width * spec.height * spec.layers:
-            raise InexactConversion
+        if is_counted and drawer.texel_counter.samples != spec.width * spec.height * spec.layers:
+            raise UnwrittenTexels(f"The driver skipped texels of a {spec}. Is conditional rendering on?")
     return target
 
 
@@ -57,7 +62,7 @@ def _shader_kind(spec: Spec) -> str:
 def _draw_layers(
     session: Session, triangle: moderngl.VertexArray, source: Surface, target: Surface, max_rows: int
 ) -> None:
-    """Draw many layers at once into a 2D canvas, and copy them across: a draw for each costs far more."""
+    """Draw many layers at once into a canvas and copy them across: a draw for each costs far more."""
     spec = target.spec
     rows = min(max(BAND_TEXELS // spec.width, 1), max_rows, spec.height * spec.layers)
     canvas_spec = spec._replace(height=rows - rows % spec.height or rows, layers=1, kind="2d")

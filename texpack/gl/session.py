@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from ..errors import DeviceError, ReleasedError
 from . import binding, fork, state
 from .drawing import Drawer
+from .locking import DeviceLock
+from .objects import is_released
 from .pool import Pool
 from .surfaces import Spec, Surface
 
@@ -18,34 +20,28 @@ if TYPE_CHECKING:
     import moderngl
 
 
-def is_released(gl_object: object) -> bool:
-    """Whether a moderngl object has been released."""
-    return type(getattr(gl_object, "mglo", None)).__name__ == "InvalidObject"
-
-
 class Current:
     """`with` this, the calling thread alone holds the context. It nests."""
 
     def __init__(self, context: moderngl.Context, own: binding.Binding, is_borrowed: bool) -> None:
         self.context = context
-        self.lock = threading.RLock()
+        self.lock = DeviceLock()
         self.is_closed = False
-        self._binding = own
+        self.binding = own
         self._previous: list[binding.Binding | None] = []
         self._home_thread = threading.get_ident() if is_borrowed and not own.moves_between_threads else None
 
     def __enter__(self) -> None:
-        fork.refuse_inherited_driver()  # First, as the lock may have been held at the fork.
-        self.lock.acquire()
+        self.lock.__enter__()
         try:
             if self.is_closed or is_released(self.context):
                 raise ReleasedError(
                     "This device has been released, with its tensors. Open a new tp.Device()."
                 )
             previous = binding.current()
-            if self._home_thread not in (None, threading.get_ident()) and previous != self._binding:
+            if self._home_thread not in (None, threading.get_ident()) and previous != self.binding:
                 raise DeviceError("A GLX context works only in the thread that handed it to texpack.")
-            if not binding.switch(previous, self._binding):
+            if not binding.switch(previous, self.binding):
                 binding.switch(binding.current(), previous)
                 raise DeviceError(
                     "The GL context cannot be made current, most likely because another thread has it. "
@@ -53,14 +49,14 @@ class Current:
                 )
             self._previous.append(previous)
         except BaseException:
-            self.lock.release()
+            self.lock.__exit__()
             raise
 
     def __exit__(self, *exception: object) -> None:
         try:
             binding.switch(binding.current(), self._previous.pop())
         finally:
-            self.lock.release()
+            self.lock.__exit__()
 
 
 class Session:
@@ -76,6 +72,7 @@ class Session:
         # The garbage collector runs in any thread at any moment, so it only leaves a note here.
         self.dropped: deque[tuple[Surface, bool]] = deque()
         self.gl = state.RawGL(context)
+        self._thread: int | None = None
         self._depth = 0
         self._entered = ExitStack()
         with self.current, state.set_aside(context, self.gl):
@@ -87,22 +84,23 @@ class Session:
                 self.gl.glDisable(state.DITHER)  # It is on by default, and may alter RGBA8 targets.
 
     def __enter__(self) -> Session:
-        fork.refuse_inherited_driver()
-        with self.current.lock:
-            if not self._depth:
-                with ExitStack() as entered:
-                    entered.enter_context(self.current)
-                    if self.is_shared:
-                        entered.enter_context(state.set_aside(self.context, self.gl))
-                        self.drawer.park()
-                    entered.callback(self._collect)
-                    self._entered = entered.pop_all()
-            self._depth += 1
-            return self
+        if self._thread != threading.get_ident():
+            with ExitStack() as entered:
+                entered.enter_context(self.current)
+                if self.is_shared:
+                    entered.enter_context(state.set_aside(self.context, self.gl))
+                    self.drawer.park()
+                entered.callback(self._collect)
+                self._entered, self._thread = entered.pop_all(), threading.get_ident()
+        elif fork.driver_is_inherited() or not self.current.binding.is_current():
+            raise DeviceError("An earlier call on this device was cut off halfway. Open a new tp.Device().")
+        self._depth += 1
+        return self
 
     def __exit__(self, *exception: object) -> None:
         self._depth -= 1
         if not self._depth:
+            self._thread = None
             self._entered.close()
 
     def take(self, spec: Spec) -> Surface:

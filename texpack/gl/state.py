@@ -38,6 +38,11 @@ _BINDINGS = (
 )
 _PIXEL_BUFFERS = {0x88ED: 0x88EB, 0x88EF: 0x88EC}  # binding to target: pack, unpack
 _VIEWPORT, _POLYGON_MODE, _FRONT_AND_BACK, _FILL = 0x0BA2, 0x0B40, 0x0408, 0x1B02
+_COLOUR_MASK, _DEPTH_MASK, _ALIGNMENTS = 0x0C23, 0x0B72, (0x0CF5, 0x0D05)
+_SAMPLE_QUERIES, _CURRENT_QUERY = (0x8914, 0x8C2F), 0x8865
+_TEXTURE_TARGETS = {"2d": 0x0DE1, "array": 0x8C1A, "3d": 0x806F}
+# The base level, and the swizzle of each lane.
+_SAMPLING_DEFAULTS = {0x813C: 0, 0x8E42: 0x1903, 0x8E43: 0x1904, 0x8E44: 0x1905, 0x8E45: 0x1906}
 
 
 class RawGL:
@@ -57,6 +62,14 @@ class RawGL:
         self.glGetIntegerv(name, values)
         return list(values)
 
+    def is_counting_samples(self) -> bool:
+        return any(self.ask("glGetQueryiv", target, _CURRENT_QUERY) for target in _SAMPLE_QUERIES)
+
+    def ask(self, call: str, target: int, name: int) -> int:
+        value = ctypes.c_int()
+        getattr(self, call)(target, name, ctypes.byref(value))
+        return value.value
+
 
 @contextmanager
 def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
@@ -66,6 +79,10 @@ def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
         for query, call, target in _BINDINGS:
             restore.callback(getattr(gl, call), *[*target, gl.integers(query)[0]])
         restore.callback(gl.glViewport, *gl.integers(_VIEWPORT))
+        restore.callback(gl.glColorMaski, 0, *gl.integers(_COLOUR_MASK))
+        restore.callback(gl.glDepthMask, gl.integers(_DEPTH_MASK)[0])
+        for setting in _ALIGNMENTS:
+            restore.callback(gl.glPixelStorei, setting, gl.integers(setting)[0])
         for switch in filter(gl.glIsEnabled, _SWITCHES):
             gl.glDisable(switch)
             restore.callback(gl.glEnable, switch)
@@ -84,3 +101,22 @@ def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
         restore.callback(context.mglo.fbo.use)
         context.clear_errors()
         yield
+
+
+@contextmanager
+def sampled_plainly(texture: Any, kind: str, gl: RawGL) -> Iterator[None]:
+    """A swizzle or a base level that the user has set would change what a shader fetches."""
+    target, unit = _TEXTURE_TARGETS[kind], texture.ctx.default_texture_unit
+
+    def apply(settings: dict[int, int]) -> None:
+        texture.use(unit)
+        for name, value in settings.items():
+            gl.glTexParameteri(target, name, value)
+
+    texture.use(unit)
+    users = {name: gl.ask("glGetTexParameteriv", target, name) for name in _SAMPLING_DEFAULTS}
+    apply(_SAMPLING_DEFAULTS)
+    try:
+        yield
+    finally:
+        apply(users)

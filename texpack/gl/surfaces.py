@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import DeviceError
 from ..storage import Array, DType
+from .objects import delete
 
 if TYPE_CHECKING:
     import moderngl
@@ -135,9 +136,9 @@ class Surface:
 
     def delete_framebuffer(self) -> None:
         if self.framebuffer is not None:
-            self.framebuffer.release()
+            delete(self.framebuffer)
             self.framebuffer = None
 
     def delete(self) -> None:
         self.delete_framebuffer()
-        self.texture.release()
+        delete(self.texture)

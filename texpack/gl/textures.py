@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -13,7 +14,8 @@ import numpy as np
 from ..errors import DeviceError, DeviceLimitError, InputTypeError, ReleasedError
 from ..storage import FLOAT16, STORAGE_NAMES, Array
 from .device import Device
-from .session import is_released
+from .objects import is_released, mark_released
+from .state import sampled_plainly
 from .surfaces import Spec, Surface
 
 _KINDS = {"Texture": "2d", "TextureArray": "array", "Texture3D": "3d"}
@@ -33,7 +35,7 @@ class Texture:
         self.spec = spec
         self._surface: Surface | None = surface
         self._is_borrowed = is_borrowed
-        self._exposed: Any = surface.texture if is_borrowed else None
+        self._twin: weakref.ref[Any] | None = None
         self._owners = 1
 
     @classmethod
@@ -60,16 +62,20 @@ class Texture:
             raise InputTypeError("A tensor needs a colour texture without multisampling.")
         if texture.dtype not in _FORMATS:
             raise InputTypeError(
-                f"A tensor needs a texture of dtype {', '.join(_FORMATS)}; this one has dtype {texture.dtype!r}."
+                f"A tensor's texture is one of {', '.join(_FORMATS)}; this one has dtype {texture.dtype!r}."
             )
         width, height, layers = (*texture.size, 1)[:3]
         spec = Spec(width, height, texture.components, _FORMATS[texture.dtype], layers, kinds[0])
         return cls(Device.from_context(texture.ctx), spec, Surface(spec, texture), is_borrowed=True)
 
+    @property
+    def _is_in_users_reach(self) -> bool:
+        return self._is_borrowed or self._twin is not None
+
     def share(self) -> Texture | None:
         """This texture for one more owner, unless the user can reach it and may have written to it."""
         with self.device._session:
-            if self._surface is None or self._exposed is not None:
+            if self._surface is None or self._is_in_users_reach:
                 return None
             self._owners += 1
             return self
@@ -102,9 +108,8 @@ class Texture:
                 surface = self._copy_into(
                     undo.enter_context(self.device._session.scratch(_as_bits(self.spec)))
                 )
-            elif self._exposed is not None and (swizzle := surface.texture.swizzle) != "RGBA":
-                undo.callback(setattr, surface.texture, "swizzle", swizzle)
-                surface.texture.swizzle = "RGBA"
+            elif self._is_in_users_reach:
+                undo.enter_context(sampled_plainly(surface.texture, self.spec.kind, self.device._session.gl))
             yield surface
 
     def _copy_into(self, target: Surface) -> Surface:
@@ -112,23 +117,30 @@ class Texture:
             target.copy_from(self.surface, buffer)
         return target
 
+    def for_user(self) -> Texture:
+        """One owner's own texture, in its real format. If that takes a copy, the owner leaves this one."""
+        with self.device._session as session:
+            if self.surface.spec == self.spec and self._owners == 1:
+                return self
+            with Texture(self.device, self.spec, session.take(self.spec)).released_on_error() as own:
+                self._copy_into(own.surface)
+            self.release()
+            return own
+
     def expose(self) -> Any:
         """The moderngl object, for the user. It keeps the texture alive, and finds its context by itself.
 
         The user gets a twin of the pool's object, so that the pool's reference does not count as theirs.
         """
-        with self.device._session as session:
-            if self.surface.spec != self.spec:
-                with Texture(self.device, self.spec, session.take(self.spec)).released_on_error() as real:
-                    self._copy_into(real.surface)
-                self._surface, real._surface = real._surface, self._surface
-                real.release()
-            if self._exposed is None:
-                twin = self._exposed = copy.copy(self.surface.texture)
-                for name in ("read", "read_into", "write"):
-                    setattr(twin, name, self._in_session(name))
-                twin.release = self._free
-            return self._exposed
+        with self.device._session:
+            if self._is_borrowed:
+                return self.surface.texture
+            twin = copy.copy(self.surface.texture)
+            for name in ("read", "read_into", "write"):
+                setattr(twin, name, self._in_session(name))
+            twin.release = self._free
+            self._twin = weakref.ref(twin)
+            return twin
 
     def _in_session(self, method: str) -> Callable[..., Any]:
         def call(*arguments: Any, **keywords: Any) -> Any:
@@ -159,10 +171,9 @@ class Texture:
         if session.is_closed:
             return
         with session.current.lock:
-            surface = self._surface
             self._drop()
-            if surface and self._exposed is not None and not self._is_borrowed:
-                self._exposed.mglo = sys.modules["moderngl"].InvalidObject()
+            if twin := self._twin and self._twin():
+                mark_released(twin)
         # A session collects what was dropped. If the context is busy elsewhere, the next call does.
         with suppress(DeviceError, ReleasedError), session:
             pass
@@ -171,7 +182,7 @@ class Texture:
         surface, self._surface = self._surface, None
         if surface and not self._is_borrowed:
             # The user may have changed the settings of a texture that they have seen.
-            self.device._session.dropped.append((surface, self._exposed is None))
+            self.device._session.dropped.append((surface, self._twin is None))
 
     __del__ = _drop
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import prod
+from os import PathLike
 from typing import TypedDict
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, InputTypeError
 from ..storage import Array, Storage, as_array, convert, storage_type
 from .planning import Plan, plan
 from .registry import LayoutLike
-from .shapes import ShapeLike
+from .shapes import ShapeLike, ceil_div
 
 
 class Sizing(TypedDict):
@@ -35,19 +37,30 @@ def plan_dump(
     """The plan that a dump follows, and the dump as that plan's texels."""
     array = _dump_as_array(dump, storage)
     planned = plan(shape, layout, storage=storage_type(storage, array.dtype), **sizing)
-    if sizing["width"] is None and sizing["height"] is None:
-        planned = _adopt_extent_of(array, planned)
+    has_extent = array.ndim == 3 and array.shape[2] in _lane_counts(planned)
+    if has_extent and sizing["width"] is None and sizing["height"] is None:
+        planned = adopt_extent(planned, array.shape[1], array.shape[0], lambda: array)
     return planned, convert(_as_texels(array, planned), planned.dtype)
 
 
-def with_extent(planned: Plan, width: int, height: int) -> Plan | None:
-    """The same stream in another 2D extent, if that holds it."""
-    if planned.is_layered or width * height < planned.stream_length:
-        return None
+def adopt_extent(planned: Plan, width: int, height: int, read: Callable[[], Array]) -> Plan:
+    """The plan in the extent of a 2D dump, if that is the same stream folded another way."""
+    if planned.is_layered or not planned.size or width * height < planned.stream_length:
+        return planned
+    # No refold needs whole rows after the stream. If they hold data, this is the texture of a larger shape.
+    rows = ceil_div(planned.stream_length, width)
+    if rows < height and not planned.layout.gaps_are_spare and read()[rows:, :, : planned.lanes].any():
+        return planned
     return replace(planned, width=width, height=height)
 
 
 def _dump_as_array(dump: object, storage: Storage) -> Array:
+    if isinstance(dump, str | PathLike):
+        raise InputTypeError(
+            f"A dump is an array or bytes, not a file's name. Read {str(dump)[:200]!r} first."
+        )
+    if hasattr(dump, "texels"):
+        raise InputTypeError("This is a tensor, not a dump. Pass its .texels(), or just call its .numpy().")
     if not isinstance(dump, bytes | bytearray) and not (isinstance(dump, memoryview) and dump.format == "B"):
         return as_array(dump)
     memory, dtype = bytes(dump), storage_type(storage)
@@ -64,23 +77,13 @@ def _lane_counts(planned: Plan) -> set[int]:
     return {planned.lanes, 4}
 
 
-def _adopt_extent_of(array: Array, planned: Plan) -> Plan:
-    if not planned.size or array.ndim != 3 or array.shape[2] not in _lane_counts(planned):
-        return planned
-    height, width, _ = array.shape
-    # More rows of data at the same width are no refold: that is the texture of a larger shape.
-    if width == planned.width and array[planned.height :].any() and not planned.layout.gaps_are_spare:
-        return planned
-    return with_extent(planned, width, height) or planned
-
-
 def _as_texels(array: Array, planned: Plan) -> Array:
     *extent, lanes = planned.texels_shape
     count = prod(extent)
     if array.size == count * lanes:
         _require_lanes_last(array, planned)
         return array.reshape(planned.texels_shape)
-    if array.size == count * 4 and (array.ndim < 3 or array.shape[-1] == 4):
+    if array.size == count * 4 and _is_rgba_readback(array, lanes):
         return array.reshape(*extent, 4)[..., :lanes]
     if planned.layout.kind == "buffer" and array.size == planned.stream_length * lanes:
         return np.pad(array.ravel(), (0, count * lanes - array.size)).reshape(planned.texels_shape)
@@ -91,6 +94,14 @@ def _as_texels(array: Array, planned: Plan) -> Array:
         f"{planned.describe()}), but the dump has {array.size / dump_lanes:.15g} texels "
         f"({array.size} values). Check the shape, the layout and storage=, or give width= and height=."
     )
+
+
+def _is_rgba_readback(array: Array, lanes: int) -> bool:
+    """Where no axis says so, the filling must: GL gives 0 for a missing G or B, and 1 for a missing A."""
+    if array.ndim >= 3:
+        return bool(array.shape[-1] == 4)
+    texels = array.reshape(-1, 4)
+    return not texels[:, lanes:3].any() and bool(np.isin(texels[:, 3], (0, 1)).all())
 
 
 def _require_lanes_last(array: Array, planned: Plan) -> None:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from math import prod
+from numbers import Integral
 from operator import index
 from typing import Any
 
-from ..errors import InputError, InputTypeError, RankError
+from ..errors import InputError, InputTypeError, RankError, TooLargeError
 
 Shape = tuple[int, ...]
 ShapeLike = int | Iterable[int]
 
 MAX_RANK = 8
+_MAX_ELEMENTS = 2**48
 
 
 def as_integers(values: Any, what: str) -> tuple[int, ...]:
@@ -28,11 +31,13 @@ def as_shape(shape: ShapeLike) -> Shape:
         raise InputError(f"Shape {sizes} has a negative size. Every size must be 0 or more.")
     if len(sizes) > MAX_RANK:
         raise RankError(f"Shape {sizes} has rank {len(sizes)}, and the limit is {MAX_RANK}. Merge some axes.")
+    if prod(filter(None, sizes)) > _MAX_ELEMENTS:
+        raise TooLargeError(f"Shape {sizes} is past the limit of 2^48 elements. Check its sizes.")
     return sizes
 
 
 def as_positive(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or index(value) < 1:
+    if isinstance(value, bool) or not isinstance(value, Integral) or index(value) < 1:
         raise InputError(f"{name} must be a whole number of at least 1; got {value!r}.")
     return index(value)
 

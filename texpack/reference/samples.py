@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from ..errors import TooLargeError
 from ..layouts.shapes import ShapeLike, as_shape
 from ..storage import Array
 
@@ -20,4 +21,8 @@ def ascending(shape: ShapeLike) -> Array:
     """
     sizes = as_shape(shape)
     count = prod(sizes)
+    if count >= 2**31:
+        raise TooLargeError(
+            f"Shape {sizes} has {count} elements, and no texture holds 2^31. Check its sizes."
+        )
     return np.arange(1, count + 1, dtype=np.min_scalar_type(count + 1)).astype(np.float32).reshape(sizes)

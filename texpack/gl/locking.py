@@ -1,0 +1,62 @@
+"""The lock with which threads take turns on a device."""
+
+from __future__ import annotations
+
+import threading
+
+from ..errors import DeviceError
+from . import fork, interrupts
+
+_PATIENCE = 0.05  # seconds between looks for Ctrl-C and for a deadlock
+_awaited_by: dict[int | None, DeviceLock] = {}
+
+
+class DeviceLock:
+    """Re-entrant. It holds Ctrl-C back while held, and raises where waiting would never end."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._owner: int | None = None
+        self._depth = 0
+
+    def __enter__(self) -> None:
+        fork.refuse_inherited_driver()  # First, as the lock may have been held at the fork.
+        interrupts.hold()
+        thread = threading.get_ident()
+        if self._owner != thread:
+            try:
+                self._wait(thread)
+            except BaseException:
+                interrupts.let_go()
+                raise
+            self._owner = thread
+        self._depth += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._owner = None
+            self._lock.release()
+        interrupts.let_go()
+
+    def _wait(self, thread: int) -> None:
+        if self._lock.acquire(blocking=False):
+            return
+        _awaited_by[thread] = self
+        try:
+            while not self._lock.acquire(timeout=_PATIENCE):
+                if self._leads_back_to(thread):
+                    raise DeviceError(
+                        "Two threads each hold a device and wait for the other's. "
+                        "Leave `with device.current():` before using another device."
+                    )
+                with interrupts.allowed():
+                    pass
+        finally:
+            _awaited_by.pop(thread, None)
+
+    def _leads_back_to(self, thread: int) -> bool:
+        owner, waits = self._owner, _awaited_by.copy()
+        while owner != thread and owner in waits:
+            owner = waits.pop(owner)._owner
+        return owner == thread
