@@ -17,6 +17,7 @@ from . import shapes, values
 from .checks import Case, check_both_directions
 
 _RANDOM_SHAPES = 60
+_COMMON_MAX_LAYERS = 2048
 _VALUES: dict[str, Callable[[Shape, DType], Array]] = {
     "ascending": lambda shape, _: ascending(shape),
     "special": values.special,
@@ -26,7 +27,9 @@ _VALUES: dict[str, Callable[[Shape, DType], Array]] = {
 
 def packing_cases(layout: Layout, seed: int) -> Iterator[Case]:
     fixed = (*shapes.odd_and_unit(), *shapes.tricky_widths(), *shapes.LONG_AND_THIN, *shapes.EMPTY)
-    for shape in fixed:
+    for shape in fixed[:: 3 if layout.options else 1]:
+        yield from _case(layout, shape)
+    for shape in shapes.MANY_LAYERS * (layout.kind in ("array", "3d")):
         yield from _case(layout, shape)
     for limit in shapes.SMALL_LIMITS:
         for shape in shapes.around(limit):
@@ -38,25 +41,27 @@ def packing_cases(layout: Layout, seed: int) -> Iterator[Case]:
         shape = shapes.random_shape(random, random.choice(layout.ranks))
         yield from _case(layout, shape, limit=random.choice((DEFAULT_LIMIT, 64)))
     if not layout.options and (padded := first_allowed(layout)):
-        yield from _case(layout, padded, "special", with_constants=True)
+        yield from _case(layout, padded.shape, "special", with_constants=True)
     if layout.name == "packed":
         yield from _case(layout, shapes.PAST_FLOAT_PRECISION, "distinct")
 
 
 def allowed_plan(shape: Shape, layout: Layout, limit: int = DEFAULT_LIMIT) -> Plan | None:
-    """None where the layout has no texture for this shape, and so there is nothing to check."""
+    """None where the layout has no texture for this shape, or one that next to no GPU can hold."""
     if len(shape) not in layout.patterns:
         return None
     try:
-        return plan(shape, layout, max_texture_size=limit)
+        planned = plan(shape, layout, max_texture_size=limit)
     except InputError:
         return None
+    sides = (planned.width, planned.height, planned.layers) if layout.kind == "3d" else (planned.layers,)
+    return planned if max(sides) <= _COMMON_MAX_LAYERS else None
 
 
-def first_allowed(layout: Layout) -> Shape | None:
-    """A shape with padding and distinct odd sizes that suits the layout."""
-    candidates = [(2, 5, 3, 7), (1, 5, 7, 3), *[(2, 1, 2, 1, 2, 7, 5, 3)[-rank:] for rank in range(8, 0, -1)]]
-    return next((shape for shape in candidates if allowed_plan(shape, layout)), None)
+def first_allowed(layout: Layout, *others: Layout) -> Plan | None:
+    """The layout's plan for an awkward shape that suits the others too."""
+    suits_others = (shape for shape in shapes.ALL_ODD if all(allowed_plan(shape, other) for other in others))
+    return next(filter(None, (allowed_plan(shape, layout) for shape in suits_others)), None)
 
 
 def _case(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from math import prod
 from random import Random
@@ -17,8 +17,15 @@ LONG_AND_THIN: list[Shape] = [
     (8190,), (2, 8190), (8190, 2), (1, 4097), (4097, 1), (1025, 1, 1),
     (1, 1, 2, 4095), (1, 2, 4095, 1), (1, 4095, 1, 2), (16385,), (16385, 1),
 ]  # fmt: skip
+MANY_LAYERS: list[Shape] = [(1, 1, 3, 8192), (1, 8192, 1, 3)]
 EMPTY: list[Shape] = [(0,), (0, 4), (4, 0), (2, 0, 3), (1, 0, 1, 4), (1, 3, 2, 0)]
 FOR_SPECIAL_VALUES: list[Shape] = [(), (29,), (5, 7), (2, 3, 5), (1, 5, 3, 3), (2, 3, 4, 5)]
+# Padding on every axis, and no two sizes alike. The later ones suit layouts that refuse the earlier.
+ALL_ODD: list[Shape] = [
+    (2, 5, 3, 7),
+    (1, 5, 7, 3),
+    *[(2, 1, 2, 1, 2, 7, 5, 3)[-rank:] for rank in range(8, 0, -1)],
+]
 PAST_FLOAT_PRECISION: Shape = (4099, 4099)  # more than 2^24 elements
 
 
@@ -54,5 +61,5 @@ def random_shape(random: Random, rank: int, max_elements: int = 2000) -> Shape:
             return shape
 
 
-def label(shape: Shape) -> str:
+def label(shape: Iterable[int]) -> str:
     return "x".join(map(str, shape)) or "scalar"

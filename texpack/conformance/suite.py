@@ -7,10 +7,13 @@ from fnmatch import fnmatchcase
 
 from ..errors import InputError
 from ..layouts import registry
+from ..layouts.families import BUILT_IN
 from ..layouts.model import Layout
 from .checks import Case
+from .operation_cases import operation_cases, pair_cases
 from .packing_cases import packing_cases
 from .recorded_cases import recorded_cases
+from .type_cases import type_cases
 
 # The options that are run beside each layout's defaults.
 _VARIANTS = (
@@ -18,6 +21,12 @@ _VARIANTS = (
     "tfjs_packed(narrow_limit=8)",
     "tfjs_unpacked(uploaded=True)",
     "tfjs_unpacked(narrow_limit=8)",
+    "tfjs_import(channels='BGR')",
+    "tfjs_import(channels='AG')",
+    "paddle_metal(transpose=(0,2,3,1))",
+    "paddle_metal(transpose=(3,1,0,2))",
+    "mnn_nc4hw4(block=8)",
+    "mnn_nc4hw4(block=16,batch_outermost=True)",
 )
 
 
@@ -29,7 +38,11 @@ def build(layouts: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Ca
         return layout in asked or any(layout.name == other.name and not other.options for other in asked)
 
     chosen = dict.fromkeys([*asked, *filter(is_asked, map(registry.layout, _VARIANTS))])
-    cases = [case for layout in chosen for case in packing_cases(layout, seed)]
+    partners = [registry.layout(name) for name in BUILT_IN]
+    cases: list[Case] = []
+    for layout in chosen:
+        cases += [*packing_cases(layout, seed), *type_cases(layout), *operation_cases(layout, seed)]
+        cases += pair_cases(layout, partners)
     cases += [case for case in recorded_cases() if is_asked(case.layout)]
     return list({case.name: case for case in cases}.values())
 

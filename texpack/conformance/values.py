@@ -38,3 +38,22 @@ def special(shape: Shape, dtype: DType) -> Array:
         ends = np.iinfo(dtype)
         first = np.array([ends.max, ends.min, ends.max - 1, ends.min + 1, ends.max // 2 + 1, 0], dtype)
     return np.concatenate([first, distinct((prod(shape),), dtype)])[: prod(shape)].reshape(shape)
+
+
+def for_conversion(source: DType, target: DType) -> tuple[Array, Array]:
+    """Values on both sides of every type's limits and of float16's ties: those that convert, and the rest."""
+    powers = [sign * 2.0**power for sign in (1, -1) for power in (0, 7, 8, 11, 15, 16, 24, 31, 32)]
+    near_limits = [power + step for power in powers for step in (-256, -2, -1, 0, 1, 2)] + [
+        65504,
+        65519,
+        65520,
+    ]
+    ties = [2.0**power * odd for power in (-26, -25, -11, 0) for odd in (1, 3, 2047, 2049, 2051, 4095)]
+    with np.errstate(all="ignore"):
+        numbers = np.array(near_limits + ties)
+        cast = numbers.astype(source)
+        candidates = np.concatenate([cast[cast == numbers], special((40,), source)])
+        if source.kind == target.kind == "f":
+            return candidates, candidates[:0]
+        fits = candidates.astype(target).astype(np.float64) == candidates.astype(np.float64)
+    return candidates[fits], candidates[~fits]

@@ -6,7 +6,7 @@ from array import array
 from collections import OrderedDict
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import DeviceError
 from ..shaders.programs import Variant, fragment_shader, vertex_shader
@@ -47,8 +47,9 @@ class Drawer:
         triangle = self._program(variant, route if is_specialised else None)
         values = {} if is_specialised else uniforms(route)
         for name, value in {**values, "conversion": conversion}.items():
-            if uniform := triangle.program.get(name, None):
-                uniform.write(value)  # type: ignore[union-attr]
+            uniform: Any = triangle.program.get(name, None)
+            if uniform and value:  # The compiler drops unused uniforms, and the unused end of an array.
+                uniform.write(value[: 4 * uniform.array_length])
         return triangle
 
     def draw(self, triangle: moderngl.VertexArray, source: Surface, target: Surface, rows: range) -> None:

@@ -9,11 +9,20 @@ import numpy as np
 
 import texpack as tp
 
-from . import footprint, packing
+from . import footprint, operations, packing
 
 GROUPS = {
     group.__name__: group
-    for group in (packing.small, packing.large, packing.reference, footprint.memory, footprint.suite)
+    for group in (
+        packing.small,
+        packing.large,
+        packing.reference,
+        operations.conversions,
+        operations.slices,
+        operations.layers,
+        footprint.memory,
+        footprint.suite,
+    )
 }
 
 

@@ -16,7 +16,7 @@ import texpack as tp
 from .measuring import Row, seconds
 
 _SHAPE = (16, 1024, 1024)
-_SUITE_SECONDS = 20
+_SUITE_SECONDS = 45
 
 
 def _peak_bytes() -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import moderngl
 import numpy as np
 
+from texpack.layouts.extents import square
 from texpack.shaders.files import compose
 from texpack.storage import Array
 
@@ -41,3 +42,24 @@ class HandWrittenPacker:
     def release(self) -> None:
         for owned in (self.framebuffer, self.target, self.source, self.triangle, self.program):
             owned.release()
+
+
+class Copier:
+    """Copies a near-square texture of `texels` texels. Its context must be current."""
+
+    def __init__(self, context: moderngl.Context, texels: int, lanes: int) -> None:
+        self.context = context
+        program = context.program(
+            vertex_shader=compose("cover.vert"), fragment_shader=compose("benchmark/copy.frag")
+        )
+        self.triangle = context.vertex_array(program, [])
+        size = square(texels)
+        self.source = context.texture(size, lanes, np.ones((*size, lanes), np.float32), dtype="f4")
+        self.source.filter = (moderngl.NEAREST, moderngl.NEAREST)
+        self.framebuffer = context.framebuffer([context.texture(size, lanes, dtype="f4")])
+
+    def copy(self) -> None:
+        self.source.use(0)
+        self.framebuffer.use()
+        self.triangle.render(vertices=3)
+        self.context.finish()
