@@ -1,7 +1,8 @@
 // Every pass: for each lane of the target texel, find the source slot and copy its bits.
 // No float arithmetic touches an index or a value.
 
-// For each of the four target lanes, the source slot that feeds it.
+// For each of the four target lanes, the source slot that feeds it. A lane without data may point anywhere
+// inside the source, but not outside, where a fetch is undefined.
 struct Route {
     uvec4 x;
     uvec4 y;
@@ -18,8 +19,8 @@ struct Route {
 #include "convert.glsl"
 #endif
 
-// A layered target is drawn in bands of its rows, which count on from one layer to the next.
-uniform uint first_row;
+// The rows of a layered target count on from one layer to the next.
+$first_row_qualifier uint first_row;
 
 uint read_lane(Route from, int lane) {
     // Fetching without a branch lets lanes that share a source texel share the fetch.

@@ -3,9 +3,9 @@
 Route route(uint x, uint y) {
     $definitions
     return Route(
-        uvec4($source_x),
-        uvec4($source_y),
-        uvec4($source_layer),
+        min(uvec4($source_x), $last_x),
+        min(uvec4($source_y), $last_y),
+        min(uvec4($source_layer), $last_layer),
         uvec4($source_lane),
         bvec4($is_data));
 }

@@ -35,6 +35,7 @@ Route route(uint x, uint y) {
         next = ends_step ? uvec4(0u) : next;
     }
 
+    position *= is_data;
     uvec4 texel = position / SOURCE_CHANNELS;
     uvec4 channel = position - texel * SOURCE_CHANNELS;
     uvec4 row = texel / SOURCE_WIDTH;

@@ -23,12 +23,8 @@ void from_bits(uvec4 bits, out vec4 texel) {
     else texel = uintBitsToFloat(bits);
 }
 
-// A lane without data may point anywhere, and a fetch out of range is undefined.
-ivec2 nearest_inside(uvec3 texel, ivec2 size) { return ivec2(min(texel.xy, uvec2(size - 1))); }
-ivec3 nearest_inside(uvec3 texel, ivec3 size) { return ivec3(min(texel, uvec3(size - 1))); }
-
 uvec4 load(uvec3 texel) {
-    return bits_of(texelFetch(source, nearest_inside(texel, textureSize(source, 0)), 0));
+    return bits_of(texelFetch(source, $source_coordinates(texel), 0));
 }
 
 void store(uvec4 bits) {

@@ -29,7 +29,7 @@ def packing_cases(layout: Layout, seed: int) -> Iterator[Case]:
     fixed = (*shapes.odd_and_unit(), *shapes.tricky_widths(), *shapes.LONG_AND_THIN, *shapes.EMPTY)
     for shape in fixed[:: 3 if layout.options else 1]:
         yield from _case(layout, shape)
-    for shape in shapes.MANY_LAYERS * (layout.kind in ("array", "3d")):
+    for shape in shapes.FOR_LAYERS * (layout.kind in ("array", "3d")):
         yield from _case(layout, shape)
     for limit in shapes.SMALL_LIMITS:
         for shape in shapes.around(limit):

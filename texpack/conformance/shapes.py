@@ -17,7 +17,8 @@ LONG_AND_THIN: list[Shape] = [
     (8190,), (2, 8190), (8190, 2), (1, 4097), (4097, 1), (1025, 1, 1),
     (1, 1, 2, 4095), (1, 2, 4095, 1), (1, 4095, 1, 2), (16385,), (16385, 1),
 ]  # fmt: skip
-MANY_LAYERS: list[Shape] = [(1, 1, 3, 8192), (1, 8192, 1, 3)]
+# Many small layers and a few large ones are drawn in different ways.
+FOR_LAYERS: list[Shape] = [(1, 1, 3, 8192), (1, 8192, 1, 3), (1, 67, 63, 9), (1, 5, 131, 133)]
 EMPTY: list[Shape] = [(0,), (0, 4), (4, 0), (2, 0, 3), (1, 0, 1, 4), (1, 3, 2, 0)]
 FOR_SPECIAL_VALUES: list[Shape] = [(), (29,), (5, 7), (2, 3, 5), (1, 5, 3, 3), (2, 3, 4, 5)]
 # Padding on every axis, and no two sizes alike. The later ones suit layouts that refuse the earlier.

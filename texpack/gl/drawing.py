@@ -9,9 +9,10 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from ..errors import DeviceError
-from ..shaders.programs import Variant, fragment_shader, vertex_shader
+from ..shaders.programs import Variant, fragment_shader, geometry_shader, vertex_shader
 from ..shaders.routes import MAX_DIGITS, Route, uniforms
 from .objects import delete
+from .state import RawGL
 from .surfaces import NEAREST, Surface, check_error
 
 if TYPE_CHECKING:
@@ -21,11 +22,13 @@ if TYPE_CHECKING:
 SPECIALISE_AFTER = 1 << 18
 MAX_PROGRAMS = 256
 _MAX_TALLIES = 4096
+_FRAMEBUFFER, _RENDERBUFFER, _ATTACHMENT = 0x8D40, 0x8D41, 0x8CE0
 
 
 class Drawer:
-    def __init__(self, context: moderngl.Context) -> None:
+    def __init__(self, context: moderngl.Context, gl: RawGL) -> None:
         self.context = context
+        self._gl = gl
         self.specialise_after = SPECIALISE_AFTER
         self.compiles = 0
         self._programs: OrderedDict[tuple[Variant, Route | None], moderngl.VertexArray] = OrderedDict()
@@ -53,15 +56,32 @@ class Drawer:
         return triangle
 
     def draw(self, triangle: moderngl.VertexArray, source: Surface, target: Surface, rows: range) -> None:
-        """Draw these rows of the route into the first rows of `target`."""
+        """Draw these rows of the route into the first rows of a 2D target."""
         if "first_row" in triangle.program:
             triangle.program["first_row"] = rows.start
         framebuffer = target.as_framebuffer()
         framebuffer.viewport = (0, 0, target.spec.width, len(rows))
         framebuffer.use()
+        self._render(triangle, source, target)
+
+    def draw_layers(self, triangle: moderngl.VertexArray, source: Surface, target: Surface) -> None:
+        """moderngl cannot attach a 3D texture, so a raw call puts it in place of the idle target."""
+        if "layer_height" in triangle.program:
+            triangle.program["layer_height"] = target.spec.height
+        self.park()
+        self._gl.glViewport(0, 0, target.spec.width, target.spec.height)
+        self._gl.glFramebufferTexture(_FRAMEBUFFER, _ATTACHMENT, target.texture.glo, 0)
+        try:
+            self._render(triangle, source, target)
+        finally:
+            self._gl.glFramebufferRenderbuffer(
+                _FRAMEBUFFER, _ATTACHMENT, _RENDERBUFFER, self._idle_target.glo
+            )
+
+    def _render(self, triangle: moderngl.VertexArray, source: Surface, target: Surface) -> None:
         source.texture.use(self._unit)
         self._sampler.use(self._unit)
-        triangle.render(vertices=3)
+        triangle.render(vertices=3, instances=target.spec.layers)
         self._sampler.clear(self._unit)
         self.park()
         check_error(self.context, "drawing", target.spec)
@@ -86,15 +106,19 @@ class Drawer:
     def _program(self, variant: Variant, route: Route | None) -> moderngl.VertexArray:
         key = (variant, route)
         if key not in self._programs:
-            self._programs[key] = self._compile(fragment_shader(variant, route))
+            self._programs[key] = self._compile(variant, route)
             if len(self._programs) > MAX_PROGRAMS:
                 self._delete_oldest()
         self._programs.move_to_end(key)
         return self._programs[key]
 
-    def _compile(self, text: str) -> moderngl.VertexArray:
+    def _compile(self, variant: Variant, route: Route | None) -> moderngl.VertexArray:
+        text = fragment_shader(variant, route)
+        geometry = geometry_shader() if variant.draws_layers else None
         try:
-            program = self.context.program(vertex_shader=vertex_shader(), fragment_shader=text)
+            program = self.context.program(
+                vertex_shader=vertex_shader(), geometry_shader=geometry, fragment_shader=text
+            )
         except Exception as error:
             numbered = "\n".join(f"{number:4} {line}" for number, line in enumerate(text.splitlines(), 1))
             raise DeviceError(f"The driver rejected a texpack shader. {error}\n{numbered}") from error

@@ -78,7 +78,7 @@ class Session:
         with self.current, state.set_aside(context, self.gl):
             self.info = context.info
             self.pool = Pool(context, budget)
-            self.drawer = Drawer(context)
+            self.drawer = Drawer(context, self.gl)
         if not is_borrowed:
             with self.current:
                 self.gl.glDisable(state.DITHER)  # It is on by default, and may alter RGBA8 targets.

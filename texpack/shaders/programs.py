@@ -25,6 +25,7 @@ class Variant(NamedTuple):
     source_texture: str
     target_kind: str
     converts: bool
+    draws_layers: bool  # all in one draw, through the geometry shader
 
 
 def conversion_uniform(source: DType, target: DType) -> array[int]:
@@ -38,16 +39,24 @@ def vertex_shader(dialect: Dialect = "330") -> str:
     return files.compose("cover.vert", dialect)
 
 
+def geometry_shader() -> str:
+    return files.compose("layers.geom")
+
+
 def fragment_shader(variant: Variant, route: Route | None = None, dialect: Dialect = "330") -> str:
     """The program for one route, or with None the one that reads any route from uniforms."""
     if route is None:
         values = {"route_file": "route_table.glsl", "max_digits": str(MAX_DIGITS)}
     else:
         values = {"route_file": "route_constant.glsl", **specialise(route)}
+        sides = zip(("last_x", "last_y", "last_layer"), route.source[:3], strict=True)
+        values |= {name: f"{side - 1}u" for name, side in sides}
     return files.compose(
         "gather.frag",
         dialect,
         sampler=_PREFIXES[variant.source_kind] + _SAMPLERS[variant.source_texture],
+        source_coordinates="ivec2" if variant.source_texture == "2d" else "ivec3",
+        first_row_qualifier="flat in" if variant.draws_layers else "uniform",
         target_vector=f"{_PREFIXES[variant.target_kind]}vec4",
         source_is_rgba8=str(variant.source_kind == "rgba8").lower(),
         target_is_rgba8=str(variant.target_kind == "rgba8").lower(),
