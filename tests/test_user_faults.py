@@ -34,7 +34,7 @@ def test_three_zeros_after_each_value():
 def test_rank_one():
     assert texels((4,), "ort_unpacked") == [[1], [2], [3], [4]]
     assert texels((4,)) == [[1, 2, 0, 0], [3, 4, 0, 0]]
-    assert texels((4,), "tfjs_dense") == [[1, 2, 3, 4]]
+    assert texels((4,), "tfjs_dense") == texels((4,), "mnn_nc4hw4") == [[1, 2, 3, 4]]
 
 
 @pytest.mark.parametrize(("layout", "texel", "lane"), [("tfjs_dense", 7, 1), ("packed", 11, 0)])
@@ -52,8 +52,22 @@ def test_rows_at_the_limit_and_one_past(rows, extent):
     assert texels((rows, 1), "unpacked")[rows - 1] == [rows, 0, 0, 0]
 
 
+def test_the_packed_axis():
+    assert texels((4, 4), "executorch_width_packed")[0] == [1, 2, 3, 4]
+    assert texels((4, 4), "executorch_height_packed")[0] == [1, 5, 9, 13]
+
+
+def test_a_reshape_that_must_refold():
+    tensor = tp.pack(tp.ascending((4, 6)), max_texture_size=3)
+    reshaped = tensor.reshape(2, 12)
+    assert (tensor.texels()[0, 0].tolist(), reshaped.texels().shape) == ([1, 2, 7, 8], (2, 3, 4))
+    assert reshaped.texels()[0, 0].tolist() == [1, 2, 13, 14]
+    assert_same_bits(reshaped.numpy(), tp.ascending((2, 12)))
+
+
 def test_an_empty_tensor():
     assert texels((0, 4)) == []
+    assert tp.pack(tp.ascending((4, 4)))[2:2][:, 1:].transpose().numpy().shape == (3, 0)
 
 
 def test_the_size_limit():

@@ -112,6 +112,16 @@ def test_layouts(texpack):
     assert "options: uploaded=False, narrow_limit=None" in output
 
 
+def test_a_pattern_on_the_command_line(texpack, tmp_path):
+    pattern = "h w -> h/2 | w | h%2"
+    status, output = texpack("conform", "--layout", pattern, "-k", "/3x5/", "--junit", "report.xml")
+    assert status == 0
+    assert ElementTree.parse(tmp_path / "report.xml").find("testsuite").get("name") == pattern
+    assert "defined by the user" in texpack("layouts", pattern)[1]
+    status, output = texpack("conform", "--layout", "h w -> h/2 | w |")
+    assert (status, "^" in output) == (2, True)
+
+
 def test_doctor(texpack, device):
     status, output = texpack("doctor")
     assert status == 0

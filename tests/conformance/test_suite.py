@@ -18,9 +18,16 @@ def test_the_whole_suite_passes(own_device):
     results = [runner.run_case(case, own_device) for case in every_case()]
     assert [(result.case.name, result.message) for result in results if result.outcome != "passed"] == []
     recorded = sum("/recorded/" in name for name in names(every_case()))
-    assert recorded == 1670
+    assert recorded == 2044
     assert len(results) - recorded >= 5000
     assert own_device.live_textures == 0
+
+
+def test_every_pair_of_layouts_is_covered():
+    pairs = {(case.name.split("/")[0], case.name.split("/")[-1]) for case in every_case()}
+    assert pairs >= {
+        (source, f"to({target})") for source in tp.layout_names() for target in tp.layout_names()
+    }
 
 
 def test_names_are_stable():
@@ -89,6 +96,22 @@ def test_a_driver_that_rewrites_nan_is_caught(plant):
 
 
 @pytest.mark.parametrize(
+    ("file", "old", "new", "case"),
+    [
+        ("convert.glsl", "lost + (kept & 1u)", "lost", "packed/float32/to(float16)"),
+        ("gather.frag", "if (!is_exact) discard;", "", "packed/int32/to(uint8)"),
+        ("texel_io.glsl", ">> BYTE_SHIFTS &", ">> BYTE_SHIFTS.bgra &", "packed/2x5x3x7/special/rgba8"),
+        ("gather.frag", "first_row + texel.y", "texel.y % 5u", "packed/2x5x3x7/to(tflite_phwc4)"),
+    ],
+    ids=["ties", "overflow", "bytes", "layers"],
+)
+def test_a_planted_fault_in_a_conversion_is_caught(plant, file, old, new, case):
+    plant(file, old, new)
+    with tp.Device() as device:
+        assert list(failures(device, [case])) == [case]
+
+
+@pytest.mark.parametrize(
     ("kind", "method"), [(moderngl.VertexArray, "render"), (moderngl.Texture, "read_into")]
 )
 def test_work_that_did_not_happen_fails_though_the_pool_holds_the_answer(
@@ -123,3 +146,6 @@ def test_what_the_device_cannot_hold_is_a_skip_with_a_reason(own_device):
     result = runner.run_case(suite.select(every_case(), ["packed/2x8190/ascending"])[0], own_device)
     assert result.outcome == "skipped"
     assert "allows 2048" in result.message
+    own_device.max_layers = 256
+    result = runner.run_case(suite.select(every_case(), ["tflite_phwc4/1x1x3x8192/ascending"])[0], own_device)
+    assert (result.outcome, "needs 2048 layers" in result.message) == ("skipped", True)

@@ -19,14 +19,15 @@ def es_shaders(monkeypatch, own_device):
 
     monkeypatch.setattr(drawing, "fragment_shader", fragment_shader)
     monkeypatch.setattr(drawing, "vertex_shader", lambda: programs.vertex_shader("300 es"))
-    cases = suite.select(suite.build(["packed", "ort_unpacked"]), ["special"])
+    sample = ["2x5x3x7/special", "float32/to(float16)", "int32/to(uint8)", "executorch*/to(paddle_metal)"]
+    cases = suite.select(suite.build(["packed", "tflite_phwc4", "executorch_channels_packed"]), sample)
     return [runner.run_case(case, own_device) for case in cases], texts
 
 
 def test_the_shaders_run_as_es(es_shaders):
     results, texts = es_shaders
     assert {result.message for result in results} == {""}
-    assert len(texts) >= 3
+    assert len(texts) >= 12
 
 
 @pytest.mark.skipif(not shutil.which("glslangValidator"), reason="needs glslangValidator (glslang-tools)")

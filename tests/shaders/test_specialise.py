@@ -4,9 +4,13 @@ import re
 
 import numpy as np
 from helpers import plans
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import basic_indices
 
 import texpack as tp
+from texpack.conformance.packing_cases import allowed_plan
+from texpack.layouts.selection import by_index, by_transpose
 from texpack.layouts.steps import follow
 from texpack.shaders.routes import Grid, Route
 from texpack.shaders.specialise import specialise
@@ -66,6 +70,19 @@ def test_packing_and_unpacking(plan):
         Route(plain, plan.size, plan.element_to_position, as_source),
     ):
         np.testing.assert_array_equal(run_glsl(route), run_steps(route))
+
+
+@settings(max_examples=500)
+@given(source=plans(), data=st.data())
+def test_operations(source, data):
+    axes = data.draw(st.permutations(range(len(source.shape))))
+    key = data.draw(basic_indices(source.shape, max_dims=len(source.shape)))
+    chosen = data.draw(st.sampled_from([by_index(source.shape, key), by_transpose(source.shape, (axes,))]))
+    target = allowed_plan(chosen.shape, tp.layout(data.draw(st.sampled_from(tp.layout_names()))))
+    assume(target and target.size)
+    chain = target.position_to_element + chosen.chain + source.element_to_position
+    route = Route(grids(target)[0], target.stream_length * len(target.channels), chain, grids(source)[1])
+    np.testing.assert_array_equal(run_glsl(route), run_steps(route))
 
 
 def test_an_aligned_route_needs_no_division_and_no_test():
