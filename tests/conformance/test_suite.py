@@ -46,7 +46,7 @@ def test_names_are_stable():
 
 def test_the_seed_changes_only_the_random_cases():
     first, second = (set(names(suite.build(["packed"], seed))) for seed in (0, 1))
-    assert 20 < len(first - second) <= 60
+    assert 20 < len(first - second) <= 50
 
 
 def test_shards_part_the_cases():

@@ -41,9 +41,18 @@ def test_wrap_sees_the_live_texture_and_leaves_it_to_the_user(users_context):
 def test_wrap_takes_another_extent_and_spare_lanes(users_context):
     texture = users_context.texture((2, 2), 4, tp.ascending(16), dtype="f4")
     assert tp.wrap(texture, (3,), "ort_unpacked").numpy().tolist() == [1, 5, 9]
-    with pytest.raises(tp.TexpackError, match="needs 1x2 texels"):
-        tp.wrap(texture, (2,), "ort_unpacked")
+    with pytest.raises(tp.TexpackError, match="needs 2x1 texels"):
+        tp.wrap(texture, (2,), "tfjs_unpacked")
     assert tp.wrap(texture, (2,), "ort_unpacked", width=2, height=2).numpy().tolist() == [1, 5]
+
+
+@pytest.mark.parametrize("lanes", [1, 2, 3, 4])
+@pytest.mark.parametrize("shrink", [moderngl.LINEAR, moderngl.LINEAR_MIPMAP_LINEAR])
+def test_a_users_half_float_texture(users_context, lanes, shrink):
+    tensor = tp.ascending((1, 3, 5, lanes)).astype("f2")
+    texture = users_context.texture((5, 3), lanes, tensor, dtype="f2")
+    texture.filter = (shrink, moderngl.LINEAR)
+    assert_same_bits(tp.wrap(texture, tensor.shape, "tflite_single_texture_2d").numpy(), tensor)
 
 
 def test_a_base_level_does_not_matter(users_context):

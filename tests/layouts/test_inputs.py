@@ -43,6 +43,7 @@ DUMP_FORMS = {
     "big-endian": TEXELS.astype(">f4"),
     "fortran order": np.asfortranarray(TEXELS),
     "another extent": np.pad(TEXELS.ravel(), (0, 12), constant_values=9).reshape(3, 5, 4),
+    "a dirty row below": np.pad(TEXELS.ravel(), (0, 16), constant_values=9).reshape(4, 4, 4),
     "blank rows below": np.pad(TEXELS, ((0, 2), (0, 0), (0, 0))),
 }
 

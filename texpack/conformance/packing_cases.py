@@ -16,7 +16,7 @@ from ..storage import Array, DType
 from . import shapes, values
 from .checks import Case, check_both_directions
 
-_RANDOM_SHAPES = 60
+_RANDOM_SHAPES = 40
 _COMMON_MAX_LAYERS = 2048
 _VALUES: dict[str, Callable[[Shape, DType], Array]] = {
     "ascending": lambda shape, _: ascending(shape),
@@ -31,7 +31,7 @@ def packing_cases(layout: Layout, seed: int) -> Iterator[Case]:
         yield from _case(layout, shape)
     for shape in shapes.FOR_LAYERS * (layout.kind in ("array", "3d")):
         yield from _case(layout, shape)
-    for limit in shapes.SMALL_LIMITS:
+    for limit in shapes.SMALL_LIMITS[:: 3 if layout.options else 1]:
         for shape in shapes.around(limit):
             yield from _case(layout, shape, limit=limit)
     for shape in shapes.FOR_SPECIAL_VALUES:

@@ -40,7 +40,7 @@ _PIXEL_BUFFERS = {0x88ED: 0x88EB, 0x88EF: 0x88EC}  # binding to target: pack, un
 _VIEWPORT, _POLYGON_MODE, _FRONT_AND_BACK, _FILL = 0x0BA2, 0x0B40, 0x0408, 0x1B02
 _COLOUR_MASK, _DEPTH_MASK, _ALIGNMENTS = 0x0C23, 0x0B72, (0x0CF5, 0x0D05)
 _SAMPLE_QUERIES, _CURRENT_QUERY = (0x8914, 0x8C2F), 0x8865
-_TEXTURE_TARGETS = {"2d": 0x0DE1, "array": 0x8C1A, "3d": 0x806F}
+TEXTURE_TARGETS = {"2d": 0x0DE1, "array": 0x8C1A, "3d": 0x806F}
 # The base level, and the swizzle of each lane.
 _SAMPLING_DEFAULTS = {0x813C: 0, 0x8E42: 0x1903, 0x8E43: 0x1904, 0x8E44: 0x1905, 0x8E45: 0x1906}
 
@@ -106,7 +106,7 @@ def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
 @contextmanager
 def sampled_plainly(texture: Any, kind: str, gl: RawGL) -> Iterator[None]:
     """A swizzle or a base level that the user has set would change what a shader fetches."""
-    target, unit = _TEXTURE_TARGETS[kind], texture.ctx.default_texture_unit
+    target, unit = TEXTURE_TARGETS[kind], texture.ctx.default_texture_unit
 
     def apply(settings: dict[int, int]) -> None:
         texture.use(unit)

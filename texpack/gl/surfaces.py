@@ -9,11 +9,13 @@ import numpy as np
 from ..errors import DeviceError
 from ..storage import Array, DType
 from .objects import delete
+from .state import TEXTURE_TARGETS, RawGL
 
 if TYPE_CHECKING:
     import moderngl
 
 NEAREST = (0x2600, 0x2600)
+_LINEAR = 0x2601
 _NOUNS = {"2d": "texture", "array": "array texture", "3d": "3D texture", "buffer": "pixel buffer"}
 _FACTORIES = {"2d": "texture", "array": "texture_array", "3d": "texture3d"}
 _SENTINELS = (0xA5, 0x5A)
@@ -113,6 +115,19 @@ class Surface:
         source.texture.read_into(buffer.texture)
         self.texture.write(buffer.texture, box)
         check_error(self.context, "copying into", self.spec)
+
+    def can_be_copied_raw(self) -> bool:
+        """A user's texture may lack the mipmaps that its filter needs, or be RGB, which drivers pad."""
+        return self.spec.lanes != 3 and self.texture.filter[0] in (NEAREST[0], _LINEAR)
+
+    def copy_image(self, source: Surface, gl: RawGL) -> None:
+        """Copy the bits of a texture of the same size. Needs ARB_copy_image."""
+        spec = self.spec
+        origin = (TEXTURE_TARGETS[spec.kind], 0, 0, 0, 0)
+        gl.glCopyImageSubData(
+            source.texture.glo, *origin, self.texture.glo, *origin, spec.width, spec.height, spec.layers
+        )
+        check_error(self.context, "copying into", spec)
 
     def read(self, through_framebuffer: bool = False) -> Array:
         """The texels. A read that leaves its sentinels standing did not happen, and is an error."""

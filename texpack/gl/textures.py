@@ -113,8 +113,13 @@ class Texture:
             yield surface
 
     def _copy_into(self, target: Surface) -> Surface:
-        with self.device._session.scratch(self.spec._replace(kind="buffer")) as buffer:
-            target.copy_from(self.surface, buffer)
+        """Some drivers fill a pixel buffer with a shader, so the raw copy is safer where there is one."""
+        session = self.device._session
+        if "GL_ARB_copy_image" in session.context.extensions and self.surface.can_be_copied_raw():
+            target.copy_image(self.surface, session.gl)
+        else:
+            with session.scratch(self.spec._replace(kind="buffer")) as buffer:
+                target.copy_from(self.surface, buffer)
         return target
 
     def for_user(self) -> Texture:

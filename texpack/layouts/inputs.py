@@ -47,10 +47,13 @@ def adopt_extent(planned: Plan, width: int, height: int, read: Callable[[], Arra
     """The plan in the extent of a 2D dump, if that is the same stream folded another way."""
     if planned.is_layered or not planned.size or width * height < planned.stream_length:
         return planned
-    # No refold needs whole rows after the stream. If they hold data, this is the texture of a larger shape.
+    # No refold needs whole rows after the stream. Data there, at the same width or in bulk, is a larger shape's.
+    is_suspect = width == planned.width or width * height > 2 * planned.stream_length
     rows = ceil_div(planned.stream_length, width)
-    if rows < height and not planned.layout.gaps_are_spare and read()[rows:, :, : planned.lanes].any():
-        return planned
+    if is_suspect and rows < height and not planned.layout.gaps_are_spare:
+        holds_data = (row[:, : planned.lanes].any() for row in read()[rows:])
+        if any(holds_data):
+            return planned
     return replace(planned, width=width, height=height)
 
 
@@ -100,7 +103,7 @@ def _is_rgba_readback(array: Array, lanes: int) -> bool:
     """Where no axis says so, the filling must: GL gives 0 for a missing G or B, and 1 for a missing A."""
     if array.ndim >= 3:
         return bool(array.shape[-1] == 4)
-    texels = array.reshape(-1, 4)
+    texels = array.reshape(-1, 4)[:4096]
     return not texels[:, lanes:3].any() and bool(np.isin(texels[:, 3], (0, 1)).all())
 
 

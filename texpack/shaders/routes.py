@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ..layouts.steps import Chain
 
 MAX_DIGITS = 64
-_NO_CHANNEL = 4
 
 
 class Grid(NamedTuple):
@@ -41,7 +40,7 @@ def uniforms(route: Route) -> dict[str, array[int]]:
     target, source = route.target, route.source
     frame = [
         *(len(digits) // 4, target.width, len(target.channels), route.positions),
-        *[target.channels.index(lane) if lane in target.channels else _NO_CHANNEL for lane in range(4)],
+        *(*target.channels, 0, 0, 0)[:4],
         *(source.width, source.height, len(source.channels), 0),
         *(*source.channels, 0, 0, 0)[:4],
     ]
