@@ -1,0 +1,1 @@
+"""Text, HTML and PNG pictures of a texture, made from plain arrays."""

@@ -1,0 +1,106 @@
+"""A window as HTML: the tensor and its texture side by side. All text is escaped here."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from html import escape
+from pathlib import Path
+
+from .text import places
+from .window import DATA, KIND_NAMES, LANE_LETTERS, Place, Window, name_slot
+
+_LEGEND = "".join(
+    f'<span class="slot {style}">{name}</span>'
+    for style, name in [
+        *((f"lane{lane}", letter) for lane, letter in enumerate(LANE_LETTERS)),
+        *((name, name) for name in ("padding", "spare", "wrong")),
+    ]
+)
+
+
+def assets() -> str:
+    style, script = (
+        Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("page.css", "page.js")
+    )
+    return f"<style>\n{style}</style>\n<script>\n{script}</script>\n"
+
+
+def document(title: str, sections: Iterable[str]) -> str:
+    """A page that needs no other file."""
+    head = f'<meta charset="utf-8">\n<title>{escape(title)}</title>'
+    return (
+        f'<!doctype html>\n<html lang="en">\n{head}\n{assets()}<body>\n{"".join(sections)}</body>\n</html>\n'
+    )
+
+
+def section(title: str, summary: str, notes: str, window: Window | None) -> str:
+    parts = [
+        f"<h1>{escape(title)}</h1>",
+        f"<p>{escape(summary)}</p>" * bool(summary),
+        f"<pre>{escape(notes)}</pre>" * bool(notes),
+    ]
+    if window is not None and window.kinds.size:
+        parts.append(_picture(window))
+    return f'<div class="texpack">\n{"".join(parts)}\n</div>\n'
+
+
+def _picture(window: Window) -> str:
+    every = places(window)
+    width = max(len(window.label(place)) for place in every)
+    part = "" if window.is_whole else f"<p>Showing {window.describe()}, and the elements there.</p>"
+    numbers = " Numbers are flat indices." * (window.values is None)
+    return (
+        f'{part}<p class="legend">{_LEGEND}{numbers}</p>\n'
+        '<div class="pointer">Point at an element or a slot.</div>\n'
+        f'<div class="sides" style="--cell: {max(width, 2)}ch">\n'
+        f'<div class="side tensor"><h2>Tensor</h2><div class="scroll">{_tensor(window, every)}</div></div>\n'
+        '<div class="side texture"><h2>Texture</h2><div '
+        f'class="scroll">{_texture(window, every)}</div></div>\n'
+        "</div>"
+    )
+
+
+def _tensor(window: Window, every: list[Place]) -> str:
+    slabs: dict[tuple[int, ...], dict[tuple[int, int], str]] = defaultdict(dict)
+    for place in every:
+        if window.kinds[place] == DATA:
+            index = window.index(place)
+            row, column = (0, 0, *index)[-2:]
+            slabs[index[:-2]][row, column] = _slot(window, place)
+    captions = {leading: f"[{', '.join(map(str, leading))}, :, :]" * bool(leading) for leading in slabs}
+    return "".join(_table(captions[leading], slabs[leading]) for leading in sorted(slabs))
+
+
+def _texture(window: Window, every: list[Place]) -> str:
+    first_layer, top, left = window.origin
+    layers: dict[int, dict[tuple[int, int], str]] = defaultdict(lambda: defaultdict(str))
+    for place in every:
+        layers[first_layer + place[0]][top + place[1], left + place[2]] += _slot(window, place)
+    return "".join(_table(f"layer {layer}" * window.is_layered, cells) for layer, cells in layers.items())
+
+
+def _table(caption: str, cells: Mapping[tuple[int, int], str]) -> str:
+    rows, columns = (sorted(set(numbers)) for numbers in zip(*cells, strict=True))
+    lines = ["<th></th>" + "".join(f"<th>{column}</th>" for column in columns)]
+    lines += [
+        f"<th>{row}</th>" + "".join(f"<td>{cells.get((row, column), '')}</td>" for column in columns)
+        for row in rows
+    ]
+    body = "".join(f"<tr>{line}</tr>\n" for line in lines)
+    return f"<table>{f'<caption>{caption}</caption>' * bool(caption)}\n{body}</table>\n"
+
+
+def _slot(window: Window, place: Place) -> str:
+    layer, y, x = (start + step for start, step in zip(window.origin, place, strict=False))
+    lane, is_data = place[3], window.kinds[place] == DATA
+    kind = KIND_NAMES[window.kinds[place]]
+    what = f"index {window.index(place)}" if is_data else kind
+    title = f"{what}: {name_slot(x, y, layer if window.is_layered else None, lane)}"
+    if window.values is not None:
+        title += f", value {window.values[place]!s}"
+    if window.wanted is not None and window.is_wrong(place):
+        title += f", wanted {window.wanted[place]!s}"
+    style = (f"lane{lane}" if is_data else kind) + " wrong" * window.is_wrong(place)
+    link = f' data-element="{window.elements[place]}"' * bool(is_data)
+    return f'<span class="slot {style}"{link} title="{title}">{window.label(place)}</span>'

@@ -1,0 +1,84 @@
+"""A whole texture as a PNG with one panel for each lane: its values, or a map of its mismatches."""
+
+from __future__ import annotations
+
+import io
+from math import isqrt
+
+import numpy as np
+
+from ..storage import Array
+from .window import DATA, LANE_LETTERS
+
+_PANEL = 512  # pixels a side, at most
+_MARGIN = 22
+_PAPER, _INK = (255, 255, 255), (29, 35, 43)
+_SPARE, _PADDING, _RIGHT = (250, 240, 205), (150, 190, 235), (205, 208, 212)
+_WRONG, _NOT_FINITE = (198, 40, 40), (230, 0, 230)
+
+
+def png(title: str, kinds: Array, values: Array, wrong: Array | None) -> bytes:
+    """The arrays are (layers, height, width, lanes). With `wrong` it is a mismatch map."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    kinds, values = _tiled(kinds), _tiled(values)
+    step = -(-max(kinds.shape[:2]) // _PANEL)
+    kinds, values = kinds[::step, ::step], values[::step, ::step]
+    pixels = np.array([_SPARE, _PADDING, _RIGHT], np.uint8)[kinds]
+    legend = {"padding": _PADDING, "spare": _SPARE}
+    if wrong is None:
+        legend |= _shade(pixels, values, kinds == DATA)
+    else:
+        pixels[_any_within(_tiled(wrong), step)] = _WRONG
+        legend |= {"right": _RIGHT, "wrong": _WRONG}
+
+    rows, columns, lanes = kinds.shape
+    zoom = min(max(_PANEL // 2 // max(rows, columns), 1), 48)
+    width, height = max(columns * zoom, 8), max(rows * zoom, 8)
+    image = Image.new("RGB", (max(lanes * (width + _MARGIN) + _MARGIN, 620), height + 4 * _MARGIN), _PAPER)
+    draw = ImageDraw.Draw(image)
+    draw.font = ImageFont.load_default(13)
+    draw.text((_MARGIN, 6), title + f" (a pixel is {step}x{step} texels)" * (step > 1), _INK)
+    for lane in range(lanes):
+        left, top = _MARGIN + lane * (width + _MARGIN), 2 * _MARGIN
+        draw.text((left, top - 17), LANE_LETTERS[lane], _INK)
+        image.paste(
+            Image.fromarray(pixels[:, :, lane]).resize((width, height), Image.Resampling.NEAREST), (left, top)
+        )
+        draw.rectangle((left - 1, top - 1, left + width, top + height), outline=_INK)
+    for number, (name, colour) in enumerate(legend.items()):
+        left, top = _MARGIN + 120 * number, height + 3 * _MARGIN - 6
+        draw.rectangle((left, top, left + 12, top + 12), colour, _INK)
+        draw.text((left + 18, top - 2), name, _INK)
+    file = io.BytesIO()
+    image.save(file, "PNG")
+    return file.getvalue()
+
+
+def _tiled(array: Array) -> Array:
+    """The layers in a near-square sheet, in reading order, with a spare texel between them."""
+    layers, height, width, lanes = array.shape
+    if layers == 1:
+        return array.reshape(height, width, lanes)
+    across = min(max(isqrt(layers * (height + 1) // (width + 1)), 1), layers)
+    sheet = np.pad(array, ((0, -layers % across), (0, 1), (0, 1), (0, 0)))
+    sheet = sheet.reshape(-1, across, height + 1, width + 1, lanes).swapaxes(1, 2)
+    return sheet.reshape(-1, across * (width + 1), lanes)[:-1, :-1]
+
+
+def _any_within(mask: Array, step: int) -> Array:
+    """Shrinking must not lose a lone mismatch."""
+    for axis in (0, 1):
+        mask = np.logical_or.reduceat(mask, np.arange(0, mask.shape[axis], step), axis)
+    return mask
+
+
+def _shade(pixels: Array, values: Array, is_data: Array) -> dict[str, tuple[int, int, int]]:
+    is_finite = is_data & np.isfinite(values)
+    pixels[is_data & ~is_finite] = _NOT_FINITE
+    legend = {"NaN or inf": _NOT_FINITE}
+    if (numbers := values[is_finite].astype(np.float64)).size:
+        low, high = numbers.min(), numbers.max()
+        pixels[is_finite] = (20 + 215 * (numbers - low) / ((high - low) or 1))[:, None]
+        legend |= {f"{low:.4g}": (20, 20, 20), f"{high:.4g}": (235, 235, 235)}
+    return legend

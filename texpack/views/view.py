@@ -1,0 +1,49 @@
+"""View: a picture of a texture, as text, as HTML in Jupyter, or saved as a page or a PNG."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+
+from ..errors import InputError
+from ..files import write_atomically
+from ..storage import Array
+from . import page, raster, text
+from .window import Window
+
+
+@dataclass(frozen=True, repr=False)
+class View:
+    """Get one from the `show` method of a plan, a tensor or a report, or from `texpack.show`."""
+
+    title: str
+    summary: str
+    notes: str
+    _cut: Callable[[int, int, int], Window]  # given the most layers, rows and columns that suit the medium
+    _whole: Callable[[], tuple[Array, Array, Array | None]]  # kinds, values and mismatches
+
+    def __repr__(self) -> str:
+        columns = (max(shutil.get_terminal_size((100, 24)).columns, 60) - 8) // text.texel_width(
+            self._cut(4, 12, 8)
+        )
+        grid = text.grid(self._cut(4, 12, max(columns, 1)))
+        return "\n".join([f"{self.title}: {self.summary}", *filter(None, [self.notes]), *grid])
+
+    def _repr_html_(self) -> str:
+        return page.assets() + self.section()
+
+    def section(self) -> str:
+        return page.section(self.title, self.summary, self.notes, self._cut(8, 32, 16))
+
+    def save_html(self, path: str | PathLike[str]) -> None:
+        """One self-contained page, with the tensor and its texture side by side."""
+        write_atomically(path, page.document(self.title, [self.section()]))
+
+    def save_png(self, path: str | PathLike[str]) -> None:
+        """The whole texture, lane by lane: its values, or for a report its mismatches."""
+        kinds, values, wrong = self._whole()
+        if not kinds.size:
+            raise InputError(f"{self.title} has no texels, so there is no picture to save.")
+        write_atomically(path, raster.png(self.title, kinds, values, wrong))

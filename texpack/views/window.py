@@ -1,0 +1,79 @@
+"""Window: a box of texels, with all that a picture shows about each slot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..storage import Array, bits
+
+SPARE, PADDING, DATA = range(3)
+KIND_NAMES = ("spare", "padding", "data")
+LANE_LETTERS = "RGBA"
+
+Place = tuple[int, int, int, int]  # layer, y, x and lane, from the window's corner
+
+
+@dataclass(frozen=True)
+class Window:
+    """The arrays are (layers, height, width, lanes). Without `values`, slots show their flat indices."""
+
+    origin: tuple[int, int, int]  # layer, y, x
+    extent: tuple[int, int, int]  # of the whole texture, in the same order
+    is_layered: bool
+    tensor_shape: tuple[int, ...]
+    kinds: Array
+    elements: Array
+    values: Array | None = None
+    wanted: Array | None = None
+    wrong: Array | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.kinds.shape[:3] == self.extent
+
+    def is_wrong(self, place: Place) -> bool:
+        return self.wrong is not None and bool(self.wrong[place])
+
+    def is_dirty(self, place: Place) -> bool:
+        return self.kinds[place] != DATA and self.values is not None and bool(bits(self.values)[place])
+
+    def label(self, place: Place) -> str:
+        if self.kinds[place] != DATA and not self.is_dirty(place):
+            return "." if self.kinds[place] == PADDING else "-"
+        return str(self.elements[place]) if self.values is None else short(self.values[place])
+
+    def index(self, place: Place) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(self.elements[place], self.tensor_shape)))
+
+    def describe(self) -> str:
+        """Which part of the texture this is."""
+        sides = zip(("layer", "y", "x"), self.origin, self.kinds.shape, self.extent, strict=False)
+        cuts = [
+            f"{name} {start} to {start + size - 1} of {whole}"
+            for name, start, size, whole in sides
+            if size < whole
+        ]
+        return ", ".join(reversed(cuts))
+
+
+def name_slot(x: int, y: int, layer: int | None, lane: int) -> str:
+    return f"texel ({x}, {y}){'' if layer is None else f' of layer {layer}'}, lane {LANE_LETTERS[lane]}"
+
+
+def short(value: np.generic) -> str:
+    number = value.item()
+    is_whole = isinstance(number, int) or (
+        isinstance(number, float) and number.is_integer() and abs(number) < 1e9
+    )
+    return f"{number:.0f}" if is_whole else f"{number:.4g}"
+
+
+def summarise(values: Array, is_data: Array) -> str:
+    """The range and the NaN count of the data slots."""
+    numbers = values[is_data]
+    nans = int(np.count_nonzero(np.isnan(numbers)))
+    if nans == numbers.size:
+        return f"{nans} NaN" if nans else "no values"
+    return f"values {short(np.fmin.reduce(numbers))} to {short(np.fmax.reduce(numbers))}, {nans} NaN"
