@@ -1,0 +1,1 @@
+"""Reads dumps as people save them, and writes arrays to files."""

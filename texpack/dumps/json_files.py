@@ -1,0 +1,80 @@
+"""JSON: an array, flat or nested, or the object that stringifying a typed array gives."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from math import prod
+from typing import Any
+
+from ..storage import Array
+from .numerals import NotANumber, as_values
+from .options import Options, Unreadable, choose_key
+
+_SHAPE_KEYS = ("shape", "dims")
+_MAX_DEPTH = 32
+
+
+def parse(text: str) -> Any:
+    """The document with its numbers as text, which keeps -0 and large integers. None if not JSON."""
+    with suppress(RecursionError, ValueError):
+        document = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+        return document if isinstance(document, list | dict) else None
+    return None
+
+
+def read_document(document: Any, options: Options) -> Array:
+    stated: Any = None
+    for _ in range(_MAX_DEPTH):
+        if not isinstance(document, dict) or _is_typed_array(document):
+            break
+        stated = next((document[key] for key in _SHAPE_KEYS if isinstance(document.get(key), list)), stated)
+        keys = [
+            key
+            for key, value in document.items()
+            if isinstance(value, list | dict) and key not in _SHAPE_KEYS
+        ]
+        document = document[choose_key(keys, options.key if len(keys) > 1 else None)]
+    shape, words = _flatten(document)
+    try:
+        values = as_values(words, options.dtype).reshape(shape)
+    except NotANumber as error:
+        raise Unreadable(f"has {error.word[:40]!r} where a number should be") from None
+    sizes = [
+        int(size) for size in stated or () if isinstance(size, str) and size.isdecimal() and len(size) < 12
+    ]
+    # A dump's record may state the tensor's shape, which is then not the shape of its texels.
+    return (
+        values.reshape(sizes)
+        if 0 < len(sizes) <= _MAX_DEPTH and len(shape) == 1 and 0 < prod(sizes) == values.size
+        else values
+    )
+
+
+def _is_typed_array(document: dict[str, Any]) -> bool:
+    return bool(document) and all(key.isdecimal() for key in document)
+
+
+def _items(node: Any) -> list[Any]:
+    if isinstance(node, list):
+        return node
+    if not _is_typed_array(node):
+        raise Unreadable("has an object where an array of numbers should be")
+    try:
+        return [node[str(index)] for index in range(len(node))]
+    except KeyError as error:
+        raise Unreadable(f"lacks element {error} of its typed array") from None
+
+
+def _flatten(document: Any) -> tuple[list[int], list[str]]:
+    shape: list[int] = []
+    level = [document]
+    while level and isinstance(level[0], list | dict):
+        rows = [_items(node) if isinstance(node, list | dict) else None for node in level]
+        if len(shape) == _MAX_DEPTH or any(row is None or len(row) != len(rows[0] or ()) for row in rows):
+            raise Unreadable(f"is not a rectangular array: its rows at depth {len(shape) + 1} differ")
+        shape.append(len(rows[0] or ()))
+        level = [item for row in rows for item in row or ()]
+    if not set(map(type, level)) <= {str, type(None)}:
+        raise Unreadable("is not a rectangular array of numbers")
+    return shape, ["nan" if word is None else word for word in level]

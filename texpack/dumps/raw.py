@@ -1,0 +1,41 @@
+"""Raw bytes, with an offset and a row pitch."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..storage import Array, DType
+from .options import Unreadable
+
+
+def read_raw(
+    data: bytes, dtype: DType, offset: int, row_pitch: int | None, width: int | None, lanes: int
+) -> Array:
+    """Flat, or (rows, width, lanes) if the width is known. The last row may lack its padding."""
+    size = len(data) - offset
+    if size <= 0:
+        raise Unreadable(f"has {len(data)} bytes, so nothing follows offset={offset}")
+    if width is None:
+        if row_pitch is not None:
+            raise Unreadable("has a row pitch, so give the texels in a row too, with width= (--width)")
+        if size % dtype.itemsize:
+            raise Unreadable(
+                f"has {size} bytes of data, which is not a whole number of {dtype.name} values. "
+                "It is truncated, or needs dtype= (--dtype) or offset= (--offset)"
+            )
+        return np.frombuffer(data, dtype, offset=offset)
+    row = width * lanes * dtype.itemsize
+    pitch = row if row_pitch is None else row_pitch
+    if pitch < row:
+        raise Unreadable(
+            f"cannot have row_pitch={pitch}: it counts bytes, and a row of {width} texels takes {row}"
+        )
+    rows = -(-size // pitch)
+    if size not in (rows * pitch, (rows - 1) * pitch + row):
+        raise Unreadable(
+            f"has {size} bytes of data, which is not a whole number of rows of {pitch} bytes. "
+            "It is truncated, or needs another row_pitch=, width=, offset= or dtype="
+        )
+    return np.ndarray(
+        (rows, width, lanes), dtype, data, offset, (min(pitch, size), lanes * dtype.itemsize, dtype.itemsize)
+    )
