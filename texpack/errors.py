@@ -33,6 +33,18 @@ class DeviceLimitError(TooLargeError):
     """A valid plan is more than this device can hold."""
 
 
+class MissingFileError(InputError, FileNotFoundError):
+    """A file to read does not exist."""
+
+
+class MismatchError(TexpackError, AssertionError):
+    """A check failed."""
+
+    def __init__(self, report: object) -> None:
+        super().__init__(str(report))
+        self.report = report
+
+
 class DeviceError(TexpackError, RuntimeError):
     """There is no usable device, or the driver failed."""
 

@@ -70,6 +70,14 @@ def convert(array: Array, dtype: DType) -> Array:
     return converted
 
 
+def cast(array: Array, dtype: DType) -> Array:
+    """`convert` for data under examination, which refuses nothing."""
+    if array.dtype == dtype or array.dtype.kind == dtype.kind == "f":
+        return convert(array, dtype)
+    with np.errstate(all="ignore"):
+        return array.astype(dtype)
+
+
 def _require_exact(array: Array, converted: Array) -> None:
     if array.dtype.itemsize < converted.dtype.itemsize and np.can_cast(array.dtype, converted.dtype):
         return

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import numpy as np
 
-from .errors import InputError, InputTypeError, RankError, ReleasedError
+from .debug.checking import view_texels
+from .errors import DeviceError, InputError, InputTypeError, ReleasedError
 from .gl import passes
 from .gl.device import Device
 from .gl.gathering import UnwrittenTexels
@@ -18,6 +20,7 @@ from .layouts.registry import LayoutLike
 from .layouts.selection import Selection
 from .layouts.shapes import Shape
 from .storage import Array, DType, Storage, convert, storage_type
+from .views.view import View
 
 
 class TextureTensor:
@@ -89,6 +92,12 @@ class TextureTensor:
     def __getitem__(self, key: Any) -> TextureTensor:
         return self.select(key)
 
+    def __iter__(self) -> NoReturn:
+        raise InputTypeError("A tensor on the GPU cannot be iterated or searched. Use its .numpy().")
+
+    def __contains__(self, value: object) -> bool:
+        return value in iter(self)
+
     def select(self, key: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
         """`self[key]`, with a choice of layout: `t.select(np.s_[0, 1:], "packed")`."""
         chosen = selection.by_index(self.shape, key)
@@ -145,10 +154,11 @@ class TextureTensor:
                 width=width,
                 height=height,
             )
-        except RankError as error:
-            raise RankError(
-                f"{error} Each operation takes layout=; to index, write t.select(np.s_[0], layout=...)."
-            ) from None
+        except InputError as error:
+            if layout is not None or shape == self.shape:
+                raise
+            hint = "Each operation takes layout=; to index, write t.select(np.s_[0], layout=...)."
+            raise type(error)(f"{error} {hint}") from None
 
     def _gather(self, chosen: Selection, plan: Plan) -> TextureTensor:
         try:
@@ -182,10 +192,20 @@ class TextureTensor:
     def __reduce__(self) -> str:
         raise InputTypeError("A tensor on the GPU cannot be copied or pickled. Take .numpy() or .texels().")
 
+    def show(self, **window: int) -> View:
+        """A picture. `x`, `y` and `layer` place its window, and `columns`, `rows` and `layers` size it."""
+        return view_texels(self.texels(), self.plan, window)
+
     def __repr__(self) -> str:
-        is_released = self._is_released or (self._texture and self._texture.is_released)
-        contents = "released" if is_released else self.plan.describe()
-        return f"<TextureTensor {self.shape} as {self.layout}: {contents}>"
+        try:
+            return repr(self.show())
+        except (DeviceError, ReleasedError) as error:
+            return f"{self.plan.title}: {error}"
+
+    def _repr_html_(self) -> str | None:
+        with suppress(DeviceError, ReleasedError):
+            return self.show()._repr_html_()
+        return None
 
     def _live_texture(self) -> Texture | None:
         texture = self._texture  # before the test, as another thread may be releasing it

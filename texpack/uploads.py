@@ -118,6 +118,7 @@ def wrap(
     if not fits or spec.dtype != plan.dtype:
         raise InputError(
             f"Shape {plan.shape} as {plan.layout} needs {plan.describe()}, but this is a {spec}. "
-            "Check the shape, the layout and storage=, or give width= and height=."
+            "Check the shape, the layout and "
+            f"storage={', or give width= and height=' * (not plan.is_layered)}."
         )
     return TextureTensor(plan, borrowed.device, borrowed)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import DeviceError, TexpackError
-from . import conform, doctor, layouts
+from . import check, conform, doctor, identify, layouts, pack, show, unpack
 from .output import Status
 
-_COMMANDS = {"conform": conform, "doctor": doctor, "layouts": layouts}
+_COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (conform, doctor, layouts, show, pack, unpack, check, identify)
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if sys.stdout is None:
         return _stop("standard output is closed", Status.BAD_INPUT)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # File names need not be valid text.
     try:
         status: Status = _COMMANDS[options.command].run(options)
         sys.stdout.flush()
@@ -43,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _stop(
             f"{error.filename}: {error.strerror}" if error.filename else str(error), Status.BAD_INPUT
         )
+    except MemoryError:
+        return _stop("out of memory; use a smaller tensor", Status.BAD_INPUT)
     except KeyboardInterrupt:
         return _stop("interrupted", Status.INTERRUPTED)
 

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from ..conformance import known_failures, reports, runner, suite
 from ..conformance.known_failures import KnownFailures
-from ..errors import DeviceError, InputError
+from ..errors import DeviceError
+from ..files import write_atomically
 from ..gl.device import open_device
-from .output import Status, print_table, require_writable, with_progress, write_atomically
+from .arguments import check_paths
+from .output import Status, print_table, with_progress
 
 _MAX_SHOWN = 20
 
@@ -36,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--require-hardware", action="store_true", help="refuse a software renderer")
     add("--json", type=Path, metavar="FILE", help="write a JSON report")
     add("--junit", type=Path, metavar="FILE", help="write a JUnit XML report")
+    add("--html", type=Path, metavar="FILE", help="write a page with a picture of each diagnosed failure")
     add(
         "--known-failures", type=Path, metavar="FILE", help="cases that may fail, one name or wildcard a line"
     )
@@ -50,7 +53,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def run(options: argparse.Namespace) -> Status:
-    _check_paths(options)
+    check_paths([options.known_failures], [options.json, options.junit, options.html])
     known = known_failures.read(options.known_failures) if options.known_failures else KnownFailures()
     every_case = suite.build(options.layout, options.seed)
     cases = suite.select(every_case, options.k, options.shard)
@@ -61,7 +64,7 @@ def run(options: argparse.Namespace) -> Status:
     with open_device(options.device, options.require_hardware) as device:
         print(f"Renderer: {device.renderer}, GL {device.version}", flush=True)
         with closing(with_progress(cases, "Checking")) as progress:
-            results = [runner.run_case(case, device, known) for case in progress]
+            results = runner.run_cases(progress, device, known)
     command = (*_program(), "conform", *(["--device", options.device] if options.device else []))
     finished = reports.Run(results, device.renderer, device.version, options.seed, options.shard, command)
 
@@ -73,22 +76,18 @@ def run(options: argparse.Namespace) -> Status:
     if not options.layout:
         _print_list("Known failures that name no case", known.unused(case.name for case in every_case))
     counts = runner.count(results)
-    known_count = f", {counts['known_failures']} known failures" * bool(counts["known_failures"])
-    print(f"\n{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped{known_count}")
-    for path, form in ((options.json, reports.as_json), (options.junit, reports.as_junit)):
+    print(f"\n{reports.summarise(results)}")
+    forms = (
+        (options.json, reports.as_json),
+        (options.junit, reports.as_junit),
+        (options.html, reports.as_html),
+    )
+    for path, form in forms:
         if path:
             write_atomically(path, form(finished))
     if counts["skipped"] == len(results):
         raise DeviceError("This device can hold none of the selected cases, so nothing was checked.")
     return Status.MISMATCH if counts["failed"] else Status.PASSED
-
-
-def _check_paths(options: argparse.Namespace) -> None:
-    files = [os.path.realpath(path) for path in (options.json, options.junit, options.known_failures) if path]
-    if len(set(files)) < len(files):
-        raise InputError("--json, --junit and --known-failures must name different files.")
-    for path in filter(None, (options.json, options.junit)):
-        require_writable(path)
 
 
 def _program() -> list[str]:
@@ -102,7 +101,8 @@ def _print_results(finished: reports.Run) -> None:
     results = finished.results
     failed = [result for result in results if result.outcome == "failed"]
     for result in failed[:_MAX_SHOWN]:
-        print(f"\nFAILED {result.case.name}\n  {result.message}\n  replay: {finished.replay(result)}")
+        lines = [result.message, *result.diagnosis, f"replay: {finished.replay(result)}"]
+        print(f"\nFAILED {result.case.name}", *lines, sep="\n  ")
     if len(failed) > _MAX_SHOWN:
         print(f"\n{len(failed) - _MAX_SHOWN} more failed; --json lists them all.")
     _print_list("Skipped", [f"{r.case.name}: {r.message}" for r in results if r.outcome == "skipped"])

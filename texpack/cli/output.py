@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Generator, Iterable, Sequence
 from enum import IntEnum
-from pathlib import Path
 from typing import TypeVar
-
-from ..errors import InputError
 
 Item = TypeVar("Item")
 
@@ -49,34 +45,3 @@ def with_progress(items: Sequence[Item], description: str) -> Generator[Item, No
         yield item
         if done % tenth == 0:
             print(f"{description} {done}/{len(items)}", flush=True)
-
-
-def require_writable(path: Path) -> None:
-    """Refuse now what would otherwise fail after a long run."""
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
-    nearest = next(candidate for candidate in (path, *path.absolute().parents) if candidate.exists())
-    if nearest != path and not nearest.is_dir():
-        raise InputError(f"Cannot write {path}: {nearest} is not a folder.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write {path}: no permission for {nearest}.")
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """The file is either as it was or complete."""
-    if str(path) in ("-", "/dev/stdout"):
-        sys.stdout.write(text)
-        return
-    if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
-        path.write_text(text, encoding="utf-8")
-        return
-    path = Path(os.path.realpath(path))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".texpack-{os.getpid()}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        draft.unlink(missing_ok=True)

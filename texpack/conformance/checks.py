@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..debug.comparison import compare_tensors, compare_texels, data_slots
+from ..debug.checking import first_mismatches
+from ..debug.comparison import Comparison
+from ..debug.rules import Rules
 from ..gl.device import Device
 from ..layouts.inputs import Sizing
 from ..layouts.model import Layout
 from ..layouts.planning import Plan
-from ..reference.packing import encode
+from ..reference.packing import decode, encode
 from ..storage import Array, bits
 from ..tensor import TextureTensor
 from ..uploads import from_texels, pack
@@ -28,19 +31,28 @@ class Case(NamedTuple):
 
 
 class Failure(Exception):
-    """A result differs from what it must be."""
+    """A result differs from what it must be. `comparison` holds both, if they are texels."""
+
+    def __init__(self, message: str, comparison: Comparison | None = None) -> None:
+        super().__init__(message)
+        self.comparison = comparison
 
 
 def expect_texels(stage: str, got: Array, wanted: Array, plan: Plan) -> None:
+    """Stricter than a check of someone's dump: texpack promises zero in spare slots too."""
     _expect_same_form(stage, got, wanted)
-    if mismatch := compare_texels(got, wanted, plan):
-        raise Failure(f"{stage}: {mismatch}")
+    if got.tobytes() != wanted.tobytes():
+        plan, is_wrong = replace(plan, dtype=got.dtype), bits(got) != bits(wanted)
+        comparison = Comparison(got, decode(wanted, plan), plan, Rules(), may_refold=False)
+        comparison.wanted = wanted
+        first = first_mismatches(comparison, is_wrong, 1)[0]
+        raise Failure(f"{stage}: {np.count_nonzero(is_wrong)} wrong, the first at {first}", comparison)
 
 
 def expect_tensor(stage: str, got: Array, wanted: Array, plan: Plan) -> None:
     _expect_same_form(stage, got, wanted)
-    if mismatch := compare_tensors(got, wanted, plan):
-        raise Failure(f"{stage}: {mismatch}")
+    if got.tobytes() != wanted.tobytes():
+        expect_texels(stage, encode(got, plan), encode(wanted, plan), plan)
 
 
 def _expect_same_form(stage: str, got: Array, wanted: Array) -> None:
@@ -57,7 +69,9 @@ def sizing_of(plan: Plan) -> Sizing:
 def upload_dirty(texels: Array, plan: Plan, device: Device) -> TextureTensor:
     """The texels with dirt in every slot that holds no data, so that reading one shows."""
     dirt = int.from_bytes(bytes([_DIRT_BYTE]) * texels.itemsize, "little")
-    dirty = np.where(data_slots(plan), bits(texels), np.array(dirt, bits(texels).dtype)).view(texels.dtype)
+    dirty = np.where(
+        encode(np.ones(plan.shape, bool), plan), bits(texels), np.array(dirt, bits(texels).dtype)
+    ).view(texels.dtype)
     return from_texels(dirty, plan.shape, plan.layout, device=device, **sizing_of(plan))
 
 

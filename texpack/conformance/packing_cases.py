@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from random import Random
 
 from ..errors import InputError
 from ..gl.device import Device
-from ..layouts.model import Layout
+from ..layouts.model import USER, Layout
+from ..layouts.pattern import UNIT_AXIS
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape
 from ..reference.samples import ascending
@@ -47,7 +48,7 @@ def packing_cases(layout: Layout, seed: int) -> Iterator[Case]:
 
 
 def allowed_plan(shape: Shape, layout: Layout, limit: int = DEFAULT_LIMIT) -> Plan | None:
-    """None where the layout has no texture for this shape, or one that next to no GPU can hold."""
+    """None where the layout has no texture for this shape, or a built-in one that hardly any GPU holds."""
     if len(shape) not in layout.patterns:
         return None
     try:
@@ -55,13 +56,35 @@ def allowed_plan(shape: Shape, layout: Layout, limit: int = DEFAULT_LIMIT) -> Pl
     except InputError:
         return None
     sides = (planned.width, planned.height, planned.layers) if layout.kind == "3d" else (planned.layers,)
-    return planned if max(sides) <= _COMMON_MAX_LAYERS else None
+    return planned if max(sides) <= _COMMON_MAX_LAYERS or layout.evidence == USER else None
 
 
 def first_allowed(layout: Layout, *others: Layout) -> Plan | None:
     """The layout's plan for an awkward shape that suits the others too."""
-    suits_others = (shape for shape in shapes.ALL_ODD if all(allowed_plan(shape, other) for other in others))
-    return next(filter(None, (allowed_plan(shape, layout) for shape in suits_others)), None)
+    for shape in shapes.ALL_ODD:
+        suited = reduce(_suited, (layout, *others), shape)
+        if all(allowed_plan(suited, other) for other in others) and (planned := allowed_plan(suited, layout)):
+            return planned
+    return None
+
+
+def _suited(shape: Shape, layout: Layout) -> Shape:
+    """The nearest shape that has 1 where the pattern says so, and as many channels as a texel takes."""
+    if (pattern := layout.patterns.get(len(shape))) is None:
+        return shape
+    sizes = dict(enumerate(shape))
+    in_lanes = [axis for term in pattern.fields[3] if not term.modulus for axis in pattern.groups[term.group]]
+    for axis, name in enumerate(pattern.axes):
+        place = pattern.place_of(axis, len(shape))
+        if place < 0 or axis == pattern.ellipsis:
+            continue
+        if name == UNIT_AXIS or axis in in_lanes[1:]:
+            sizes[place] = 1
+        elif axis in in_lanes:
+            sizes[place] = (
+                len(pattern.channels) if pattern.channels else min(shape[place], shape[place] % 4 or 4)
+            )
+    return tuple(sizes.values())
 
 
 def _case(
@@ -71,6 +94,7 @@ def _case(
     limit: int = DEFAULT_LIMIT,
     with_constants: bool = False,
 ) -> Iterator[Case]:
+    shape = _suited(shape, layout)
     if planned := allowed_plan(shape, layout, limit):
         parts = [str(layout), shapes.label(shape), kind]
         parts += [f"limit{limit}"] * (limit != DEFAULT_LIMIT) + ["constants"] * with_constants

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import reference
-from ..debug.comparison import data_slots, spare_slots
+from ..debug.masks import slot_kinds
 from ..errors import InputError
 from ..gl.device import Device
 from ..layouts import registry
@@ -22,6 +22,7 @@ from ..reference.packing import decode, encode
 from ..reference.samples import ascending
 from ..storage import FLOAT16, FLOAT32, Array
 from ..uploads import from_rgba8, pack, unpack
+from ..views.window import DATA, SPARE
 from . import shapes
 from .checks import Case, Failure, check_packing, expect_tensor, expect_texels, sizing_of
 
@@ -67,7 +68,7 @@ def check_record(record: Record, device: Device) -> None:
     check_packing(tensor, planned, device)
     if "texels" in record or "data" in record:
         dump = _dump(record, planned)
-        cleaned = np.where(spare_slots(planned), FLOAT32.type(0), dump)
+        cleaned = np.where(slot_kinds(planned) == SPARE, FLOAT32.type(0), dump)
         expect_texels("reference pack", encode(tensor, planned), cleaned, planned)
         _check_unpacking(dump, tensor, planned, device)
 
@@ -94,7 +95,7 @@ def check_slice(record: Record, device: Device) -> None:
     starts, ends = (0, record["start"], 0, 0), (batch, record["end"], height, width)
     planned = plan((batch, record["end"] - record["start"], height, width), layout_of(record))
     _expect_extent(record, planned)
-    wanted = np.where(data_slots(planned), _dump(record, planned), 0)
+    wanted = np.where(slot_kinds(planned) == DATA, _dump(record, planned), 0)
     for layout, dtype in ((planned.layout, FLOAT32), (planned.layout, FLOAT16), ("paddle_metal", FLOAT32)):
         with (
             pack(ascending(shape), layout, storage=dtype, device=device) as whole,

@@ -1,13 +1,14 @@
-"""A finished run, and its JSON and JUnit forms."""
+"""A finished run, and its JSON, JUnit and HTML forms."""
 
 from __future__ import annotations
 
 import json
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 
+from ..views import page
 from .runner import Result, by_layout, count
 
 FORMAT_VERSION = 1
@@ -37,6 +38,7 @@ def as_json(run: Run) -> str:
             "name": result.case.name,
             "outcome": result.outcome,
             "message": result.message,
+            "causes": [] if result.report is None else result.report.to_dict()["causes"],
             "replay": run.replay(result),
         }
         for result in run.results
@@ -66,13 +68,41 @@ def as_junit(run: Run) -> str:
             )
             if result.outcome == "failed":
                 _element(case, "failure", message=result.message).text = _as_xml(
-                    f"replay: {run.replay(result)}"
+                    "\n".join([*result.diagnosis, f"replay: {run.replay(result)}"])
                 )
             elif result.outcome != "passed":
                 prefix = "known failure: " * (result.outcome == "known_failures")
                 _element(case, "skipped", message=prefix + result.message)
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def as_html(run: Run) -> str:
+    """The counts, a picture of each failure that was diagnosed, and a list of the rest."""
+    rows = [f"{name}: {summarise(results)}" for name, results in by_layout(run.results).items()]
+    sections = [
+        page.section(
+            f"texpack conform: {summarise(run.results)}",
+            f"{run.renderer}, GL {run.gl_version}",
+            "\n".join(rows),
+            None,
+        )
+    ]
+    others = []
+    for result in run.results:
+        if result.report is not None:
+            notes = "\n".join([result.message, *result.diagnosis, f"replay: {run.replay(result)}"])
+            sections.append(replace(result.report.show(), title=result.case.name, notes=notes).section())
+        elif result.outcome != "passed":
+            others.append(f"{result.outcome} {result.case.name}: {result.message}")
+    sections += [page.section("Other cases that did not pass", "", "\n".join(others), None)] * bool(others)
+    return page.document("texpack conform", sections)
+
+
+def summarise(results: list[Result]) -> str:
+    counts = count(results)
+    known = f", {counts['known_failures']} known failures" * bool(counts["known_failures"])
+    return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped{known}"
 
 
 def _totals(results: list[Result]) -> dict[str, str]:

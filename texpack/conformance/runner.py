@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from ..debug.checking import report_on
+from ..debug.report import Report
 from ..errors import DeviceLimitError
 from ..gl.device import Device, under_test
 from .checks import Case, Failure
@@ -14,6 +16,7 @@ from .known_failures import KnownFailures
 
 Outcome = Literal["passed", "failed", "skipped", "known_failures"]
 OUTCOMES: tuple[Outcome, ...] = ("passed", "failed", "skipped", "known_failures")
+MAX_EXPLAINED = 20
 
 
 class Result(NamedTuple):
@@ -21,11 +24,17 @@ class Result(NamedTuple):
     outcome: Outcome
     message: str
     seconds: float
+    report: Report | None = None  # the diagnosis of a failure
+
+    @property
+    def diagnosis(self) -> list[str]:
+        return [] if self.report is None else self.report.diagnosis()
 
 
-def run_case(case: Case, device: Device, known: KnownFailures | None = None) -> Result:
+def run_case(case: Case, device: Device, known: KnownFailures | None = None, explain: bool = False) -> Result:
     start = time.perf_counter()
     outcome: Outcome
+    report = None
     try:
         with under_test(device, case.with_constants):
             case.check(device)
@@ -35,7 +44,18 @@ def run_case(case: Case, device: Device, known: KnownFailures | None = None) -> 
     except Exception as error:  # Whatever stops one case is its failure, and the rest still run.
         outcome = "known_failures" if known is not None and case.name in known else "failed"
         message = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"
-    return Result(case, outcome, message, time.perf_counter() - start)
+        if explain and outcome == "failed" and isinstance(error, Failure) and error.comparison:
+            report = report_on(error.comparison)
+    return Result(case, outcome, message, time.perf_counter() - start, report)
+
+
+def run_cases(cases: Iterable[Case], device: Device, known: KnownFailures) -> list[Result]:
+    """A broken driver fails thousands of cases alike, so only the first few are diagnosed."""
+    results, explained = [], 0
+    for case in cases:
+        results.append(run_case(case, device, known, explain=explained < MAX_EXPLAINED))
+        explained += results[-1].report is not None
+    return results
 
 
 def count(results: Iterable[Result]) -> dict[Outcome, int]:

@@ -1,1 +1,1 @@
-"""Comparison of results with the reference. Nothing here needs a GPU."""
+"""Checks a dump, says why it is wrong, and finds its layout. Nothing here needs a GPU."""

@@ -81,10 +81,6 @@ class Texture:
             return self
 
     @property
-    def is_released(self) -> bool:
-        return self._surface is None or is_released(self._surface.texture) or self.device._session.is_closed
-
-    @property
     def surface(self) -> Surface:
         """For use inside the device's session, which keeps other threads from releasing it."""
         if self._surface is None or is_released(self._surface.texture):

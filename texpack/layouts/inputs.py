@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError, InputTypeError
 from ..storage import Array, Storage, as_array, convert, storage_type
+from .extents import as_written
 from .planning import Plan, plan
 from .registry import LayoutLike
 from .shapes import ShapeLike, ceil_div
@@ -35,32 +36,47 @@ def plan_dump(
     dump: object, shape: ShapeLike, layout: LayoutLike, storage: Storage, sizing: Sizing
 ) -> tuple[Plan, Array]:
     """The plan that a dump follows, and the dump as that plan's texels."""
-    array = _dump_as_array(dump, storage)
+    array = dump_as_array(dump, storage)
     planned = plan(shape, layout, storage=storage_type(storage, array.dtype), **sizing)
-    has_extent = array.ndim == 3 and array.shape[2] in _lane_counts(planned)
-    if has_extent and sizing["width"] is None and sizing["height"] is None:
-        planned = adopt_extent(planned, array.shape[1], array.shape[0], lambda: array)
-    return planned, convert(_as_texels(array, planned), planned.dtype)
+    planned, texels = fit_dump(
+        array, planned, may_refold=sizing["width"] is None and sizing["height"] is None
+    )
+    return planned, convert(texels, planned.dtype)
 
 
-def adopt_extent(planned: Plan, width: int, height: int, read: Callable[[], Array]) -> Plan:
-    """The plan in the extent of a 2D dump, if that is the same stream folded another way."""
+def fit_dump(array: Array, planned: Plan, may_refold: bool, is_compared: bool = False) -> tuple[Plan, Array]:
+    if may_refold and array.ndim == 3 and array.shape[2] in _lane_counts(planned):
+        planned = adopt_extent(planned, array.shape[1], array.shape[0], lambda: array, is_compared)
+    return planned, _as_texels(array, planned)
+
+
+def adopt_extent(
+    planned: Plan, width: int, height: int, read: Callable[[], Array], is_compared: bool = False
+) -> Plan:
+    """The plan in the extent of a 2D dump, if that is the same stream folded another way.
+
+    A dump that `is_compared` with its tensor cannot be misread silently, and gets the benefit of the doubt.
+    """
     if planned.is_layered or not planned.size or width * height < planned.stream_length:
         return planned
-    # No refold needs whole rows after the stream. Data there, at the same width or in bulk, is a larger shape's.
+    layout = planned.layout
+    if layout.extent is as_written and width * height > planned.stream_length and not is_compared:
+        return planned  # The engine never refolds, so this is more likely an image in a corner of a texture.
+    # No refold needs whole rows past the stream. Data there, at equal width or in bulk, is another shape's.
     is_suspect = width == planned.width or width * height > 2 * planned.stream_length
     rows = ceil_div(planned.stream_length, width)
-    if is_suspect and rows < height and not planned.layout.gaps_are_spare:
+    caller_sizes_it = layout.gaps_are_spare and layout.kind == "2d" and layout.extent is not as_written
+    if is_suspect and rows < height and not caller_sizes_it:
         holds_data = (row[:, : planned.lanes].any() for row in read()[rows:])
         if any(holds_data):
             return planned
     return replace(planned, width=width, height=height)
 
 
-def _dump_as_array(dump: object, storage: Storage) -> Array:
+def dump_as_array(dump: object, storage: Storage) -> Array:
     if isinstance(dump, str | PathLike):
         raise InputTypeError(
-            f"A dump is an array or bytes, not a file's name. Read {str(dump)[:200]!r} first."
+            f"A dump is an array or bytes, not a file's name. Use tp.load_dump({str(dump)[:200]!r})."
         )
     if hasattr(dump, "texels"):
         raise InputTypeError("This is a tensor, not a dump. Pass its .texels(), or just call its .numpy().")
@@ -83,6 +99,11 @@ def _lane_counts(planned: Plan) -> set[int]:
 def _as_texels(array: Array, planned: Plan) -> Array:
     *extent, lanes = planned.texels_shape
     count = prod(extent)
+    if array.ndim == 4 and planned.is_layered and array.size and array.shape[:3] != tuple(extent):
+        raise InputError(
+            f"Shape {planned.title} has texels of shape {planned.texels_shape}, but the dump has shape "
+            f"{array.shape}. Check the shape and the layout, or flatten it if that is its memory order."
+        )
     if array.size == count * lanes:
         _require_lanes_last(array, planned)
         return array.reshape(planned.texels_shape)
@@ -90,7 +111,7 @@ def _as_texels(array: Array, planned: Plan) -> Array:
         return array.reshape(*extent, 4)[..., :lanes]
     if planned.layout.kind == "buffer" and array.size == planned.stream_length * lanes:
         return np.pad(array.ravel(), (0, count * lanes - array.size)).reshape(planned.texels_shape)
-    dump_lanes = array.shape[-1] if array.ndim >= 3 and array.shape[-1] in _lane_counts(planned) else lanes
+    dump_lanes = array.shape[-1] if array.ndim >= 3 and 0 < array.shape[-1] <= 4 else lanes
     needed = planned.stream_length if planned.layout.kind == "buffer" else count
     raise InputError(
         f"Shape {planned.shape} as {planned.layout} needs {needed} texels ({needed * lanes} values; "

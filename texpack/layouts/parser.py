@@ -13,6 +13,7 @@ from .shapes import MAX_RANK
 
 MAX_PATTERN_LENGTH = 400
 _MAX_FACTOR = 65536
+_MAX_TERMS = 24
 _TOKEN = re.compile(r"->|\.\.\.|[^\W\d]\w*(?:\.\.\.)?|[0-9]+|\S")
 _NAME = re.compile(r"\.\.\.|[^\W\d]")
 _EXAMPLE = "n c h w -> n c/4 | h | w | c%4"
@@ -102,6 +103,8 @@ class _Parser:
                 fields.append([])
             else:
                 fields[-1].append(self.part())
+                if sum(map(len, fields)) > _MAX_TERMS:
+                    self.fail(fields[-1][-1].token, f"a pattern has at most {_MAX_TERMS} terms.")
         if len(fields) == 1:
             self.fail(self.tokens[0], "expected 'layer | y | x | lane', 'y | x | lane' or 'texel | lane'.")
         return fields

@@ -7,9 +7,9 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
+from ..views.window import LANE_LETTERS
 from .shapes import Shape, ceil_div
 
-LANE_LETTERS = "RGBA"
 UNIT_AXIS = "1"
 
 
@@ -81,6 +81,13 @@ class Pattern:
             term_sizes += sizes
             field_sizes.append(prod(sizes))
         return Arrangement(axis_sizes, group_sizes, tuple(term_sizes), tuple(field_sizes))
+
+    def place_of(self, axis: int, rank: int) -> int:
+        """Which axis of the tensor a named axis is. Negative for one that a short shape lacks."""
+        from_end = axis - len(self.axes) + rank
+        if self.ellipsis is None or axis > self.ellipsis:
+            return from_end
+        return min(axis, from_end + 1)
 
     def _axis_sizes(self, shape: Shape) -> Shape:
         """A short shape gains leading ones; the ellipsis takes the product of the axes left over."""

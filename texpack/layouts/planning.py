@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError, OutOfRangeError, TooLargeError
 from ..storage import DType, Storage, storage_type
-from . import registry
+from ..views.view import View
+from . import registry, viewing
 from .extents import Extent, Stream, as_written, square
 from .model import Layout
 from .pattern import UNIT_AXIS, Arrangement, Pattern
@@ -20,6 +21,7 @@ from .shapes import Shape, ShapeLike, as_integers, as_positive, as_shape, ceil_d
 from .steps import Chain, follow, lead_alike, strided, transposed, untransposed
 
 DEFAULT_LIMIT = 16384
+_MAX_LAYERS = 1 << 20
 
 
 class Slot(NamedTuple):
@@ -135,9 +137,12 @@ class Plan:
         (True, False)
         """
         new_shape = by_reshape(self.shape, shape).shape
-        return self.has_the_slots_of(
-            _plan(new_shape, self.layout, self.dtype, self.max_texture_size, None, None)
-        )
+        try:
+            return self.has_the_slots_of(
+                _plan(new_shape, self.layout, self.dtype, self.max_texture_size, None, None)
+            )
+        except InputError:  # The layout has no texture for that shape.
+            return False
 
     def has_the_slots_of(self, other: Plan) -> bool:
         """Whether both plans put every flat index in the same slot of the same kind of texture."""
@@ -149,8 +154,23 @@ class Plan:
         layers = f" in {self.layers} layer{'s' * (self.layers != 1)}" if self.is_layered else ""
         return f"{self.width}x{self.height} texels{layers} of {self.lanes} x {self.dtype}"
 
+    @property
+    def title(self) -> str:
+        return f"{self.shape} as {self.layout}"
+
+    def to_dict(self) -> dict[str, Any]:
+        extent = {name: getattr(self, name) for name in ("width", "height", "layers", "lanes")}
+        return {"shape": self.shape, "layout": str(self.layout), "storage": self.dtype.name, **extent}
+
+    def show(self, **window: int) -> View:
+        """A picture. `x`, `y` and `layer` place its window, and `columns`, `rows` and `layers` size it."""
+        return viewing.view(self, None, window)
+
     def __repr__(self) -> str:
-        return f"<Plan {self.shape} as {self.layout}: {self.describe()}>"
+        return repr(self.show())
+
+    def _repr_html_(self) -> str:
+        return self.show()._repr_html_()
 
 
 def plan(
@@ -164,8 +184,11 @@ def plan(
 ) -> Plan:
     """Work out the texture for a shape, with no GPU. `width` and `height` force the extent.
 
-    >>> plan((2, 3, 5), "packed")
-    <Plan (2, 3, 5) as packed: 3x4 texels of 4 x float32>
+    >>> plan((3, 3), "packed")
+    (3, 3) as packed: 2x2 texels of 4 x float32, 44% padding
+    y=0 [0 1 3 4] [2 . 5 .]
+    y=1 [6 7 . .] [8 . . .]
+    (numbers are flat indices; . padding)
     """
     return _plan(
         as_shape(shape),
@@ -194,6 +217,11 @@ def _plan(
     else:
         width, height = _own_extent(layout, stream) if stream.length else (0, 0)
     _require_within_limit(layout, stream, (width, height, layers) if layout.kind == "3d" else (width, height))
+    if layers > _MAX_LAYERS:
+        raise TooLargeError(
+            f"Shape {shape} as {layout} needs {layers} layers, and the limit "
+            f"is {_MAX_LAYERS}. Name a 2D layout."
+        )
     channels = pattern.channels or tuple(range(used_lanes or 1))
     lanes = 4 if pattern.channels else len(channels)
     return Plan(shape, layout, dtype, width, height, layers, lanes, limit, channels, pattern, arrangement)
@@ -203,8 +231,9 @@ def _require_allowed_sizes(shape: Shape, layout: Layout, pattern: Pattern, arran
     for axis, name in enumerate(pattern.axes):
         if name == UNIT_AXIS and arrangement.axis_sizes[axis] != 1:
             raise InputError(
-                f"Layout {layout} has no room for axis {axis} of shape {shape}: its size must be 1. "
-                "Store one item at a time or name another layout."
+                f"Layout {layout} has no room for axis "
+                f"{pattern.place_of(axis, len(shape))} of shape {shape}: "
+                "its size must be 1. Store one item at a time or name another layout."
             )
     lanes = arrangement.field_sizes[3]
     if lanes > 4 or (pattern.channels and lanes != len(pattern.channels)):

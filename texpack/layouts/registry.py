@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import re
+from collections.abc import Hashable
 from dataclasses import replace as changed
 from difflib import get_close_matches
 from functools import lru_cache
@@ -119,4 +120,6 @@ def _plain(value: Any) -> Any:
     """Lists and numpy values as the hashable Python values that print as literals."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
+    if not isinstance(value, Hashable | list):
+        raise InputTypeError(f"An option is a number, a string or a sequence, not {value!r}.")
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from math import prod
 from numbers import Integral
@@ -34,6 +35,20 @@ def as_shape(shape: ShapeLike) -> Shape:
     if prod(filter(None, sizes)) > _MAX_ELEMENTS:
         raise TooLargeError(f"Shape {sizes} is past the limit of 2^48 elements. Check its sizes.")
     return sizes
+
+
+def parse_shape(text: str) -> Shape:
+    """A shape as people type it: 2x3x5, 2,3,5, [2, 3, 5] or (2, 3, 5)."""
+    inner = re.sub(r"^\[(.*)\]$|^\((.*)\)$|^scalar$", r"\1\2", text.strip())
+    if (
+        not re.fullmatch(r"\s*(?:[0-9]{1,15}(?:\s*[,xX*\N{MULTIPLICATION SIGN}]\s*|\s+|$))*", inner)
+        or re.search(r"[^0-9,\s]\s*$", inner)
+        or not text.strip()
+    ):
+        raise InputError(
+            f"Cannot read {text[:80]!r} as a shape. Write it as 2x3x5, 2,3,5 or [2, 3, 5]; a scalar is []."
+        )
+    return as_shape(map(int, re.findall("[0-9]+", inner)))
 
 
 def as_positive(value: Any, name: str) -> int:

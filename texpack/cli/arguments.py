@@ -1,0 +1,150 @@
+"""Arguments that several commands take, and the files and shapes that they name."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..dumps.loading import FORMATS, load
+from ..errors import InputError
+from ..files import STANDARD_OUTPUT, require_writable, write_atomically
+from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
+from ..layouts.shapes import Shape, parse_shape
+from ..reference.samples import ascending
+from ..storage import STORAGE_NAMES, Array, storage_type
+from ..views.view import View
+
+SHAPE_HELP = "such as 2x3x5, 2,3,5 or '[2, 3, 5]'"
+
+
+def add_layout(parser: argparse.ArgumentParser, with_layout: bool = True) -> None:
+    add = parser.add_argument_group("layout").add_argument
+    if with_layout:
+        add("--layout", default="packed", help="a name or a pattern (default: packed)")
+        add("--height", type=int, help="force the texture's height")
+    add("--width", type=int, help="force the texture's width; the texels in a row of a raw dump")
+    add("--storage", choices=STORAGE_NAMES, help="the texel type (default: the tensor's)")
+    add("--max-texture-size", type=int, default=DEFAULT_LIMIT, metavar="N", help="the longest side allowed")
+
+
+def add_reading(parser: argparse.ArgumentParser, subject: str = "the dump") -> None:
+    add = parser.add_argument_group(f"reading {subject}").add_argument
+    add("--format", choices=FORMATS, help="default: by its name and contents")
+    add("--dtype", help="the type of raw bytes or of text (default: --storage, or float32)")
+    add("--byte-order", choices=("little", "big"), help="of raw bytes (default: little)")
+    add("--offset", type=int, default=0, metavar="BYTES", help="where raw data starts")
+    add("--row-pitch", type=int, metavar="BYTES", help="from one row of raw data to the next")
+    add("--key", help="which array of a .npz or JSON file")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of text: . or ,")
+
+
+def add_tensor(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--shape", help=f"the tensor's shape, if its file is flat: {SHAPE_HELP}")
+    parser.add_argument("--tensor-key", metavar="KEY", help="which array of the tensor's .npz or JSON file")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--json",
+        nargs="?",
+        const="-",
+        type=Path,
+        metavar="FILE",
+        help="write JSON to FILE, or print it in place of the text",
+    )
+
+
+def add_pictures(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("pictures").add_argument
+    add("--html", type=Path, metavar="FILE", help="write a page with the tensor and its texture side by side")
+    add("--png", type=Path, metavar="FILE", help="write the lanes, or with a tensor to expect a mismatch map")
+    add(
+        "--window",
+        type=_window,
+        default={},
+        metavar="x=0,y=0",
+        help="any of x, y, layer, columns, rows, layers",
+    )
+
+
+def _window(text: str) -> dict[str, int]:
+    if not re.fullmatch(r"(?:\w+=-?[0-9]{1,9},?)+", text := text.replace(" ", "")):
+        raise argparse.ArgumentTypeError(f"expected something like x=40,y=8,rows=4; got {text!r}")
+    return {name: int(value) for name, value in re.findall(r"(\w+)=(-?[0-9]+)", text)}
+
+
+def layout_keywords(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("storage", "max_texture_size", "width", "height")}
+
+
+def plan_of(shape: Shape, options: argparse.Namespace) -> Plan:
+    return plan(shape, options.layout, **layout_keywords(options))
+
+
+def read_dump(name: str, options: argparse.Namespace, planned: Plan | None = None) -> Array:
+    """A row pitch counts the plan's rows, and raw bytes are of its type, unless the options say otherwise."""
+    width, lanes = None, planned.lanes if planned else 4
+    if options.row_pitch is not None:
+        width = planned.width if planned else options.width
+    reading = (options.dtype, options.byte_order, options.offset, options.row_pitch, width, lanes)
+    default = planned.dtype if planned else storage_type(options.storage)
+    return load(name, *reading, options.key, options.decimal, options.format, default)
+
+
+def typed_shape(text: str) -> Shape | None:
+    """The shape that an argument stands for, unless it names a file."""
+    return (
+        None
+        if os.path.exists(text) or not re.fullmatch(r"[-0-9xX\N{MULTIPLICATION SIGN}*,()\[\] ]+|scalar", text)
+        else parse_shape(text)
+    )
+
+
+def read_tensor(name: str, options: argparse.Namespace) -> Array:
+    """A file, or a shape that stands for 1, 2, 3, ..."""
+    if (shape := typed_shape(name)) is not None:
+        return ascending(shape)
+    tensor = load(
+        name, key=options.tensor_key, decimal=options.decimal, raw_default=storage_type(options.storage)
+    )
+    return shaped(tensor, name, options)
+
+
+def shaped(tensor: Array, name: str, options: argparse.Namespace) -> Array:
+    if options.shape is None:
+        return tensor
+    shape = parse_shape(options.shape)
+    try:
+        return tensor.reshape(shape)
+    except ValueError:
+        raise InputError(f"{name} has {tensor.size} values, which do not make --shape {shape}.") from None
+
+
+def check_paths(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
+    """No output may replace an input or another output."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in taken:
+            raise InputError(f"{path} is named twice. Inputs and outputs must be different files.")
+        taken.add(os.path.realpath(path))
+        require_writable(path)
+
+
+def emit(text: object, data: dict[str, Any], path: Path | None) -> None:
+    """Print the text, and write the JSON where --json says. On standard output it replaces the text."""
+    if str(path) not in STANDARD_OUTPUT:
+        print(text)
+    if path:
+        write_atomically(path, json.dumps({"format_version": 1, **data}, indent=2) + "\n")
+
+
+def save_pictures(view: View, options: argparse.Namespace) -> None:
+    if options.html:
+        view.save_html(options.html)
+    if options.png:
+        view.save_png(options.png)

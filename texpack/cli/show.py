@@ -1,0 +1,41 @@
+"""Draw where a layout puts each element, or what a dump holds."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+
+from ..debug.checking import show
+from ..errors import InputError
+from ..layouts.shapes import parse_shape
+from . import arguments, check
+from .output import Status
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shape", help=arguments.SHAPE_HELP)
+    parser.add_argument("--dump", metavar="FILE", help="show these texels in place of indices")
+    parser.add_argument("--expected", metavar="FILE", help="mark where the dump differs from this tensor")
+    parser.add_argument("--tensor-key", metavar="KEY", help="which array of the tensor's .npz or JSON file")
+    arguments.add_layout(parser)
+    arguments.add_reading(parser)
+    arguments.add_pictures(parser)
+
+
+def run(options: argparse.Namespace) -> Status:
+    arguments.check_paths([options.dump, options.expected], [options.html, options.png])
+    plan = arguments.plan_of(parse_shape(options.shape), options)
+    if options.expected and not options.dump:
+        raise InputError("--expected needs a --dump to compare with.")
+    if options.expected:
+        view = check.compare(options).show(**options.window)
+    elif options.dump:
+        dump = arguments.read_dump(options.dump, options, plan)
+        view = show(dump, plan.shape, plan.layout, **arguments.layout_keywords(options), **options.window)
+    else:
+        view = plan.show(**options.window)
+    print(repr(view).replace("show(x=, y=, layer=)", "--window x=,y=,layer="))
+    arguments.save_pictures(
+        replace(view, title=f"{options.dump}: {view.title}") if options.dump else view, options
+    )
+    return Status.PASSED

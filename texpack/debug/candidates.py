@@ -1,0 +1,119 @@
+"""Every known layout, with its options, and the ways to see a dump as its texels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..layouts import registry
+from ..layouts.extents import square
+from ..layouts.families import BUILT_IN
+from ..layouts.inputs import fit_dump
+from ..layouts.model import Layout
+from ..layouts.planning import Plan, plan
+from ..layouts.shapes import Shape
+from ..layouts.slots import classify
+from ..layouts.steps import Chain, follow, transposed
+from ..storage import Array
+from ..views.window import DATA
+from .masks import spread
+
+# The transposes between channels first and channels last, by rank.
+AXIS_ORDERS: dict[int, dict[Shape, str]] = {
+    3: {(1, 2, 0): "CHW to HWC", (2, 0, 1): "HWC to CHW"},
+    4: {(0, 2, 3, 1): "NCHW to NHWC", (0, 3, 1, 2): "NHWC to NCHW"},
+}
+
+
+class Fit(NamedTuple):
+    """A dump as the texels of a plan."""
+
+    plan: Plan
+    texels: Array
+    order: Shape | None  # how the tensor was transposed before it was packed
+    has_own_extent: bool
+
+
+@cache
+def _variants() -> list[Layout]:
+    options: list[tuple[str, dict[str, object]]] = [
+        (name, {"uploaded": True}) for name in ("tfjs_packed", "tfjs_unpacked")
+    ]
+    options += [("paddle_metal", {"transpose": order}) for order in [(0, 2, 3, 1), *permutations(range(4))]]
+    options += [
+        ("mnn_nc4hw4", {"block": block, "batch_outermost": outer})
+        for block in (4, 8, 16)
+        for outer in (False, True)
+    ]
+    options += [
+        ("tfjs_import", {"channels": "".join(letters)})
+        for count in (4, 3, 2, 1)
+        for letters in permutations("RGBA", count)
+    ]
+    return [*map(registry.layout, BUILT_IN), *(registry.layout(name, **chosen) for name, chosen in options)]
+
+
+def known_layouts() -> list[Layout]:
+    """The user's own first, then each built-in one, then their other options."""
+    return list(
+        dict.fromkeys(
+            [
+                *(registry.layout(name) for name in registry.layout_names() if name not in BUILT_IN),
+                *_variants(),
+            ]
+        )
+    )
+
+
+def fits(dump: Array, shape: Shape, limit: int) -> Iterator[Fit]:
+    """Each layout and axis order for which the dump has a size that is possible."""
+    for order in (None, *AXIS_ORDERS.get(len(shape), ())):
+        for layout in known_layouts():
+            if not (order and layout.name == "paddle_metal") and (
+                found := fit(dump, shape, layout, order, limit)
+            ):
+                yield found
+
+
+def fit(dump: Array, shape: Shape, layout: Layout, order: Shape | None, limit: int) -> Fit | None:
+    if len(shape) not in layout.patterns:
+        return None
+    try:
+        own = plan(reordered(shape, order), layout, max_texture_size=limit, storage=dump.dtype)
+        planned, texels = fit_dump(_with_extent(dump, own), own, may_refold=True)
+    except InputError:
+        return None
+    return Fit(planned, texels, order, planned == own)
+
+
+def signature(planned: Plan, shape: Shape, order: Shape | None) -> tuple[int, int, bytes]:
+    """Equal where plans give the same stream. It samples a long one, as layouts differ all along."""
+    return _signature(planned, transposed(shape, order) if order else ())
+
+
+@lru_cache(maxsize=1024)
+def _signature(planned: Plan, moved: Chain) -> tuple[int, int, bytes]:
+    kinds, elements = classify(planned, spread(planned.stream_length * planned.lanes, 512))
+    return (
+        planned.lanes,
+        planned.stream_length,
+        np.where(kinds == DATA, follow(moved, elements)[0], -1).tobytes(),
+    )
+
+
+def reordered(shape: Shape, order: Shape | None) -> Shape:
+    return tuple(shape[axis] for axis in order) if order else shape
+
+
+def _with_extent(dump: Array, own: Plan) -> Array:
+    """A flat dump from a device with a lower limit has the size of the square that engines refold to."""
+    if dump.ndim < 3 and own.size and own.layout.kind == "2d" and dump.size != np.prod(own.texels_shape):
+        width, height = square(own.stream_length)
+        if dump.size == width * height * own.lanes:
+            return dump.reshape(height, width, own.lanes)
+    return dump

@@ -1,0 +1,177 @@
+"""Checks texels against the tensor that they should hold."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ..errors import InputError
+from ..layouts import viewing
+from ..layouts.inputs import Sizing, dump_as_array, plan_dump, plan_tensor
+from ..layouts.planning import DEFAULT_LIMIT, Plan, Slot
+from ..layouts.registry import LayoutLike
+from ..layouts.shapes import ShapeLike
+from ..layouts.slots import classify, count_kinds
+from ..storage import FLOAT16, Array, Storage, bits
+from ..views.view import View
+from ..views.window import DATA, KIND_NAMES, name_slot
+from . import regions
+from .causes import Cause, plural
+from .comparison import Comparison
+from .diagnosis import diagnose
+from .masks import first_true, slot_kinds
+from .report import Mismatch, Report, Verdict
+from .rules import Rules
+
+MAX_MISMATCHES = 5
+
+
+def check(
+    texels: Any,
+    array: object,
+    layout: LayoutLike | None = None,
+    *,
+    padding: Literal["zero", "ignore"] = "zero",
+    ulps: int = 0,
+    atol: float = 0,
+    rtol: float = 0,
+    equal_nan: bool = False,
+    equal_zeros: bool = False,
+    storage: Storage = None,
+    max_texture_size: int | None = None,
+    width: int | None = None,
+    height: int | None = None,
+) -> Report:
+    """Compare a dump, or a TextureTensor, with `array` in this layout, and say why they differ.
+
+    >>> check([1.0, 3.0, 2.0, 4.0], [[1.0, 2.0], [3.0, 4.0]], "packed").causes[0].kind
+    'lanes_swapped'
+    """
+    if padding not in ("zero", "ignore"):
+        raise InputError(f"padding must be 'zero' or 'ignore'; got {padding!r}.")
+    rules = Rules(ulps, atol, rtol, equal_nan, equal_zeros, checks_padding=padding == "zero")
+    if hasattr(texels, "texels"):  # A tensor on the GPU brings its own defaults.
+        layout, storage = layout or texels.layout, texels.dtype if storage is None else storage
+        max_texture_size, texels = max_texture_size or texels.plan.max_texture_size, texels.texels()
+    limit = DEFAULT_LIMIT if max_texture_size is None else max_texture_size
+    sizing = Sizing(max_texture_size=limit, width=width, height=height)
+    plan, expected = plan_tensor(array, "packed" if layout is None else layout, storage, sizing)
+    if isinstance(texels, bytes | bytearray) and len(texels) % plan.dtype.itemsize:
+        texels = np.frombuffer(texels, np.uint8)  # That is the wrong size, which is for the report to say.
+    dump = dump_as_array(texels, plan.dtype)
+    return report_on(Comparison(dump, expected, plan, rules, may_refold=width is None and height is None))
+
+
+def assert_packed(texels: Any, array: object, layout: LayoutLike | None = None, **options: Any) -> None:
+    """`check`, raising an AssertionError with the report if it fails."""
+    __tracebackhide__ = True
+    check(texels, array, layout, **options).raise_for_failure()
+
+
+def show(
+    texels: object,
+    shape: ShapeLike,
+    layout: LayoutLike = "packed",
+    *,
+    storage: Storage = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    width: int | None = None,
+    height: int | None = None,
+    **window: int,
+) -> View:
+    """A picture of a dump. `x`, `y`, `layer`, `columns`, `rows` and `layers` choose the window."""
+    sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
+    plan, dump = plan_dump(texels, shape, layout, storage, sizing)
+    return view_texels(dump, plan, window)
+
+
+def view_texels(texels: Array, plan: Plan, window: dict[str, int]) -> View:
+    return viewing.view(plan, viewing.Contents(slot_kinds(plan), texels), window)
+
+
+def report_on(comparison: Comparison) -> Report:
+    plan, totals = comparison.plan, count_kinds(comparison.plan)
+    slots = None if comparison.is_identical else comparison.slots
+    counts = (0, 0, 0) if comparison.is_identical else slots.counts if slots else (None, None, None)
+    data = Verdict(counts[2] == 0, counts[2], totals[2])
+    padding = Verdict(counts[1] == 0 or not comparison.rules.checks_padding, counts[1], totals[1])
+    spare = Verdict(True, counts[0], totals[0])
+    explanations, mismatches, where = [], [], ""
+    if not (data and padding):
+        explanations = diagnose(comparison)
+        if slots is None:
+            explanations = explanations or [(_wrong_size(comparison),)]
+        else:
+            mismatches = first_mismatches(comparison, slots.wrong, MAX_MISMATCHES)
+            where = regions.describe(slots.wrong & (slots.kinds == DATA), plan) if not data else ""
+    return Report(plan, data, padding, spare, mismatches, explanations, where, _notes(comparison), comparison)
+
+
+def first_mismatches(comparison: Comparison, is_wrong: Array, count: int) -> list[Mismatch]:
+    plan, positions = comparison.plan, first_true(is_wrong, count)
+    assert comparison.got is not None
+    values, wanted = comparison.got.flat[positions], comparison.wanted.flat[positions]
+    shown = values if comparison.original is None else comparison.original.flat[positions]
+    mismatches = []
+    for position, got, right, hits in zip(
+        positions, shown, wanted, comparison.finder.find(values), strict=True
+    ):
+        layer, y, x, lane = map(int, np.unravel_index(position, (plan.layers, *plan.texels_shape[-3:])))
+        index, slot = plan.index_at(x, y, lane, layer), Slot(x, y, layer, lane)
+        elements = [tuple(map(int, np.unravel_index(hit, plan.shape))) for hit in hits]
+        really = next((element for element in elements if element != index), None) if got != 0 else None
+        gap = KIND_NAMES[classify(plan, np.array([position]))[0][0]]
+        looks_equal = not abs(float(got) - float(right)) > 1e-3 * abs(float(right))
+        text = (
+            f"{gap if index is None else f'index {index}'}, "
+            f"{name_slot(x, y, layer if plan.is_layered else None, lane)}: "
+            f"got {_show(got, looks_equal)}, wanted {_show(right, looks_equal)}"
+        )
+        text += "" if really is None else f"; that is element {really}{' among others' * (len(elements) > 1)}"
+        mismatches.append(Mismatch(index, slot, got, right, really, text))
+    return mismatches
+
+
+def _show(value: Any, with_bits: bool) -> str:
+    if not with_bits or value.dtype.kind != "f":
+        return str(value)
+    return f"{value!s} (0x{int(bits(np.array(value))):0{2 * value.itemsize}x})"
+
+
+def _wrong_size(comparison: Comparison) -> Cause:
+    got, wanted = comparison.values.reshape(-1), comparison.wanted.reshape(-1)
+    common = min(got.size, wanted.size)
+    is_data = slot_kinds(comparison.plan).reshape(-1)[:common] == DATA
+    remark = ""
+    if is_data.any() and not (comparison.rules.differ(got[:common], wanted[:common]) & is_data).any():
+        lost = comparison.plan.size - int(np.count_nonzero(is_data))
+        remark = (
+            f" What it holds is right, but it stops {plural(lost, 'element')} short."
+            if lost
+            else " It holds all the data, in the right places."
+        )
+    problem = comparison.size_problem.partition(". ")[0]
+    return Cause(
+        "wrong_size",
+        f"{problem}.{remark or ' No known layout explains it.'}",
+        {"got": got.size, "expected": wanted.size},
+    )
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    plan, own, expected = comparison.plan, comparison.own_plan, comparison.expected
+    notes = []
+    if plan != own:
+        notes.append(
+            f"The dump's extent is {plan.width}x{plan.height}, where the "
+            f"layout's own is {own.width}x{own.height}."
+        )
+    if plan.dtype == FLOAT16 and expected.dtype.kind == "f" and expected.itemsize > 2:
+        overflowed = np.count_nonzero(np.isinf(comparison.tensor)) - np.count_nonzero(np.isinf(expected))
+        flushed = np.count_nonzero(expected) - np.count_nonzero(comparison.tensor)
+        if overflowed or flushed:
+            notes.append(
+                f"As float16, {overflowed} of the expected values overflow and {flushed} round to zero."
+            )
+    return notes

@@ -1,0 +1,150 @@
+"""Searches for the simplest stories that reproduce a wrong dump."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..errors import InputError
+from ..layouts.inputs import fit_dump
+from ..layouts.planning import Plan
+from ..storage import STORAGE_NAMES, Array, cast
+from ..views.window import DATA
+from .causes import Cause
+from .comparison import Comparison
+from .hypotheses import Hypotheses
+from .masks import first_true, spread
+from .stories import Story
+from .trial import Finding, Trial
+
+Explanation = tuple[Cause, ...]
+
+_MAX_FAULTS = 3
+_MAX_ALTERNATIVES = 3
+# Slots that confirmations may visit in all. A large dump gets a few, and so only its first explanation.
+_BUDGET = 1 << 22
+_MIN_CONFIRMATIONS, _MAX_CONFIRMATIONS = 4, 60
+
+
+def diagnose(comparison: Comparison) -> list[Explanation]:
+    """The best explanation, and any others that are as simple and account for as much."""
+    if not comparison.own_plan.size or not comparison.dump.size:
+        return []
+    readings = list(_readings(comparison))
+    if comparison.slots is not None and not comparison.slots.counts[DATA]:  # Only the padding is wrong.
+        hypotheses, trial = readings[0]
+        finding = trial.confirm(Finding(hypotheses.plain, None, (), 0, 1))
+        return [finding.causes] if finding else []
+    size = comparison.dump.size
+    attempts = iter(range(min(max(_BUDGET // size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)))
+    waiting: list[tuple[Finding, Trial]] = []
+    confirmed: list[Finding] = []
+    for faults in range(_MAX_FAULTS + 2):
+        for hypotheses, trial in readings:
+            if 0 <= (left := faults - len(hypotheses.plain.premises)) <= 2 and faults <= _MAX_FAULTS:
+                findings = filter(None, map(trial.screen, hypotheses.with_faults(left)))
+                waiting += [(finding, trial) for finding in findings]
+        is_ready = [finding.faults <= max(faults, 1) for finding, _ in waiting]
+        if faults == 0:
+            continue
+        ready = [entry for entry, chosen in zip(waiting, is_ready, strict=True) if chosen]
+        waiting = [entry for entry, chosen in zip(waiting, is_ready, strict=True) if not chosen]
+        for (screened, trial), _ in zip(
+            sorted(ready, key=lambda entry: _rank(entry[0])), attempts, strict=False
+        ):
+            if finding := trial.confirm(screened):
+                confirmed.append(finding)
+                if size > _BUDGET:
+                    break
+        if any(finding.faults <= faults for finding in confirmed) or (confirmed and size > _BUDGET):
+            break
+    return _best(confirmed)
+
+
+def _rank(finding: Finding) -> tuple[int, float]:
+    return finding.faults, -finding.coverage
+
+
+def _best(findings: list[Finding]) -> list[Explanation]:
+    by_kinds: dict[frozenset[str], Explanation] = {}
+    for finding in findings:
+        if _rank(finding) == min(map(_rank, findings)):
+            by_kinds.setdefault(frozenset(cause.kind for cause in finding.causes), finding.causes)
+    return list(by_kinds.values())[:_MAX_ALTERNATIVES]
+
+
+def _readings(comparison: Comparison) -> Iterator[tuple[Hypotheses, Trial]]:
+    """The dump as it was given, and its bytes read in other ways where that gives likely values."""
+    dump, plan = comparison.dump, comparison.own_plan
+    if comparison.is_exact:
+        yield _reading(comparison, comparison.values, ())
+    if dump.dtype.kind == "b":
+        return
+    memory = np.ascontiguousarray(dump, dump.dtype.newbyteorder("="))
+    swapped = Cause("byte_order", "The bytes of each value are reversed: the dump has the other byte order.")
+    options = [(memory.dtype.newbyteorder("S"), swapped)] * (memory.itemsize > 1)
+    for dtype in map(np.dtype, dict.fromkeys((plan.dtype.name, *STORAGE_NAMES, "float64"))):
+        if dtype != memory.dtype:
+            sentence = f"The dump's bytes are {dtype} values, but were read as {memory.dtype}."
+            options.append((dtype, Cause("wrong_dtype", sentence, {"dtype": dtype.name})))
+    for dtype, cause in options:
+        if memory.nbytes % dtype.itemsize == 0:
+            keeps_extent = memory.ndim >= 3 and memory.shape[-1] * memory.itemsize // dtype.itemsize in (
+                plan.lanes,
+                4,
+            )
+            values = (memory if keeps_extent else memory.reshape(-1)).view(dtype)
+            if _is_likely(values, comparison):
+                yield _reading(comparison, cast(values, plan.dtype), (cause,))
+
+
+def _is_likely(values: Array, comparison: Comparison) -> bool:
+    """Whether the dump has a possible size, and values about as large as the tensor's."""
+    tensor = comparison.tensor
+    if not tensor.size <= values.size <= 64 * max(tensor.size, 16):
+        return False
+    with np.errstate(all="ignore"):
+        ours, theirs = (
+            abs(array.flat[spread(array.size, 512)].astype(np.float64)) for array in (tensor, values)
+        )
+    ours, theirs = ours[(ours > 0) & np.isfinite(ours)], theirs[theirs > 0]
+    if not ours.size or not theirs.size:
+        return False
+    return bool(np.mean((theirs >= ours.min() / 2) & (theirs <= ours.max() * 2)) >= 0.75)
+
+
+def _reading(comparison: Comparison, values: Array, premises: Explanation) -> tuple[Hypotheses, Trial]:
+    own = comparison.own_plan
+    plan, got = _framed(values, own, comparison.may_refold)
+    is_right = None
+    if not premises and comparison.slots is not None:
+        kinds, is_wrong = (
+            array.reshape(got.shape) for array in (comparison.slots.kinds, comparison.slots.wrong)
+        )
+        is_right, suspects = (kinds == DATA) & ~is_wrong, _some_of(is_wrong.reshape(-1))
+    else:
+        suspects = spread(got.size, 32)
+    hypotheses = Hypotheses(Story(got, plan, premises), values, own, comparison.finder, suspects)
+    return hypotheses, Trial(comparison.source, comparison.rules, is_right, suspects)
+
+
+def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
+    try:
+        plan, texels = fit_dump(values, own, may_refold, is_compared=True)
+    except InputError:
+        plan, texels = own, values.reshape(-1)[: values.size - values.size % own.lanes]
+    return plan, texels.reshape(-1, plan.lanes)
+
+
+def _some_of(mask: Array, parts: int = 16) -> Array:
+    """A few true positions from each part of the mask."""
+    length = -(-mask.size // parts)
+    return np.array(
+        [
+            start + step
+            for start in range(0, mask.size, length)
+            for step in first_true(mask[start : start + length], 3)
+        ],
+        int,
+    )

@@ -1,0 +1,54 @@
+"""Whole-texture masks, made with the reference."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from ..layouts.planning import Plan
+from ..reference.packing import encode
+from ..storage import Array
+from ..views.window import DATA, PADDING
+
+
+def slot_kinds(plan: Plan, is_known: Array | None = None) -> Array:
+    """SPARE, PADDING or DATA for each slot. An element that is not known counts as spare."""
+    marks: Array = (
+        np.full(plan.shape, DATA, np.uint8) if is_known is None else is_known.view(np.uint8) * np.uint8(DATA)
+    )
+    if plan.layout.gaps_are_spare or plan.stream_length * len(plan.channels) == plan.size:
+        return encode(marks, plan)
+    # The reference leaves zero in the gaps, so mark by difference from PADDING and then add that back.
+    marks ^= np.uint8(PADDING)
+    kinds = encode(marks, plan)
+    stream = kinds.reshape(-1, plan.lanes)[: plan.stream_length]
+    for lanes in [slice(None)] if len(plan.channels) == plan.lanes else plan.channels:
+        stream[:, lanes] ^= PADDING
+    return kinds
+
+
+def marginals(mask: Array) -> list[Array]:
+    """For each axis, the indices at which anything is true."""
+    found = []
+    for size in mask.shape:
+        rows = mask.reshape(size, -1)
+        found.append(np.flatnonzero(rows.any(axis=1)))
+        mask = np.asarray(rows.any(axis=0))
+    return found
+
+
+def first_true(mask: Array, count: int) -> list[int]:
+    """The first flat positions that are true, without listing them all."""
+    flat, found = mask.reshape(-1), [-1]
+    while len(found) <= count and (rest := flat[found[-1] + 1 :]).size and rest[step := int(rest.argmax())]:
+        found.append(found[-1] + 1 + step)
+    return found[1:]
+
+
+@lru_cache(maxsize=64)
+def spread(count: int, most: int) -> Array:
+    """All of range(count) if that is few, or else its start and a seeded random choice."""
+    if count <= 2 * most:
+        return np.arange(count)
+    return np.union1d(np.arange(most // 8), np.random.default_rng(0).integers(0, count, most))

@@ -1,0 +1,91 @@
+"""Faults of value, which are counted apart from faults of layout: float16, denormals, NaN and -0."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from ..storage import FLOAT16, FLOAT32, Array, bits
+from .causes import Cause, plural
+
+_HALF_MAX, _HALF_TINY, _HALF_STEP = 65504.0, 2.0**-14, 2.0**-24
+_FLOAT_TINY = 2.0**-126
+_CHUNK = 1 << 16  # Small enough for the cache, and for a hopeless pass to end early.
+
+_Rounding = Callable[[Array], Array]
+
+
+def number_causes(got: Array, source: Array, is_data: Array, is_wrong: Array) -> list[Cause] | None:
+    """Causes that account for every wrong value. `source` is the data before it became the texel type."""
+    first = int(is_wrong.argmax())
+    if got.dtype.kind != "f" or _is_plainly_different(float(got.flat[first]), float(source.flat[first])):
+        return None
+    is_half = got.dtype == FLOAT16
+    roundings = [("", None)] * (not is_half) + [("to nearest", _nearest), ("toward zero", _truncated)]
+    flats = [array.reshape(-1) for array in (got, source, is_data, is_wrong)]
+    for name, rounding in roundings:
+        counts: Counter[str] = Counter()
+        with np.errstate(all="ignore"):
+            chunks = (
+                [flat[start : start + _CHUNK] for flat in flats] for start in range(0, got.size, _CHUNK)
+            )
+            if all(_tally(counts, rounding, *chunk) for chunk in chunks):
+                return _causes(counts, name, is_half)
+    return None
+
+
+def _is_plainly_different(got: float, wanted: float) -> bool:
+    return abs(wanted) <= _HALF_MAX and not abs(got - wanted) <= abs(wanted) / 1024 + _HALF_TINY
+
+
+def _tally(counts: Counter[str], rounding: _Rounding | None, *arrays: Array) -> bool:
+    """Whether the rounding gives these values. Either way, GPUs may saturate and flush denormals."""
+    got, source = (array.astype(FLOAT32, copy=False) for array in arrays[:2])
+    is_data, is_wrong = arrays[2:]
+    size, is_zero, is_nan = abs(source), got == 0, np.isnan(got) & np.isnan(source)
+    effects = {"nan_rewritten": is_nan, "zero_sign": is_zero & (size == 0)}
+    effects["flush_to_zero"] = is_zero & (size > 0) & (size < (_HALF_TINY if rounding else _FLOAT_TINY))
+    if rounding and (is_large := size > _HALF_MAX).any():
+        effects["half_overflow"] = is_large & np.isin(got * np.sign(source), (_HALF_MAX, np.inf))
+    is_special = np.logical_or.reduce(list(effects.values()))
+    if ((is_data & (got != rounding(source)) if rounding else is_wrong) & ~is_special).any():
+        return False
+    effects["half_precision"] = ~is_special
+    counts.update({kind: int(np.count_nonzero(mask & is_wrong)) for kind, mask in effects.items()})
+    return True
+
+
+def _causes(counts: Counter[str], rounding: str, is_half: bool) -> list[Cause]:
+    causes = []
+    if counts["half_precision"] or (rounding and not is_half):
+        lost = counts["half_precision"]
+        sentence = f"The values passed through float16, rounding {rounding}; {lost} lost precision."
+        sentence += ' If that is meant, pass storage="float16".' * (not is_half)
+        causes.append(Cause("half_precision", sentence, {"rounding": rounding, "count": lost}))
+    for kind, noun, what in (
+        ("half_overflow", "value", "overflowed float16, which ends at 65504"),
+        ("flush_to_zero", "tiny value" if rounding else "denormal", "flushed to zero"),
+        ("nan_rewritten", "NaN", "came back with other bits; equal_nan=True allows that"),
+        ("zero_sign", "zero", "changed sign; equal_zeros=True allows that"),
+    ):
+        if counts[kind]:
+            causes.append(Cause(kind, f"{plural(counts[kind], noun)} {what}.", {"count": counts[kind]}))
+    return causes
+
+
+def could_be_half_of(got: Array, wanted: Array) -> Array:
+    with np.errstate(all="ignore"):
+        matches: Array = (got == _nearest(wanted)) | (got == _truncated(wanted))
+    return matches
+
+
+def _nearest(values: Array) -> Array:
+    return values.astype(FLOAT16).astype(FLOAT32)
+
+
+def _truncated(values: Array) -> Array:
+    normal = (bits(values) & np.uint32(0xFFFFE000)).view(FLOAT32)
+    result = np.where(abs(values) < _HALF_TINY, np.trunc(values / _HALF_STEP) * _HALF_STEP, normal)
+    return np.where(np.isinf(values), values, np.clip(result, -_HALF_MAX, _HALF_MAX))

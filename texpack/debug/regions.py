@@ -1,0 +1,146 @@
+"""Says where wrong values lie, and whether they form a region that was never written."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..layouts.planning import Plan
+from ..layouts.slots import classify
+from ..reference.packing import decode
+from ..storage import Array, bits
+from ..views.window import DATA, LANE_LETTERS
+from .causes import Cause, plural
+from .masks import marginals, spread
+
+_NOUNS = {"n": "batch", "b": "batch", "c": "channel", "h": "row", "w": "column"}
+
+
+def in_tensor(is_wrong: Array, plan: Plan) -> list[str]:
+    """A phrase for each axis along which only some indices are wrong."""
+    found = marginals(decode(is_wrong, plan))
+    return [
+        f"{_indices(indices, size, noun)} (axis {axis})"
+        for axis, (indices, size, noun) in enumerate(zip(found, plan.shape, _axis_nouns(plan), strict=True))
+        if 0 < indices.size < size
+    ]
+
+
+def in_texture(is_wrong: Array, plan: Plan) -> list[str]:
+    sizes = (plan.layers, plan.height, plan.width, plan.lanes)
+    *sides, lanes = marginals(is_wrong.reshape(sizes))
+    nouns = ("layer", "texture row", "texture column")
+    phrases = [
+        _indices(indices, size, noun)
+        for indices, size, noun in zip(sides, sizes, nouns, strict=False)
+        if indices.size < size
+    ]
+    slots = spread(is_wrong.size, 512)
+    lanes_with_data = np.unique(slots[classify(plan, slots)[0] == DATA] % plan.lanes)
+    return phrases + [_listed("lane", [LANE_LETTERS[lane] for lane in lanes])] * (
+        lanes.size < lanes_with_data.size
+    )
+
+
+def describe(is_wrong: Array, plan: Plan) -> str:
+    tensor, texture = in_tensor(is_wrong, plan), in_texture(is_wrong, plan)
+    if not tensor and not texture:
+        is_all = np.count_nonzero(is_wrong) == plan.size
+        return (
+            "Every element is wrong." if is_all else "The errors are spread over every axis and every lane."
+        )
+    sentences = [
+        f"In the {side} the errors lie only in {', and '.join(phrases)}."
+        for side, phrases in (("tensor", tensor), ("texture", texture))
+        if phrases
+    ]
+    return " ".join(sentences)
+
+
+def _axis_nouns(plan: Plan) -> list[str]:
+    rank, pattern = len(plan.shape), plan.pattern
+    if pattern.ellipsis is None:
+        return [_NOUNS.get(name, "index") for name in pattern.axes[len(pattern.axes) - rank :]]
+    if pattern.axes[:2] == ("n", "c") and rank > 1:
+        return ["batch", "channel", *(["index"] * rank + ["row", "column"])[4:]][:rank]
+    return ["batch", *["index"] * (rank - 3), "row", "column"][-rank:] if rank else []
+
+
+def _indices(indices: Array, size: int, noun: str) -> str:
+    first, last = int(indices[0]), int(indices[-1])
+    if first == last:
+        return f"the last {noun}, {last}" if last == size - 1 else f"{noun} {first}"
+    steps = np.unique(np.diff(indices)).tolist()
+    if steps == [1]:
+        return f"{noun} {first} and up" if last == size - 1 else f"{noun} {first} to {last}"
+    if len(steps) == 1 and indices.size > 2:
+        return f"{noun} {first} to {last} in steps of {steps[0]}"
+    return (
+        _listed(noun, indices.tolist())
+        if indices.size <= 5
+        else f"{indices.size} places from {noun} {first} to {last}"
+    )
+
+
+def _listed(noun: str, items: list[object] | list[str]) -> str:
+    *leading, last = map(str, items)
+    return f"{noun} {', '.join(leading)}{' and ' * bool(leading)}{last}"
+
+
+def fill_of(got: Array, is_wrong: Array) -> Array | None:
+    """The texel that every wrong slot is a part of, if there is one. The arrays are (texels, lanes)."""
+    count = int(np.count_nonzero(is_wrong))
+    first = got.flat[int(is_wrong.argmax())]
+    fill = np.array(
+        [got[column.argmax(), lane] if column.any() else first for lane, column in enumerate(is_wrong.T)]
+    )
+    # One stray value is no fill, unless it is zero; nor is one stray texel.
+    values = len(set(bits(fill).tolist()))
+    if (bits(fill).any() and count < 2 * values) or (is_wrong & ~_is_fill(got, fill)).any():
+        return None
+    return fill
+
+
+def _is_fill(got: Array, fill: Array) -> Array:
+    is_uniform = (bits(fill) == bits(fill)[0]).all()
+    is_fill: Array = bits(got) == (bits(fill)[0] if is_uniform else bits(fill))
+    return is_fill
+
+
+def unwritten(got: Array, is_data: Array, is_wrong: Array, plan: Plan) -> Cause | None:
+    """A run of the stream, a box of the texture or a box of the tensor that holds nothing but a fill."""
+    if (fill := fill_of(got, is_wrong)) is None:
+        return None
+    is_written = is_data & ~_is_fill(got, fill)
+    shown = [str(value) for value in fill]
+    value = shown[0] if len(set(shown)) == 1 else f"({', '.join(shown)})"
+    if not is_written.any():
+        what = "all zeros" if not bits(fill).any() else f"{value} throughout"
+        return Cause(
+            "unwritten", f"The texture is {what}: nothing was written, or nothing was read.", {"fill": value}
+        )
+    if got.size != np.prod(plan.texels_shape) or (where := _region(is_wrong, is_written, plan)) is None:
+        return None
+    count = int(np.count_nonzero(is_wrong))
+    sentence = f"The texture has {plural(count, 'slot')} left at {value}, as if never written: {where}."
+    return Cause("unwritten", sentence, {"fill": value, "count": count})
+
+
+def _region(is_wrong: Array, is_written: Array, plan: Plan) -> str | None:
+    def is_box(wrong: Array, written: Array) -> bool:
+        return not written[tuple(slice(found[0], found[-1] + 1) for found in marginals(wrong))].any()
+
+    sizes = (plan.layers, plan.height, plan.width, plan.lanes)
+    in_elements = decode(is_wrong, plan)
+    if in_elements.any() and is_box(in_elements, decode(is_written, plan)):
+        return ", and ".join(in_tensor(is_wrong, plan))
+    if is_box(is_wrong.reshape(sizes), is_written.reshape(sizes)):
+        return ", and ".join(in_texture(is_wrong, plan))
+    for noun, wrong, written in (
+        ("slot", is_wrong, is_written),
+        ("element", in_elements, decode(is_written, plan)),
+    ):
+        flat = wrong.reshape(-1)
+        first, stop = int(flat.argmax()), flat.size - int(flat[::-1].argmax())
+        if not written.reshape(-1)[first:stop].any():
+            return f"the run from {noun} {first} to {stop - 1}"
+    return None

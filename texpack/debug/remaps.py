@@ -1,0 +1,140 @@
+"""Faults of addressing. Each says where every position of a flat array took its value from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..layouts.planning import Plan
+from ..layouts.shapes import Shape, ceil_div, row_major_strides
+from ..layouts.steps import follow, strided
+from ..reference.copying import copy_strided
+from ..storage import Array
+from .candidates import AXIS_ORDERS
+from .causes import Cause, plural
+
+
+@dataclass(frozen=True)
+class Remap:
+    """The result, seen with `sizes`, is the source seen with `strides` from `offset` on.
+
+    A position that reads outside the source, or lies past `columns` in its row, may hold anything.
+    """
+
+    cause: Cause | None
+    sizes: Shape
+    strides: Shape
+    offset: int = 0
+    columns: int | None = None
+    wraps: bool = False
+
+    def sources(self, positions: Array, count: int) -> tuple[Array, Array]:
+        """Where these positions read in a source of `count` values, and which of them read at all."""
+        sources, is_known = follow(strided(self.sizes, self.strides, self._limits, self.offset), positions)
+        sources = sources % count if self.wraps else sources
+        is_known = is_known & (positions < prod(self.sizes)) & (sources >= 0) & (sources < count)
+        return sources * is_known, is_known
+
+    def apply(self, source: Array, length: int) -> Array:
+        """The first `length` positions at once, with zero where nothing is read."""
+        if self.wraps:
+            return resized(np.roll(source, -self.offset), length)
+        if self.columns and (rows := ceil_div(length, self.sizes[1])) < self.sizes[0]:
+            return replace(self, sizes=(rows, self.sizes[1])).apply(
+                source, length
+            )  # The rest would be cut off.
+        reaches = [(limit - 1) * stride for limit, stride in zip(self._limits, self.strides, strict=True)]
+        before = max(-self.offset - sum(min(reach, 0) for reach in reaches), 0)
+        after = max(self.offset + sum(max(reach, 0) for reach in reaches) + 1 - source.size, 0)
+        if before + after > 2 * source.size:
+            sources, is_known = self.sources(np.arange(length), source.size)
+            return np.where(is_known, source[sources], source.dtype.type(0))
+        padded = np.pad(source, (before, after)) if before + after else source
+        byte_strides = [stride * padded.strides[0] for stride in self.strides]
+        result = np.zeros(self.sizes, source.dtype)
+        copy_strided(
+            result[..., : self.columns],
+            as_strided(padded[before + self.offset :], self._limits, byte_strides),
+        )
+        return resized(result.reshape(-1), length)
+
+    @property
+    def _limits(self) -> Shape:
+        return (*self.sizes[:-1], self.columns or self.sizes[-1])
+
+
+def resized(flat: Array, length: int) -> Array:
+    return flat[:length] if flat.size >= length else np.pad(flat, (0, length - flat.size))
+
+
+def flipped(plan: Plan) -> Remap:
+    row = plan.width * plan.lanes
+    cause = Cause("rows_flipped", "The texture's rows are reversed: it is upside down.")
+    return Remap(
+        cause, (plan.layers, plan.height, row), (plan.height * row, -row, 1), (plan.height - 1) * row
+    )
+
+
+def mirrored(shape: Shape, axis: int) -> Remap:
+    strides = row_major_strides(shape)
+    offset, strides[axis] = (shape[axis] - 1) * strides[axis], -strides[axis]
+    return Remap(
+        Cause("axis_reversed", f"The tensor is reversed along axis {axis}.", {"axis": axis}),
+        shape,
+        tuple(strides),
+        offset,
+    )
+
+
+def shifted(count: int, by: int, wraps: bool, unit: str, lanes: int = 1) -> Remap:
+    """`unit` is "slot" for the texture's stream, and "element" for the tensor's."""
+    texels = f" ({plural(abs(by) // lanes, 'texel')})" * (lanes > 1 and by % lanes == 0)
+    sentence = (
+        f"The {'stream' if unit == 'slot' else 'tensor'} is shifted {plural(abs(by), unit)}{texels} "
+        f"{'later' if by > 0 else 'earlier'}{', wrapping around' * wraps}."
+    )
+    cause = Cause("shifted", sentence, {"by": by, "unit": unit, "wraps": wraps})
+    return Remap(cause, (count,), (1,), -by, wraps=wraps)
+
+
+def restrided(count: int, row: int, stride: int, on_write: bool, lanes: int | None = None) -> Remap:
+    """Rows of `row` values lie `stride` apart, for the writer or for the reader. `lanes` marks a texture."""
+    scale = lanes if lanes and stride % lanes == 0 else 1
+    unit = "element" if lanes is None else "texel" if scale == lanes else "slot"
+    sentence = (
+        f"The {'texture' if lanes else 'tensor'}'s rows have stride "
+        f"{stride // scale}, expected {row // scale}: "
+        f"they were {'written' if on_write else 'read'} {plural(stride // scale, unit)} apart."
+    )
+    details = {"stride": stride // scale, "expected": row // scale, "unit": unit, "on_write": on_write}
+    cause = Cause("row_stride", sentence, details)
+    if on_write:
+        return Remap(cause, (ceil_div(count, row), stride), (row, 1), columns=min(row, stride))
+    return Remap(cause, (ceil_div(count, row), row), (stride, 1))
+
+
+def transposed(shape: Shape, order: Shape, is_cause: bool = True) -> Remap:
+    strides = row_major_strides(shape)
+    moved = [axis for axis in range(len(order)) if order[axis] != axis]
+    name = AXIS_ORDERS.get(len(shape), {}).get(order)
+    if len(moved) == 2:
+        sentence = f"Axes {moved[0]} and {moved[1]} of the tensor were transposed."
+    else:
+        sentence = f"The tensor's axes were transposed to {order}{f', {name}' * bool(name)}."
+    cause = Cause("axes_swapped", sentence, {"order": order, "axes": tuple(moved)}) if is_cause else None
+    return Remap(cause, tuple(shape[axis] for axis in order), tuple(strides[axis] for axis in order))
+
+
+def misindexed(shape: Shape, strides: Shape) -> Remap:
+    """The indices met one another's strides."""
+    right = row_major_strides(shape)
+    axes = tuple(axis for axis in range(len(shape)) if strides[axis] != right[axis] and shape[axis] > 1)
+    if len(axes) == 2 and [strides[axis] for axis in axes] == [right[axis] for axis in axes[::-1]]:
+        sentence = f"The indices of axes {axes[0]} and {axes[1]} were exchanged, but their strides were not."
+    else:
+        uses = [f"axis {axis} has stride {strides[axis]}, expected {right[axis]}" for axis in axes]
+        sentence = f"Indices were exchanged, but their strides were not: {'; '.join(uses)}."
+    return Remap(Cause("axes_swapped", sentence, {"axes": axes, "strides": strides}), shape, strides)

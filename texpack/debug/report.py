@@ -1,0 +1,147 @@
+"""Report: the result of a check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import InputError, MismatchError
+from ..layouts import viewing
+from ..layouts.planning import Plan, Slot
+from ..layouts.shapes import Shape
+from ..views import page
+from ..views.view import View
+from .causes import Cause
+from .comparison import Comparison
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """For one kind of slot. `wrong` is None if the dump's size kept them from being compared."""
+
+    ok: bool
+    wrong: int | None
+    total: int
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    index: Shape | None  # None for padding
+    slot: Slot
+    got: Any
+    wanted: Any
+    really: Shape | None  # an element that has the value that was got
+    text: str = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report:
+    """True if the check passed. Printed, it says what is wrong, where, and why."""
+
+    plan: Plan
+    data: Verdict
+    padding: Verdict
+    spare: Verdict
+    mismatches: list[Mismatch]
+    explanations: list[tuple[Cause, ...]]  # Each reproduces the dump by itself.
+    where: str
+    notes: list[str]
+    _comparison: Comparison
+
+    @property
+    def ok(self) -> bool:
+        return self.data.ok and self.padding.ok
+
+    @property
+    def causes(self) -> list[Cause]:
+        return list(dict.fromkeys(cause for explanation in self.explanations for cause in explanation))
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def raise_for_failure(self) -> None:
+        """Raise an AssertionError with this report, unless the check passed."""
+        __tracebackhide__ = True
+        if not self.ok:
+            raise MismatchError(self)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{'PASSED' if self.ok else 'FAILED'} {self.plan.title}: {self._verdicts()}",
+            *self.diagnosis(),
+        ]
+        if self.mismatches:
+            lines += ["First mismatches:", *(f"  {mismatch}" for mismatch in self.mismatches)]
+        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+
+    def diagnosis(self) -> list[str]:
+        """The lines that say why."""
+        lines = []
+        for number, explanation in enumerate(self.explanations):
+            labels = ["Or" if number else "Cause", *["And"] * len(explanation)]
+            lines += [f"{label}: {cause}" for label, cause in zip(labels, explanation, strict=False)]
+        return lines if lines or self.ok else [f"No known cause reproduces this dump. {self.where}".strip()]
+
+    def _verdicts(self) -> str:
+        if self.data.wrong is None:
+            return "the dump has the wrong size"
+        parts = [f"data wrong in {self.data.wrong} of {self.data.total}" if self.data.wrong else "data right"]
+        for name, verdict in (("padding", self.padding), ("spare slots", self.spare)):
+            if verdict.wrong:
+                parts.append(f"{name} dirty in {verdict.wrong} of {verdict.total}{' (allowed)' * verdict.ok}")
+            elif verdict.total:
+                parts.append(f"{name} clean")
+        return ", ".join(parts)
+
+    def show(self, **window: int) -> View:
+        """The dump with its mismatches marked, by default around the first one."""
+        comparison = self._comparison
+        if comparison.got is None or comparison.slots is None:
+            raise InputError(
+                "A dump of the wrong size cannot be laid over the plan. Print the report instead."
+            )
+        contents = viewing.Contents(
+            comparison.slots.kinds, comparison.got, comparison.wanted, comparison.slots.wrong
+        )
+        return viewing.view(self.plan, contents, window, notes=str(self))
+
+    def section(self) -> str:
+        """The report as a part of an HTML page."""
+        return (
+            page.section(self.plan.title, "", str(self), None)
+            if self.data.wrong is None
+            else self.show().section()
+        )
+
+    def _repr_html_(self) -> str:
+        return page.assets() + self.section()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON. Numbers that were compared are text, as JSON has no NaN."""
+        return {
+            "ok": self.ok,
+            **self.plan.to_dict(),
+            **{name: vars(getattr(self, name)) for name in ("data", "padding", "spare")},
+            "causes": [
+                {"kind": c.kind, "sentence": c.sentence, "details": dict(c.details)} for c in self.causes
+            ],
+            "explanations": [[cause.kind for cause in explanation] for explanation in self.explanations],
+            "where": self.where,
+            "mismatches": [
+                {
+                    "index": m.index,
+                    **m.slot._asdict(),
+                    "got": str(m.got),
+                    "wanted": str(m.wanted),
+                    "really": m.really,
+                }
+                for m in self.mismatches
+            ],
+            "notes": self.notes,
+        }
