@@ -13,9 +13,10 @@ ROOMS = [
     "gl",
     "shaders",
     "debug",
+    "dumps",
     "reference",
 ]
-ROOMS += ["layouts", "storage", "errors"]
+ROOMS += ["layouts", "views", "files", "storage", "errors"]
 
 
 def test_imports_point_down_the_list_of_rooms():

@@ -14,7 +14,8 @@ EXAMPLES = {page.name: re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DO
 
 
 @pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
-def test_the_examples_run(page):
+def test_the_examples_run(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
     test = doctest.DocTestParser().get_doctest("\n".join(EXAMPLES[page]), {"tp": tp, "np": np}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
     assert (result.failed, result.attempted > 0) == (0, True)

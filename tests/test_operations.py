@@ -125,6 +125,7 @@ def test_a_rank_that_does_not_suit_the_layout(device):
         (lambda t: t[np.array([0])], IndexError, "not ndarray"),
         (lambda t: t[0.5], IndexError, "not float"),
         (lambda t: t[0.5:], TypeError, "whole numbers"),
+        (lambda t: 3 in t, TypeError, "cannot be iterated"),
         (lambda t: t[::0], ValueError, "cannot be zero"),
         (lambda t: t[(None,) * 5], ValueError, "rank 9"),
         (lambda t: t.slice((0,), (1,)), ValueError, "takes 4 starts and 4 ends"),
@@ -164,6 +165,7 @@ def test_a_reshape_is_free_exactly_when_the_texels_are_the_same(data):
 def test_a_free_reshape_shares_the_texture_safely(own_device):
     first = tp.pack(tp.ascending((2, 4, 6)), device=own_device)
     assert first.reshape_is_free(8, 6)
+    assert not tp.plan((1, 2, 3, 4), "tflite_phwc4").reshape_is_free(24)
     second, third = first.reshape(8, 6), first.reshape(4, 2, 6)
     assert own_device.live_textures == 1
     first.release()

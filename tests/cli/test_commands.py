@@ -8,23 +8,8 @@ import pytest
 from helpers import DATA, run_python
 
 import texpack as tp
-from texpack.cli import main
 
 FEW = ["conform", "--layout", "packed", "-k", "/3x5/", "-k", "5x7/special"]
-
-
-@pytest.fixture
-def texpack(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def texpack(*arguments):
-        try:
-            status = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            status = stop.code
-        return status, "".join(capsys.readouterr())
-
-    return texpack
 
 
 @pytest.fixture
@@ -44,9 +29,9 @@ def test_a_passing_run_and_its_reports(texpack, tmp_path, device):
 
 def test_a_failure_says_where_and_replays(texpack, swapped_lanes, tmp_path):
     status, output = texpack(*FEW, "--seed", 5, "--json", "report.json", "--junit", "report.xml")
-    failure = "index (0, 1), texel (0, 0), lane G: got 6.0 (0x40c00000), wanted 2.0 (0x40000000)"
+    failure = "index (0, 1), texel (0, 0), lane G: got 6.0, wanted 2.0; that is element (1, 0)"
     assert status == 1
-    assert failure in output
+    assert f"{failure}\n  Cause: Lanes G and B are swapped" in output
     assert failure in ElementTree.parse(tmp_path / "report.xml").find(".//failure").get("message")
 
     report, sample = (
@@ -59,6 +44,16 @@ def test_a_failure_says_where_and_replays(texpack, swapped_lanes, tmp_path):
     status, output = texpack(*replay[replay.index("conform") :])
     assert (status, output.splitlines()[-1]) == (1, "0 passed, 1 failed, 0 skipped")
     assert failure in output
+
+
+def test_the_html_report_has_a_picture_of_each_failure(texpack, swapped_lanes, tmp_path):
+    status, output = texpack("conform", "--layout", "packed", "-k", "x5x*ascending", "--html", "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert status == 1
+    assert page.count('class="side texture"') == output.count("FAILED") == 20
+    assert all(
+        text in page for text in ("Lanes G and B are swapped", "Other cases that did not pass", "replay:")
+    )
 
 
 def test_known_failures_are_counted_apart(texpack, swapped_lanes):

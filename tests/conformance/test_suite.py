@@ -71,7 +71,7 @@ FAULTS = {
         "if (from.is_data.r && !from.is_data.g) discard; store(bits);",
         "index (0, 4), texel (2, 0), lane R: got 2.846",
     ),
-    "dirty padding": ("? bits : 0u", "? bits : 1u", "no index (padding), texel (2, 0), lane G: got 1e-45"),
+    "dirty padding": ("? bits : 0u", "? bits : 1u", "padding, texel (2, 0), lane G: got 1e-45"),
 }
 
 
@@ -124,7 +124,7 @@ def test_work_that_did_not_happen_fails_though_the_pool_holds_the_answer(
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"texels": [1, 2, 0, 9]}, "no index (padding)"), ({"width": 2}, "extent: planned")],
+    [({"texels": [1, 2, 0, 9]}, "padding"), ({"width": 2}, "extent: planned")],
 )
 def test_a_recording_that_differs_fails(device, change, message):
     record = {

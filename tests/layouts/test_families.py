@@ -93,3 +93,16 @@ def test_too_many_layers(device):
     with pytest.raises(tp.TexpackError, match=f"needs {device.max_layers + 1} layers"):
         source.to("tflite_phwc4")
     assert_same_bits(source.numpy(), tp.ascending(source.shape))
+
+
+@pytest.mark.parametrize(
+    ("layout", "packed", "read_as"),
+    [
+        ("tflite_texture_2d", (1, 2, 3, 4), (1, 2, 2, 4)),
+        ("ncnn_pack4", (4, 8), (4, 3)),
+        ("tflite_phwc4", (1, 2, 3, 8), (1, 3, 2, 8)),
+    ],
+)
+def test_the_dump_of_another_shape_is_not_scrambled_silently(layout, packed, read_as):
+    with pytest.raises(tp.TexpackError, match="the dump has"):
+        tp.reference.unpack(tp.reference.pack(tp.ascending(packed), layout), read_as, layout)

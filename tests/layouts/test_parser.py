@@ -119,8 +119,19 @@ def test_a_registered_layout_gets_conformance(own_device):
     mine = tp.register_layout("mine", NC4HW4, is_3d=True)
     assert (tp.layout("mine"), tp.layout_names()[-1], mine.axes) == (mine, "mine", ("n", "c", "h", "w"))
     results = [runner.run_case(case, own_device) for case in suite.build(["mine"])]
-    assert {result.outcome for result in results} == {"passed"}
+    not_passed = [result for result in results if result.outcome != "passed"]
+    assert len(not_passed) < 10
+    assert all(result.outcome == "skipped" and "allows" in result.message for result in not_passed)
     assert {"mine/2x5x3x7/to(packed)", "packed/2x5x3x7/to(mine)"} < {result.case.name for result in results}
+
+
+@pytest.mark.parametrize(
+    "pattern", ["h w c -> h | w | c @RGBA", "1 h w -> h | w/4 | w%4", "... 1 c -> ... | c |"]
+)
+def test_a_pattern_with_fixed_sizes_gets_every_kind_of_case(pattern):
+    names = [case.name for case in suite.build([pattern])]
+    assert len(names) > 100
+    assert all(any(part in name for name in names) for part in ("/to(packed)", "/index(", "/int8"))
 
 
 def test_registering():

@@ -9,7 +9,7 @@ import numpy as np
 
 import texpack as tp
 
-from . import footprint, operations, packing
+from . import debugging, footprint, operations, packing
 
 GROUPS = {
     group.__name__: group
@@ -20,6 +20,8 @@ GROUPS = {
         operations.conversions,
         operations.slices,
         operations.layers,
+        debugging.checks,
+        debugging.scaling,
         footprint.memory,
         footprint.suite,
     )

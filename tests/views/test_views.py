@@ -1,0 +1,140 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+import texpack as tp
+from texpack.cli import main
+from texpack.views import raster
+from texpack.views.window import Window
+
+TENSOR = tp.ascending((2, 3, 5))
+
+
+def spoiled():
+    texels = tp.reference.pack(TENSOR)
+    texels[3, 2, 0] = 77
+    return texels
+
+
+def test_a_plan_prints_its_lanes():
+    assert str(tp.plan((1, 3), "tfjs_dense")).splitlines() == [
+        "(1, 3) as tfjs_dense: 1x1 texels of 4 x float32, 0% padding, 25% spare",
+        "y=0 [0 1 2 -]",
+        "(numbers are flat indices; - spare)",
+    ]
+
+
+def test_a_tensor_prints_its_values_and_range(device):
+    assert repr(tp.pack([[[[1.5, np.nan, -2, 4, 5]]]], "tflite_phwc4")).splitlines() == [
+        "(1, 1, 1, 5) as tflite_phwc4: 1x1 texels in 2 layers of 4 x float32, 38% padding, "
+        "values -2 to 5, 1 NaN",
+        "layer 0",
+        "y=0 [1.5 nan  -2   4]",
+        "layer 1",
+        "y=0 [  5   .   .   .]",
+        "(. padding)",
+    ]
+
+
+def test_dirt_and_mismatches_are_marked():
+    assert "[ 1  2 ~9  .]" in str(tp.show([1.0, 2, 9, 0], (2,)))
+    assert "[ 1 !7 !9  .]" in str(tp.check([1.0, 7, 9, 0], [1.0, 2]).show())
+
+
+def test_a_huge_tensor_is_cut_and_only_its_window_is_formatted(monkeypatch):
+    labels, label = [], Window.label
+    monkeypatch.setattr(Window, "label", lambda *arguments: labels.append(1) or label(*arguments))
+    plan = tp.plan((30001, 30001))
+    text = str(plan)
+    assert len(text.splitlines()) < 20
+    assert "of 15001" in text
+    assert len(plan._repr_html_()) < 1_000_000
+    assert len(labels) < 10_000
+
+
+def test_a_window():
+    plan = tp.plan((1, 40, 50, 40), "tflite_phwc4")
+    lines = str(plan.show(x=-1, y=7, layer=9, rows=1)).splitlines()
+    assert lines[1:4] == ["    x=49", "layer 9", "y=7 [15996 15997 15998 15999]"]
+    for window, message in [({"x": 50}, "outside"), ({"z": 1}, "no z"), ({"rows": 0}, "at least 1")]:
+        with pytest.raises(tp.TexpackError, match=message):
+            plan.show(**window)
+    with pytest.raises(tp.TexpackError, match="at most 65536"):
+        tp.plan((9000, 9000)).show(rows=4000, columns=4000)
+
+
+def test_a_report_shows_its_first_mismatch():
+    tensor = tp.ascending((400, 400))
+    texels = tp.reference.pack(tensor)
+    texels[150, 120, 1] = -7
+    assert "!-7" in str(tp.check(texels, tensor).show())
+
+
+@pytest.mark.parametrize("layout", tp.layout_names())
+def test_every_layout_has_every_view(tmp_path, layout):
+    for shape in [(1, 5, 3, 3), (1, 0, 3, 3)]:
+        plan = tp.plan(shape, layout)
+        assert plan._repr_html_().count('data-element="') == 2 * plan.size + 1  # The script has one.
+        assert layout in str(plan)
+    tp.plan((1, 5, 3, 3), layout).show().save_png(tmp_path / "lanes.png")
+    with Image.open(tmp_path / "lanes.png") as image:
+        assert len(image.getcolors(10**6)) > 20
+
+
+def test_a_mismatch_map_keeps_a_lone_mismatch(tmp_path):
+    def red_pixels(texels):
+        tp.check(texels, tensor).show().save_png(tmp_path / "map.png")
+        with Image.open(tmp_path / "map.png") as image:
+            return (np.asarray(image) == raster._WRONG).all(axis=2).sum()
+
+    tensor = tp.ascending((2200, 2200))
+    texels = tp.reference.pack(tensor)
+    in_the_legend = red_pixels(texels)
+    texels[701, 302, 2] *= 2
+    assert red_pixels(texels) == in_the_legend + 1
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+def test_the_page_in_a_browser(browser, tmp_path, capsys):
+    name = tmp_path / "<img src=x onerror=alert(1)> & 'more'.npy"
+    np.save(name, spoiled())
+    assert main(["check", str(name), "2x3x5", "--html", str(tmp_path / "page.html")]) == 1
+    page, requests, errors = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto((tmp_path / "page.html").as_uri())
+
+    def lit():
+        return [page.locator(f".{side} .lit").all_inner_texts() for side in ("tensor", "texture")]
+
+    page.hover(".tensor .slot:text-is('8')")
+    assert lit() == [["8"], ["8"]]
+    assert page.inner_text(".pointer") == "index (0, 1, 2): texel (1, 0), lane B, value 8.0"
+    page.hover(".texture .wrong")
+    assert lit() == [["77"], ["77"]]
+    assert page.inner_text(".pointer").endswith("value 77.0, wanted 30.0")
+    page.hover(".texture .padding >> nth=0")
+    assert lit() == [[], ["."]]
+
+    tensor, texture = (page.locator(f".{side}").bounding_box() for side in ("tensor", "texture"))
+    assert (tensor["y"], tensor["x"] + tensor["width"] < texture["x"]) == (texture["y"], True)
+    assert name.name in page.inner_text("h1")
+    assert name.name in page.title()
+    assert (page.locator("img").count(), len(requests), errors) == (0, 1, [])
+
+
+def test_two_pictures_in_a_notebook_stay_apart(browser):
+    page = browser.new_page()
+    page.set_content(tp.plan((2, 2))._repr_html_() + tp.plan((3, 3))._repr_html_())
+    page.hover(".slot[data-element='1'] >> nth=0")
+    assert [picture.locator(".lit").count() for picture in page.locator(".texpack").all()] == [2, 0]

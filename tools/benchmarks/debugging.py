@@ -1,0 +1,82 @@
+"""Checking and diagnosing a dump, against packing its tensor with the reference."""
+
+from __future__ import annotations
+
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+import texpack as tp
+from texpack.storage import Array
+
+from .measuring import Row, of_its_time, race
+
+SHAPE = (16, 1024, 1024)
+
+
+def blanked(texels: Array) -> Array:
+    texels[len(texels) // 2 :] = 0
+    return texels
+
+
+def scaled_last_column(texels: Array) -> Array:
+    texels[:, -1] *= 1.37
+    return texels
+
+
+# Each spoils the texels, and names the causes that must be found.
+FAULTS: dict[str, tuple[Callable[[Array], Array], set[str]]] = {
+    "flipped": (lambda t: t[::-1], {"rows_flipped"}),
+    "flipped and swapped": (lambda t: t[::-1, :, [2, 1, 0, 3]], {"rows_flipped", "lanes_swapped"}),
+    "shifted": (lambda t: np.roll(t, 1234), {"shifted"}),
+    "another layout": (
+        lambda t: tp.reference.pack(tp.reference.unpack(t, (len(t) // 512, 1024, 1024)), "tfjs_dense"),
+        {"other_layout"},
+    ),
+    "float16": (lambda t: t.astype("f2").astype("f4"), {"half_precision"}),
+    "byte order": (lambda t: t.byteswap(), {"byte_order"}),
+    "unwritten": (blanked, {"unwritten"}),
+    "unexplained": (scaled_last_column, set()),
+}
+
+
+def noise(shape: tuple[int, ...]) -> Array:
+    return np.random.default_rng(0).random(shape, np.float32) + 1
+
+
+def spoiled_check(tensor: Array, fault: str) -> Callable[[], tp.Report]:
+    spoil, kinds = FAULTS[fault]
+    check = partial(tp.check, np.ascontiguousarray(spoil(tp.reference.pack(tensor))), tensor, "packed")
+    assert {cause.kind for cause in check().causes} == kinds, check()
+    return check
+
+
+def checks() -> Iterator[Row]:
+    tensor = noise(SHAPE)
+    pack = partial(tp.reference.pack, tensor)
+    check = partial(tp.check, pack(), tensor)
+    assert check()
+    yield of_its_time(f"{SHAPE} passing check; the reference pack", *race(check, pack), 3)
+    times = {fault: race(spoiled_check(tensor, fault), pack, 3) for fault in FAULTS}
+    worst = max(times, key=lambda fault: times[fault][0] / times[fault][1])
+    yield of_its_time(f"slowest of {len(times)} diagnoses, {worst}; the reference pack", *times[worst], 30)
+
+
+def peak_bytes(work: Callable[[], object]) -> int:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def scaling() -> Iterator[Row]:
+    large, small = (spoiled_check(noise((batch, 1024, 1024)), "flipped and swapped") for batch in (50, 5))
+    yield of_its_time("diagnosis of 50M elements; of 5M", *race(large, small, 3), 12)
+    ours, peer = peak_bytes(large), peak_bytes(small)
+    figures = f"{ours >> 20} MiB against {peer >> 20} MiB"
+    yield Row(
+        "its peak memory; the same for 5M", figures, f"{ours / peer:.1f}x", "at most 12x", ours <= 12 * peer
+    )
