@@ -146,6 +146,11 @@ def test_the_second_head_starts_with_zeros(layout):
     assert "rows have stride 8, expected 5" in str(report.causes[0])
 
 
+def test_a_stride_that_is_also_another_layout():
+    report = tp.check([1.0, 2, 3, 4, 5, 0, 0, 0, 6, 7, 8, 9, 10, 0, 0, 0], tp.ascending((2, 5)), "tfjs_dense")
+    assert kinds(report) == [{"other_layout"}, {"row_stride"}]
+
+
 def test_division_leaves_nan_in_the_padding():
     report = tp.check([2, 2, 2, np.nan], np.full((1, 3, 1, 1), 2.0), "mnn_nc4hw4")
     assert (kinds(report), report.data.ok) == ([{"dirty_padding"}], True)

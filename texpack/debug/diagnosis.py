@@ -68,8 +68,11 @@ def _rank(finding: Finding) -> tuple[int, float]:
 
 def _best(findings: list[Finding]) -> list[Explanation]:
     by_kinds: dict[frozenset[str], Explanation] = {}
-    for finding in findings:
-        if _rank(finding) == min(map(_rank, findings)):
+    ranked = sorted(findings, key=_rank)
+    for finding in ranked:
+        # A wrong stride often amounts to some other layout, and is then the more useful thing to hear.
+        is_stride = [cause.kind for cause in finding.causes] == ["row_stride"] and finding.faults == 1
+        if _rank(finding) == _rank(ranked[0]) or (is_stride and ranked[0].causes[0].kind == "other_layout"):
             by_kinds.setdefault(frozenset(cause.kind for cause in finding.causes), finding.causes)
     return list(by_kinds.values())[:_MAX_ALTERNATIVES]
 

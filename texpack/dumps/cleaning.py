@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 from .options import Unreadable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
-_LOOKALIKES = {
-    0x2212: "-",
-    0x2013: "-",
-    0xA0: " ",
-    0x202F: " ",
-    0x2009: " ",
-    0x201C: '"',
-    0x201D: '"',
-    0x3000: " ",
-    0xFF0C: ",",
-}
+_LOOKALIKES = {0x2212: "-", 0x2013: "-", 0x201C: '"', 0x201D: '"'}
 _INVISIBLE = dict.fromkeys((0xFEFF, 0x200B, 0x200E, 0x200F, 0x1A))
 _COMMENT = re.compile(
-    r"/\*.*?(?:\*/|\Z)|//[^\n]*|(?<!\.)#[^\n]*|^```[^\n]*|\Asep=.$", re.DOTALL | re.MULTILINE
+    r"/\*.*?(?:\*/|\Z)|//[^\n]*|(?<!\.)#(?![A-Z/0]+[!?]|N/A)[^\n]*|^```[^\n]*|\Asep=.$",
+    re.DOTALL | re.MULTILINE,
 )
 _ELISION = re.compile(r"\.\.\.|\N{HORIZONTAL ELLIPSIS}")
 _REPEAT = re.compile(r"([^\s,{]{1,40}) <repeats ([0-9]{1,9}) times>")
@@ -38,6 +30,7 @@ _CONSTRUCTOR = re.compile(
 _SCALAR = re.compile(r"\bnp\.\w{1,8}\(([^()\n]{1,40})\)|([-+]?nan)\(\w{0,12}\)", re.IGNORECASE)
 _INDEX_KEY = re.compile(r"""(?<![\w.:])(?<![A-Za-z] )["']?([0-9]{1,9})["']?:(?=\s|-?[0-9.]+\s*[,}])""")
 _LABEL = re.compile(r":(?=\s|[\[{(]|$)|=")
+_SIZE_LABEL = re.compile(r"\b(?:shape|dims|size|extent|width|height|count)\s*$", re.IGNORECASE)
 _MAX_REPEATED = 1 << 24
 
 
@@ -45,7 +38,7 @@ def clean(text: str) -> tuple[str, int | None]:
     """The numbers with their separators and brackets, and how many items the text says that it has."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if re.fullmatch(r"[-+0-9eE.,;\s\[\]]*", text) is None:
-        text = _COLOUR.sub("", text).translate(_LOOKALIKES | _INVISIBLE)
+        text = _COLOUR.sub("", unicodedata.normalize("NFKC", text)).translate(_LOOKALIKES | _INVISIBLE)
         text = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
         counts = _STATED_COUNT.findall(text)
         text = _unwrapped(text)
@@ -94,7 +87,9 @@ def _without_label(line: str) -> str:
         r"[\[({]\s*-?[0-9][^\])}]*$", labels[0][-200:] if labels else ""
     ):
         return line
-    # `width: 4` on its own is a remark. With the label left on, it counts as a title or is refused.
+    if labels and _SIZE_LABEL.search(labels[-1]) and not re.search(r"[\[{(]", "".join(labels)):
+        return "title"
+    # `layer: 4` on its own is a remark. With the label left on, it counts as a title or is refused.
     if labels and re.fullmatch(r"\s*[0-9]+\s*", rest):
         return line
     return "".join(re.findall(r"[\[\]{}()]", "".join(labels))) + rest  # so that brackets still balance

@@ -18,7 +18,7 @@ _BRACKETS = "[]{}()"
 _AS_SPACES = str.maketrans(dict.fromkeys(",;|\"'" + _BRACKETS, " "))
 _AS_SQUARE = str.maketrans("{}()", "[][]")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_EMPTY_CELL = re.compile(r"(?:[,;][ \"]*[,;]|\t\t)[ \"]*[-+.0-9]")
+_EMPTY_CELL = re.compile(r"(?:(?:^|[,;])[ \"]*[,;]|\t\t)[ \"]*[-+.0-9]", re.MULTILINE)
 _COORDINATES = {"x", "y", "z", "row", "col", "column", "layer", "index", "idx", "i", "texel"}
 _MAX_TITLES = 100
 
@@ -72,16 +72,12 @@ def _words(text: str) -> list[str]:
 
 
 def _is_title(line: str) -> bool:
-    """A line of data starts with a number and is mostly numbers. pandas heads its columns `,0,1,2`."""
-    is_number = [value_of(word) is not None for word in _words(line[:2000])]
-    if len(is_number) > 1 and is_number[0] and re.search(r"\.\.\.|\N{HORIZONTAL ELLIPSIS}", line):
+    """A line of data is mostly numbers. pandas heads its columns `,0,1,2`."""
+    words = _words(line[:2000])
+    numbers = sum(value_of(word) is not None for word in words)
+    if numbers and value_of(words[0]) is not None and "..." in line:
         return False
-    return (
-        not is_number
-        or not is_number[0]
-        or 2 * sum(is_number) <= len(is_number)
-        or bool(re.match(r'(?:"")?[,;\t]"?0"?(?:[,;\t]"?1\b|$)', line) and _counts_up(line))
-    )
+    return 2 * numbers <= len(words) or bool(re.match(r'(?:"")?[,;\t]"?0', line) and _counts_up(line))
 
 
 def _counts_up(line: str) -> bool:
@@ -90,17 +86,19 @@ def _counts_up(line: str) -> bool:
 
 
 def _with_decimal_points(body: str, decimal: str | None) -> str:
-    if decimal is None and "." not in body and re.search("[0-9],[0-9]", body):
+    if decimal is None and re.search("[0-9],[0-9]", body):
         decimal = _guess_decimal(body)
     return re.sub("(?<=[0-9]),(?=[0-9])", ".", body) if decimal == "," else body
 
 
 def _guess_decimal(body: str) -> str:
     """Commas may separate values, or be decimal marks. Some bodies could be either."""
+    if "." in body and not re.search(r"[0-9]\.[0-9]{3},[0-9]+;", body):
+        return "."
     if re.search(r"[\[{(]|,[-+0-9eE]+,|,\s|,[-+]", body) and not re.search(r'"-?[0-9]+,[0-9]+"', body):
         return "."
     lines = [line.strip() for line in body.split("\n") if line.strip()]
-    if len(lines) > 1 and all(re.search(r"[;\t]\s*\S", line) for line in lines):
+    if len(lines) > 1 and "." not in body and all(re.search(r"[;\t]\s*\S", line) for line in lines):
         return ","  # a spreadsheet's table
     if all(re.fullmatch(r"[-+0-9eE]+,[-+0-9eE]+", line) for line in lines):
         return "."  # two columns
@@ -119,17 +117,21 @@ def _in_shape(values: Array, body: str, header: str, first_line: int) -> Array:
         number = first_line + body.count("\n", 0, gap.start()) + 1
         raise Unreadable(f"has an empty cell on line {number}")
     counts = [count for line in lines if (count := len(_words(line)))]
-    if len(set(counts)) != 1:
+    cells = re.split(r"[,;\t|]" if re.search(r"[,;\t|]", header) else r"\s+", header.strip(" |"))
+    names = [name.strip(' "').lower() for name in cells]
+    if len(set(counts)) > 1:
+        if len(names) > 1 and 2 * counts.count(len(names)) > len(counts):
+            odd = next(n for n, line in enumerate(lines) if len(_words(line)) not in (0, len(names)))
+            raise Unreadable(
+                f"has {len(names)} columns in its header, but not on line {first_line + odd + 1}"
+            )
         return values
     table = values.reshape(len(counts), -1)
-    names = [
-        name.strip(' "').lower()
-        for name in re.split(r"[,;\t|]" if re.search(r"[,;\t|]", header) else r"\s+", header.strip(" |\n"))
-    ]
     if len(names) == table.shape[1] > 1:
-        table = table[
-            :, [not _is_coordinate(name, column) for name, column in zip(names, table.T, strict=True)]
-        ]
+        kept = [number for number, name in enumerate(names) if not _is_coordinate(name, table[:, number])]
+        if sorted(names[number] for number in kept) == sorted("rgba"):
+            kept = [names.index(lane) for lane in "rgba"]
+        table = table[:, kept]
     return table.reshape(-1) if 1 in table.shape else table
 
 
@@ -143,13 +145,15 @@ def _is_coordinate(name: str, column: Array) -> bool:
 
 def _nested_shape(body: str) -> list[int] | None:
     """The sizes that the brackets give; [0] if they are ragged, and None if no number is inside any."""
-    counts = [0]
+    counts, depths = [0], set()
     sizes: dict[int, set[int]] = {}
     for piece in re.split(r"([\[\]])", body.translate(_AS_SQUARE)):
         if piece == "[":
             counts.append(0)
         elif piece != "]":
-            counts[-1] += len(_words(piece))
+            if found := len(_words(piece)):
+                counts[-1] += found
+                depths.add(len(counts))
         elif len(counts) == 1:
             raise Unreadable("closes a bracket that it never opened, so its start is missing")
         else:
@@ -158,9 +162,11 @@ def _nested_shape(body: str) -> list[int] | None:
                 counts[-1] += 1
     if len(counts) > 1:
         raise Unreadable("is truncated: a bracket is never closed")
+    if len(depths) > 1:
+        raise Unreadable("has numbers both inside and outside brackets. Keep only the array")
     if not sizes:
         return None
-    if any(len(found) > 1 for found in sizes.values()) or len(sizes) > 32:
+    if any(len(lengths) > 1 for lengths in sizes.values()) or len(sizes) > 32:
         return [0]
     shape = [counts[0], *(min(sizes[depth]) for depth in sorted(sizes))]
     return shape[1:] if counts[0] == 1 else shape
