@@ -69,6 +69,12 @@ def test_json_on_standard_output(texpack):
         assert printed("identify", "good.npy", tensor)["matches"][0]["layout"] == "packed"
 
 
+def test_identify_reads_raw_bytes_as_the_tensors_type(texpack):
+    np.save("integers.npy", TENSOR.astype("i4"))
+    TEXELS.astype("i4").tofile("integers.bin")
+    assert texpack("identify", "integers.bin", "integers.npy")[0] == 0
+
+
 def test_identify_fails_where_nothing_fits(texpack):
     assert texpack("identify", "flipped.npy", "2x3x5", "--ascending")[0] == 1
 

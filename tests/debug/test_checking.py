@@ -103,6 +103,7 @@ def test_a_dump_of_another_type_is_compared_by_value():
     assert not tp.check(np.array([16777217, 2, 0, 0], "f4"), integers)
     assert "got 2.5" in str(tp.check([16777217.0, 2.5, 0.0, 0.0], integers))
     assert not tp.check([16777217, 2, 0, 0], np.array([16777216, 2], "f4"))
+    assert "holds 0.5" in str(tp.check([1.0, 2, 0.5, 0], np.array([1, 2], "u1")).causes[0])
     assert not tp.check([257, 2, 0, 0], np.array([1, 2], "u1"))
     assert tp.check([1.0, 2, np.nan, 0.5], np.array([1, 2], "u1"), "tfjs_dense")
 

@@ -151,6 +151,33 @@ def test_a_stride_that_is_also_another_layout():
     assert kinds(report) == [{"other_layout"}, {"row_stride"}]
 
 
+@pytest.mark.parametrize("dtype", ["i4", "u1", "f2"])
+@pytest.mark.parametrize("layout", ["packed", "paddle_metal"])
+def test_one_stray_value_gets_no_story(dtype, layout):
+    tensor = tp.ascending((4, 2, 8)).astype(dtype)
+    for slot in (0, 17, 63):
+        texels = pack(tensor, layout)
+        texels.flat[slot] = 77
+        assert tp.check(texels, tensor, layout).causes == []
+
+
+def test_a_doubled_dump_is_only_too_long():
+    texels = pack(tp.ascending((4, 6)))
+    report = tp.check(np.concatenate([texels, texels]), tp.ascending((4, 6)))
+    assert (kinds(report), report.causes[0].details["holds_all"]) == ([{"wrong_size"}], True)
+
+
+def test_adding_one_is_told_from_a_shift():
+    assert tp.check(pack(tp.ascending((8, 8)) + 1), tp.ascending((8, 8))).notes == [
+        "Every value is 1 too large."
+    ]
+
+
+def test_the_values_of_a_dense_texture_alone():
+    report = tp.check([1.0, 2, 3, 4, 5, 0, 0, 0, 1, 2], [[1.0, 2, 3, 4, 5]] * 2, "tfjs_dense")
+    assert "stride 8, expected 5" in str(report.causes[0])
+
+
 def test_division_leaves_nan_in_the_padding():
     report = tp.check([2, 2, 2, np.nan], np.full((1, 3, 1, 1), 2.0), "mnn_nc4hw4")
     assert (kinds(report), report.data.ok) == ([{"dirty_padding"}], True)

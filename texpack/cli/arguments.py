@@ -16,7 +16,7 @@ from ..files import STANDARD_OUTPUT, require_writable, write_atomically
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape, parse_shape
 from ..reference.samples import ascending
-from ..storage import STORAGE_NAMES, Array, storage_type
+from ..storage import STORAGE_NAMES, Array, DType, storage_type
 from ..views.view import View
 
 SHAPE_HELP = "such as 2x3x5, 2,3,5 or '[2, 3, 5]'"
@@ -86,13 +86,15 @@ def plan_of(shape: Shape, options: argparse.Namespace) -> Plan:
     return plan(shape, options.layout, **layout_keywords(options))
 
 
-def read_dump(name: str, options: argparse.Namespace, planned: Plan | None = None) -> Array:
+def read_dump(
+    name: str, options: argparse.Namespace, planned: Plan | None = None, dtype: DType | None = None
+) -> Array:
     """A row pitch counts the plan's rows, and raw bytes are of its type, unless the options say otherwise."""
     width, lanes = None, planned.lanes if planned else 4
     if options.row_pitch is not None:
         width = planned.width if planned else options.width
     reading = (options.dtype, options.byte_order, options.offset, options.row_pitch, width, lanes)
-    default = planned.dtype if planned else storage_type(options.storage)
+    default = planned.dtype if planned else dtype or storage_type(options.storage)
     return load(name, *reading, options.key, options.decimal, options.format, default)
 
 
@@ -109,9 +111,12 @@ def read_tensor(name: str, options: argparse.Namespace) -> Array:
     """A file, or a shape that stands for 1, 2, 3, ..."""
     if (shape := typed_shape(name)) is not None:
         return ascending(shape)
-    tensor = load(
-        name, key=options.tensor_key, decimal=options.decimal, raw_default=storage_type(options.storage)
-    )
+    try:
+        tensor = load(
+            name, key=options.tensor_key, decimal=options.decimal, raw_default=storage_type(options.storage)
+        )
+    except InputError as error:
+        raise InputError(str(error).replace("(--key)", "(--tensor-key)")) from None
     return shaped(tensor, name, options)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..debug.identification import identify
+from ..storage import FLOAT32, storage_type
 from . import arguments
 from .output import Status
 
@@ -23,7 +24,8 @@ def run(options: argparse.Namespace) -> Status:
     arguments.check_paths([options.dump, options.tensor], [options.json])
     shape = None if options.ascending else arguments.typed_shape(options.tensor)
     tensor = arguments.read_tensor(options.tensor, options) if shape is None else shape
-    dump = arguments.read_dump(options.dump, options)
+    default = FLOAT32 if isinstance(tensor, tuple) else tensor.dtype
+    dump = arguments.read_dump(options.dump, options, dtype=storage_type(options.storage, default))
     matches = identify(dump, tensor, storage=options.storage, max_texture_size=options.max_texture_size)
     arguments.emit(matches, matches.to_dict(), options.json)
     return Status.PASSED if matches else Status.MISMATCH

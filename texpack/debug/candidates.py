@@ -106,6 +106,10 @@ def _signature(planned: Plan, moved: Chain) -> tuple[int, int, bytes]:
     )
 
 
+def name(layout: Layout, order: Shape | None) -> str:
+    return f"{layout} after {AXIS_ORDERS[len(order)][order]}" if order else str(layout)
+
+
 def reordered(shape: Shape, order: Shape | None) -> Shape:
     return tuple(shape[axis] for axis in order) if order else shape
 

@@ -101,11 +101,15 @@ def report_on(comparison: Comparison) -> Report:
     if not (data and padding):
         explanations = diagnose(comparison)
         if slots is None:
-            explanations = explanations or [(_wrong_size(comparison),)]
+            size = _wrong_size(comparison)
+            if size.details["holds_all"]:  # Then no row has moved, whatever the surplus holds.
+                explanations = [causes for causes in explanations if causes[0].kind != "row_stride"]
+            explanations = explanations or [(size,)]
         else:
             mismatches = first_mismatches(comparison, slots.wrong, MAX_MISMATCHES)
             where = regions.describe(slots.wrong & (slots.kinds == DATA), plan) if not data else ""
-    return Report(plan, data, padding, spare, mismatches, explanations, where, _notes(comparison), comparison)
+    notes = _notes(comparison) + _constant_offset(comparison, mismatches)
+    return Report(plan, data, padding, spare, mismatches, explanations, where, notes, comparison)
 
 
 def first_mismatches(comparison: Comparison, is_wrong: Array, count: int) -> list[Mismatch]:
@@ -143,7 +147,7 @@ def _wrong_size(comparison: Comparison) -> Cause:
     got, wanted = comparison.values.reshape(-1), comparison.wanted.reshape(-1)
     common = min(got.size, wanted.size)
     is_data = slot_kinds(comparison.plan).reshape(-1)[:common] == DATA
-    remark = ""
+    remark, lost = "", None
     if is_data.any() and not (comparison.rules.differ(got[:common], wanted[:common]) & is_data).any():
         lost = comparison.plan.size - int(np.count_nonzero(is_data))
         remark = (
@@ -155,7 +159,21 @@ def _wrong_size(comparison: Comparison) -> Cause:
     return Cause(
         "wrong_size",
         f"{problem}.{remark or ' No known layout explains it.'}",
-        {"got": got.size, "expected": wanted.size},
+        {"got": got.size, "expected": wanted.size, "holds_all": lost == 0},
+    )
+
+
+def _constant_offset(comparison: Comparison, mismatches: list[Mismatch]) -> list[str]:
+    """In ascending data, adding to every value looks like a shift."""
+    offsets = {float(m.got) - float(m.wanted) for m in mismatches if m.index is not None}
+    if len(mismatches) < 2 or len(offsets) != 1 or not np.isfinite(offset := offsets.pop()) or not offset:
+        return []
+    assert comparison.got is not None and comparison.slots is not None
+    is_data = comparison.slots.kinds == DATA
+    with np.errstate(all="ignore"):
+        is_offset = comparison.got[is_data].astype(np.float64) - comparison.wanted[is_data] == offset
+    return [f"Every value is {abs(offset):g} too {'large' if offset > 0 else 'small'}."] * bool(
+        is_offset.all()
     )
 
 

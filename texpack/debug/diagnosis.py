@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from ..errors import InputError
 from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
-from ..storage import STORAGE_NAMES, Array, cast
+from ..storage import STORAGE_NAMES, Array, convert
 from ..views.window import DATA
 from .causes import Cause
 from .comparison import Comparison
 from .hypotheses import Hypotheses
 from .masks import first_true, spread
 from .stories import Story
-from .trial import Finding, Trial
+from .trial import Finding, Trial, dirt_cause
 
 Explanation = tuple[Cause, ...]
 
@@ -31,35 +33,34 @@ def diagnose(comparison: Comparison) -> list[Explanation]:
     """The best explanation, and any others that are as simple and account for as much."""
     if not comparison.own_plan.size or not comparison.dump.size:
         return []
-    readings = list(_readings(comparison))
-    if comparison.slots is not None and not comparison.slots.counts[DATA]:  # Only the padding is wrong.
-        hypotheses, trial = readings[0]
-        finding = trial.confirm(Finding(hypotheses.plain, None, (), 0, 1))
-        return [finding.causes] if finding else []
-    size = comparison.dump.size
-    attempts = iter(range(min(max(_BUDGET // size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)))
-    waiting: list[tuple[Finding, Trial]] = []
+    if (slots := comparison.slots) is not None and not slots.counts[DATA]:  # Only the padding is wrong.
+        got = comparison.got if comparison.original is None else comparison.original
+        assert got is not None
+        return [(dirt_cause(got.reshape(-1, comparison.plan.lanes), slots.wrong),)]
+    is_large = comparison.dump.size > _BUDGET
+    attempts = min(max(_BUDGET // comparison.dump.size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)
     confirmed: list[Finding] = []
-    for faults in range(_MAX_FAULTS + 2):
-        for hypotheses, trial in readings:
-            if 0 <= (left := faults - len(hypotheses.plain.premises)) <= 2 and faults <= _MAX_FAULTS:
-                findings = filter(None, map(trial.screen, hypotheses.with_faults(left)))
-                waiting += [(finding, trial) for finding in findings]
-        is_ready = [finding.faults <= max(faults, 1) for finding, _ in waiting]
-        if faults == 0:
-            continue
-        ready = [entry for entry, chosen in zip(waiting, is_ready, strict=True) if chosen]
-        waiting = [entry for entry, chosen in zip(waiting, is_ready, strict=True) if not chosen]
-        for (screened, trial), _ in zip(
-            sorted(ready, key=lambda entry: _rank(entry[0])), attempts, strict=False
-        ):
-            if finding := trial.confirm(screened):
-                confirmed.append(finding)
-                if size > _BUDGET:
-                    break
-        if any(finding.faults <= faults for finding in confirmed) or (confirmed and size > _BUDGET):
+    for faults, screened in _screened_by_faults(comparison):
+        for finding, trial in screened[:attempts]:
+            confirmed += filter(None, [trial.confirm(finding)])
+            if confirmed and is_large:
+                return _best(confirmed)
+        attempts = max(attempts - len(screened), 0)
+        if any(finding.faults <= faults for finding in confirmed):
             break
     return _best(confirmed)
+
+
+def _screened_by_faults(comparison: Comparison) -> Iterator[tuple[int, list[tuple[Finding, Trial]]]]:
+    """What survives a sample, by its number of faults. A sample may reveal more than the story began with."""
+    readings = list(_readings(comparison))
+    survivors: dict[int, list[tuple[Finding, Trial]]] = defaultdict(list)
+    for faults in range(_MAX_FAULTS + 1):
+        for hypotheses, trial in readings:
+            if 0 <= (left := faults - len(hypotheses.plain.premises)) <= 2:
+                for finding in filter(None, map(trial.screen, hypotheses.with_faults(left))):
+                    survivors[finding.faults].append((finding, trial))
+        yield faults, sorted(survivors[faults], key=lambda entry: _rank(entry[0]))
 
 
 def _rank(finding: Finding) -> tuple[int, float]:
@@ -98,8 +99,15 @@ def _readings(comparison: Comparison) -> Iterator[tuple[Hypotheses, Trial]]:
                 4,
             )
             values = (memory if keeps_extent else memory.reshape(-1)).view(dtype)
-            if _is_likely(values, comparison):
-                yield _reading(comparison, cast(values, plan.dtype), (cause,))
+            if _is_likely(values, comparison) and _differs_from(values, memory):
+                with suppress(InputError):  # The texel type cannot hold them.
+                    yield _reading(comparison, convert(values, plan.dtype), (cause,))
+
+
+def _differs_from(values: Array, dump: Array) -> bool:
+    """Small integers read the same whether they are signed or not."""
+    sample = spread(dump.size, 512)
+    return values.size != dump.size or not np.array_equal(values.flat[sample], dump.flat[sample])
 
 
 def _is_likely(values: Array, comparison: Comparison) -> bool:

@@ -64,13 +64,14 @@ class Hypotheses:
         orders = sorted(
             _orders(len(shape)), key=lambda order: any(shape[a] == 1 and order[a] != a for a in order)
         )
-        stories = list(self._other_layouts())
+        stories = []
         for order in orders:
             found = candidates.fit(
                 self.dump, shape, self.own_plan.layout, order, self.own_plan.max_texture_size
             )
             if found and found.plan.shape != shape:
                 stories.append(self._story_of(found, (), remaps.transposed(shape, order)))
+        stories += self._other_layouts()
         if self.has_right_size:
             before = [remaps.transposed(shape, order) for order in orders]
             before += [remaps.misindexed(shape, strides) for strides in self._exchanged_strides()]
@@ -90,19 +91,18 @@ class Hypotheses:
             first, *others = sorted(group, key=lambda found: not found.has_own_extent)
             if first.order and any(found.plan.layout == own.layout for found in group):
                 continue  # That is only a transpose.
-            names = list(dict.fromkeys(str(found.plan.layout) for found in (first, *others)))
-            order = (
-                f" after a transpose from {candidates.AXIS_ORDERS[len(shape)][first.order]}"
-                if first.order
-                else ""
+            names = list(
+                dict.fromkeys(candidates.name(found.plan.layout, found.order) for found in (first, *others))
             )
             also = (
                 f" For this shape {', '.join(names[1:4])}{', ...' * (len(names) > 4)} would give the same."
                 * (len(names) > 1)
             )
-            sentence = f"The dump has layout {names[0]}{order}, not {own.layout}.{also}"
+            sentence = f"The dump has layout {names[0]}, not {own.layout}.{also}"
             cause = Cause(
-                "other_layout", sentence, {"layout": names[0], "order": first.order, "alike": names[1:]}
+                "other_layout",
+                sentence,
+                {"layout": str(first.plan.layout), "order": first.order, "alike": names[1:]},
             )
             before = remaps.transposed(shape, first.order, is_cause=False) if first.order else None
             yield self._story_of(first, (cause,), before)

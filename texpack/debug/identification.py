@@ -21,7 +21,7 @@ from ..reference.samples import ascending
 from ..storage import Array, Storage, as_array, cast, storage_type
 from ..views.window import DATA, PADDING, SPARE
 from . import candidates, remaps
-from .candidates import AXIS_ORDERS, Fit
+from .candidates import Fit
 from .causes import plural
 from .masks import slot_kinds, spread
 from .rules import Rules
@@ -47,7 +47,7 @@ class Match:
 
     @property
     def name(self) -> str:
-        return f"{self.layout}{f' after {AXIS_ORDERS[len(self.order)][self.order]}' if self.order else ''}"
+        return candidates.name(self.layout, self.order)
 
     def __repr__(self) -> str:
         return "; ".join([f"{self.name}: {self.plan.describe()}", *self.remarks])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
+from ..layouts.planning import Plan
 from ..storage import FLOAT32, Array, bits, cast
 from ..views.window import DATA, LANE_LETTERS, PADDING, SPARE
 from .causes import Cause, plural
@@ -32,6 +34,31 @@ class Finding:
     coverage: float  # the share of the data that it accounts for; the rest it sent out of range
 
 
+@dataclass(frozen=True)
+class _Overlay:
+    """The dump and a prediction as (texels, lanes), for a sample of `texels` or for all."""
+
+    got: Array
+    source: Array
+    kinds: Array
+    texels: Array | None = None
+
+    @cached_property
+    def wanted(self) -> Array:
+        return cast(self.source, self.got.dtype)
+
+    @cached_property
+    def is_data(self) -> Array:
+        is_data: Array = self.kinds == DATA
+        return is_data
+
+
+class _Residue(NamedTuple):
+    causes: tuple[Cause, ...]
+    faults: int
+    is_explained: Array  # the data slots that hold their element
+
+
 class Trial:
     def __init__(self, source: Array, rules: Rules, is_right: Array | None, suspects: Array) -> None:
         self.source = source
@@ -49,79 +76,67 @@ class Trial:
 
     def screen(self, story: Story) -> Finding | None:
         texels = self.sample(story)
-        got, (source, kinds) = story.got[texels], story.predict_at(self.source, texels)
-        matches = self._lane_matches(got, cast(source, got.dtype))
-        hits = (matches & (kinds == DATA)[:, None, :]).sum(axis=0)
-        if story.causes and not hits.any():
+        overlay = _Overlay(story.got[texels], *story.predict_at(self.source, texels), texels)
+        matches = self._lane_matches(overlay.got, overlay.wanted)
+        data, padding = ((matches & (overlay.kinds == kind)[:, None]).sum(axis=0) for kind in (DATA, PADDING))
+        if story.causes and not data.any():
             return None
-        lanes = _best_lanes(hits, (matches & (kinds == PADDING)[:, None, :]).sum(axis=0))
-        return self._judge(story, lanes, got, source, kinds, texels)
+        return self._judge(story, _best_lanes(data, padding), overlay)
 
     def confirm(self, screened: Finding) -> Finding | None:
         story = screened.story
-        return self._judge(story, screened.lanes, story.got, *story.predict(self.source), None)
+        return self._judge(story, screened.lanes, _Overlay(story.got, *story.predict(self.source)))
 
-    def _judge(
-        self,
-        story: Story,
-        lanes: tuple[int, ...] | None,
-        got: Array,
-        source: Array,
-        kinds: Array,
-        texels: Array | None,
-    ) -> Finding | None:
-        causes, faults = story.causes, len(story.causes) + bool(lanes)
+    def _judge(self, story: Story, lanes: tuple[int, ...] | None, overlay: _Overlay) -> Finding | None:
+        claims = story.causes
         if lanes:
-            source, kinds = _permuted(source, lanes), _permuted(kinds, lanes)
-            causes += (_lanes_cause(lanes),)
-        wanted, is_data = cast(source, got.dtype), kinds == DATA
-        is_wrong = self.rules.differ(got, wanted) & is_data
-        is_dirty = (kinds == PADDING) & self.rules.is_dirty(got) if self.rules.checks_padding else None
-        has_errors, has_dirt = bool(is_wrong.any()), is_dirty is not None and bool(is_dirty.any())
-        is_explained = is_data
-        if has_errors:
-            faults += 1
-            if (of_numbers := number_causes(got, source, is_data, is_wrong)) is not None:
-                causes += tuple(of_numbers)
-            else:
-                is_explained = is_data & ~is_wrong
-                # A region that was never written has the fill in its padding too.
-                if has_dirt and fill_of(got, is_wrong | is_dirty) is not None:
-                    is_wrong, has_dirt = is_wrong | is_dirty, False
-                if texels is None and (region := unwritten(got, is_data, is_wrong, story.plan)):
-                    causes += (region,)
-                elif texels is None or fill_of(got, is_wrong) is None:
-                    return None
-        if has_dirt and is_dirty is not None:
-            causes, faults = (*causes, _dirt_cause(got, is_dirty)), faults + 1
-        share = np.count_nonzero(is_data) / self.source.size * len(story.got) / len(got)
-        if (story.causes or lanes) and not self._has_evidence(
-            story, is_explained, got, texels, share, has_errors, faults
-        ):
+            overlay = replace(
+                overlay, source=_permuted(overlay.source, lanes), kinds=_permuted(overlay.kinds, lanes)
+            )
+            claims += (_lanes_cause(lanes),)
+        if (residue := self._residue(overlay, story.plan)) is None:
             return None
-        if share < 0.25 and np.unique(bits(got)[kinds == SPARE][:4096]).size > got.shape[1]:
-            return None  # It accounts for little, and the rest is not even a fill.
-        doubt = int(share < 0.5) + int(share < 0.25)
-        return Finding(story, lanes, causes, faults + doubt, float(share)) if faults else None
+        faults = len(claims) + residue.faults
+        coverage = np.count_nonzero(overlay.is_data) / self.source.size * len(story.got) / len(overlay.got)
+        if not faults or (claims and not self._is_credible(story, overlay, residue, faults, coverage)):
+            return None
+        doubt = int(coverage < 0.5) + int(coverage < 0.25)
+        return Finding(story, lanes, claims + residue.causes, faults + doubt, float(coverage))
 
-    def _has_evidence(
-        self,
-        story: Story,
-        is_explained: Array,
-        got: Array,
-        texels: Array | None,
-        share: float,
-        has_errors: bool,
-        faults: int,
+    def _residue(self, overlay: _Overlay, plan: Plan) -> _Residue | None:
+        """Accounts for the slots that the story leaves wrong. None if nothing does."""
+        got, is_data = overlay.got, overlay.is_data
+        is_wrong = self.rules.differ(got, overlay.wanted) & is_data
+        is_dirty = (overlay.kinds == PADDING) & self.rules.is_dirty(got)
+        dirt = (dirt_cause(got, is_dirty),) if self.rules.checks_padding and is_dirty.any() else ()
+        if not is_wrong.any():
+            return _Residue(dirt, len(dirt), is_data)
+        if (of_numbers := number_causes(got, overlay.source, is_data, is_wrong)) is not None:
+            return _Residue((*of_numbers, *dirt), 1 + len(dirt), is_data)
+        is_explained = is_data & ~is_wrong
+        if (
+            dirt and fill_of(got, is_wrong | is_dirty) is not None
+        ):  # What was never written has no padding either.
+            is_wrong, dirt = is_wrong | is_dirty, ()
+        if overlay.texels is not None:  # A sample shows the fill, but not whether it forms a region.
+            return None if fill_of(got, is_wrong) is None else _Residue(dirt, 1 + len(dirt), is_explained)
+        region = unwritten(got, is_data, is_wrong, plan)
+        return None if region is None else _Residue((region, *dirt), 1 + len(dirt), is_explained)
+
+    def _is_credible(
+        self, story: Story, overlay: _Overlay, residue: _Residue, faults: int, coverage: float
     ) -> bool:
         """A story must account for values that are not simply right, and for more than chance would."""
-        is_news = is_explained & (bits(got) != 0)
+        got, texels = bits(overlay.got), overlay.texels
+        if coverage < 0.25 and np.unique(got[overlay.kinds == SPARE][:4096]).size > got.shape[1]:
+            return False  # It accounts for little, and the rest is not even a fill.
+        is_news = residue.is_explained & (got != 0)
         if self._is_right is not None and story.got.shape == self._is_right.shape:
             is_news &= ~(self._is_right if texels is None else self._is_right[texels])
-        news = int(np.count_nonzero(is_news))
-        if texels is not None or (share == 1 and not has_errors):
-            return news >= 1
-        return news >= (2 if share >= 0.25 and faults == 1 else _AMPLE_EVIDENCE * max(faults - 1, 1))
+        if texels is not None or np.count_nonzero(residue.is_explained) == self.source.size:
+            return bool(is_news.any())
+        needed = 2 if coverage >= 0.25 and faults == 1 else _AMPLE_EVIDENCE * max(faults - 1, 1)
+        return int(np.count_nonzero(is_news)) >= needed
 
     def _lane_matches(self, got: Array, wanted: Array) -> Array:
         """For each texel, whether each lane of the dump holds each predicted lane."""
@@ -164,7 +179,7 @@ def _lanes_cause(lanes: tuple[int, ...]) -> Cause:
     return Cause("lanes_swapped", f"{what}: texels hold {order}, expected {right}.", {"order": order})
 
 
-def _dirt_cause(got: Array, is_dirty: Array) -> Cause:
+def dirt_cause(got: Array, is_dirty: Array) -> Cause:
     first, count = int(is_dirty.argmax()), int(np.count_nonzero(is_dirty))
     texel, lane = divmod(first, got.shape[1])
     sentence = (

@@ -25,16 +25,15 @@ def parse(text: str) -> Any:
 
 def read_document(document: Any, options: Options) -> Array:
     stated: Any = None
+    path = options.key.split("/") if options.key else []
     for _ in range(_MAX_DEPTH):
         if not isinstance(document, dict) or _is_typed_array(document):
             break
         stated = next((document[key] for key in _SHAPE_KEYS if isinstance(document.get(key), list)), stated)
-        keys = [
-            key
-            for key, value in document.items()
-            if isinstance(value, list | dict) and key not in _SHAPE_KEYS
-        ]
-        document = document[choose_key(keys, options.key if len(keys) > 1 else None)]
+        keys = [key for key, value in document.items() if isinstance(value, list | dict)]
+        if not path:
+            keys = [key for key in keys if key not in (*_SHAPE_KEYS, "strides")]
+        document = document[choose_key(keys, path.pop(0) if path else None)]
     shape, words = _flatten(document)
     try:
         values = as_values(words, options.dtype).reshape(shape)

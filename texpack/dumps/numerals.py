@@ -50,10 +50,12 @@ def as_values(words: Sequence[str], dtype: DType | None) -> Array:
             raise ValueError
         values = np.array(words, np.float64)
     except ValueError:
-        found = list(map(value_of, words))
-        if None in found:
-            raise NotANumber(words[found.index(None)]) from None
-        values = np.array(found, np.float64)
+        found = {}
+        for word in dict.fromkeys(words):
+            if (value := value_of(word)) is None:
+                raise NotANumber(word) from None
+            found[word] = value
+        values = np.array([found[word] for word in words], np.float64)
     if (
         "0x" in joined
         and (is_bits := np.array([bool(_HEX_BITS.fullmatch(word.lower())) for word in words])).any()

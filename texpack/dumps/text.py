@@ -19,7 +19,7 @@ _AS_SPACES = str.maketrans(dict.fromkeys(",;|\"'" + _BRACKETS, " "))
 _AS_SQUARE = str.maketrans("{}()", "[][]")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _EMPTY_CELL = re.compile(r"(?:(?:^|[,;])[ \"]*[,;]|\t\t)[ \"]*[-+.0-9]", re.MULTILINE)
-_COORDINATES = {"x", "y", "z", "row", "col", "column", "layer", "index", "idx", "i", "texel"}
+_COORDINATES = {"x", "y", "z", "row", "col", "column", "layer", "index", "idx", "element", "i", "texel"}
 _MAX_TITLES = 100
 
 
@@ -50,6 +50,9 @@ def read_text(data: bytes, options: Options) -> Array:
     if first is None:
         refuse_elision(text[:4096])
         raise Unreadable("holds no numbers" if text.strip() else "is empty")
+    if scale := re.search(r"^ *1\.0e[-+][0-9]+ \*$", "\n".join(lines[:first]), re.MULTILINE):
+        raise Unreadable(f"is scaled by {scale[0].strip()} and rounded. Print it with MATLAB's mat2str")
+    first += _is_numbered_header(lines[first], lines[first + 1 : first + 20])
     header = next((line for line in reversed(lines[:first]) if _words(line)), "")
     body = _with_decimal_points("\n".join(lines[first:]), options.decimal)
     # A bracket that opens in a title, as in `float a[] = {`, still counts.
@@ -80,6 +83,12 @@ def _is_title(line: str) -> bool:
     return 2 * numbers <= len(words) or bool(re.match(r'(?:"")?[,;\t]"?0', line) and _counts_up(line))
 
 
+def _is_numbered_header(line: str, following: list[str]) -> bool:
+    """pandas without an index writes `0,1,2,3` above floats that all have a point."""
+    words = _words(" ".join(following)[:4000])[:-1]
+    return "," in line and bool(words) and _counts_up(line[:4000]) and not any(map(str.isdecimal, words))
+
+
 def _counts_up(line: str) -> bool:
     words = _words(line)
     return words == [str(number) for number in range(len(words))]
@@ -93,6 +102,8 @@ def _with_decimal_points(body: str, decimal: str | None) -> str:
 
 def _guess_decimal(body: str) -> str:
     """Commas may separate values, or be decimal marks. Some bodies could be either."""
+    if re.search(r"(?:^|[\t;])-?[0-9]{1,3},[0-9]{3}\.[0-9]+[\t;]", body, re.MULTILINE):
+        raise Unreadable("has commas between thousands. Save the numbers without them")
     if "." in body and not re.search(r"[0-9]\.[0-9]{3},[0-9]+;", body):
         return "."
     if re.search(r"[\[{(]|,[-+0-9eE]+,|,\s|,[-+]", body) and not re.search(r'"-?[0-9]+,[0-9]+"', body):
