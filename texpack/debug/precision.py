@@ -44,7 +44,17 @@ def _tally(counts: Counter[str], rounding: _Rounding | None, *arrays: Array) -> 
     """Whether the rounding gives these values. Either way, GPUs may saturate and flush denormals."""
     got, source = (array.astype(FLOAT32, copy=False) for array in arrays[:2])
     is_data, is_wrong = arrays[2:]
-    size, is_zero, is_nan = abs(source), got == 0, np.isnan(got) & np.isnan(source)
+    size = abs(source)
+    if rounding:  # Most values are normal in float16, and need only the rounding of their bits.
+        is_normal = (size >= _HALF_TINY) & (size <= _HALF_MAX)
+        if (is_data & is_normal & (bits(got) != _round_bits(bits(source), rounding is _nearest))).any():
+            return False
+        counts["half_precision"] += int(np.count_nonzero(is_wrong & is_normal))
+        rest = np.flatnonzero(is_data & ~is_normal)
+        got, source, size, is_data, is_wrong = (
+            array[rest] for array in (got, source, size, is_data, is_wrong)
+        )
+    is_zero, is_nan = got == 0, np.isnan(got) & np.isnan(source)
     effects = {"nan_rewritten": is_nan, "zero_sign": is_zero & (size == 0)}
     effects["flush_to_zero"] = is_zero & (size > 0) & (size < (_HALF_TINY if rounding else _FLOAT_TINY))
     if rounding and (is_large := size > _HALF_MAX).any():
@@ -81,11 +91,18 @@ def could_be_half_of(got: Array, wanted: Array) -> Array:
     return matches
 
 
+def _round_bits(words: Array, to_nearest: bool) -> Array:
+    """float32 bits with float16's ten digits. Right for the values that are normal there."""
+    if to_nearest:
+        words = words + ((words >> np.uint32(13) & np.uint32(1)) + np.uint32(0xFFF))
+    return words & np.uint32(0xFFFFE000)
+
+
 def _nearest(values: Array) -> Array:
     return values.astype(FLOAT16).astype(FLOAT32)
 
 
 def _truncated(values: Array) -> Array:
-    normal = (bits(values) & np.uint32(0xFFFFE000)).view(FLOAT32)
+    normal = _round_bits(bits(values), to_nearest=False).view(FLOAT32)
     result = np.where(abs(values) < _HALF_TINY, np.trunc(values / _HALF_STEP) * _HALF_STEP, normal)
     return np.where(np.isinf(values), values, np.clip(result, -_HALF_MAX, _HALF_MAX))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -50,9 +49,10 @@ def conversions() -> Iterator[Row]:
     median = next(pair for pair in ratios if ratios[pair] == statistics.median_high(ratios.values()))
     worst = max(ratios, key=ratios.__getitem__)
     yield of_its_time(f"median of {len(times)} conversions; a copy shader", *times[median], 2.5)
-    over = Counter(source for (source, _), ratio in ratios.items() if ratio > 4)
-    note = f" (over 4x: {', '.join(f'{count} from {source}' for source, count in over.most_common())})"
-    yield of_its_time(f"worst, {worst[0]} to {worst[1]}{note * bool(over)}; a copy shader", *times[worst], 4)
+    over = sum(ratio > 4 for ratio in ratios.values())
+    yield of_its_time(
+        f"worst, {worst[0]} to {worst[1]} ({over} are over 4x); a copy shader", *times[worst], 4
+    )
 
 
 def slices() -> Iterator[Row]:
