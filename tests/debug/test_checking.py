@@ -1,12 +1,17 @@
 import json
+from math import prod
 
 import numpy as np
 import pytest
-from helpers import DATA, run_python
+from helpers import DATA, plans, run_python
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import texpack as tp
 from texpack.conformance import recorded_cases
 from texpack.conformance.recorded_cases import layout_of, read_records
+from texpack.conformance.values import special
+from texpack.storage import STORAGE_NAMES
 
 TENSOR = tp.ascending((3, 5))
 TEXELS = tp.reference.pack(TENSOR)
@@ -115,6 +120,21 @@ def test_a_dump_of_the_wrong_size_is_a_failed_report(dump):
     report = tp.check(dump, TENSOR, padding="ignore")
     assert (report.ok, kinds(report), report.data.wrong) == (False, ["wrong_size"], None)
     assert "wrong size" in report._repr_html_()
+
+
+@settings(max_examples=60)
+@given(plan=plans(), data=st.data())
+def test_any_bits_give_a_report_and_no_warning(tmp_path, plan, data):
+    stored, dumped = (np.dtype(data.draw(st.sampled_from(STORAGE_NAMES))) for _ in range(2))
+    tensor = special(plan.shape, stored)
+    size = data.draw(st.sampled_from([prod(plan.texels_shape), plan.size + 3]))
+    for dump in (special((size,), dumped)[::-1], np.roll(tp.reference.pack(tensor, plan.layout), 1)):
+        report = tp.check(dump, tensor, plan.layout, ulps=data.draw(st.sampled_from([0, 2])))
+        assert str(report).startswith("PASSED" if report else "FAILED")
+        assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["ok"] == report.ok
+        assert "texpack" in report._repr_html_()
+        assert "fit" in str(tp.identify(dump, tensor))
+    report.show().save_png(tmp_path / "map.png")
 
 
 def test_an_empty_tensor():

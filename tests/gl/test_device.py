@@ -130,6 +130,7 @@ def test_ctrl_c_at_any_moment_leaves_everything_in_order():
         tp.pack([1.0]).numpy()
         context, choose, thread = helpers.create_context(), random.Random(0), ThreadPoolExecutor(1)
         users = binding.current()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
         signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
         for _ in range(300):
             try:

@@ -90,6 +90,7 @@ def view_texels(texels: Array, plan: Plan, window: dict[str, int]) -> View:
     return viewing.view(plan, viewing.Contents(slot_kinds(plan), texels), window)
 
 
+@np.errstate(all="ignore")  # A wrong dump holds any bits, signalling NaNs included.
 def report_on(comparison: Comparison) -> Report:
     plan, totals = comparison.plan, count_kinds(comparison.plan)
     slots = None if comparison.is_identical else comparison.slots

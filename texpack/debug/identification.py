@@ -126,6 +126,7 @@ class Matches(list[Match]):
         return {"matches": matches, "separating_shape": self.separating_shape}
 
 
+@np.errstate(all="ignore")
 def identify(
     texels: Any, tensor_or_shape: Any, *, storage: Storage = None, max_texture_size: int = DEFAULT_LIMIT
 ) -> Matches:

@@ -17,6 +17,7 @@ _SPARE, _PADDING, _RIGHT = (250, 240, 205), (150, 190, 235), (205, 208, 212)
 _WRONG, _NOT_FINITE = (198, 40, 40), (230, 0, 230)
 
 
+@np.errstate(all="ignore")
 def png(title: str, kinds: Array, values: Array, wrong: Array | None) -> bytes:
     """The arrays are (layers, height, width, lanes). With `wrong` it is a mismatch map."""
     from PIL import Image, ImageDraw, ImageFont

@@ -70,6 +70,7 @@ def short(value: np.generic) -> str:
     return f"{number:.0f}" if is_whole else f"{number:.4g}"
 
 
+@np.errstate(all="ignore")
 def summarise(values: Array, is_data: Array) -> str:
     """The range and the NaN count of the data slots."""
     numbers = values[is_data]
