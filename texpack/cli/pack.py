@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +43,12 @@ def run(options: argparse.Namespace) -> Status:
     options.storage = texels.dtype
     plan = arguments.plan_of(tensor.shape, options)
     memory = texels.reshape(-1)[: plan.stream_length * plan.lanes] if plan.layout.kind == "buffer" else texels
-    return deliver(memory, "texels", view_texels(texels, plan, {}), plan, options)
+    return deliver(memory, "texels", lambda: view_texels(texels, plan, {}), plan, options)
 
 
-def deliver(array: Array, name: str, picture: object, plan: Plan, options: argparse.Namespace) -> Status:
+def deliver(
+    array: Array, name: str, picture: Callable[[], object], plan: Plan, options: argparse.Namespace
+) -> Status:
     """Write the array. With no file to write, show the picture, or put the array in the JSON."""
     data = plan.to_dict()
     if options.output:
@@ -54,5 +57,5 @@ def deliver(array: Array, name: str, picture: object, plan: Plan, options: argpa
     elif options.json:
         data[name] = np.where(np.isfinite(array), array.astype(object), array.astype(str)).tolist()
     written = f"Wrote the {name} of {plan.title} to {options.output}: {array.dtype} {array.shape}"
-    arguments.emit(written if options.output else picture, data, options.json)
+    arguments.emit(written if options.output else picture(), data, options.json)
     return Status.PASSED

@@ -25,4 +25,4 @@ def run(options: argparse.Namespace) -> Status:
     dump = arguments.read_dump(options.dump, options, arguments.plan_of(shape, options))
     tensor = reference.unpack(dump, shape, options.layout, **arguments.layout_keywords(options))
     options.storage = tensor.dtype
-    return deliver(tensor, "tensor", tensor, arguments.plan_of(shape, options), options)
+    return deliver(tensor, "tensor", lambda: tensor, arguments.plan_of(shape, options), options)

@@ -15,7 +15,7 @@ from ..layouts.shapes import ShapeLike
 from ..layouts.slots import classify, count_kinds
 from ..storage import FLOAT16, Array, Storage, bits
 from ..views.view import View
-from ..views.window import DATA, KIND_NAMES, name_slot
+from ..views.window import DATA, KIND_NAMES, PADDING, SPARE, name_slot
 from . import regions
 from .causes import Cause, plural
 from .comparison import Comparison
@@ -95,9 +95,11 @@ def report_on(comparison: Comparison) -> Report:
     plan, totals = comparison.plan, count_kinds(comparison.plan)
     slots = None if comparison.is_identical else comparison.slots
     counts = (0, 0, 0) if comparison.is_identical else slots.counts if slots else (None, None, None)
-    data = Verdict(counts[2] == 0, counts[2], totals[2])
-    padding = Verdict(counts[1] == 0 or not comparison.rules.checks_padding, counts[1], totals[1])
-    spare = Verdict(True, counts[0], totals[0])
+    data = Verdict(counts[DATA] == 0, counts[DATA], totals[DATA])
+    padding = Verdict(
+        counts[PADDING] == 0 or not comparison.rules.checks_padding, counts[PADDING], totals[PADDING]
+    )
+    spare = Verdict(True, counts[SPARE], totals[SPARE])
     explanations, mismatches, where = [], [], ""
     if not (data and padding):
         explanations = diagnose(comparison)
@@ -171,8 +173,7 @@ def _constant_offset(comparison: Comparison, mismatches: list[Mismatch]) -> list
         return []
     assert comparison.got is not None and comparison.slots is not None
     is_data = comparison.slots.kinds == DATA
-    with np.errstate(all="ignore"):
-        is_offset = comparison.got[is_data].astype(np.float64) - comparison.wanted[is_data] == offset
+    is_offset = comparison.got[is_data].astype(np.float64) - comparison.wanted[is_data] == offset
     return [f"Every value is {abs(offset):g} too {'large' if offset > 0 else 'small'}."] * bool(
         is_offset.all()
     )

@@ -15,7 +15,6 @@ _COMMENT = re.compile(
     r"/\*.*?(?:\*/|\Z)|//[^\n]*|(?<!\.)#(?![A-Z/0]+[!?]|N/A)[^\n]*|^```[^\n]*|\Asep=.$",
     re.DOTALL | re.MULTILINE,
 )
-_ELISION = re.compile(r"\.\.\.|\N{HORIZONTAL ELLIPSIS}")
 _REPEAT = re.compile(r"(\{[^{}\n]{1,200}\}|[^\s,{}]{1,40}) <repeats ([0-9]{1,9}) times>")
 # A log's level, a console's source line, and the names of lanes.
 _TAG = re.compile(
@@ -57,7 +56,7 @@ def clean(text: str) -> tuple[str, int | None]:
 
 
 def refuse_elision(word: str) -> None:
-    if _ELISION.search(word):
+    if "..." in word:  # Cleaning has spelled out the one-character form.
         raise Unreadable(
             "is abbreviated with '...', so values are missing. Print all of them, for example with "
             "JSON.stringify(Array.from(a)) or numpy.save"
@@ -97,7 +96,7 @@ def _without_labels(text: str) -> str:
     }
     with_numbers = Counter(stem for stem, rest in lines if re.search("[0-9]", rest))
     of_data = {"", *(with_lists or [stem for stem, _ in with_numbers.most_common(1)])}
-    return "\n".join(rest if stem in of_data else _brackets_in(rest) for stem, rest in lines)
+    return "\n".join(rest if stem in of_data else brackets_in(rest) for stem, rest in lines)
 
 
 def _split_label(line: str) -> tuple[str, str]:
@@ -109,13 +108,13 @@ def _split_label(line: str) -> tuple[str, str]:
     if not labels or re.search(r"[\[({]\s*-?[0-9][^\])}]*$", labels[0][-200:]):
         return "", line
     if _SIZE_LABEL.search(labels[-1]):
-        return "", _brackets_in(line)
+        return "", brackets_in(line)
     if any(re.search(r"(?<![\w:.])-?[0-9]", label) for label in labels[1:]):
         return "", line
     label = "".join(labels)
-    return re.sub(r"[\W0-9]", "", label), _brackets_in(label) + rest
+    return re.sub(r"[\W0-9]", "", label), brackets_in(label) + rest
 
 
-def _brackets_in(text: str) -> str:
+def brackets_in(text: str) -> str:
     """What is dropped leaves these behind, so that they still balance."""
     return "".join(re.findall(r"[\[\]{}()]", text))

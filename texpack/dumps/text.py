@@ -10,7 +10,7 @@ import numpy as np
 
 from ..storage import Array
 from . import json_files
-from .cleaning import clean, refuse_elision
+from .cleaning import brackets_in, clean, refuse_elision
 from .numerals import NotANumber, as_values, value_of
 from .options import MAX_TEXT_BYTES, Options, Unreadable
 
@@ -56,7 +56,7 @@ def read_text(data: bytes, options: Options) -> Array:
     header = next((line for line in reversed(lines[:first]) if _words(line)), "")
     body = _with_decimal_points("\n".join(lines[first:]), options.decimal)
     # A bracket that opens in a title, as in `float a[] = {`, still counts.
-    opened = "".join(re.findall(r"[\[\]{}()]", "".join(lines[:first])))
+    opened = brackets_in("".join(lines[:first]))
     try:
         values = _in_shape(as_values(_words(body), options.dtype), opened + body, header, first)
     except NotANumber as error:

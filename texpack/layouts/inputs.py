@@ -110,7 +110,7 @@ def _as_texels(array: Array, planned: Plan) -> Array:
     if array.size == count * 4 and _is_rgba_readback(array, lanes):
         return array.reshape(*extent, 4)[..., :lanes]
     is_memory = planned.layout.kind == "buffer" and array.size == planned.stream_length * lanes
-    if is_memory or (planned.layout.name == "tfjs_dense" and array.ndim == 1 and array.size == planned.size):
+    if is_memory or (planned.layout.is_download and array.ndim == 1 and array.size == planned.size):
         return np.pad(array.ravel(), (0, count * lanes - array.size)).reshape(planned.texels_shape)
     dump_lanes = array.shape[-1] if array.ndim >= 3 and 0 < array.shape[-1] <= 4 else lanes
     needed = planned.stream_length if planned.layout.kind == "buffer" else count

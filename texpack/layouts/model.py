@@ -36,6 +36,7 @@ class Layout:
     patterns: Mapping[int, Pattern] = field(compare=False)  # by rank
     extent: ExtentRule = field(compare=False)
     evidence: str = field(compare=False)
+    is_download: bool = field(compare=False)  # the engine hands out its values alone, without the tail
     slices_into: str | None = field(compare=False)  # the layout that the engine's own rank-4 slice gives
 
     @property
@@ -76,6 +77,7 @@ def declare(
     extent: ExtentRule | None = None,
     is_3d: bool = False,
     gaps_are_spare: bool = False,
+    is_download: bool = False,
     slices_into: str | None = None,
 ) -> Layout:
     """A layout from one pattern, or from one for each rank. The registry gives it its name."""
@@ -92,5 +94,6 @@ def declare(
         extent=extent or (always_square if highest.is_buffer else as_written),
         gaps_are_spare=gaps_are_spare,
         evidence=evidence,
+        is_download=is_download,
         slices_into=slices_into,
     )

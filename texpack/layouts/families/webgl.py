@@ -45,7 +45,9 @@ def tfjs_unpacked(uploaded: bool = False, narrow_limit: int | None = None) -> La
 
 
 def tfjs_dense() -> Layout:
-    return declare("i... -> | | i/4 | i%4", RAN_ENGINE, extent=_tall_square, gaps_are_spare=True)
+    return declare(
+        "i... -> | | i/4 | i%4", RAN_ENGINE, extent=_tall_square, gaps_are_spare=True, is_download=True
+    )
 
 
 def tfjs_import(channels: str = "RGBA") -> Layout:
