@@ -18,6 +18,11 @@ def terminal_width(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
 
 
+@pytest.fixture(autouse=True)
+def failures_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("TEXPACK_FAILURES", str(tmp_path / "texpack-failures"))
+
+
 @pytest.fixture
 def device():
     """The default device. Without one the test fails, as it does if a texture outlives it."""

@@ -5,8 +5,10 @@ from helpers import ROOT, run_python
 ROOMS = [
     "__main__",
     "cli",
+    "pytest_plugin",
     "__init__",
     "conformance",
+    "webgl",
     "ort",
     "uploads",
     "tensor",
@@ -16,7 +18,7 @@ ROOMS = [
     "dumps",
     "reference",
 ]
-ROOMS += ["layouts", "views", "files", "storage", "errors"]
+ROOMS += ["layouts", "views", "processes", "files", "storage", "errors"]
 
 
 def test_imports_point_down_the_list_of_rooms():

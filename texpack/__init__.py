@@ -1,27 +1,39 @@
-"""Pack, read back and check tensors stored in GPU textures. Importing it opens no GL context."""
+"""Pack, read back and check tensors stored in GPU textures. Importing it opens no GL context.
 
-from . import reference
-from .debug.checking import assert_packed, check, show
-from .debug.identification import identify
-from .debug.report import Report
-from .dumps.loading import load_dump
-from .errors import DeviceError, TexpackError
-from .gl.device import Device
-from .layouts.model import Layout
-from .layouts.planning import Plan, Slot, plan
-from .layouts.registry import layout, layout_names, register_layout
-from .ort import (
-    create_array_from_texture,
-    create_ascending_array,
-    create_texture_from_array,
-    generate_array_for_unpacked_texture,
-    generate_expected,
-    get_expected_element_count,
-)
-from .reference.samples import ascending
-from .tensor import TextureTensor
-from .uploads import from_rgba8, from_texels, pack, unpack, wrap
-from .views.view import View
+Names load on first use, so that the pytest plugin costs nothing in projects that do not use texpack.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .gl import fork  # noqa: F401  It must notice a fork that comes before any other use of texpack.
+
+if TYPE_CHECKING:
+    from . import reference
+    from .conformance.harness.checking import check_kernel, check_packer
+    from .conformance.harness.edge_cases import edge_shapes
+    from .conformance.replaying import replay
+    from .debug.checking import assert_packed, check, show
+    from .debug.identification import identify
+    from .debug.report import Report
+    from .dumps.loading import load_dump
+    from .errors import DeviceError, TexpackError
+    from .gl.device import Device
+    from .layouts.model import Layout
+    from .layouts.planning import Plan, Slot, plan
+    from .layouts.registry import layout, layout_names, register_layout
+    from .ort import (
+        create_array_from_texture,
+        create_ascending_array,
+        create_texture_from_array,
+        generate_array_for_unpacked_texture,
+        generate_expected,
+        get_expected_element_count,
+    )
+    from .reference.samples import ascending
+    from .tensor import TextureTensor
+    from .uploads import from_rgba8, from_texels, pack, unpack, wrap
+    from .views.view import View
 
 __version__ = "0.1.0"
 
@@ -38,9 +50,12 @@ __all__ = [
     "ascending",
     "assert_packed",
     "check",
+    "check_kernel",
+    "check_packer",
     "create_array_from_texture",
     "create_ascending_array",
     "create_texture_from_array",
+    "edge_shapes",
     "from_rgba8",
     "from_texels",
     "generate_array_for_unpacked_texture",
@@ -54,7 +69,43 @@ __all__ = [
     "plan",
     "reference",
     "register_layout",
+    "replay",
     "show",
     "unpack",
     "wrap",
 ]
+
+_PACKAGES = ("reference",)
+_HOMES = {
+    "conformance.harness.checking": "check_kernel check_packer",
+    "conformance.harness.edge_cases": "edge_shapes",
+    "conformance.replaying": "replay",
+    "debug.checking": "assert_packed check show",
+    "debug.identification": "identify",
+    "debug.report": "Report",
+    "dumps.loading": "load_dump",
+    "errors": "DeviceError TexpackError",
+    "gl.device": "Device",
+    "layouts.model": "Layout",
+    "layouts.planning": "Plan Slot plan",
+    "layouts.registry": "layout layout_names register_layout",
+    "ort": "create_array_from_texture create_ascending_array create_texture_from_array "
+    "generate_array_for_unpacked_texture generate_expected get_expected_element_count",
+    "reference.samples": "ascending",
+    "tensor": "TextureTensor",
+    "uploads": "from_rgba8 from_texels pack unpack wrap",
+    "views.view": "View",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name in _PACKAGES:
+            return import_module(f".{name}", __name__)
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(f".{home}", __name__), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -33,6 +33,14 @@ class DeviceLimitError(TooLargeError):
     """A valid plan is more than this device can hold."""
 
 
+class CompileError(InputError):
+    """The driver rejected a user's shader."""
+
+
+class Unsupported(TexpackError):
+    """The target of a conformance run declines a case, which is then skipped."""
+
+
 class MissingFileError(InputError, FileNotFoundError):
     """A file to read does not exist."""
 

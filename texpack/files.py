@@ -1,15 +1,37 @@
-"""Writes files so that a failure loses nothing."""
+"""Reads files within a limit, and writes them so that a failure loses nothing."""
 
 from __future__ import annotations
 
+import codecs
 import os
 import sys
 import threading
 from pathlib import Path
 
-from .errors import InputError
+from .errors import InputError, MissingFileError
 
 STANDARD_OUTPUT = ("-", "/dev/stdout")
+
+
+def read_bytes(path: str | os.PathLike[str], limit: int, what: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = b"" if (is_too_large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else InputError
+        raise kind(f"Cannot read {path}: {error.strerror}.") from None
+    if is_too_large or len(data) > limit:
+        raise InputError(f"{path} is over {limit >> 20} MiB, the limit for {what}.")
+    return data
+
+
+def read_text(path: str | os.PathLike[str], limit: int, what: str) -> str:
+    data = read_bytes(path, limit, what)
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8.")
+    return text
 
 
 def require_writable(path: Path) -> None:

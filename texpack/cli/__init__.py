@@ -10,12 +10,12 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import DeviceError, TexpackError
-from . import check, conform, doctor, identify, layouts, pack, show, unpack
+from . import check, conform, doctor, glsl, identify, layouts, pack, replay, show, unpack, vectors
 from .output import Status
 
 _COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (conform, doctor, layouts, show, pack, unpack, check, identify)
+    for module in (conform, doctor, layouts, show, pack, unpack, check, identify, replay, glsl, vectors)
 }
 
 
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="Exit status: 0 passed, 1 mismatch, 2 bad input or usage, 3 no usable device.",
     )
     parser.add_argument("--version", action="version", version=f"texpack {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="subcommand", metavar="command", required=True)
     for name, command in _COMMANDS.items():
         command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # File names need not be valid text.
     try:
-        status: Status = _COMMANDS[options.command].run(options)
+        status: Status = _COMMANDS[options.subcommand].run(options)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

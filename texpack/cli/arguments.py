@@ -6,10 +6,13 @@ import argparse
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..debug.report import Report
 from ..dumps.loading import FORMATS, load
 from ..errors import InputError
 from ..files import STANDARD_OUTPUT, require_writable, write_atomically
@@ -17,6 +20,7 @@ from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape, parse_shape
 from ..reference.samples import ascending
 from ..storage import STORAGE_NAMES, Array, DType, storage_type
+from ..views import page
 from ..views.view import View
 
 SHAPE_HELP = "such as 2x3x5, 2,3,5 or '[2, 3, 5]'"
@@ -46,6 +50,26 @@ def add_reading(parser: argparse.ArgumentParser, subject: str = "the dump") -> N
 def add_tensor(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shape", help=f"the tensor's shape, if its file is flat: {SHAPE_HELP}")
     parser.add_argument("--tensor-key", metavar="KEY", help="which array of the tensor's .npz or JSON file")
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--layout", action="append", default=[], help="only this layout; may be repeated")
+    add(
+        "-k",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="only cases whose name holds TEXT; may be repeated",
+    )
+    add("--seed", type=int, default=0, help="seed of the random cases (default: 0)")
+    add("--shard", default="1/1", metavar="I/N", help="only the I-th of N parts, counting from 1")
+
+
+def seconds(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError(f"expected a number of seconds above 0; got {text!r}")
+    return float(text)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -153,3 +177,15 @@ def save_pictures(view: View, options: argparse.Namespace) -> None:
         view.save_html(options.html)
     if options.png:
         view.save_png(options.png)
+
+
+def save_report_pictures(report: Report, subject: str, options: argparse.Namespace) -> None:
+    if report.data.wrong is not None:
+        if options.html or options.png:
+            view = report.show(**options.window)
+            save_pictures(replace(view, title=f"{subject}: {view.title}"), options)
+        return
+    if options.html:
+        write_atomically(options.html, page.document(subject, [report.section()]))
+    if options.png:
+        print("texpack: a dump of the wrong size has no mismatch map", file=sys.stderr)

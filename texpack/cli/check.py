@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import sys
-from dataclasses import replace
 from typing import Any
 
 from ..debug.checking import check
 from ..debug.report import Report
-from ..files import write_atomically
 from ..layouts.planning import plan
 from ..storage import storage_type
-from ..views import page
 from . import arguments
 from .output import Status
 
@@ -44,15 +40,7 @@ def run(options: argparse.Namespace) -> Status:
     }
     report = compare(options, **rules)
     arguments.emit(report, report.to_dict(), options.json)
-    if report.data.wrong is not None:
-        if options.html or options.png:
-            view = report.show(**options.window)
-            arguments.save_pictures(replace(view, title=f"{options.dump}: {view.title}"), options)
-    else:
-        if options.html:
-            write_atomically(options.html, page.document(options.dump, [report.section()]))
-        if options.png:
-            print("texpack: a dump of the wrong size has no mismatch map", file=sys.stderr)
+    arguments.save_report_pictures(report, options.dump, options)
     return Status.PASSED if report else Status.MISMATCH
 
 

@@ -4,35 +4,45 @@ from __future__ import annotations
 
 import argparse
 import os
-import re
 import sys
-from contextlib import closing
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..conformance import known_failures, reports, runner, suite
+from ..conformance.command import DEFAULT_TIMEOUT, GIVEN_UP, CommandTarget
+from ..conformance.failure_files import DEFAULT_FOLDER
+from ..conformance.follow_up import FollowUp
 from ..conformance.known_failures import KnownFailures
-from ..errors import DeviceError
+from ..conformance.targets import DeviceTarget, open_browser
+from ..errors import DeviceError, InputError
 from ..files import write_atomically
 from ..gl.device import open_device
-from .arguments import check_paths
+from . import arguments
 from .output import Status, print_table, with_progress
 
 _MAX_SHOWN = 20
+_OPTION_TARGETS = {
+    "target": ("--target gl", "--target webgl"),
+    "require_hardware": ("--target gl", "--target webgl"),
+    "device": ("--target gl",),
+    "browser": ("--target webgl",),
+    "timeout": ("--command",),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.add_selection(parser)
     add = parser.add_argument
-    add("--layout", action="append", default=[], help="only this layout; may be repeated")
+    add("--target", choices=("gl", "webgl"), help="run the shaders on OpenGL (the default) or in Chromium")
+    add("--browser", metavar="PATH", help="the Chromium or Chrome for --target webgl (default: on the PATH)")
+    add("--command", help="test this program's packing in place of texpack's shaders; see docs/engines.md")
     add(
-        "-k",
-        action="append",
-        default=[],
-        metavar="TEXT",
-        help="only cases whose name holds TEXT; may be repeated",
-    )
-    add("--seed", type=int, default=0, help="seed of the random cases (default: 0)")
-    add(
-        "--shard", type=_shard, default=(1, 1), metavar="I/N", help="run the I-th of N parts, counting from 1"
+        "--timeout",
+        type=arguments.seconds,
+        metavar="SECONDS",
+        help=f"for each answer of --command (default: {DEFAULT_TIMEOUT:g})",
     )
     add("--device", help="a device's index, or part of its name (see `texpack doctor`)")
     add("--require-hardware", action="store_true", help="refuse a software renderer")
@@ -42,31 +52,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--known-failures", type=Path, metavar="FILE", help="cases that may fail, one name or wildcard a line"
     )
+    add(
+        "--save-to", type=Path, metavar="FOLDER", help=f"where failures are saved (default: {DEFAULT_FOLDER})"
+    )
     add("--list", action="store_true", help="print the names of the selected cases and stop")
 
 
-def _shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise argparse.ArgumentTypeError(f"expected I/N with I from 1 to N, such as 2/4; got {text!r}")
-    return int(match[1]), int(match[2])
-
-
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.known_failures], [options.json, options.junit, options.html])
+    _require_one_target(options)
+    shard = suite.parse_shard(options.shard)
+    arguments.check_paths([options.known_failures], [options.json, options.junit, options.html])
     known = known_failures.read(options.known_failures) if options.known_failures else KnownFailures()
     every_case = suite.build(options.layout, options.seed)
-    cases = suite.select(every_case, options.k, options.shard)
+    if options.command is not None:
+        every_case = suite.in_each_direction(suite.samples(every_case))
+    cases = suite.select(every_case, options.k, shard)
     if options.list:
         print(*(case.name for case in cases), sep="\n")
         return Status.PASSED
 
-    with open_device(options.device, options.require_hardware) as device:
-        print(f"Renderer: {device.renderer}, GL {device.version}", flush=True)
+    with _open_target(options) as target:
+        label = "Command" if options.command else "Renderer"
+        print(f"{label}: {reports.describe(target.renderer, target.version)}", flush=True)
         with closing(with_progress(cases, "Checking")) as progress:
-            results = runner.run_cases(progress, device, known)
-    command = (*_program(), "conform", *(["--device", options.device] if options.device else []))
-    finished = reports.Run(results, device.renderer, device.version, options.seed, options.shard, command)
+            results = runner.run_cases(progress, target, known)
+        try:
+            results = list(map(FollowUp(target, options.seed, options.save_to), results))
+        except InputError as error:
+            print(f"texpack: the failures were not saved. {error}", file=sys.stderr)
+    given = {
+        f"--{name}": getattr(options, name) for name in ("target", "browser", "command", "timeout", "device")
+    }
+    command = (*_program(), "conform", *(str(word) for pair in given.items() if pair[1] for word in pair))
+    finished = reports.Run(
+        results, target.name, target.renderer, target.version, options.seed, shard, command
+    )
 
     _print_results(finished)
     _print_list(
@@ -85,9 +105,32 @@ def run(options: argparse.Namespace) -> Status:
     for path, form in forms:
         if path:
             write_atomically(path, form(finished))
+    if counts["skipped"] == len(results) and options.command:
+        raise InputError("The program skipped every selected case, so nothing was checked.")
     if counts["skipped"] == len(results):
         raise DeviceError("This device can hold none of the selected cases, so nothing was checked.")
-    return Status.MISMATCH if counts["failed"] else Status.PASSED
+    is_cut_short = isinstance(target, CommandTarget) and any(r.message.startswith(GIVEN_UP) for r in results)
+    return Status.MISMATCH if counts["failed"] or is_cut_short else Status.PASSED
+
+
+def _require_one_target(options: argparse.Namespace) -> None:
+    target = "--command" if options.command is not None else f"--target {options.target or 'gl'}"
+    for name, targets in _OPTION_TARGETS.items():
+        if getattr(options, name) and target not in targets:
+            raise InputError(f"--{name.replace('_', '-')} does not go with {target}. Leave one of them out.")
+
+
+@contextmanager
+def _open_target(options: argparse.Namespace) -> Iterator[runner.Target]:
+    if options.command is not None:
+        with CommandTarget(options.command, options.timeout or DEFAULT_TIMEOUT) as program:
+            yield program
+    elif options.target == "webgl":
+        with open_browser(options.browser, options.require_hardware) as browser:
+            yield browser
+    else:
+        with open_device(options.device, options.require_hardware) as device:
+            yield DeviceTarget(device)
 
 
 def _program() -> list[str]:
@@ -102,10 +145,14 @@ def _print_results(finished: reports.Run) -> None:
     failed = [result for result in results if result.outcome == "failed"]
     for result in failed[:_MAX_SHOWN]:
         lines = [result.message, *result.diagnosis, f"replay: {finished.replay(result)}"]
-        print(f"\nFAILED {result.case.name}", *lines, sep="\n  ")
+        print(f"\nFAILED {result.case.name}", *(line.replace("\n", "\n    ") for line in lines), sep="\n  ")
     if len(failed) > _MAX_SHOWN:
         print(f"\n{len(failed) - _MAX_SHOWN} more failed; --json lists them all.")
-    _print_list("Skipped", [f"{r.case.name}: {r.message}" for r in results if r.outcome == "skipped"])
+    skipped = [result for result in results if result.outcome == "skipped"]
+    counts, firsts = Counter(r.message for r in skipped), {r.message: r.case.name for r in reversed(skipped)}
+    _print_list(
+        "Skipped", [f"{firsts[why]}{f' and {n - 1} more' * (n > 1)}: {why}" for why, n in counts.items()]
+    )
     print(f"\nResults on {finished.renderer}:")
     rows = [(name, *runner.count(group).values()) for name, group in runner.by_layout(results).items()]
     print_table(("layout", "passed", "failed", "skipped", "known"), rows)

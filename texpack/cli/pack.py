@@ -13,6 +13,7 @@ from ..debug.checking import view_texels
 from ..dumps.saving import SUFFIXES, serialise
 from ..files import write_atomically
 from ..layouts.planning import Plan
+from ..reference.packing import memory_of
 from ..reference.samples import ascending
 from ..storage import Array
 from . import arguments
@@ -42,8 +43,7 @@ def run(options: argparse.Namespace) -> Status:
     texels = reference.pack(tensor, options.layout, **arguments.layout_keywords(options))
     options.storage = texels.dtype
     plan = arguments.plan_of(tensor.shape, options)
-    memory = texels.reshape(-1)[: plan.stream_length * plan.lanes] if plan.layout.kind == "buffer" else texels
-    return deliver(memory, "texels", lambda: view_texels(texels, plan, {}), plan, options)
+    return deliver(memory_of(texels, plan), "texels", lambda: view_texels(texels, plan, {}), plan, options)
 
 
 def deliver(

@@ -15,12 +15,27 @@ from ..gl.device import Device
 from ..layouts.inputs import Sizing
 from ..layouts.model import Layout
 from ..layouts.planning import Plan
+from ..layouts.shapes import Shape
 from ..reference.packing import decode, encode
-from ..storage import Array, bits
+from ..storage import Array, DType, bits
 from ..tensor import TextureTensor
 from ..uploads import from_texels, pack
 
 _DIRT_BYTE = 0x5D
+
+
+class Sample(NamedTuple):
+    """The tensor of a case that only packs and unpacks, which any engine can be asked to do."""
+
+    plan: Plan
+    values: Callable[[Shape, DType], Array]
+    direction: str = ""  # "pack" or "unpack", if the case does only that
+
+    def tensor(self) -> Array:
+        return self.values(self.plan.shape, self.plan.dtype)
+
+    def check(self, device: Device) -> None:
+        check_both_directions(self.tensor(), self.plan, device)
 
 
 class Case(NamedTuple):
@@ -28,14 +43,16 @@ class Case(NamedTuple):
     layout: Layout
     check: Callable[[Device], None]
     with_constants: bool = False  # Run the programs that large tensors get.
+    sample: Sample | None = None
 
 
 class Failure(Exception):
     """A result differs from what it must be. `comparison` holds both, if they are texels."""
 
-    def __init__(self, message: str, comparison: Comparison | None = None) -> None:
+    def __init__(self, message: str, comparison: Comparison | None = None, kind: str = "mismatch") -> None:
         super().__init__(message)
         self.comparison = comparison
+        self.kind = kind
 
 
 def expect_texels(stage: str, got: Array, wanted: Array, plan: Plan) -> None:
@@ -66,13 +83,14 @@ def sizing_of(plan: Plan) -> Sizing:
     )
 
 
-def upload_dirty(texels: Array, plan: Plan, device: Device) -> TextureTensor:
+def soiled(texels: Array, plan: Plan) -> Array:
     """The texels with dirt in every slot that holds no data, so that reading one shows."""
-    dirt = int.from_bytes(bytes([_DIRT_BYTE]) * texels.itemsize, "little")
-    dirty = np.where(
-        encode(np.ones(plan.shape, bool), plan), bits(texels), np.array(dirt, bits(texels).dtype)
-    ).view(texels.dtype)
-    return from_texels(dirty, plan.shape, plan.layout, device=device, **sizing_of(plan))
+    dirt = np.full(texels.itemsize, _DIRT_BYTE, np.uint8).view(bits(texels).dtype)
+    return np.where(encode(np.ones(plan.shape, bool), plan), bits(texels), dirt).view(texels.dtype)
+
+
+def upload_dirty(texels: Array, plan: Plan, device: Device) -> TextureTensor:
+    return from_texels(soiled(texels, plan), plan.shape, plan.layout, device=device, **sizing_of(plan))
 
 
 def check_packing(tensor: Array, plan: Plan, device: Device) -> Array:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..errors import InputError
+from ..files import read_text
 
 FORMAT_VERSION = 1
 MAX_BYTES = 4 << 20
@@ -34,16 +34,7 @@ class KnownFailures:
 
 
 def read(path: Path) -> KnownFailures:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(
-            f"{path} is over {MAX_BYTES >> 20} MiB, the limit for known failures. Use wildcards."
-        )
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as UTF-8, with one case name a line.")
+    text = read_text(path, MAX_BYTES, "known failures")
     if (version := _VERSION_LINE.search(text)) and int(version.group(1)) > FORMAT_VERSION:
         raise InputError(f"{path} has format version {version.group(1)}, which needs a newer texpack.")
     entries = (line.partition("#")[0].strip(_WRAPPING) for line in text.splitlines())

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import reduce
 from random import Random
 
 from ..errors import InputError
-from ..gl.device import Device
 from ..layouts.model import USER, Layout
 from ..layouts.pattern import UNIT_AXIS
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
@@ -15,7 +14,7 @@ from ..layouts.shapes import Shape
 from ..reference.samples import ascending
 from ..storage import Array, DType
 from . import shapes, values
-from .checks import Case, check_both_directions
+from .checks import Case, Sample
 
 _RANDOM_SHAPES = 40
 _COMMON_MAX_LAYERS = 2048
@@ -62,13 +61,15 @@ def allowed_plan(shape: Shape, layout: Layout, limit: int = DEFAULT_LIMIT) -> Pl
 def first_allowed(layout: Layout, *others: Layout) -> Plan | None:
     """The layout's plan for an awkward shape that suits the others too."""
     for shape in shapes.ALL_ODD:
-        suited = reduce(_suited, (layout, *others), shape)
-        if all(allowed_plan(suited, other) for other in others) and (planned := allowed_plan(suited, layout)):
+        nearest = reduce(suited, (layout, *others), shape)
+        if all(allowed_plan(nearest, other) for other in others) and (
+            planned := allowed_plan(nearest, layout)
+        ):
             return planned
     return None
 
 
-def _suited(shape: Shape, layout: Layout) -> Shape:
+def suited(shape: Shape, layout: Layout) -> Shape:
     """The nearest shape that has 1 where the pattern says so, and as many channels as a texel takes."""
     if (pattern := layout.patterns.get(len(shape))) is None:
         return shape
@@ -94,12 +95,9 @@ def _case(
     limit: int = DEFAULT_LIMIT,
     with_constants: bool = False,
 ) -> Iterator[Case]:
-    shape = _suited(shape, layout)
+    shape = suited(shape, layout)
     if planned := allowed_plan(shape, layout, limit):
         parts = [str(layout), shapes.label(shape), kind]
         parts += [f"limit{limit}"] * (limit != DEFAULT_LIMIT) + ["constants"] * with_constants
-        yield Case("/".join(parts), layout, partial(_check, planned, kind), with_constants)
-
-
-def _check(planned: Plan, kind: str, device: Device) -> None:
-    check_both_directions(_VALUES[kind](planned.shape, planned.dtype), planned, device)
+        sample = Sample(planned, _VALUES[kind])
+        yield Case("/".join(parts), layout, sample.check, with_constants, sample)

@@ -19,6 +19,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 @dataclass(frozen=True)
 class Run:
     results: list[Result]
+    target: str
     renderer: str
     gl_version: str
     seed: int
@@ -40,12 +41,15 @@ def as_json(run: Run) -> str:
             "message": result.message,
             "causes": [] if result.report is None else result.report.to_dict()["causes"],
             "replay": run.replay(result),
+            "smallest_shape": result.smallest,
+            "file": result.file and str(result.file),
         }
         for result in run.results
         if result.outcome != "passed"
     ]
     report = {
         "format_version": FORMAT_VERSION,
+        "target": run.target,
         "renderer": run.renderer,
         "gl_version": run.gl_version,
         "seed": run.seed,
@@ -83,7 +87,7 @@ def as_html(run: Run) -> str:
     sections = [
         page.section(
             f"texpack conform: {summarise(run.results)}",
-            f"{run.renderer}, GL {run.gl_version}",
+            describe(run.renderer, run.gl_version),
             "\n".join(rows),
             None,
         )
@@ -97,6 +101,10 @@ def as_html(run: Run) -> str:
             others.append(f"{result.outcome} {result.case.name}: {result.message}")
     sections += [page.section("Other cases that did not pass", "", "\n".join(others), None)] * bool(others)
     return page.document("texpack conform", sections)
+
+
+def describe(renderer: str, version: str) -> str:
+    return f"{renderer}, {'GL ' * version[:1].isdigit()}{version}"
 
 
 def summarise(results: list[Result]) -> str:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
 
 from ..debug.checking import report_on
 from ..debug.report import Report
-from ..errors import DeviceLimitError
+from ..errors import DeviceLimitError, Unsupported
 from ..gl.device import Device, under_test
+from ..layouts.shapes import Shape
 from .checks import Case, Failure
 from .known_failures import KnownFailures
 
@@ -24,37 +26,58 @@ class Result(NamedTuple):
     outcome: Outcome
     message: str
     seconds: float
+    failure: Failure | None = None
     report: Report | None = None  # the diagnosis of a failure
+    smallest: Shape | None = None  # that fails in the same way
+    file: Path | None = None
 
     @property
     def diagnosis(self) -> list[str]:
-        return [] if self.report is None else self.report.diagnosis()
+        lines = [] if self.report is None else self.report.diagnosis()
+        lines += [f"smallest failing shape: {self.smallest}"] * (self.smallest is not None)
+        return lines + [f"saved as: {self.file}"] * (self.file is not None)
 
 
-def run_case(case: Case, device: Device, known: KnownFailures | None = None, explain: bool = False) -> Result:
+class Target(Protocol):
+    """What the cases are run on."""
+
+    name: str
+    renderer: str
+    version: str
+
+    def run(self, cases: Iterable[Case]) -> Iterator[Result]: ...
+
+
+def judge(case: Case, check: Callable[[], None]) -> Result:
     start = time.perf_counter()
-    outcome: Outcome
-    report = None
     try:
+        check()
+    except (DeviceLimitError, Unsupported) as error:
+        return Result(case, "skipped", str(error), time.perf_counter() - start)
+    except Exception as error:  # Whatever stops one case is its failure, and the rest still run.
+        name = type(error).__name__
+        failure = error if isinstance(error, Failure) else Failure(f"{name}: {error}", kind=name)
+        return Result(case, "failed", str(failure), time.perf_counter() - start, failure.with_traceback(None))
+    return Result(case, "passed", "", time.perf_counter() - start)
+
+
+def run_case(case: Case, device: Device) -> Result:
+    def check() -> None:
         with under_test(device, case.with_constants):
             case.check(device)
-        outcome, message = "passed", ""
-    except DeviceLimitError as error:
-        outcome, message = "skipped", str(error)
-    except Exception as error:  # Whatever stops one case is its failure, and the rest still run.
-        outcome = "known_failures" if known is not None and case.name in known else "failed"
-        message = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"
-        if explain and outcome == "failed" and isinstance(error, Failure) and error.comparison:
-            report = report_on(error.comparison)
-    return Result(case, outcome, message, time.perf_counter() - start, report)
+
+    return judge(case, check)
 
 
-def run_cases(cases: Iterable[Case], device: Device, known: KnownFailures) -> list[Result]:
+def run_cases(cases: Iterable[Case], target: Target, known: KnownFailures) -> list[Result]:
     """A broken driver fails thousands of cases alike, so only the first few are diagnosed."""
     results, explained = [], 0
-    for case in cases:
-        results.append(run_case(case, device, known, explain=explained < MAX_EXPLAINED))
-        explained += results[-1].report is not None
+    for result in target.run(cases):
+        if result.failure and result.case.name in known:
+            result = result._replace(outcome="known_failures", failure=None)
+        elif result.failure and result.failure.comparison and explained < MAX_EXPLAINED:
+            result, explained = result._replace(report=report_on(result.failure.comparison)), explained + 1
+        results.append(result)
     return results
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -15,6 +16,7 @@ from .packing_cases import packing_cases
 from .recorded_cases import recorded_cases
 from .type_cases import type_cases
 
+MAX_SAMPLE_SIZE = 1 << 20
 # The options that are run beside each layout's defaults.
 _VARIANTS = (
     "tfjs_packed(uploaded=True)",
@@ -47,18 +49,43 @@ def build(layouts: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Ca
     return list({case.name: case for case in cases}.values())
 
 
+def samples(cases: list[Case], max_size: int = MAX_SAMPLE_SIZE) -> list[Case]:
+    """The cases that another engine can run too, and that are small enough to send to it."""
+    return [c for c in cases if c.sample and not c.with_constants and c.sample.plan.size <= max_size]
+
+
+def in_each_direction(cases: list[Case]) -> list[Case]:
+    """An engine may offer only one of them."""
+    return [
+        case._replace(name=f"{case.name}/{direction}", sample=case.sample._replace(direction=direction))
+        for case in cases
+        if case.sample
+        for direction in ("pack", "unpack")
+    ]
+
+
 def select(cases: list[Case], keywords: Sequence[str] = (), shard: tuple[int, int] = (1, 1)) -> list[Case]:
     """The cases that match any keyword, dealt round the shards. Selecting nothing is an error."""
+    if not cases:
+        raise InputError("No case is left to select from.")
     matching = cases
     if keywords:
         names = {name for keyword in keywords for name in _names_matching(keyword, cases)}
         matching = [case for case in cases if case.name in names]
     if not matching:
-        raise InputError(f"No case matches -k {' or '.join(map(repr, keywords))}. --list prints their names.")
+        asked = " or ".join(map(repr, keywords))
+        raise InputError(f"No case matches -k {asked}. `texpack conform --list` prints their names.")
     number, count = shard
     if number > len(matching):
         raise InputError(f"Shard {number}/{count} is empty: only {len(matching)} cases are selected.")
     return matching[number - 1 :: count]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"A shard is I/N with I from 1 to N, such as 2/4; got {text!r}.")
+    return int(match[1]), int(match[2])
 
 
 def _names_matching(keyword: str, cases: list[Case]) -> list[str]:

@@ -21,7 +21,7 @@ from ..reference.packing import encode
 from ..storage import FLOAT16, FLOAT32, STORAGE_NAMES, Array, DType, convert
 from ..uploads import from_rgba8, pack, wrap
 from . import shapes, values
-from .checks import Case, Failure, check_both_directions, expect_tensor, expect_texels, upload_dirty
+from .checks import Case, Failure, Sample, check_both_directions, expect_tensor, expect_texels, upload_dirty
 from .packing_cases import first_allowed
 
 _TYPES_OF = {
@@ -41,9 +41,8 @@ def type_cases(layout: Layout) -> Iterator[Case]:
         return
     prefix = f"{layout}/{shapes.label(planned.shape)}"
     for name in _TYPES_OF.get(layout.name, STORAGE_NAMES[1:] if layout.evidence == USER else ()):
-        yield Case(
-            f"{prefix}/special/{name}", layout, partial(_check_type, replace(planned, dtype=np.dtype(name)))
-        )
+        sample = Sample(replace(planned, dtype=np.dtype(name)), values.special)
+        yield Case(f"{prefix}/special/{name}", layout, partial(_check_type, sample.plan), sample=sample)
     if layout.name == "packed":
         yield Case(f"{prefix}/special/rgba8", layout, partial(_check_rgba8, planned))
         for source, target in _CONVERSIONS:
@@ -54,8 +53,8 @@ def type_cases(layout: Layout) -> Iterator[Case]:
 def _check_type(planned: Plan, device: Device) -> None:
     tensor = values.special(planned.shape, planned.dtype)
     check_both_directions(tensor, planned, device)
-    # float16 becomes a real half-float texture only when that is asked for.
-    if planned.dtype == FLOAT16:
+    # float16 becomes a real half-float texture only when that is asked for, through moderngl.
+    if planned.dtype == FLOAT16 and device._has_moderngl:
         with pack(tensor, planned.layout, device=device) as packed:
             wrapped = wrap(packed.texture, planned.shape, planned.layout)
             expect_texels("half-float texture", wrapped.texels(), encode(tensor, planned), planned)

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from ..layouts.shapes import Shape
-from ..storage import Array, DType
+from ..storage import Array, DType, bits
 
 # Signed zeros, infinities, quiet and signalling NaNs with payloads, denormals, and the ends of the range.
 _SPECIAL_FLOAT32 = (
@@ -57,3 +57,20 @@ def for_conversion(source: DType, target: DType) -> tuple[Array, Array]:
             return candidates, candidates[:0]
         fits = candidates.astype(target).astype(np.float64) == candidates.astype(np.float64)
     return candidates[fits], candidates[~fits]
+
+
+def seeded(shape: Shape, dtype: DType, random: np.random.Generator) -> Array:
+    """Values that arithmetic can use: of both signs, never zero, and distinct until the type runs out."""
+    size = prod(shape)
+    if dtype.kind == "f":
+        low, high = bits(np.array([0.25, 2], dtype)).tolist()
+    else:
+        low, high = 1, min(max(2 * size, 100), np.iinfo(dtype).max) + 1
+    count = high - low
+    choices = count if dtype.kind == "u" else 2 * count
+    drawn = (
+        random.choice(choices, size, replace=False) if size <= count else random.permutation(size) % choices
+    )
+    magnitudes = (drawn % count + low).astype(f"u{dtype.itemsize}").view(dtype)
+    signed: Array = np.where(drawn < count, magnitudes, -magnitudes)
+    return signed.reshape(shape)

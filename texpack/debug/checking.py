@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import InputError
 from ..layouts import viewing
 from ..layouts.inputs import Sizing, dump_as_array, plan_dump, plan_tensor
 from ..layouts.planning import DEFAULT_LIMIT, Plan, Slot
@@ -22,7 +21,7 @@ from .comparison import Comparison
 from .diagnosis import diagnose
 from .masks import first_true, slot_kinds
 from .report import Mismatch, Report, Verdict
-from .rules import Rules
+from .rules import Rules, checks_padding
 
 MAX_MISMATCHES = 5
 
@@ -48,19 +47,20 @@ def check(
     >>> check([1.0, 3.0, 2.0, 4.0], [[1.0, 2.0], [3.0, 4.0]], "packed").causes[0].kind
     'lanes_swapped'
     """
-    if padding not in ("zero", "ignore"):
-        raise InputError(f"padding must be 'zero' or 'ignore'; got {padding!r}.")
-    rules = Rules(ulps, atol, rtol, equal_nan, equal_zeros, checks_padding=padding == "zero")
+    rules = Rules(ulps, atol, rtol, equal_nan, equal_zeros, checks_padding(padding))
     if hasattr(texels, "texels"):  # A tensor on the GPU brings its own defaults.
         layout, storage = layout or texels.layout, texels.dtype if storage is None else storage
         max_texture_size, texels = max_texture_size or texels.plan.max_texture_size, texels.texels()
     limit = DEFAULT_LIMIT if max_texture_size is None else max_texture_size
     sizing = Sizing(max_texture_size=limit, width=width, height=height)
     plan, expected = plan_tensor(array, "packed" if layout is None else layout, storage, sizing)
+    return report_on(compare(texels, expected, plan, rules, may_refold=width is None and height is None))
+
+
+def compare(texels: object, expected: Array, plan: Plan, rules: Rules, may_refold: bool = True) -> Comparison:
     if isinstance(texels, bytes | bytearray) and len(texels) % plan.dtype.itemsize:
         texels = np.frombuffer(texels, np.uint8)  # That is the wrong size, which is for the report to say.
-    dump = dump_as_array(texels, plan.dtype)
-    return report_on(Comparison(dump, expected, plan, rules, may_refold=width is None and height is None))
+    return Comparison(dump_as_array(texels, plan.dtype), expected, plan, rules, may_refold)
 
 
 def assert_packed(texels: Any, array: object, layout: LayoutLike | None = None, **options: Any) -> None:

@@ -61,6 +61,12 @@ class Rules:
         return close
 
 
+def checks_padding(padding: str) -> bool:
+    if padding not in ("zero", "ignore"):
+        raise InputError(f"padding must be 'zero' or 'ignore'; got {padding!r}.")
+    return padding == "zero"
+
+
 def _ordinal(values: Array) -> Array:
     """Numbers the values of a type so that neighbours differ by one."""
     if values.dtype.kind != "f":

@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import singledispatch
 from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
@@ -33,6 +34,7 @@ class Device:
     Any thread may call a device, and the caller's current context is left as it was.
     """
 
+    _has_moderngl: ClassVar[bool] = True
     _lock: ClassVar[threading.RLock] = threading.RLock()
     _default: ClassVar[Device | None] = None
     _by_context: ClassVar[weakref.WeakValueDictionary[int, Device]] = weakref.WeakValueDictionary()
@@ -142,6 +144,7 @@ def as_device(device: DeviceLike | None) -> Device:
     return device if isinstance(device, Device) else Device.from_context(device)
 
 
+@singledispatch
 @contextmanager
 def under_test(device: Device, with_constants: bool = False) -> Iterator[None]:
     """Inside, every texture starts out as poison, and `with_constants` gives each route its own program."""

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from array import array
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from functools import singledispatch
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from ..errors import DeviceError
 from ..shaders.programs import Variant, conversion_uniform
 from ..shaders.routes import Route
-from ..storage import FLOAT32, DType
+from ..storage import FLOAT32, Array, DType
+from .device import Device
 from .session import Session
 from .surfaces import Spec, Surface
-from .textures import Texture
+from .textures import Texture, as_bits
 
 if TYPE_CHECKING:
     import moderngl
@@ -25,21 +30,45 @@ class UnwrittenTexels(DeviceError):
     """The shader met a value that the target's type cannot hold, or the driver did not draw."""
 
 
-def gather(route: Route, source: Texture, spec: Spec) -> Texture:
+@singledispatch
+def upload_start(device: Device, spec: Spec, values: Array) -> Texture:
+    """A new texture that starts with these values. Another kind of device replaces this and `gather`."""
+    with device._session, Texture.allocate(device, spec).released_on_error() as texture:
+        if values.nbytes == spec.nbytes:
+            texture.surface.write(values)
+        else:
+            texture.surface.write_start(np.ascontiguousarray(values).reshape(-1))
+    return texture
+
+
+class Pass(NamedTuple):
+    variant: Variant
+    conversion: array[int] | None
+    may_refuse: bool  # a value that the target's type cannot hold
+
+    @staticmethod
+    def between(source: Spec, target: Spec, draws_layers: bool = False) -> Pass:
+        types = _value_type(source), _value_type(target)
+        converts = types[0] != types[1]
+        return Pass(
+            Variant(_shader_kind(source), source.kind, _shader_kind(target), converts, draws_layers),
+            conversion_uniform(*types) if converts else None,
+            converts and any(dtype.kind != "f" for dtype in types),
+        )
+
+
+@singledispatch
+def gather(source: Texture, route: Route, spec: Spec) -> Texture:
     device = source.device
-    types = _value_type(source.spec), _value_type(spec)
-    converts = types[0] != types[1]
-    may_refuse = converts and any(dtype.kind != "f" for dtype in types)
     draws_layers = spec.kind != "2d" and spec.width * spec.height >= LARGE_LAYER_TEXELS
+    variant, conversion, may_refuse = Pass.between(source.spec, spec, draws_layers)
     with (
         device._session as session,
         source.as_source() as origin,
         Texture.allocate(device, spec).released_on_error() as target,
     ):
         drawer, surface = session.drawer, target.surface
-        kinds = _shader_kind(origin.spec), origin.spec.kind, _shader_kind(surface.spec)
-        variant = Variant(*kinds, converts, draws_layers)
-        triangle = drawer.prepare(variant, route, conversion_uniform(*types) if converts else None)
+        triangle = drawer.prepare(variant, route, conversion)
         # In a user's context, conditional rendering could skip the draw and leave the pool's old texels.
         is_counted = may_refuse or session.is_shared
         if session.is_shared and session.gl.is_counting_samples():
@@ -61,7 +90,7 @@ def _value_type(spec: Spec) -> DType:
 
 
 def _shader_kind(spec: Spec) -> str:
-    return "rgba8" if spec.is_normalised else spec.dtype.kind
+    return "rgba8" if spec.is_normalised else as_bits(spec).dtype.kind
 
 
 def _draw_through_canvas(

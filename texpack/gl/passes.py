@@ -13,7 +13,7 @@ from ..layouts.steps import Chain
 from ..shaders.routes import Grid, Route
 from ..storage import Array
 from .device import Device
-from .gathering import gather
+from .gathering import gather, upload_start
 from .surfaces import Spec
 from .textures import Texture, require_room
 
@@ -39,7 +39,7 @@ def upload(texels: Array, plan: Plan, device: Device) -> Texture | None:
     if spec.lanes > plan.lanes:
         texels = np.concatenate([texels, np.zeros_like(texels[..., :1])], axis=-1)
     with device._session:
-        return Texture.upload(device, spec, texels) if texels.size else None
+        return upload_start(device, spec, texels) if texels.size else None
 
 
 def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) -> Texture | None:
@@ -49,10 +49,9 @@ def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) ->
     spec = spec_for(plan, device)
     plain_spec, plain_grid = _plain(plan, device, is_rgba8)
     with device._session:
-        plain = Texture.allocate(device, plain_spec)
+        plain = upload_start(device, plain_spec, values)
         try:
-            plain.surface.write_start(np.ascontiguousarray(values).reshape(-1))
-            return gather(_route_into(plan, (), plain_grid), plain, spec)
+            return gather(plain, _route_into(plan, (), plain_grid), spec)
         finally:
             plain.release()
 
@@ -63,7 +62,7 @@ def decode(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Array:
     shape = (*plan.shape, 4) if is_rgba8 else plan.shape
     with texture.device._session:
         plain = gather(
-            Route(plain_grid, plan.size, plan.element_to_position, _grid(plan)), texture, plain_spec
+            texture, Route(plain_grid, plan.size, plan.element_to_position, _grid(plan)), plain_spec
         )
         try:
             return plain.read().reshape(-1)[: prod(shape)].reshape(shape)
@@ -78,7 +77,7 @@ def regather(
     if texture is None or not target.size:
         return _blank(target, device)
     route = _route_into(target, chain + source.element_to_position, _grid(source))
-    return gather(route, texture, spec_for(target, device))
+    return gather(texture, route, spec_for(target, device))
 
 
 def _blank(plan: Plan, device: Device) -> Texture | None:

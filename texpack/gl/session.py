@@ -77,6 +77,7 @@ class Session:
         self._entered = ExitStack()
         with self.current, state.set_aside(context, self.gl):
             self.info = context.info
+            self.extensions = context.extensions
             self.pool = Pool(context, budget)
             self.drawer = Drawer(context, self.gl)
         if not is_borrowed:

@@ -22,7 +22,7 @@ _KINDS = {"Texture": "2d", "TextureArray": "array", "Texture3D": "3d"}
 _FORMATS = {f"{dtype.kind}{dtype.itemsize}": dtype for dtype in map(np.dtype, STORAGE_NAMES)}
 
 
-def _as_bits(spec: Spec) -> Spec:
+def as_bits(spec: Spec) -> Spec:
     """Shaders cannot move float16 exactly: they quiet signalling NaNs, and may do more. uint16 is safe."""
     return spec._replace(dtype=np.dtype("uint16")) if spec.dtype == FLOAT16 else spec
 
@@ -41,7 +41,7 @@ class Texture:
     @classmethod
     def allocate(cls, device: Device, spec: Spec) -> Texture:
         with device._session as session:
-            return cls(device, spec, session.take(_as_bits(spec)))
+            return cls(device, spec, session.take(as_bits(spec)))
 
     @classmethod
     def upload(cls, device: Device, spec: Spec, texels: Array) -> Texture:
@@ -102,7 +102,7 @@ class Texture:
         with ExitStack() as undo:
             if surface.spec.dtype == FLOAT16:
                 surface = self._copy_into(
-                    undo.enter_context(self.device._session.scratch(_as_bits(self.spec)))
+                    undo.enter_context(self.device._session.scratch(as_bits(self.spec)))
                 )
             elif self._is_in_users_reach:
                 undo.enter_context(sampled_plainly(surface.texture, self.spec.kind, self.device._session.gl))

@@ -58,13 +58,17 @@ def register_layout(
         raise InputTypeError(f"A pattern is a string, such as 'h w -> h | w/4 | w%4'; got {pattern!r}.")
     if name in BUILT_IN:
         raise InputError(f"{name} is a built-in layout. Choose another name.")
-    new = changed(_from_pattern(pattern, bool(is_3d), bool(gaps_are_spare)), name=name)
+    new = named_pattern(name, pattern, is_3d, gaps_are_spare)
     if is_3d and new.kind != "3d":
         raise InputError(f"is_3d needs a pattern with layers, and '{new.pattern}' has none.")
     if _registered.get(name, new) != new and not replace:
         raise InputError(f"{name} is already '{_registered[name].pattern}'. Pass replace=True to change it.")
     _registered[name] = new
     return new
+
+
+def named_pattern(name: str, pattern: str, is_3d: bool, gaps_are_spare: bool) -> Layout:
+    return changed(_from_pattern(pattern, bool(is_3d), bool(gaps_are_spare)), name=name)
 
 
 def _from_pattern(text: str, is_3d: bool = False, gaps_are_spare: bool = False) -> Layout:

@@ -84,6 +84,11 @@ def decode(texels: Array, plan: Plan) -> Array:
     return np.ascontiguousarray(by_axis.transpose(np.argsort(order))).reshape(plan.shape)
 
 
+def memory_of(texels: Array, plan: Plan) -> Array:
+    """What the engine holds: a buffer ends where its stream does."""
+    return texels.reshape(-1)[: plan.stream_length * plan.lanes] if plan.layout.kind == "buffer" else texels
+
+
 def _fills_lanes_in_order(plan: Plan) -> bool:
     return plan.channels == tuple(range(len(plan.channels)))
 

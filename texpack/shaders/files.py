@@ -10,7 +10,7 @@ from typing import Literal
 
 Dialect = Literal["330", "300 es"]
 
-_HEADERS = {
+HEADERS = {
     "330": "#version 330 core\n",
     "300 es": "#version 300 es\nprecision highp float;\nprecision highp int;\n",
 }
@@ -25,10 +25,12 @@ def read(name: str) -> str:
     return (folder / name).read_text(encoding="utf-8")
 
 
+def fill(name: str, /, **values: object) -> str:
+    """A file's text. A $name without a value is an error."""
+    text = Template(read(name)).substitute(values)
+    return _INCLUDE.sub(lambda match: fill(match.group(1), **values), text)
+
+
 def compose(name: str, dialect: Dialect = "330", **values: object) -> str:
-    """A complete shader. A $name without a value is an error."""
-
-    def expand(file: str) -> str:
-        return _INCLUDE.sub(lambda match: expand(match.group(1)), Template(read(file)).substitute(values))
-
-    return _HEADERS[dialect] + expand(name)
+    """A complete shader."""
+    return HEADERS[dialect] + fill(name, **values)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..layouts.planning import Plan
 from ..storage import DType
 from . import files
 from .files import Dialect
@@ -26,6 +27,17 @@ class Variant(NamedTuple):
     target_kind: str
     converts: bool
     draws_layers: bool  # all in one draw, through the geometry shader
+
+
+def glsl_types(plan: Plan) -> dict[str, str]:
+    """What a shader calls this plan's values, its texels, its sampler and a texel's coordinates."""
+    prefix = _PREFIXES[plan.dtype.kind]
+    return {
+        "scalar": f"{prefix.strip('i')}int" if prefix else "float",
+        "vector": f"{prefix}vec4",
+        "sampler": prefix + _SAMPLERS[plan.layout.kind if plan.is_layered else "2d"],
+        "coordinates": "ivec3" if plan.is_layered else "ivec2",
+    }
 
 
 def conversion_uniform(source: DType, target: DType) -> array[int]:

@@ -1,0 +1,50 @@
+"""Print stand-alone GLSL for one shape in one layout: accessors, and pack and unpack shaders."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ..files import write_atomically
+from ..layouts.shapes import parse_shape
+from ..shaders.export import PARTS, export
+from ..shaders.files import Dialect
+from . import arguments
+from .output import Status
+
+_DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es", "es": "300 es"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("layout", help="a name or a pattern")
+    add("shape", help=arguments.SHAPE_HELP)
+    add(
+        "--dialect",
+        type=lambda text: text.replace(" ", "").lower(),
+        choices=_DIALECTS,
+        default="330",
+        help="GLSL 3.30 or ES 3.00 (default: 330)",
+    )
+    add("--part", choices=PARTS, help="print only this, ready to compile (default: all)")
+    add("--name", default="tensor", help="the start of each function's name (default: tensor)")
+    add("-o", "--output", type=Path, metavar="FOLDER", help="write each part to a file in this folder")
+    add("--height", type=int, help="force the texture's height")
+    arguments.add_layout(parser, with_layout=False)
+
+
+def run(options: argparse.Namespace) -> Status:
+    plan = arguments.plan_of(parse_shape(options.shape), options)
+    parts = [options.part] if options.part else list(PARTS)
+    texts = {PARTS[part]: export(plan, part, _DIALECTS[options.dialect], options.name) for part in parts}
+    if options.output:
+        arguments.check_paths([], [options.output / file for file in texts])
+        for file, text in texts.items():
+            write_atomically(options.output / file, text)
+        print(f"Wrote {', '.join(texts)} to {options.output}")
+    else:
+        print(
+            "\n".join(f"// ---- {file} ----\n" * (len(texts) > 1) + text for file, text in texts.items()),
+            end="",
+        )
+    return Status.PASSED

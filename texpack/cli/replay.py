@@ -1,0 +1,43 @@
+"""Run a saved failure again."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ..conformance.replaying import replay
+from ..files import read_text
+from ..gl.device import open_device
+from ..shaders.user_text import MAX_CHARACTERS
+from . import arguments
+from .output import Status
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, help="a failure file")
+    add("--source", type=Path, metavar="FILE", help="run this GLSL in place of the kernel's, to try a fix")
+    add("--command", help="the program to ask, for a failure of `conform --command`")
+    add(
+        "--timeout",
+        type=arguments.seconds,
+        metavar="SECONDS",
+        help="stop a shader or a program after this long",
+    )
+    add("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+    arguments.add_json(parser)
+    arguments.add_pictures(parser)
+
+
+def run(options: argparse.Namespace) -> Status:
+    arguments.check_paths([options.file, options.source], [options.json, options.html, options.png])
+    report = replay(
+        options.file,
+        source=options.source and read_text(options.source, MAX_CHARACTERS, "a shader"),
+        command=options.command,
+        timeout=options.timeout,
+        device=options.device and open_device(options.device),
+    )
+    arguments.emit(report, report.to_dict(), options.json)
+    arguments.save_report_pictures(report, str(options.file), options)
+    return Status.PASSED if report else Status.MISMATCH

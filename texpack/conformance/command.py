@@ -1,0 +1,142 @@
+"""CommandTarget: a program in any language that packs and unpacks. docs/engines.md has the protocol."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..debug.checking import compare, first_mismatches
+from ..debug.rules import Rules
+from ..errors import InputError, Unsupported
+from ..layouts.planning import Plan
+from ..processes import Child, NoAnswer
+from ..reference.packing import encode, memory_of
+from ..storage import Array, as_array, cast
+from .checks import Case, Failure, Sample, expect_tensor, soiled
+from .runner import Result, judge
+from .wire import from_base64, plan_to_json, to_base64
+
+PROTOCOL = 1
+GIVEN_UP = "not run: texpack gave the program up, as"
+DEFAULT_TIMEOUT = 10.0
+# Past these, starting the program yet again would cost time and show nothing new.
+MAX_HANGS, MAX_RESTARTS_IN_A_ROW = 5, 50
+
+
+class CommandTarget:
+    name = "command"
+    version = f"protocol {PROTOCOL}"
+
+    def __init__(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.renderer, self.timeout = command, timeout
+        self._words = _words(command)
+        self._child: Child | None = Child(self._words)
+        self._requests = self._hangs = self._restarts = 0
+
+    def run(self, cases: Iterable[Case]) -> Iterator[Result]:
+        for case in cases:
+            assert case.sample is not None
+            yield judge(case, partial(self._check, case.sample))
+
+    def __enter__(self) -> CommandTarget:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._child:
+            self._child.close()
+
+    def _check(self, sample: Sample) -> None:
+        plan, tensor = sample.plan, sample.tensor()
+        if sample.direction == "unpack":
+            got = self._ask("unpack", memory_of(soiled(encode(tensor, plan), plan), plan), plan)
+            expect_tensor("unpack", got.reshape(plan.shape) if got.size == plan.size else got, tensor, plan)
+            return
+        comparison = compare(self._ask("pack", tensor, plan), tensor, plan, Rules(), may_refold=False)
+        if comparison.slots is None:
+            raise Failure(f"pack: {comparison.size_problem.partition('. ')[0]}", comparison, "size")
+        if wrong := np.count_nonzero(comparison.slots.wrong):
+            first = first_mismatches(comparison, comparison.slots.wrong, 1)[0]
+            raise Failure(f"pack: {wrong} wrong, the first at {first}", comparison)
+
+    def _ask(self, operation: str, data: Array, plan: Plan) -> Array:
+        if self._hangs >= MAX_HANGS:
+            raise Unsupported(f"{GIVEN_UP} it had hung {MAX_HANGS} times")
+        if self._restarts >= MAX_RESTARTS_IN_A_ROW:
+            raise Unsupported(f"{GIVEN_UP} it had failed to answer {MAX_RESTARTS_IN_A_ROW} times in a row")
+        self._requests += 1
+        request = {
+            "protocol": PROTOCOL,
+            "id": self._requests,
+            "op": operation,
+            **plan_to_json(plan),
+            "data": to_base64(data),
+        }
+        child = self._child = self._child or Child(self._words)
+        try:
+            line = child.ask(json.dumps(request).encode(), self.timeout)
+            try:
+                reply = self._parse(line, plan)
+            except (RecursionError, TypeError, ValueError) as error:
+                raise child.fail(
+                    "garbled_reply", f"The reply {line[:80].strip()!r} is garbled: {error}"
+                ) from None
+        except NoAnswer as error:
+            self._child = None
+            self._hangs += error.kind == "timeout"
+            self._restarts += 1
+            raise Failure(f"{operation}: {error}", kind=error.kind) from None
+        self._restarts = 0
+        if "skip" in reply:
+            raise Unsupported(str(reply["skip"])[:300])
+        if "error" in reply:
+            raise Failure(f"{operation}: the program reports: {str(reply['error'])[:2000]}", kind="raised")
+        for side in ("width", "height", "layers"):
+            if reply.get(side, request[side]) != request[side]:
+                raise Failure(
+                    f"extent: the program's {side} is {reply[side]!r:.40}, the layout's {request[side]}",
+                    kind="extent",
+                )
+        values: Array = reply["data"]
+        return values
+
+    def _parse(self, line: bytes, plan: Plan) -> dict[str, Any]:
+        reply = json.loads(line)
+        if not isinstance(reply, dict) or reply.get("id") != self._requests:
+            raise ValueError(f'it is not an object with "id": {self._requests}')
+        reply = {name: value for name, value in reply.items() if value is not None}
+        if not reply.keys() & {"skip", "error"}:
+            data = reply.get("data")
+            if not isinstance(data, str | list):
+                raise ValueError('it has no "data", "skip" or "error"')
+            reply["data"] = (
+                from_base64(data, plan.dtype) if isinstance(data, str) else _from_numbers(data, plan)
+            )
+        return reply
+
+
+def _from_numbers(numbers: list[Any], plan: Plan) -> Array:
+    given = as_array(numbers).reshape(-1)
+    values = cast(given, plan.dtype)
+    if plan.dtype.kind != "f" and (values != given).any():
+        raise ValueError(f"it has numbers that {plan.dtype} cannot hold")
+    return values
+
+
+def _words(command: str) -> list[str]:
+    try:
+        words = shlex.split(command, posix=os.name != "nt")
+    except ValueError as error:
+        raise InputError(f"Cannot read the command {command!r}: {error}.") from None
+    if not words or not shutil.which(words[0]):
+        raise InputError(
+            f"The command {(words or [''])[0]!r} does not exist or cannot be run. "
+            "No shell is used: for `cd`, pipes or variables, write sh -c '...'."
+        )
+    return words

@@ -1,0 +1,1 @@
+"""Tests the user's own kernels and packers over many shapes."""

@@ -1,0 +1,165 @@
+"""check_kernel and check_packer."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from ...debug.rules import Rules, checks_padding
+from ...errors import InputError, InputTypeError
+from ...gl.device import DeviceLike, as_device
+from ...layouts import registry
+from ...layouts.planning import DEFAULT_LIMIT, plan
+from ...layouts.registry import LayoutLike
+from ...layouts.shapes import as_positive
+from ...shaders.kernels import DIALECTS, OUTPUT
+from ...storage import Storage, storage_type
+from .edge_cases import cases_of
+from .kernel import Bench, Launch
+from .kernel_subject import DEFAULT_TOLERANCES, KernelSubject
+from .packer import Packer, PackerSubject
+from .sweep import sweep
+from .sweep_report import SweepReport
+
+MAX_INPUTS = 15  # GL promises 16 texture units.
+_SHAPES_HINT = (
+    "By default the inputs share each edge-case shape, of ranks 0 to 6. "
+    "To choose others, pass shapes='h w', or shapes={'a': 'm k', 'b': 'k n'}."
+)
+
+
+def check_kernel(
+    source: str | Callable[..., str],
+    reference: Callable[..., Any],
+    inputs: Mapping[str, LayoutLike],
+    output: LayoutLike = "packed",
+    *,
+    shapes: Any = None,
+    uniforms: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
+    poison_padding: bool = False,
+    dialect: Literal["glsl", "tfjs"] = "glsl",
+    padding: Literal["zero", "ignore"] = "zero",
+    ulps: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    storage: Storage | Mapping[str, Storage] = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    values: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None,
+    workgroups: Any = None,
+    timeout: float | None = None,
+    seed: int = 0,
+    shrink: bool = True,
+    save_to: str | os.PathLike[str] | None = None,
+    device: DeviceLike | None = None,
+) -> SweepReport:
+    """Run a shader on many shapes and compare it with a numpy reference. docs/kernels.md has the details.
+
+    >>> source = "vec4 compute(ivec3 texel) { return 2.0 * fetch_a(texel); }"
+    >>> check_kernel(source, lambda a: a + a, {"a": "packed"}, shapes="rows columns").ok
+    True
+    """
+    _require_callable(reference, "reference")
+    if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
+        raise InputTypeError(
+            f"inputs= gives each input's layout by name, as {{'a': 'packed'}}; got {inputs!r}."
+        )
+    if not 1 <= len(inputs) <= MAX_INPUTS or OUTPUT in inputs:
+        raise InputError(
+            f"A kernel has 1 to {MAX_INPUTS} inputs, none of them called {OUTPUT!r}; got {list(inputs)}."
+        )
+    if dialect not in DIALECTS:
+        raise InputError(f"dialect must be {' or '.join(map(repr, DIALECTS))}; got {dialect!r}.")
+    layouts = {name: registry.layout(layout) for name, layout in inputs.items()}
+    every_layout = {**layouts, OUTPUT: registry.layout(output)}
+    storages = _by_name(storage, every_layout, "storage")
+    dtypes = {name: storage_type(storages.get(name)) for name in every_layout}
+    makers = _by_name(values, layouts, "values")
+    limit = as_positive(max_texture_size, "max_texture_size")
+    cases = cases_of(shapes, layouts, every_layout[OUTPUT], limit)
+    is_default = ulps is None and atol is None and rtol is None
+    tolerance = DEFAULT_TOLERANCES.get(dtypes[OUTPUT], 0) * is_default
+    rules = Rules(ulps or 0, atol or tolerance, rtol or tolerance, checks_padding=checks_padding(padding))
+    launch_for = partial(
+        Launch.resolve,
+        source,
+        dialect,
+        uniforms=uniforms,
+        workgroups=workgroups,
+        poison_padding=poison_padding,
+    )
+    with closing(Bench(as_device(device), as_timeout(timeout))) as bench:
+        subject = KernelSubject(
+            bench,
+            launch_for,
+            reference,
+            every_layout,
+            dtypes,
+            limit,
+            cases,
+            rules,
+            is_default,
+            makers,
+            _as_seed(seed),
+        )
+        try:
+            report = sweep(subject, list(cases), shrink, save_to)
+        except InputError as error:
+            if shapes is not None or not re.search("reference r|no matching", str(error), re.IGNORECASE):
+                raise
+            raise type(error)(f"{error}\n{_SHAPES_HINT}") from error.__cause__
+    if report and subject.has_non_zero and not subject.could_fail:
+        raise InputError(
+            f"Every expected value is within atol={tolerance:g} of zero, so zeros would pass. Give rtol=."
+        )
+    return report
+
+
+def check_packer(
+    packer: Packer,
+    layout: LayoutLike = "packed",
+    *,
+    shapes: Any = None,
+    padding: Literal["zero", "ignore"] = "zero",
+    storage: Storage = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    seed: int = 0,
+    shrink: bool = True,
+    save_to: str | os.PathLike[str] | None = None,
+) -> SweepReport:
+    """Call `packer(array, plan)` on many shapes, and compare the texels that it returns, bit for bit."""
+    _require_callable(packer, "packer")
+    layout, limit = registry.layout(layout), as_positive(max_texture_size, "max_texture_size")
+    plan_for = partial(plan, layout=layout, storage=storage, max_texture_size=limit)
+    subject = PackerSubject(packer, plan_for, Rules(checks_padding=checks_padding(padding)), _as_seed(seed))
+    return sweep(subject, list(cases_of(shapes, {"array": layout}, layout, limit)), shrink, save_to)
+
+
+def as_timeout(timeout: float | None) -> float | None:
+    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
+        raise InputError(f"timeout must be a number of seconds above 0; got {timeout!r}.")
+    return None if timeout is None else float(timeout)
+
+
+def _as_seed(seed: int) -> int:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number, 0 or more; got {seed!r}.")
+    return seed
+
+
+def _require_callable(function: object, name: str) -> None:
+    if not callable(function):
+        raise InputTypeError(f"The {name} must be a function; got {function!r:.200}.")
+
+
+def _by_name(value: Any, names: Mapping[str, object], keyword: str) -> dict[str, Any]:
+    """One value serves every name."""
+    if not isinstance(value, Mapping):
+        return {} if value is None else dict.fromkeys(names, value)
+    if unknown := value.keys() - names.keys():
+        raise InputError(f"{keyword}= names {unknown.pop()!r}, which is not one of {list(names)}.")
+    return dict(value)

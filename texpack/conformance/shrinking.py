@@ -1,0 +1,116 @@
+"""Finds the smallest shapes that still fail, among those that the code under test was meant for."""
+
+from __future__ import annotations
+
+import heapq
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from math import gcd, prod
+
+from ..layouts.shapes import Shape
+
+Shapes = tuple[Shape, ...]  # one for each input
+
+_SEARCHED_IN_FULL = 1000
+_SIZES_TRIED_IN_FULL = 128
+
+
+def bulk(shapes: Shapes) -> tuple[int, int, Shapes]:
+    """The order in which one case is smaller than another."""
+    return sum(map(prod, shapes)), sum(map(len, shapes)), shapes
+
+
+def _ranks(shapes: Shapes) -> Shape:
+    return tuple(map(len, shapes))
+
+
+class Family:
+    """What cases of the same ranks have in common, which the code under test may rely on.
+
+    Sizes that are equal in every case stay equal, and with several cases their common factor stays.
+    """
+
+    def __init__(self, cases: list[Shapes]) -> None:
+        self.ranks = _ranks(cases[0])
+        columns = list(zip(*(sum(case, ()) for case in cases), strict=True))
+        distinct = list(dict.fromkeys(columns))
+        self._variables = [distinct.index(column) for column in columns]
+        self.steps = tuple((gcd(*column) if len(cases) > 1 else min(*column, 1)) for column in distinct)
+        self._limits = [max(column) for column in distinct]
+
+    def shapes(self, sizes: Shape) -> Shapes:
+        values = (sizes[variable] for variable in self._variables)
+        return tuple(tuple(islice(values, rank)) for rank in self.ranks)
+
+    def sizes(self, shapes: Shapes) -> Shape:
+        flat = sum(shapes, ())
+        return tuple(flat[self._variables.index(variable)] for variable in range(len(self.steps)))
+
+    def __contains__(self, shapes: Shapes) -> bool:
+        sizes = self.sizes(shapes)
+        return self.shapes(sizes) == shapes and all(
+            size % step == 0 if step else not size for size, step in zip(sizes, self.steps, strict=True)
+        )
+
+    def ascending(self) -> Iterator[Shapes]:
+        waiting, seen = [(bulk(self.shapes(self.steps)), self.steps)], {self.steps}
+        while waiting:
+            (_, _, shapes), sizes = heapq.heappop(waiting)
+            yield shapes
+            for place, (step, limit) in enumerate(zip(self.steps, self._limits, strict=True)):
+                larger = _with(sizes, place, sizes[place] + step)
+                if larger[place] <= limit and larger not in seen:
+                    seen.add(larger)
+                    heapq.heappush(waiting, (bulk(self.shapes(larger)), larger))
+
+    def below(self, shapes: Shapes) -> Iterator[Shapes]:
+        """With one size smaller: each small value, and then ever nearer to the present one."""
+        sizes = self.sizes(shapes)
+        for place, step in enumerate(self.steps):
+            count = sizes[place] // step if step else 0
+            nearer = (count - (count >> shift) for shift in range(1, count.bit_length()))
+            for multiple in {*range(1, min(count, _SIZES_TRIED_IN_FULL)), *nearer}:
+                yield self.shapes(_with(sizes, place, multiple * step))
+
+
+def _with(sizes: Shape, place: int, size: int) -> Shape:
+    return (*sizes[:place], size, *sizes[place + 1 :])
+
+
+class Shrinker:
+    """`cases` show what is allowed. Past `seconds`, counted from now, it settles for what it has."""
+
+    def __init__(self, cases: Iterable[Shapes], seconds: float) -> None:
+        by_ranks: dict[Shape, list[Shapes]] = {}
+        for case in dict.fromkeys(cases):
+            by_ranks.setdefault(_ranks(case), []).append(case)
+        self._families = {ranks: Family(members) for ranks, members in by_ranks.items()}
+        self._deadline = time.monotonic() + seconds
+
+    def shrink(self, failing: Shapes, fails: Callable[[Shapes], bool]) -> Shapes:
+        """Small shapes are searched in full. A larger one is reduced until no single step fails."""
+        total_rank = sum(_ranks(failing))
+        streams = (family.ascending() for ranks, family in self._families.items() if sum(ranks) <= total_rank)
+        for shapes in islice(heapq.merge(*streams, key=bulk), _SEARCHED_IN_FULL):
+            if bulk(shapes) >= bulk(failing) or self.is_out_of_time:
+                return failing
+            if fails(shapes):
+                return shapes
+        while True:
+            steps = (shapes for shapes in self._neighbours(failing) if not self.is_out_of_time)
+            if (smaller := next(filter(fails, steps), None)) is None:
+                return failing
+            failing = smaller
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def _neighbours(self, shapes: Shapes) -> list[Shapes]:
+        found = set(self._families[_ranks(shapes)].below(shapes))
+        for axis in range(max(_ranks(shapes))):
+            fewer = tuple(shape[:axis] + shape[axis + 1 :] for shape in shapes)
+            if fewer in self._families.get(_ranks(fewer), ()):
+                found.add(fewer)
+        return sorted((other for other in found if bulk(other) < bulk(shapes)), key=bulk)

@@ -1,0 +1,231 @@
+"""Runs a user's fragment or compute shader on given texels."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import CompileError, InputError
+from ..layouts.shapes import Shape, ceil_div
+from ..shaders.kernels import Shader, vertex_shader
+from ..storage import Array
+from .device import Device
+from .objects import delete
+from .programs import (
+    OPAQUE_TYPES,
+    image_format,
+    opaque_type,
+    require_compute,
+    sampled_at,
+    set_uniform,
+    set_unit,
+)
+from .surfaces import Spec, Surface, check_error
+
+_MAX_PROGRAMS = 32
+_WORK_GROUP_SIZE = 0x8267
+_LAYER_UNIFORMS = ("tp_layer", "layer")
+
+
+class Operand(NamedTuple):
+    spec: Spec
+    texels: Array
+    memory: int | None  # how many texels a buffer layout has
+
+
+class Job(NamedTuple):
+    shader: Shader
+    uniforms: Mapping[str, Any]
+    inputs: Mapping[str, Operand]
+    output: Operand  # with what the texels hold beforehand
+    workgroups: Shape | None
+
+
+class KernelRunner:
+    """Keeps each program for the shapes that follow, until it is closed."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.compiles = 0
+        self._programs: dict[str, tuple[Any, ...]] = {}
+
+    def run(self, job: Job) -> Array:
+        with self.device._session, ExitStack() as undo:
+            program, *triangle = self._program(job.shader)
+            bindings = _Bindings(self.device, program, job, undo)
+            texels = bindings.draw(*triangle) if triangle else bindings.dispatch()
+        return texels
+
+    def close(self) -> None:
+        if not self.device._session.is_closed:
+            with self.device._session:
+                while self._programs:
+                    delete(*self._programs.popitem()[1])
+
+    def _program(self, shader: Shader) -> tuple[Any, ...]:
+        if shader.text not in self._programs:
+            if len(self._programs) >= _MAX_PROGRAMS:
+                self.close()
+            self._programs[shader.text] = self._compile(shader)
+            self.compiles += 1
+        return self._programs[shader.text]
+
+    def _compile(self, shader: Shader) -> tuple[Any, ...]:
+        context = self.device._session.context
+        if shader.user.is_compute:
+            require_compute(context, self.device.renderer)
+        vertex = None if shader.user.is_compute else vertex_shader(shader.text)
+        try:
+            if vertex is None:
+                return (context.compute_shader(shader.text),)
+            program = context.program(vertex_shader=vertex, fragment_shader=shader.text)
+        except Exception as error:
+            problems = shader.user.explain(str(error), shader.first_line)
+            raise CompileError(
+                f"The kernel does not compile on {self.device.renderer}:\n{problems}"
+            ) from None
+        return program, context.vertex_array(program, [])
+
+
+class _Bindings:
+    """Gives each active uniform, sampler, image and buffer of a program its value, or says which has none."""
+
+    def __init__(self, device: Device, program: Any, job: Job, undo: ExitStack) -> None:
+        self.session, self.program, self.job, self.undo = device._session, program, job, undo
+        self.user = job.shader.user
+        self.unbound = {name: program[name] for name in program if _kind(program[name]) and name[:3] != "gl_"}
+        self._units = iter(range(len(self.unbound)))
+        for name, operand in job.inputs.items():
+            member = job.shader.samplers[name]
+            if member := next((m for m in (member, self.user.block_of(member)) if m in self.unbound), ""):
+                self._bind(self.unbound.pop(member), operand)
+            elif (
+                job.shader.samplers[name] == name and not job.shader.uniforms and not self.user.mentions(name)
+            ):
+                raise InputError(f"The shader has nothing called {name!r}. Name each input as it does.")
+        for name, value in {**job.shader.uniforms, **job.uniforms}.items():
+            if name in job.uniforms and not self.user.mentions(name):
+                raise InputError(f"The shader has no uniform {name!r}. Check its spelling.")
+            if name in self.unbound:
+                self._set(self.unbound.pop(name), value)
+
+    def draw(self, triangle: Any) -> Array:
+        """Each layer is drawn into a 2D texture of its own, which any fragment shader can do."""
+        spec, before, _ = self.job.output
+        layer_uniforms = [self.unbound.pop(name) for name in _LAYER_UNIFORMS if name in self.unbound]
+        self._require_all_bound()
+        declared = self.user.output_type() or spec.dtype.kind
+        if declared[0].replace("v", "f") != spec.dtype.kind:
+            raise InputError(f"The shader writes {declared}, but the output is {spec.dtype}. Check storage=.")
+        texels = before.reshape(spec.layers, spec.height, spec.width, spec.lanes).copy()
+        canvas = self.undo.enter_context(self.session.scratch(spec._replace(layers=1, kind="2d")))
+        self.undo.callback(self.session.drawer.park)
+        for layer in range(spec.layers):
+            for uniform in layer_uniforms:
+                set_uniform(uniform, layer)
+            canvas.write(texels[layer])
+            canvas.as_framebuffer().viewport = (0, 0, spec.width, spec.height)
+            canvas.as_framebuffer().use()
+            triangle.render(vertices=3)
+            check_error(self.session.context, "drawing the kernel into", spec)
+            texels[layer] = canvas.read()
+        return texels.reshape(spec.shape)
+
+    def dispatch(self) -> Array:
+        spec, before, memory = self.job.output
+        writable = [name for name, member in self.unbound.items() if _kind(member) in ("image", "buffer")]
+        if len(writable) != 1:
+            raise InputError(
+                "A compute shader must use exactly one image or buffer that is not an input, for its output; "
+                f"this one uses {', '.join(writable) or 'none'}."
+            )
+        member = self.unbound.pop(writable[0])
+        self._require_all_bound()
+        target = self._bind(member, self.job.output)
+        local = (ctypes.c_int * 3)()
+        self.session.gl.glGetProgramiv(self.program.glo, _WORK_GROUP_SIZE, local)
+        extent = (
+            (memory, 1, 1) if memory and _kind(member) == "buffer" else (spec.width, spec.height, spec.layers)
+        )
+        groups = self.job.workgroups or tuple(map(ceil_div, extent, local))
+        self.program.run(*groups)
+        self.session.context.memory_barrier()
+        check_error(self.session.context, f"dispatching {groups} work groups into", spec)
+        if isinstance(target, Surface):
+            return target.read()
+        texels = before.copy()
+        target.read_into(_memory(texels, memory))
+        return texels
+
+    def _bind(self, member: Any, operand: Operand) -> Any:
+        kind, spec, unit = _kind(member), operand.spec, next(self._units)
+        if kind == "buffer":
+            buffer = self._buffer(_memory(operand.texels, operand.memory))
+            member.binding = unit
+            buffer.bind_to_storage_buffer(unit)
+            return buffer
+        declared, needed = (
+            OPAQUE_TYPES.get(getattr(member, "gl_type", 0)),
+            opaque_type(spec, "image" if kind == "image" else "sampler"),
+        )
+        if declared != needed:
+            raise InputError(f"{member.name} must be declared as {needed}, since its tensor is in a {spec}.")
+        surface = self.undo.enter_context(self.session.scratch(spec))
+        surface.write(operand.texels)
+        set_unit(member, unit, self.session.gl)
+        if kind == "sampler":
+            self.undo.enter_context(sampled_at(unit, surface, self.session.gl))
+            return surface
+        written = re.search(
+            r"\br(?:gba|g)?(?:8|16|32)\w*", self.user.declaration_of(member.name).split("uniform")[0]
+        )
+        if written and written[0] != image_format(spec):
+            raise InputError(
+                f"{member.name} is {written[0]}, but its tensor is {image_format(spec)}. Check storage=."
+            )
+        surface.texture.bind_to_image(unit)
+        return surface
+
+    def _set(self, member: Any, value: Any) -> None:
+        if _kind(member) == "uniform":
+            set_uniform(member, value)
+        elif _kind(member) == "block":
+            data = np.ascontiguousarray(value).tobytes()
+            if len(data) <= member.size - 16:  # A driver rounds the size up.
+                raise InputError(f"Uniform block {member.name} takes {member.size} bytes; got {len(data)}.")
+            member.binding = unit = next(self._units)
+            self._buffer(data.ljust(member.size, b"\0")).bind_to_uniform_block(unit)
+        else:
+            raise InputError(f"{member.name} takes a tensor. Name it in inputs=, not in uniforms=.")
+
+    def _buffer(self, data: Any) -> Any:
+        buffer = self.session.context.buffer(data)
+        self.undo.callback(delete, buffer)
+        return buffer
+
+    def _require_all_bound(self) -> None:
+        for name, member in self.unbound.items():
+            if _kind(member) not in ("uniform", "block"):
+                raise InputError(
+                    f"The shader reads {name}, which is not one of the inputs. Add it to inputs=."
+                )
+            if not re.search(rf"\b{re.escape(name)}\s*(?:\[[^]]*\]\s*)?=", self.user.declaration_of(name)):
+                raise InputError(f"The shader reads uniform {name}, which has no value. Add it to uniforms=.")
+
+
+def _kind(member: Any) -> str:
+    """Empty for a member that takes no value, such as a varying."""
+    if opaque := OPAQUE_TYPES.get(getattr(member, "gl_type", 0)):
+        return "image" if "image" in opaque else "sampler"
+    return {"Uniform": "uniform", "UniformBlock": "block", "StorageBlock": "buffer"}.get(
+        type(member).__name__, ""
+    )
+
+
+def _memory(texels: Array, count: int | None) -> Array:
+    return texels.reshape(-1, texels.shape[-1])[:count]

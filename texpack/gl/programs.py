@@ -1,0 +1,82 @@
+"""Programs that are not texpack's own: their uniforms and their bindings. Needs the context to be current."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import DeviceError, InputError
+from ..storage import as_array, convert
+from .state import TEXTURE_TARGETS, RawGL
+from .surfaces import Spec, Surface
+
+if TYPE_CHECKING:
+    import moderngl
+
+# GL's codes for the types of samplers and images.
+OPAQUE_TYPES = {
+    0x8B5E: "sampler2D", 0x8DC1: "sampler2DArray", 0x8B5F: "sampler3D",
+    0x8DCA: "isampler2D", 0x8DCF: "isampler2DArray", 0x8DCB: "isampler3D",
+    0x8DD2: "usampler2D", 0x8DD7: "usampler2DArray", 0x8DD3: "usampler3D",
+    0x904D: "image2D", 0x9053: "image2DArray", 0x904E: "image3D",
+    0x9058: "iimage2D", 0x905E: "iimage2DArray", 0x9059: "iimage3D",
+    0x9063: "uimage2D", 0x9069: "uimage2DArray", 0x9064: "uimage3D",
+}  # fmt: skip
+_SUFFIXES = {"2d": "2D", "array": "2DArray", "3d": "3D"}
+_UNIFORM_TYPES = {"f": "float32", "d": "float64", "i": "int32", "I": "uint32"}
+_TEXTURE_BINDINGS = {"2d": 0x8069, "array": 0x8C1D, "3d": 0x806A}
+_FIRST_UNIT, _SAMPLER_BINDING = 0x84C0, 0x8919
+
+
+def require_compute(context: moderngl.Context, renderer: str) -> None:
+    if context.version_code < 430:
+        major, minor = divmod(context.version_code // 10, 10)
+        raise DeviceError(f"Compute shaders need OpenGL 4.3, and {renderer} has {major}.{minor}.")
+
+
+def opaque_type(spec: Spec, family: str) -> str:
+    """The type of "sampler" or "image" that suits this texture."""
+    return f"{spec.dtype.kind.strip('f')}{family}{_SUFFIXES[spec.kind]}"
+
+
+def image_format(spec: Spec) -> str:
+    return f"{'rgba'[: spec.lanes]}{8 * spec.dtype.itemsize}{spec.dtype.kind.replace('u', 'ui')}"
+
+
+def set_uniform(uniform: Any, value: object) -> None:
+    """A matrix is given column by column. The compiler may drop the unused end of an array."""
+    try:
+        values = convert(as_array(value), np.dtype(_UNIFORM_TYPES[uniform.fmt[-1]])).ravel()
+    except InputError as error:
+        raise InputError(f"Uniform {uniform.name}: {error}") from None
+    needed = uniform.dimension * uniform.array_length
+    if values.size < needed or values.size % uniform.dimension:
+        raise InputError(f"Uniform {uniform.name} takes {needed} values, but was given {values.size}.")
+    uniform.write(values[:needed].tobytes())
+
+
+def set_unit(uniform: Any, unit: int, gl: RawGL) -> None:
+    """moderngl knows only some of the types of images."""
+    gl.glUseProgram(uniform.program_obj)
+    gl.glUniform1i(uniform.location, unit)
+
+
+@contextmanager
+def sampled_at(unit: int, surface: Surface, gl: RawGL) -> Iterator[None]:
+    """Binds a texture, and afterwards puts back what the user had in its unit."""
+    target = TEXTURE_TARGETS[surface.spec.kind]
+    gl.glActiveTexture(_FIRST_UNIT + unit)
+    texture, sampler = (
+        gl.integers(name)[0] for name in (_TEXTURE_BINDINGS[surface.spec.kind], _SAMPLER_BINDING)
+    )
+    gl.glBindSampler(unit, 0)
+    gl.glBindTexture(target, surface.texture.glo)
+    try:
+        yield
+    finally:
+        gl.glActiveTexture(_FIRST_UNIT + unit)
+        gl.glBindTexture(target, texture)
+        gl.glBindSampler(unit, sampler)

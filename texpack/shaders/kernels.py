@@ -1,0 +1,105 @@
+"""Turns a user's kernel into a complete shader, with the accessors of its dialect."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..layouts.planning import Plan
+from . import files, tfjs
+from .files import Dialect
+from .kernel_tensors import KernelTensor
+from .user_text import UserText
+
+DIALECTS = ("glsl", "tfjs")
+OUTPUT = "output"  # GLSL reserves the word, so no input has it for a name.
+
+_BY_COORDINATES = re.compile(r"\b(?:get_|locate_|index_of|RANK)")
+_IDENTIFIER = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9])*")
+
+
+class Shader(NamedTuple):
+    text: str
+    user: UserText
+    first_line: int  # the line of `text` that is the first of the user's
+    samplers: dict[str, str]  # what the shader calls each input
+    uniforms: dict[str, Any]  # texpack's own
+
+
+def assemble(
+    source: str,
+    dialect: str,
+    inputs: Mapping[str, Plan],
+    output: Plan,
+    uniforms: Mapping[str, Any],
+    version: Dialect = "330",
+) -> Shader:
+    """The text depends on the layouts, the types and the ranks. Every size is a uniform."""
+    user = UserText.of(source)
+    if dialect == "glsl" and user.defines("main"):
+        text, first_line = user.as_complete_shader()
+        return Shader(text, user, first_line, {name: name for name in inputs}, {})
+    entry = "main" if dialect == "tfjs" else "compute"
+    if not user.defines(entry):
+        raise InputError(
+            "A TensorFlow.js op needs `void main()`. Pass its userCode."
+            if dialect == "tfjs"
+            else "A kernel needs `vec4 compute(ivec3 texel)`, or `void main()` if it is a complete shader."
+        )
+    if bad := [name for name in inputs if not _IDENTIFIER.fullmatch(name)]:
+        raise InputError(f"{bad[0]!r} cannot be part of a name in GLSL. Give the input another name.")
+    by_pattern = dialect == "glsl" and not _BY_COORDINATES.search(user.code)
+    tensors = {
+        name: KernelTensor(number, plan, name if dialect == "tfjs" else f"tp_source{number}", by_pattern)
+        for number, (name, plan) in enumerate({OUTPUT: output, **inputs}.items())
+    }
+    result = tensors.pop(OUTPUT)
+    given: dict[str, Any] = {
+        name: value for tensor in (result, *tensors.values()) for name, value in tensor.uniforms.items()
+    }
+    parts = [user.header(version), files.fill("kernel/output.glsl", **result.values)]
+    parts += [files.fill("kernel/input.glsl", **tensor.values) for tensor in tensors.values()]
+    if dialect == "tfjs":
+        parts.append(tfjs.accessors(tensors, result))
+        shapes = tfjs.shape_uniforms(inputs, output)
+        implicit = {name: value for name, value in shapes.items() if user.mentions(name)}
+        given |= {"NAN": np.nan, **implicit}
+        uniforms = {**implicit, **uniforms}
+    else:
+        parts += [files.fill("kernel/own_input.glsl", name=name, **t.values) for name, t in tensors.items()]
+        parts.append(files.fill("kernel/own_output.glsl", **result.values))
+    parts += [_declaration(name, value) for name, value in uniforms.items() if user.needs_uniform(name)]
+    prelude = "".join(parts)
+    samplers = {name: tensor.values["source"] for name, tensor in tensors.items()}
+    return Shader(prelude + user.body, user, prelude.count("\n") + 1, samplers, given)
+
+
+def vertex_shader(fragment: str) -> str:
+    """In the fragment shader's version. Each of its inputs gets the texture coordinates, from 0 to 1."""
+    text = UserText.of(fragment)
+    varyings = text.varyings()
+    if odd := [f"{kind} {name}" for kind, name in varyings if kind not in ("vec2", "vec3", "vec4")]:
+        raise InputError(
+            f"The shader has `in {odd[0]}`, but texpack can only supply texture coordinates, as a vec2, vec3 "
+            "or vec4. Make it a uniform."
+        )
+    return f"{text.version}\n" + files.fill(
+        "kernel/cover.vert",
+        outputs="".join(f"{text.location_of(name)}out {kind} {name};\n" for kind, name in varyings),
+        assignments="".join(f"\n    {name} = {kind}(vec4(corner, 0.0, 1.0));" for kind, name in varyings),
+    )
+
+
+def _declaration(name: str, value: Any) -> str:
+    """Up to four numbers make a vector. More make an array, as do rows."""
+    array = np.asarray(value)
+    scalar = {"b": "bool", "i": "int", "u": "uint"}.get(array.dtype.kind, "float")
+    lanes = array.shape[-1] if array.ndim and array.shape[-1] <= 4 else 1
+    kind = scalar if lanes == 1 else f"{scalar[0].strip('f')}vec{lanes}"
+    count = prod(array.shape) // max(lanes, 1)
+    return f"uniform {kind} {name}{f'[{count}]' * (count > 1 or array.ndim > 1)};\n"
