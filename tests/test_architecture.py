@@ -2,6 +2,8 @@ import ast
 
 from helpers import ROOT, run_python
 
+import texpack as tp
+
 ROOMS = [
     "__main__",
     "cli",
@@ -37,3 +39,8 @@ def test_importing_loads_no_gl_and_no_terminal_library():
         "-c", "import sys, texpack; print({'moderngl', 'glcontext', 'rich'} & set(sys.modules))"
     )
     assert done.stdout == "set()\n"
+
+
+def test_every_public_name_loads():
+    assert [name for name in tp.__all__ if not hasattr(tp, name)] == []
+    assert not hasattr(tp, "no_such_name")

@@ -73,7 +73,9 @@ def load(path: str | os.PathLike[str]) -> SavedFailure:
         plan, expected = plan_from_json(document["output"]), array_from_json(document["expected"])
         got, rules = array_from_json(document["got"]), Rules(**document["rules"])
         comparison = Comparison(got, expected.reshape(plan.shape), plan, rules, may_refold=False)
-        explanations = [tuple(Cause(c["kind"], c["sentence"]) for c in e) for e in document["explanations"]]
+        explanations = [
+            tuple(Cause(str(c["kind"]), str(c["sentence"])) for c in e) for e in document["explanations"]
+        ]
         return SavedFailure(document, comparison, explanations, document["renderer"])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import combinations, islice
 from math import gcd, prod
 
 from ..layouts.shapes import Shape
@@ -109,8 +109,8 @@ class Shrinker:
 
     def _neighbours(self, shapes: Shapes) -> list[Shapes]:
         found = set(self._families[_ranks(shapes)].below(shapes))
-        for axis in range(max(_ranks(shapes))):
-            fewer = tuple(shape[:axis] + shape[axis + 1 :] for shape in shapes)
+        for start, stop in combinations(range(max(_ranks(shapes)) + 1), 2):
+            fewer = tuple(shape[:start] + shape[stop:] for shape in shapes)
             if fewer in self._families.get(_ranks(fewer), ()):
                 found.add(fewer)
         return sorted((other for other in found if bulk(other) < bulk(shapes)), key=bulk)

@@ -101,12 +101,10 @@ class _Bindings:
         self.unbound = {name: program[name] for name in program if _kind(program[name]) and name[:3] != "gl_"}
         self._units = iter(range(len(self.unbound)))
         for name, operand in job.inputs.items():
-            member = job.shader.samplers[name]
-            if member := next((m for m in (member, self.user.block_of(member)) if m in self.unbound), ""):
-                self._bind(self.unbound.pop(member), operand)
-            elif (
-                job.shader.samplers[name] == name and not job.shader.uniforms and not self.user.mentions(name)
-            ):
+            sampler, block = job.shader.samplers[name], self.user.block_of(job.shader.samplers[name])
+            if member := self.unbound.pop(sampler, None) or self.unbound.pop(block, None):
+                self._bind(member, operand if sampler == name else _widened(operand, device))
+            elif not job.shader.uniforms and not self.user.mentions(name):
                 raise InputError(f"The shader has nothing called {name!r}. Name each input as it does.")
         for name, value in {**job.shader.uniforms, **job.uniforms}.items():
             if name in job.uniforms and not self.user.mentions(name):
@@ -225,6 +223,16 @@ def _kind(member: Any) -> str:
     return {"Uniform": "uniform", "UniformBlock": "block", "StorageBlock": "buffer"}.get(
         type(member).__name__, ""
     )
+
+
+def _widened(operand: Operand, device: Device) -> Operand:
+    """llvmpipe compiles again whenever a side becomes a power of two. The accessors hide a larger texture."""
+    spec, texels, _ = operand
+    limit = device.max_3d_size if spec.kind == "3d" else device.max_texture_size
+    width, height = (min(max(side | 1, 3), limit) for side in (spec.width, spec.height))
+    wider = np.zeros((*texels.shape[:-3], height, width, spec.lanes), texels.dtype)
+    wider[..., : spec.height, : spec.width, :] = texels
+    return Operand(spec._replace(width=width, height=height), wider, None)
 
 
 def _memory(texels: Array, count: int | None) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -58,25 +59,33 @@ def assemble(
         name: KernelTensor(number, plan, name if dialect == "tfjs" else f"tp_source{number}", by_pattern)
         for number, (name, plan) in enumerate({OUTPUT: output, **inputs}.items())
     }
-    result = tensors.pop(OUTPUT)
-    given: dict[str, Any] = {
-        name: value for tensor in (result, *tensors.values()) for name, value in tensor.uniforms.items()
-    }
-    parts = [user.header(version), files.fill("kernel/output.glsl", **result.values)]
-    parts += [files.fill("kernel/input.glsl", **tensor.values) for tensor in tensors.values()]
+    given: dict[str, Any] = {name: value for t in tensors.values() for name, value in t.uniforms.items()}
     if dialect == "tfjs":
-        parts.append(tfjs.accessors(tensors, result))
-        shapes = tfjs.shape_uniforms(inputs, output)
-        implicit = {name: value for name, value in shapes.items() if user.mentions(name)}
+        implicit = {
+            name: value for name, value in tfjs.shape_uniforms(inputs, output).items() if user.mentions(name)
+        }
         given |= {"NAN": np.nan, **implicit}
         uniforms = {**implicit, **uniforms}
-    else:
-        parts += [files.fill("kernel/own_input.glsl", name=name, **t.values) for name, t in tensors.items()]
-        parts.append(files.fill("kernel/own_output.glsl", **result.values))
-    parts += [_declaration(name, value) for name, value in uniforms.items() if user.needs_uniform(name)]
-    prelude = "".join(parts)
-    samplers = {name: tensor.values["source"] for name, tensor in tensors.items()}
+    prelude = user.header(version) + _accessors(dialect, *tensors.items())
+    prelude += "".join(
+        _declaration(name, value) for name, value in uniforms.items() if user.needs_uniform(name)
+    )
+    samplers = {name: tensors[name].sampler for name in inputs}
     return Shader(prelude + user.body, user, prelude.count("\n") + 1, samplers, given)
+
+
+@lru_cache(maxsize=64)
+def _accessors(dialect: str, *named: tuple[str, KernelTensor]) -> str:
+    inputs = dict(named)
+    output = inputs.pop(OUTPUT)
+    parts = [files.fill("kernel/output.glsl", **output.values)]
+    parts += [files.fill("kernel/input.glsl", **tensor.values) for tensor in inputs.values()]
+    if dialect == "tfjs":
+        return "".join([*parts, tfjs.accessors(inputs, output)])
+    parts += [
+        files.fill("kernel/own_input.glsl", name=name, **tensor.values) for name, tensor in inputs.items()
+    ]
+    return "".join([*parts, files.fill("kernel/own_output.glsl", **output.values)])
 
 
 def vertex_shader(fragment: str) -> str:

@@ -69,7 +69,7 @@ class UserText:
     def block_of(self, name: str) -> str:
         """The buffer block that has this name, instance or member. Only the first is known to GL."""
         for block, members, instance in re.findall(r"\bbuffer\s+(\w+)\s*{([^}]*)}\s*(\w*)", self.code):
-            if name in (block, instance) or (not instance and name in re.findall(r"(\w+)\s*[[;]", members)):
+            if name in (block, instance) or (not instance and name in re.findall(r"(\w+)\s*[;[]", members)):
                 return str(block)
         return name
 

@@ -56,8 +56,21 @@ const readBytes = (step) => texelCount(step) * (step.type === "f1" ? 4 : 16);
 function run(batch) {
   programs.push(...batch.programs.map((text) => ({ text })));
   outgoing = new Uint8Array(batch.recipes.reduce((sum, steps) => sum + readBytes(steps.at(-1)), 0));
+  const buffer = gl.createBuffer();
+  gl.bindBuffer(gl.PIXEL_PACK_BUFFER, buffer);
+  gl.bufferData(gl.PIXEL_PACK_BUFFER, outgoing.length, gl.STREAM_READ);
+  // Asking for an error waits for the GPU, so each recipe is asked about only if the batch had one.
+  let problems = runRecipes(batch.recipes, false);
+  if (takeError()) problems = runRecipes(batch.recipes, true);
+  gl.getBufferSubData(gl.PIXEL_PACK_BUFFER, 0, outgoing);
+  gl.deleteBuffer(buffer);
+  if (gl.isContextLost()) throw new Error("The WebGL context was lost.");
+  return JSON.stringify(problems);
+}
+
+function runRecipes(recipes, checksEach) {
   let from = 0, to = 0;
-  const problems = batch.recipes.map((steps) => {
+  return recipes.map((steps) => {
     const textures = [];
     try {
       for (const step of steps) {
@@ -66,11 +79,11 @@ function run(batch) {
         else draw(textures.at(-2), textures.at(-1));
       }
       read(textures.at(-1), to);
-      const error = gl.getError();
+      const error = checksEach && takeError();
       if (error) throw new Error(`WebGL reported error 0x${error.toString(16)}.`);
       return null;
     } catch (error) {
-      while (gl.getError() && !gl.isContextLost());
+      if (checksEach) takeError();
       return { message: error.message, isUnsupported: error instanceof Unsupported };
     } finally {
       for (const { texture } of textures) gl.deleteTexture(texture);
@@ -78,8 +91,12 @@ function run(batch) {
       to += readBytes(steps.at(-1));
     }
   });
-  if (gl.isContextLost()) throw new Error("The WebGL context was lost.");
-  return JSON.stringify(problems);
+}
+
+function takeError() {
+  const first = gl.getError();
+  while (gl.getError());
+  return first;
 }
 
 function allocate(step) {
@@ -124,11 +141,10 @@ function poison(type) {
 
 function read(source, offset) {
   const [width, height] = source.size, isInteger = source.type[0] !== "f";
-  const [, type, View] = TYPES[source.type === "f1" ? "f1" : `${source.type[0]}4`];
-  const values = new View(outgoing.buffer, offset, 4 * texelCount(source));
+  const [, type] = TYPES[source.type === "f1" ? "f1" : `${source.type[0]}4`];
   forEachLayer(source, (layer) => {
-    const format = isInteger ? gl.RGBA_INTEGER : gl.RGBA;
-    gl.readPixels(0, 0, width, height, format, gl[type], values, 4 * width * height * layer);
+    const start = offset + (layer * readBytes(source)) / source.size[2];
+    gl.readPixels(0, 0, width, height, isInteger ? gl.RGBA_INTEGER : gl.RGBA, gl[type], start);
   });
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import texpack as tp
 
-from . import debugging, footprint, operations, packing
+from . import debugging, footprint, kernels, operations, packing
 
 GROUPS = {
     group.__name__: group
@@ -22,6 +22,8 @@ GROUPS = {
         operations.layers,
         debugging.checks,
         debugging.scaling,
+        kernels.kernels,
+        kernels.browser,
         footprint.memory,
         footprint.suite,
     )

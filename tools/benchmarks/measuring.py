@@ -28,8 +28,8 @@ def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int = 1
     return statistics.median(t for t, _ in times), statistics.median(t for _, t in times)
 
 
-def _figures(ours: float, peer: float) -> str:
-    return f"{ours * 1e3:.3g} ms against {peer * 1e3:.3g} ms"
+def _figures(*times: float) -> str:
+    return " against ".join(f"{time:.3g} s" if time >= 1 else f"{time * 1e3:.3g} ms" for time in times)
 
 
 def as_fast(work: str, ours: float, peer: float, target: float) -> Row:

@@ -17,7 +17,7 @@ from ...layouts import registry
 from ...layouts.planning import DEFAULT_LIMIT, plan
 from ...layouts.registry import LayoutLike
 from ...layouts.shapes import as_positive
-from ...shaders.kernels import DIALECTS, OUTPUT
+from ...shaders.kernels import OUTPUT
 from ...storage import Storage, storage_type
 from .edge_cases import cases_of
 from .kernel import Bench, Launch
@@ -72,8 +72,6 @@ def check_kernel(
         raise InputError(
             f"A kernel has 1 to {MAX_INPUTS} inputs, none of them called {OUTPUT!r}; got {list(inputs)}."
         )
-    if dialect not in DIALECTS:
-        raise InputError(f"dialect must be {' or '.join(map(repr, DIALECTS))}; got {dialect!r}.")
     layouts = {name: registry.layout(layout) for name, layout in inputs.items()}
     every_layout = {**layouts, OUTPUT: registry.layout(output)}
     storages = _by_name(storage, every_layout, "storage")

@@ -22,7 +22,7 @@ from ...layouts.planning import Plan
 from ...layouts.shapes import as_integers
 from ...processes import NoAnswer
 from ...reference.packing import encode
-from ...shaders.kernels import assemble
+from ...shaders.kernels import DIALECTS, assemble
 from ...storage import Array, DType, as_array, bits
 from ...views.window import PADDING, SPARE
 from ..wire import array_to_json, plan_to_json
@@ -73,6 +73,8 @@ class Launch:
         poison_padding: bool,
     ) -> Launch:
         """The source, the uniforms and the work groups may each be a function of the plans."""
+        if dialect not in DIALECTS:
+            raise InputError(f"dialect must be {' or '.join(map(repr, DIALECTS))}; got {dialect!r}.")
         source, uniforms, workgroups = (
             call_users(name, value, inputs, output) if callable(value) else value
             for name, value in (("source", source), ("uniforms=", uniforms), ("workgroups=", workgroups))

@@ -60,7 +60,7 @@ def sweep(
     smallest = shrinker.shrink(start, fails) if shrink else start
     attempt = failures[smallest]
     report = _explained(subject, attempt, [other for other in failures.values() if other.fault == fault])
-    notes += [f"The smallest failing shape that you gave is {failures[start].label}."] * (smallest != start)
+    notes += [f"It was shrunk from {failures[start].label}."] * (smallest != start)
     is_final = shrink and not shrinker.is_out_of_time
     report = replace(
         report,

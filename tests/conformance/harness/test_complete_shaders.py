@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from helpers import run_python
+
+import texpack as tp
+
+FEW = [(1, 1), (2, 4), (3, 5), (20, 47)]
+FRAGMENT = """
+    #version %s
+    precision highp float;
+    uniform highp sampler2D u_input;
+    uniform vec2 u_gain;
+    in vec2 v_uv;
+    out vec4 colour;
+    void main() { colour = texture(u_input, v_uv) * u_gain.y; }
+"""
+IMAGES = """#version %s
+    layout(local_size_x = 4, local_size_y = 2) in;
+    layout(rgba32f, binding = 3) readonly uniform highp image2DArray source;
+    layout(rgba32f, binding = 1) writeonly uniform highp image2DArray target;
+    void main() { ivec3 p = ivec3(gl_GlobalInvocationID); imageStore(target, p, -imageLoad(source, p)); }
+"""
+BUFFERS = """#version 430
+    layout(local_size_x = 8) in;
+    layout(std430, binding = 0) buffer Result { vec4 data[]; } result;
+    layout(std430, binding = 1) readonly buffer First { vec4 data[]; } first;
+    layout(std430, binding = 2) readonly buffer Second { vec4 second[]; };
+    layout(std140) uniform Sizes { ivec4 sizes; };
+    void main() {
+        int i = int(gl_GlobalInvocationID.x);
+        if (i < sizes.x) result.data[i] = first.data[i] - second[i];
+    }
+"""
+
+
+def doubling(source, **options):
+    defaults = {"inputs": {"u_input": "packed"}, "shapes": FEW, "uniforms": {"u_gain": (0, 2)}}
+    return tp.check_kernel(source, lambda x: 2 * x, **{**defaults, **options})
+
+
+@pytest.mark.parametrize("version", ["330 core", "300 es", "310 es", "450"])
+def test_a_fragment_shader(device, version):
+    assert doubling(FRAGMENT % version)
+    assert (
+        doubling((FRAGMENT % version).replace("v_uv)", "vec2(v_uv.x, 1.0 - v_uv.y))")).causes[0].kind
+        == "rows_flipped"
+    )
+
+
+def test_a_forgotten_precision_is_named(device):
+    report = doubling((FRAGMENT % "300 es").replace("highp", "mediump"))
+    assert report.causes[0].kind == "half_precision"
+
+
+def test_a_compile_error_names_the_line(device):
+    with pytest.raises(tp.TexpackError, match=r"line 8: .*\n    void main"):
+        doubling((FRAGMENT % "300 es").replace("u_gain.y", "2"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "message"),
+    [
+        ("", "", {"uniforms": None}, "uniform u_gain, which has no value"),
+        ("", "", {"uniforms": {"u_gain": 2}}, "takes 2 values, but was given 1"),
+        ("", "", {"inputs": {"input0": "packed"}}, "nothing called 'input0'"),
+        ("", "", {"storage": "int32"}, "must be declared as isampler2D"),
+        ("", "", {"storage": {"output": "int32"}, "values": lambda _, shape: np.ones(shape)}, "writes vec4"),
+        ("in vec2 v_uv;", "in vec2 v_uv; flat in int slice;", {}, "`in int slice`"),
+        ("330", "100", {}, "too old"),
+    ],
+)
+def test_refusals(device, old, new, options, message):
+    with pytest.raises(tp.TexpackError, match=message):
+        doubling((FRAGMENT % "330").replace(old, new), **options)
+
+
+@pytest.mark.parametrize("version", ["430", "310 es"])
+def test_a_compute_shader_on_images(device, version):
+    arguments = IMAGES % version, np.negative, {"source": "tflite_phwc4"}, "tflite_phwc4"
+    assert tp.check_kernel(*arguments)
+    report = tp.check_kernel(*arguments, workgroups=lambda source, output: (1, 99, output.layers))
+    assert (report.shapes, report.causes[0].kind) == ({"source": (1, 1, 5, 1)}, "unwritten")
+    with pytest.raises(tp.TexpackError, match="is rgba32f, but its tensor is rgba16f"):
+        tp.check_kernel(*arguments, storage="float16")
+
+
+def test_a_compute_shader_on_buffers(device):
+    def check(missed):
+        return tp.check_kernel(
+            BUFFERS,
+            np.subtract,
+            {"first": "tflite_buffer", "second": "tflite_buffer"},
+            "tflite_buffer",
+            uniforms=lambda *plans: {
+                "Sizes": np.array([plans[-1].stream_length - missed, 0, 0, 0], np.int32)
+            },
+        )
+
+    assert check(missed=0)
+    assert check(missed=1).causes[0].kind == "unwritten"
+
+
+def test_compute_needs_gl_4_3():
+    script = f"""
+        import texpack as tp
+        tp.check_kernel({IMAGES % "430"!r}, abs, {{"source": "tflite_phwc4"}}, "tflite_phwc4")
+    """
+    assert "need OpenGL 4.3" in run_python("-c", script, GALLIUM_DRIVER="softpipe").stderr

@@ -1,0 +1,272 @@
+"""check_kernel with texpack's accessors."""
+
+import numpy as np
+import pytest
+from helpers import run_python
+
+import texpack as tp
+from texpack.gl.kernels import KernelRunner
+
+A, AB = {"a": "packed"}, {"a": "packed", "b": "packed"}
+COPY = "vec4 compute(ivec3 texel) { return fetch_a(texel); }"
+BY_ELEMENT = """
+vec4 compute(ivec3 texel) {
+    vec4 result;
+    for (int lane = 0; lane < 4; lane++) result[lane] = valid(texel)[lane] ? %s : 0.0;
+    return result;
+}"""
+FEW = [(1, 1), (2, 4), (3, 5), (4, 7)]
+
+
+def same(a):
+    return a
+
+
+def kinds(report):
+    return [cause.kind for cause in report.causes]
+
+
+def test_the_default_shapes(device):
+    seen = []
+    report = tp.check_kernel(COPY, lambda a: seen.append(a) or a, A)
+    assert (report.ok, report.cases, report.failed, report.renderer) == (True, len(seen), 0, device.renderer)
+    assert isinstance(report, tp.Report)
+    assert {a.ndim for a in seen} == set(range(7))
+    assert {a.shape[-1] for a in seen if a.ndim} >= {41, 47, 55, 61}
+    assert all(a.all() and np.unique(a).size == a.size for a in seen)
+    assert "rtol=1e-05" in str(report)
+
+
+@pytest.mark.parametrize(
+    "layout", [*tp.layout_names(), "tfjs_import(channels='AG')", "in out -> out%2 | in | out/2"]
+)
+def test_the_accessors_of_every_layout(device, layout):
+    """An input of each layout feeds `unpacked`, and the reverse, so that the two sides share no fault."""
+    shapes = [shape for shape in tp.edge_shapes(layout) if len(shape) in (0, 2, 4, 6)][::7]
+    source = BY_ELEMENT % "element_a(element_of(texel, lane))"
+    for given, output in ((layout, "unpacked"), ("unpacked", layout)):
+        tp.check_kernel(
+            source, same, {"a": given}, output, shapes=shapes, atol=0, poison_padding=True
+        ).raise_for_failure()
+
+
+@pytest.mark.parametrize("layout", ["packed", "tflite_phwc4", "paddle_metal", "mnn_nc4hw4"])
+def test_coordinates(device, layout):
+    index = ", ".join(f"index_of(texel, lane, {axis})" for axis in (3, 2, -3, 0))
+    source = (
+        BY_ELEMENT % f"get_a({index}) + float(shape_a(0) + 10 * shape_a(-1) + 100 * shape_output(0) + RANK)"
+    )
+    report = tp.check_kernel(
+        source, lambda a: a.T + a.shape[0] + 110 * a.shape[-1] + 4, {"a": layout}, layout, shapes="n c h w"
+    )
+    assert (report.ok, report.cases > 100) == (True, True)
+
+
+def test_one_compile_serves_every_shape_of_a_rank(device, monkeypatch):
+    compiled, compile_ = [], KernelRunner._compile
+    monkeypatch.setattr(
+        KernelRunner, "_compile", lambda *arguments: compiled.append(1) or compile_(*arguments)
+    )
+    assert tp.check_kernel(COPY, same, A)
+    assert len(compiled) == 1
+    assert tp.check_kernel(BY_ELEMENT % "float(RANK_a)", lambda a: np.full_like(a, a.ndim), A)
+    assert len(compiled) == 1 + 7
+
+
+def test_spare_slots_are_poisoned(device):
+    source = "vec4 compute(ivec3 texel) { return vec4(dot(fetch_a(texel), vec4(1))); }"
+    report = tp.check_kernel(source, same, {"a": "unpacked"}, "unpacked", shapes=FEW)
+    assert (kinds(report), report.causes[0].details["input"]) == (["reads_spare"], "a")
+
+
+def test_padding_is_poisoned_on_request(device):
+    source = (
+        "vec4 compute(ivec3 texel) { return fetch_a(texel) + mix(vec4(0), fetch_b(texel), valid(texel)); }"
+    )
+    assert tp.check_kernel(source, np.add, AB, shapes=FEW)
+    report = tp.check_kernel(source, np.add, AB, shapes=FEW, poison_padding=True)
+    assert [(cause.kind, cause.details["input"]) for cause in report.explanations[0]] == [
+        ("reads_padding", "a")
+    ]
+
+
+def test_a_broadcast_that_divides_by_padding(device):
+    """A fault that users report: [[1, 1], [1, 1]] / [2]."""
+    source = "vec4 compute(ivec3 texel) { return fetch_a(texel) / fetch_b(ivec3(0))%s; }"
+    options = {"shapes": [{"a": (2, 2), "b": (1,)}], "poison_padding": True, "shrink": False}
+    assert "reads_padding" in kinds(tp.check_kernel(source % "", np.divide, AB, **options))
+    assert tp.check_kernel(source % ".x", np.divide, AB, **options)
+
+
+@pytest.mark.parametrize(
+    ("body", "reference", "smallest", "kind"),
+    [
+        ("if (texel.x == 2) discard; return fetch_a(texel);", same, (1, 5), "unwritten"),
+        ("return fetch_a(texel).rbga;", same, (1, 2), "input_lanes_swapped"),
+        ("return fetch_a(texel) + 0.001 * fetch_a(texel + ivec3(9, 0, 0));", same, (1, 1), "reads_outside"),
+        ("return fetch_a(ivec3(texel.x, (shape_a(0) - 1) / 2 - texel.y, 0));", same, (3, 1), "rows_flipped"),
+        ("return exp(fetch_a(texel));", np.exp, (1, 1), "dirty_padding"),
+    ],
+)
+def test_a_wrong_kernel_is_shrunk_and_explained(device, body, reference, smallest, kind):
+    report = tp.check_kernel(f"vec4 compute(ivec3 texel) {{ {body} }}", reference, A, shapes=[(9, 13)])
+    assert (bool(report), report.shapes, kind in kinds(report)) == (False, {"a": smallest}, True)
+    assert str(report).startswith(f"FAILED at {smallest}, the smallest failing shape")
+    assert "(9, 13)" in str(report)
+    assert "side texture" in report._repr_html_()
+    with pytest.raises(AssertionError, match="Replay: texpack replay"):
+        report.raise_for_failure()
+
+
+def test_unwritten_padding_does_not_pass_for_zero(device):
+    source = "vec4 compute(ivec3 texel) { if (!valid(texel).a) discard; return vec4(0); }"
+    assert kinds(tp.check_kernel(source, np.zeros_like, A, shapes=FEW)) == ["unwritten"]
+
+
+def test_float_index_arithmetic_is_caught_at_41(device):
+    index = "int(floor(float(element_of(texel, lane)) * inverse_width))"
+    report = tp.check_kernel(
+        BY_ELEMENT % f"get_a({index}, index_of(texel, lane, 1))",
+        same,
+        A,
+        shapes="2 w",
+        uniforms=lambda a, output: {"inverse_width": np.float32(1) / np.float32(a.shape[1])},
+    )
+    assert report.shapes == {"a": (2, 41)}
+
+
+def test_tolerances(device):
+    source = "vec4 compute(ivec3 texel) { return fetch_a(texel) * 1.0001; }"
+    report = tp.check_kernel(source, same, A, shapes=FEW)
+    assert (report.ok, "largest relative error is 0.0001" in str(report)) == (False, True)
+    assert tp.check_kernel(source, same, A, shapes=FEW, rtol=2e-4)
+    assert tp.check_kernel(source, same, A, shapes=FEW, storage="float16")
+    assert not tp.check_kernel(source.replace("1.0001", "1.0000002"), same, A, shapes=FEW, atol=0)
+    assert tp.check_kernel(source.replace("1.0001", "1.0000002"), same, A, shapes=FEW, ulps=5)
+
+
+def test_inputs_have_both_signs_unless_the_reference_cannot_take_them(device):
+    assert not tp.check_kernel(COPY, np.abs, A, shapes=FEW)
+    assert tp.check_kernel(
+        COPY, np.abs, A, shapes=FEW, values=lambda random, shape: random.uniform(1, 2, shape)
+    )
+    source = "vec4 compute(ivec3 texel) { return sqrt(abs(fetch_a(texel))); }"
+    assert tp.check_kernel(source, np.sqrt, A, shapes=FEW)
+
+
+@pytest.mark.parametrize("storage", ["int32", "int8", "uint8", "uint32"])
+def test_integers_are_compared_exactly(device, storage):
+    vector = f"{storage[0]}vec4"
+    source = f"{vector} compute(ivec3 texel) {{ return fetch_a(texel) & {vector}(%d); }}"
+    assert tp.check_kernel(source % 7, lambda a: a & 7, A, shapes=FEW, storage=storage)
+    assert not tp.check_kernel(source % 6, lambda a: a & 7, A, shapes=FEW, storage=storage)
+
+
+def test_types_by_name_and_a_boolean_result(device):
+    source = "vec4 compute(ivec3 texel) { return vec4(greaterThan(fetch_a(texel), uvec4(50))); }"
+    assert tp.check_kernel(source, lambda a: a > 50, A, shapes=FEW, storage={"a": "uint8"})
+
+
+def test_uniforms_are_declared_unless_the_kernel_does(device):
+    source = """
+        uniform float declared, preset = 1.0;
+        vec4 compute(ivec3 t) { return fetch_a(t) * (declared + pair.y + taps[4] + float(n) * preset); }"""
+    uniforms = {"declared": 1, "pair": (0.5, 2.0), "taps": np.arange(6.0), "n": 8}
+    assert tp.check_kernel(source, lambda a: 15 * a, A, shapes=FEW, uniforms=uniforms)
+
+
+def test_the_reference_takes_inputs_by_name_if_it_has_their_names(device):
+    source = "vec4 compute(ivec3 texel) { return fetch_a(texel) - fetch_b(texel); }"
+    assert tp.check_kernel(source, lambda b, a: a - b, AB, shapes=FEW)
+    assert kinds(tp.check_kernel(source, lambda x, y: y - x, AB, shapes=FEW))[0] == "inputs_swapped"
+
+
+def test_a_reference_may_change_its_inputs(device):
+    source = "vec4 compute(ivec3 texel) { return -fetch_a(texel); }"
+    assert tp.check_kernel(source, lambda a: np.negative(a, out=a), A, shapes=FEW)
+
+
+def test_refolded_textures(device):
+    source = "vec4 compute(ivec3 texel) { return fetch_a(ivec3(index_of(texel, 0, 0) / 2, 0, 0)); }"
+    assert tp.check_kernel(source, same, A, shapes="n")
+    assert tp.check_kernel(source, same, A, shapes="n", max_texture_size=8).shapes == {"a": (17,)}
+
+
+@pytest.mark.parametrize(
+    "header", ["", "#version 300 es", "\ufeff#version 400\r", "#extension GL_ARB_gpu_shader5 : enable"]
+)
+def test_a_compile_error_names_the_users_line(device, header):
+    source = (
+        f"{header}\n/* two\n lines */\nvec4 compute(ivec3 texel) {{\n    return fech_a(texel); // \u00e9\n}}"
+    )
+    with pytest.raises(tp.TexpackError, match=r"line 5: .*fech_a.*\n    return fech_a\(texel\); // \u00e9"):
+        tp.check_kernel(source, same, A)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reference": lambda a: a[0, 0]}, r"reference raised IndexError for a=\(\)(.|\n)*pass shapes="),
+        ({"reference": lambda a: None}, "must return one array of numbers, but returned None"),
+        (
+            {"reference": lambda a: a[None] * 0, "shapes": {"a": "m n", "output": "m n"}},
+            r"shape \(1, 1, 1\), not",
+        ),
+        ({"reference": np.ravel, "output": "tflite_phwc4"}, r"returned shape \(1,\).*takes rank 4"),
+        ({"reference": lambda a: a[:0], "shapes": FEW}, "It is empty"),
+        (
+            {"reference": lambda a: a * 1e-9, "source": COPY.replace("fetch", "0.0 * fetch")},
+            "zeros would pass",
+        ),
+        ({"reference": "a"}, "must be a function"),
+        ({"shapes": []}, "nothing would be checked"),
+        ({"shapes": (3, 5)}, r"Write shapes=\[\(3, 5\)\]"),
+        ({"shapes": [{"b": (3,)}]}, "the inputs are"),
+        ({"shapes": "h w+1"}, "Cannot read 'w\\+1'"),
+        ({"shapes": iter(lambda: (1,), None)}, "more than 100000"),
+        ({"source": "float x;"}, "needs `vec4 compute"),
+        ({"source": None}, "GLSL text"),
+        ({"source": " " * 2**21}, "the limit is"),
+        ({"inputs": {"a b": "packed"}}, "cannot be part of a name"),
+        ({"inputs": {}}, "1 to 15 inputs"),
+        ({"uniforms": {"scael": 2.0}}, "no uniform 'scael'"),
+        ({"storage": {"b": "int8"}}, "storage= names 'b'"),
+        ({"dialect": "hlsl"}, "dialect must be"),
+        ({"timeout": 0}, "seconds above 0"),
+        ({"rtol": -1}, "rtol must be"),
+        ({"values": lambda random, shape: [1.0, 2.0]}, r"returned shape \(2,\)"),
+    ],
+)
+def test_refusals(device, options, message):
+    with pytest.raises(tp.TexpackError, match=message):
+        tp.check_kernel(**{"source": COPY, "reference": same, "inputs": A, **options})
+
+
+def test_a_users_bindings_survive(users_context):
+    texture = users_context.texture((1, 1), 4, dtype="f4")
+    texture.use(0)
+    assert tp.check_kernel(COPY, same, A, shapes=FEW, device=users_context)
+    gl = tp.Device.from_context(users_context)._session.gl
+    gl.glActiveTexture(0x84C0)
+    assert gl.integers(0x8069)[0] == texture.glo
+
+
+def test_a_time_out_changes_no_verdict(device):
+    assert tp.check_kernel(COPY, same, A, shapes=FEW, timeout=60)
+    assert not tp.check_kernel(COPY, np.negative, A, shapes=FEW, timeout=60)
+    with pytest.raises(tp.TexpackError, match="line 1"):
+        tp.check_kernel(COPY.replace("fetch", "fech"), same, A, timeout=60)
+
+
+def test_an_endless_shader_is_stopped():
+    """On softpipe, since llvmpipe ends every loop by itself."""
+    script = """
+        import texpack as tp
+        source = '''vec4 compute(ivec3 texel) {
+            vec4 x = fetch_a(texel);
+            while (texel.x > 1 && abs(x.r) < 9.0) x.r = -x.r;
+            return x; }'''
+        report = tp.check_kernel(source, lambda a: a, {"a": "packed"}, shapes=[(3, 9), (5, 8)], timeout=3)
+        print(report.ok, report.shapes, report.causes[0].kind, tp.pack([1.0]).numpy())
+    """
+    assert run_python("-c", script, GALLIUM_DRIVER="softpipe").stdout == "False {'a': (1, 5)} timeout [1.]\n"

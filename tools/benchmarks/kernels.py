@@ -1,0 +1,47 @@
+"""Checking a user's kernel, and running cases in a browser."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import texpack as tp
+from texpack.conformance import suite
+from texpack.conformance.targets import BrowserTarget, open_browser
+from texpack.shaders import files
+
+from .measuring import Row, as_fast, race, seconds
+
+
+def kernels() -> Iterator[Row]:
+    choose = random.Random(0)
+    sides = choose.sample(list(product(range(1, 33), repeat=2)), 500)
+    shapes = [(*choose.choices((1, 2), k=choose.randint(0, 4)), *pair) for pair in sides]
+
+    def for_one_shape(a: tp.Plan, *_: tp.Plan) -> str:
+        return files.compose("benchmark/divide_one_shape.frag", rows=a.shape[-2], columns=a.shape[-1])
+
+    def check(source: object) -> None:
+        with tp.Device() as device:
+            inputs = {"a": "packed", "b": "packed"}
+            tp.check_kernel(source, np.divide, inputs, shapes=shapes, device=device).raise_for_failure()
+
+    ours, peer = (seconds(partial(check, s)) for s in (files.read("benchmark/divide.glsl"), for_one_shape))
+    yield as_fast("a kernel on 500 shapes of 5 ranks; a compile per shape", ours, peer, 10)
+
+
+def browser() -> Iterator[Row]:
+    cases = [case for case in suite.samples(suite.build(["packed"]), 2000) if case.name.endswith("ascending")]
+
+    def run(target: BrowserTarget) -> None:
+        assert all(result.outcome == "passed" for result in target.run(cases))
+
+    with open_browser() as batched:
+        times = race(
+            partial(run, batched), partial(run, BrowserTarget(batched.device, batch_size=1)), rounds=3
+        )
+    yield as_fast(f"{len(cases)} cases in the browser; one at a time", *times, 1)

@@ -1,0 +1,1 @@
+"""Records textures from running engines."""
