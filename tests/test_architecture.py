@@ -11,6 +11,7 @@ ROOMS = [
     "__init__",
     "conformance",
     "webgl",
+    "image",
     "ort",
     "uploads",
     "tensor",

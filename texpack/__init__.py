@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .gl import fork  # noqa: F401  It must notice a fork that comes before any other use of texpack.
 
 if TYPE_CHECKING:
-    from . import reference
+    from . import image, reference
     from .conformance.harness.checking import check_kernel, check_packer
     from .conformance.harness.edge_cases import edge_shapes
     from .conformance.replaying import replay
@@ -62,6 +62,7 @@ __all__ = [
     "generate_expected",
     "get_expected_element_count",
     "identify",
+    "image",
     "layout",
     "layout_names",
     "load_dump",
@@ -75,7 +76,7 @@ __all__ = [
     "wrap",
 ]
 
-_PACKAGES = ("reference",)
+_PACKAGES = ("image", "reference")
 _HOMES = {
     "conformance.harness.checking": "check_kernel check_packer",
     "conformance.harness.edge_cases": "edge_shapes",

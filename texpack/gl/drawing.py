@@ -31,12 +31,12 @@ class Drawer:
         self._gl = gl
         self.specialise_after = SPECIALISE_AFTER
         self.compiles = 0
-        self._programs: OrderedDict[tuple[Variant, Route | None], moderngl.VertexArray] = OrderedDict()
+        self._programs: OrderedDict[tuple[Variant | str, Route | None], moderngl.VertexArray] = OrderedDict()
         self._texels_written: OrderedDict[Route, int] = OrderedDict()
         # moderngl uses this unit as scratch, so no user keeps a texture there.
         self._unit = context.default_texture_unit
         # A user's texture may have a filter that makes it incomplete, and then every fetch gives zero.
-        self._sampler = context.sampler(filter=NEAREST)
+        self.sampler = context.sampler(filter=NEAREST)
         self._idle_target = context.renderbuffer((1, 1))
         self._idle_framebuffer = context.framebuffer([self._idle_target])
 
@@ -80,9 +80,9 @@ class Drawer:
 
     def _render(self, triangle: moderngl.VertexArray, source: Surface, target: Surface) -> None:
         source.texture.use(self._unit)
-        self._sampler.use(self._unit)
+        self.sampler.use(self._unit)
         triangle.render(vertices=3, instances=target.spec.layers)
-        self._sampler.clear(self._unit)
+        self.sampler.clear(self._unit)
         self.park()
         check_error(self.context, "drawing", target.spec)
 
@@ -92,7 +92,7 @@ class Drawer:
         return self.context.query(samples=True)
 
     def delete_all(self) -> None:
-        delete(self._sampler, self._idle_framebuffer, self._idle_target)
+        delete(self.sampler, self._idle_framebuffer, self._idle_target)
         while self._programs:
             self._delete_oldest()
 
@@ -103,18 +103,24 @@ class Drawer:
             self._texels_written.popitem(last=False)
         return written >= self.specialise_after or route.digit_count > MAX_DIGITS
 
-    def _program(self, variant: Variant, route: Route | None) -> moderngl.VertexArray:
+    def program_of(self, text: str) -> moderngl.VertexArray:
+        """The triangle that draws a fragment shader other than the gather pass."""
+        return self._program(text, None)
+
+    def _program(self, variant: Variant | str, route: Route | None) -> moderngl.VertexArray:
         key = (variant, route)
         if key not in self._programs:
-            self._programs[key] = self._compile(variant, route)
+            if isinstance(variant, str):
+                self._programs[key] = self._compile(variant, None)
+            else:
+                geometry = geometry_shader() if variant.draws_layers else None
+                self._programs[key] = self._compile(fragment_shader(variant, route), geometry)
             if len(self._programs) > MAX_PROGRAMS:
                 self._delete_oldest()
         self._programs.move_to_end(key)
         return self._programs[key]
 
-    def _compile(self, variant: Variant, route: Route | None) -> moderngl.VertexArray:
-        text = fragment_shader(variant, route)
-        geometry = geometry_shader() if variant.draws_layers else None
+    def _compile(self, text: str, geometry: str | None) -> moderngl.VertexArray:
         try:
             program = self.context.program(
                 vertex_shader=vertex_shader(), geometry_shader=geometry, fragment_shader=text

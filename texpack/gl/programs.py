@@ -65,18 +65,23 @@ def set_unit(uniform: Any, unit: int, gl: RawGL) -> None:
 
 
 @contextmanager
-def sampled_at(unit: int, surface: Surface, gl: RawGL) -> Iterator[None]:
+def sampled_at(
+    unit: int, surface: Surface, gl: RawGL, sampler: moderngl.Sampler | None = None
+) -> Iterator[None]:
     """Binds a texture, and afterwards puts back what the user had in its unit."""
     target = TEXTURE_TARGETS[surface.spec.kind]
     gl.glActiveTexture(_FIRST_UNIT + unit)
-    texture, sampler = (
+    users_texture, users_sampler = (
         gl.integers(name)[0] for name in (_TEXTURE_BINDINGS[surface.spec.kind], _SAMPLER_BINDING)
     )
-    gl.glBindSampler(unit, 0)
+    if sampler:
+        sampler.use(unit)
+    else:
+        gl.glBindSampler(unit, 0)
     gl.glBindTexture(target, surface.texture.glo)
     try:
         yield
     finally:
         gl.glActiveTexture(_FIRST_UNIT + unit)
-        gl.glBindTexture(target, texture)
-        gl.glBindSampler(unit, sampler)
+        gl.glBindTexture(target, users_texture)
+        gl.glBindSampler(unit, users_sampler)

@@ -52,10 +52,13 @@ class RawGL:
         self._loader = context.mglo._context
 
     def __getattr__(self, name: str) -> Any:
-        load = getattr(self._loader, "load_opengl_function", None) or self._loader.load
-        convention = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
-        self.__dict__[name] = convention(ctypes.c_ubyte)(load(name))
+        self.__dict__[name] = self.typed(name, ctypes.c_ubyte)
         return self.__dict__[name]
+
+    def typed(self, name: str, result: type) -> Any:
+        """For a function that returns more than a boolean."""
+        load = getattr(self._loader, "load_opengl_function", None) or self._loader.load
+        return getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)(result)(load(name))
 
     def integers(self, name: int) -> list[int]:
         values = (ctypes.c_int * 4)()

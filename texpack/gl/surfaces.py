@@ -129,20 +129,30 @@ class Surface:
         )
         check_error(self.context, "copying into", spec)
 
-    def read(self, through_framebuffer: bool = False) -> Array:
-        """The texels. A read that leaves its sentinels standing did not happen, and is an error."""
-        texels = np.empty(self.spec.shape, self.spec.dtype)
+    def read_corner_into(self, destination: Any, corner: Spec) -> None:
+        """The first rows, columns and lanes, into an array or a pixel buffer."""
+        viewport = (0, 0, corner.width, corner.height)
+        self.as_framebuffer().read_into(destination, viewport, corner.lanes, dtype=self.spec.format)
+        check_error(self.context, "reading", self.spec)
+
+    def read(self, corner: Spec | None = None) -> Array:
+        """The texels, or a corner's.
+
+        A read that leaves its sentinels standing did not happen, and is an error.
+        """
+        spec = corner or self.spec
+        texels = np.empty(spec.shape, spec.dtype)
         memory = texels.reshape(-1).view(np.uint8).data
         head_is_read = tail_is_read = False
         for byte in _SENTINELS:  # Real data can equal one sentinel, but not both.
             sentinel = bytes([byte]) * min(len(memory), _SENTINEL_BYTES)
             head, tail = memory[: len(sentinel)], memory[-len(sentinel) :]
             head[:] = tail[:] = sentinel
-            if through_framebuffer:
-                self.as_framebuffer().read_into(texels, components=self.spec.lanes, dtype=self.spec.format)
+            if corner:
+                self.read_corner_into(texels, corner)
             else:
                 self.texture.read_into(texels)
-            check_error(self.context, "reading", self.spec)
+                check_error(self.context, "reading", self.spec)
             head_is_read |= head != sentinel
             tail_is_read |= tail != sentinel
             if head_is_read and tail_is_read:

@@ -90,7 +90,7 @@ class Texture:
     def read(self, through_framebuffer: bool = False) -> Array:
         with self.device._session:
             try:
-                return self.surface.read(through_framebuffer).view(self.spec.dtype)
+                return self.surface.read(self.spec if through_framebuffer else None).view(self.spec.dtype)
             finally:
                 if self._is_borrowed and self._surface:
                     self._surface.delete_framebuffer()
@@ -188,7 +188,7 @@ class Texture:
     __del__ = _drop
 
 
-def require_room(device: Device, spec: Spec, subject: object) -> None:
+def require_room(device: Device, spec: Spec, subject: object, remedy: str = "") -> None:
     side = device.max_3d_size if spec.kind == "3d" else device.max_texture_size
     layers = side if spec.kind == "3d" else device.max_layers
     if spec.layers > layers:
@@ -199,5 +199,5 @@ def require_room(device: Device, spec: Spec, subject: object) -> None:
     if max(spec.width, spec.height) > side:
         raise DeviceLimitError(
             f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "
-            f"Pass max_texture_size={side} if the layout can refold, or split the tensor."
+            + (remedy or f"Pass max_texture_size={side} if the layout can refold, or split the tensor.")
         )

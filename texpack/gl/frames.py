@@ -1,0 +1,146 @@
+"""FramePass: draws frames into a texture, with GL objects that last from one frame to the next."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputTypeError, ReleasedError
+from ..storage import Array, DType
+from .device import Device
+from .objects import is_released
+from .programs import sampled_at, set_uniform
+from .state import sampled_plainly
+from .surfaces import Spec, Surface, check_error
+from .textures import Texture, require_room
+
+_BYTE = np.dtype(np.uint8)
+_TEXEL_TYPES: dict[str, DType] = {
+    "f1": _BYTE,
+    "u1": _BYTE,
+    "f2": np.dtype(np.float16),
+    "f4": np.dtype(np.float32),
+}
+
+
+def is_texture(candidate: object) -> bool:
+    return isinstance(candidate, getattr(sys.modules.get("moderngl"), "Texture", ()))
+
+
+def texture_form(texture: Any) -> tuple[tuple[int, int], int]:
+    """The size and the lanes of a user's texture, after checking that it can be a frame."""
+    if is_released(texture):
+        raise ReleasedError("This moderngl texture has been released.")
+    if texture.samples or texture.depth or texture.dtype not in _TEXEL_TYPES:
+        raise InputTypeError(
+            f"A frame's texture has colours of dtype {', '.join(_TEXEL_TYPES)}, without multisampling; "
+            f"this one has {texture.dtype!r}."
+        )
+    return texture.size, texture.components
+
+
+def texel_type(texture: Any) -> DType:
+    return _TEXEL_TYPES[texture.dtype]
+
+
+def _borrowed(texture: Any) -> Surface:
+    return Surface(Spec(texture.width, texture.height, texture.components, texel_type(texture)), texture)
+
+
+def read_levels(texture: Any) -> Array:
+    """From 0 to 255. Floats run from 0 to 1, as a sampler sees them."""
+    with Device.from_context(texture.ctx)._session:
+        texels = _borrowed(texture).read()
+    return texels if texels.dtype == _BYTE else texels.clip(0, 1).astype(np.float32) * 255
+
+
+def fill_rows(texture: Any, runs: list[tuple[int, int, int]], texel: Array) -> None:
+    """Each run is a row, its first column and the one after its last."""
+    row = np.tile(texel, (texture.width, 1))
+    with Device.from_context(texture.ctx)._session as session:
+        for y, start, stop in runs:
+            texture.write(row[: stop - start], (start, y, stop - start, 1))
+        check_error(session.context, "drawing into", _borrowed(texture).spec)
+
+
+class FramePass:
+    """Its textures only grow, so frames of changing sizes soon stop allocating."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._kept: dict[tuple[str, int], Texture] = {}
+
+    def draw(
+        self,
+        text: str,
+        uniforms: Mapping[str, Any],
+        planes: Mapping[str, Any],
+        size: tuple[int, int],
+        dtype: DType,
+    ) -> Texture:
+        """The result lies in the first rows and columns of an RGBA texture, until the next draw."""
+        with self.device._session as session, ExitStack() as undo:
+            triangle = session.drawer.program_of(text)
+            target = self._at_least("target", Spec(*size, 4, dtype))
+            for unit, (name, plane) in enumerate(planes.items()):
+                if name not in triangle.program:
+                    continue
+                if is_texture(plane):
+                    undo.enter_context(sampled_plainly(plane, "2d", session.gl))
+                surface = _borrowed(plane) if is_texture(plane) else self._upload(name, plane)
+                undo.enter_context(sampled_at(unit, surface, session.gl, session.drawer.sampler))
+                triangle.program[name] = unit
+            for name, value in uniforms.items():
+                if name in triangle.program:
+                    set_uniform(triangle.program[name], value)
+            framebuffer = target.surface.as_framebuffer()
+            framebuffer.viewport = (0, 0, *size)
+            framebuffer.use()
+            triangle.render(vertices=3)
+            session.drawer.park()
+            check_error(session.context, "drawing a frame into", target.spec)
+            return target
+
+    def _upload(self, name: str, plane: Array) -> Surface:
+        height, width, lanes = plane.shape
+        surface = self._at_least(name, Spec(width, height, lanes, _BYTE, is_normalised=True)).surface
+        surface.texture.write(_contiguous(plane), (0, 0, width, height))
+        check_error(surface.context, "uploading", surface.spec)
+        return surface
+
+    def _at_least(self, name: str, spec: Spec) -> Texture:
+        kept = self._kept.get((name, spec.lanes))
+        if kept and kept.spec.width >= spec.width and kept.spec.height >= spec.height:
+            return kept
+        require_room(
+            self.device, spec, f"The {'result' if name == 'target' else 'frame'}", "Use a smaller one."
+        )
+        # Odd sides, since llvmpipe compiles a shader again for a texture with a side that is a power of two.
+        width, height = (
+            min(max(side, before, 2) | 1, self.device.max_texture_size)
+            for side, before in zip(spec.size, kept.spec.size if kept else (0, 0), strict=True)
+        )
+        self._kept[name, spec.lanes] = Texture.allocate(
+            self.device, spec._replace(width=width, height=height)
+        )
+        if kept:
+            kept.release()
+        return self._kept[name, spec.lanes]
+
+    def release(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].release()
+
+
+def _contiguous(plane: Array) -> Array:
+    """numpy is slow to copy where the last axis is short and has gaps, so that goes a lane at a time."""
+    if plane.shape[2] == 1 or (plane.strides[2] == 1 and plane.strides[1] == plane.shape[2]):
+        return np.ascontiguousarray(plane)
+    copy = np.empty(plane.shape, plane.dtype)
+    for lane in range(plane.shape[2]):
+        copy[..., lane] = plane[..., lane]
+    return copy

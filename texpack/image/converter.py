@@ -1,0 +1,145 @@
+"""Converter: frames in, tensors out."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any
+
+from ..errors import InputError, InputTypeError, ReleasedError
+from ..gl.device import Device, DeviceLike, as_device
+from ..gl.readbacks import FrameFuture
+from ..storage import Array
+from . import cpu, geometry
+from .conventions import choice
+from .frames import Frame, Source
+from .geometry import Placement, Size, as_size
+from .gpu import GpuEngine
+from .options import Options, Settings
+
+
+class _State:
+    def __init__(self, options: Options, engine: str, device: DeviceLike | None) -> None:
+        self.settings = Settings(options)
+        self.is_on_cpu = choice(engine, "engine", ("gl", "cpu")) == "cpu"
+        if self.is_on_cpu and self.settings.layout:
+            raise InputError("engine='cpu' makes no texture. Leave out layout=, and use tp.reference.pack.")
+        self.device = None if device is None else as_device(device)
+        self.engines: dict[Device, GpuEngine] = {}
+        self.last: Placement | None = None
+        self.is_closed = False
+        self.lock = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Converter(Options):
+    """Turns frames into tensors in one fragment pass. docs/images.md describes every option.
+
+    >>> with Converter("GRAY", size=(2, 1), format="GRAY", scale=0.5) as convert:
+    ...     convert([[10, 20, 30, 50]]).tolist()
+    [[[7.5], [20.0]]]
+    """
+
+    _: KW_ONLY
+    engine: str = "gl"
+    device: DeviceLike | None = None
+    _state: _State = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_state", _State(self, self.engine, self.device))
+
+    def __call__(
+        self, frame: Any, matrix: Any = None, *, source_size: Size | None = None, stride: int | None = None
+    ) -> Any:
+        """A new array, or with `layout` a TextureTensor. The other arguments hold for this frame only."""
+        return self._run(*self._prepare(frame, matrix, source_size, stride))
+
+    def submit(
+        self, frame: Any, matrix: Any = None, *, source_size: Size | None = None, stride: int | None = None
+    ) -> FrameFuture:
+        """The same without waiting for the GPU. The frame's memory is yours again as soon as this returns."""
+        read, placement = self._prepare(frame, matrix, source_size, stride)
+        if self._state.is_on_cpu or self._state.settings.layout:
+            future = FrameFuture()
+            future.set_result(self._run(read, placement))
+            return future
+        return self._engine(read).to_future(read, placement)
+
+    def to_source(self, points: Any) -> Array:
+        """Where (x, y) points of the tensor lie in the last frame, or before any in one of `source_size`."""
+        settings, placement = self._state.settings, self._state.last
+        if placement is None and settings.source.size is None:
+            raise InputError(
+                "The source's size is not known yet. Convert a frame first, or give source_size."
+            )
+        placement = placement or settings.place(as_size(settings.source.size, "source_size"))
+        return geometry.to_source(placement.matrix, points)
+
+    def close(self) -> None:
+        """Finish the frames in flight, and free the textures. A second call does nothing."""
+        with self._state.lock:
+            self._state.is_closed = True
+            engines, self._state.engines = self._state.engines, {}
+        for engine in engines.values():
+            engine.close()
+
+    def __enter__(self) -> Converter:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        given = ((f.name, getattr(self, f.name), f.default) for f in fields(self) if f.init)
+        unusual = (f"{name}={value!r}" for name, value, default in given if repr(value) != repr(default))
+        return f"Converter({', '.join(unusual)})"
+
+    def _prepare(
+        self, given: Any, matrix: Any, size: Size | None, stride: int | None
+    ) -> tuple[Frame, Placement]:
+        self._require_open()
+        source = self._state.settings.source
+        if size is not None or stride is not None:  # A stride belongs to one size.
+            kept_stride = source.stride if size is None or as_size(size, "source_size") == source.size else 0
+            source = Source.of(
+                source.format,
+                source.size if size is None else size,
+                kept_stride if stride is None else stride,
+            )
+        frame = source.read(given)
+        self._state.last = placement = self._state.settings.place(frame.size, matrix)
+        return frame, placement
+
+    def _run(self, frame: Frame, placement: Placement) -> Any:
+        settings = self._state.settings
+        if self._state.is_on_cpu:
+            return settings.arrange(cpu.run(frame.on_cpu(), settings, placement))
+        engine = self._engine(frame)
+        return engine.to_tensor(frame, placement) if settings.layout else engine.to_array(frame, placement)
+
+    def _engine(self, frame: Frame) -> GpuEngine:
+        """A texture is converted in its own context."""
+        state, planes = self._state, filter(None, (frame.pixels, frame.chroma) * frame.is_on_gpu)
+        devices = {*(as_device(plane.ctx) for plane in planes), *filter(None, [state.device])}
+        if len(devices) > 1:
+            raise InputError("The frame's textures and device= must all belong to one context.")
+        device = devices.pop() if devices else Device.default()
+        with state.lock:
+            self._require_open()
+            return state.engines.get(device) or state.engines.setdefault(
+                device, GpuEngine(device, state.settings)
+            )
+
+    def _require_open(self) -> None:
+        if self._state.is_closed:
+            raise ReleasedError("This converter has been closed. Make a new one.")
+
+
+def convert(
+    frame: Any, source_format: str | None = None, source_size: Size | None = None, **options: Any
+) -> Any:
+    """One frame through a Converter with these options. Its program stays compiled for the next call."""
+    if unknown := options.keys() - {member.name for member in fields(Converter) if member.init}:
+        raise InputTypeError(f"There is no option {min(unknown)!r}. help(tp.image.Converter) lists them.")
+    with Converter(source_format, source_size, **options) as converter:
+        return converter(frame)

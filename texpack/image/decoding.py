@@ -1,0 +1,87 @@
+"""Image files and Pillow images, as the levels that a viewer shows."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..dumps.loading import load_dump
+from ..errors import InputError, TexpackError
+from ..files import read_bytes
+from ..storage import Array
+from .geometry import as_size
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_FILE_BYTES = 1 << 30
+# Not all that Pillow opens: some of its formats run another program.
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000", "QOI", "DDS")
+
+
+def is_pillow(candidate: object) -> bool:
+    return isinstance(candidate, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+def load(path: str | os.PathLike[str], may_be_raw: bool) -> Image | Array:
+    from PIL import Image
+
+    suffix = Path(path).suffix.lower()
+    if suffix == ".npy":
+        return load_dump(path)
+    data = read_bytes(path, MAX_FILE_BYTES, "an image file")
+    if may_be_raw and Image.registered_extensions().get(suffix) not in _FORMATS:
+        return np.frombuffer(data, np.uint8)
+    return decode(data, str(path), "For a raw frame, give its format and size, and a name such as frame.yuv.")
+
+
+def decode(data: bytes, name: str, hint: str) -> Image:
+    from PIL import Image, UnidentifiedImageError
+
+    Image.init()
+    with _blaming(name):
+        try:
+            image = Image.open(
+                io.BytesIO(data), formats=[format for format in _FORMATS if format in Image.OPEN]
+            )
+        except UnidentifiedImageError:
+            raise InputError(
+                f"{name} is not an image of a known kind, such as PNG, JPEG or WebP. {hint}"
+            ) from None
+        as_size(image.size, f"{name}: its size")
+        image.load()
+        return image
+
+
+def levels_of(image: Image) -> Array:
+    """GRAY, RGB or RGBA, turned as its EXIF tag says. Of 16 bits the high byte is kept, as in cv2.imread."""
+    from PIL import ImageOps
+
+    with _blaming("The image"):
+        image = ImageOps.exif_transpose(image) or image
+        if image.mode == "F":
+            raise InputError("The image holds floats. Scale it to 0..255, as uint8.")
+        if image.mode.startswith("I"):
+            return np.asarray(np.asarray(image).clip(0, 0xFFFF) >> 8, np.uint8)
+        mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+        return np.asarray(image.convert(mode))
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except TexpackError:
+        raise
+    except Exception as error:  # Pillow raises many kinds.
+        raise InputError(f"{name} is damaged or cut short: {error}") from error

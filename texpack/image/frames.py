@@ -1,0 +1,239 @@
+"""Frame: whatever a user hands over, as planes of bytes or as textures."""
+
+from __future__ import annotations
+
+import os
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..errors import InputError, InputTypeError
+from ..gl.frames import is_texture, read_levels, texture_form
+from ..storage import Array, as_array, convert
+from . import colours, decoding
+from .colours import PACKED_SOURCES, YUV_SOURCES
+from .geometry import Size, as_size
+
+_BY_CHANNELS = {1: "GRAY", 3: "RGB", 4: "RGBA"}
+
+
+class Plane(NamedTuple):
+    """One plane of a YUV frame, as Android's YUV_420_888 gives it. Strides are in bytes; 0 is tight."""
+
+    data: Any
+    row_stride: int = 0
+    pixel_stride: int = 1
+
+
+class Frame(NamedTuple):
+    """Each plane is a (height, width, channels) array of bytes, or a moderngl texture."""
+
+    format: str
+    size: Size
+    pixels: Any  # the luma of a YUV frame
+    chroma: Any = None  # pairs: V then U for NV21, and otherwise U then V
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return is_texture(self.pixels)
+
+    def on_cpu(self) -> Frame:
+        if not self.is_on_gpu:
+            return self
+        return self._replace(pixels=read_levels(self.pixels), chroma=self.chroma and read_levels(self.chroma))
+
+
+class Source(NamedTuple):
+    """What is known of frames beforehand. A frame that knows its own size or format is believed."""
+
+    format: str | None
+    size: Size | None
+    stride: int
+
+    @staticmethod
+    def of(format: Any, size: Any, stride: Any) -> Source:
+        source = Source(
+            None if format is None else colours.source_format(format),
+            None if size is None else as_size(size, "source_size"),
+            _as_stride(stride, "stride"),
+        )
+        if source.format and source.size:
+            _row_stride(source.stride, source.size[0] * PACKED_SOURCES.get(source.format, 1), "stride")
+        return source
+
+    def read(self, given: Any) -> Frame:
+        if isinstance(given, str | os.PathLike):
+            given = decoding.load(given, may_be_raw=bool(self.format and self.size))
+        elif isinstance(given, bytes | bytearray) and not self.size:
+            given = decoding.decode(
+                bytes(given), "The frame", "For raw bytes, give source_format and source_size."
+            )
+        if decoding.is_pillow(given):
+            return Source(None, None, 0)._shaped(decoding.levels_of(given))
+        if is_texture(given):
+            return self._textures(given)
+        if self._is_planes(given):
+            return self._textures(*given) if all(map(is_texture, given)) else self._planes(*given)
+        array = _as_bytes(given)
+        if (array.ndim == 3 and self.format not in YUV_SOURCES) or (
+            array.ndim == 2 and self.format in (None, "GRAY")
+        ):
+            is_padded = self.stride and self.size and array.size == self.stride * self.size[1]
+            return self._buffer(array) if is_padded and self.format else self._shaped(array)
+        if array.ndim in (2, 3) and self.format in YUV_SOURCES and self._names_its_size(array):
+            return self._replace(
+                size=as_size((array.shape[1], len(array) * 2 // 3), "The frame's size"), stride=0
+            )._buffer(array)
+        return self._buffer(array)
+
+    def _is_planes(self, given: Any) -> bool:
+        if not isinstance(given, tuple | list) or isinstance(given, Plane) or len(given) not in (2, 3):
+            return False
+        return self.format in (None, *YUV_SOURCES) and not any(
+            isinstance(part, list | tuple | Integral) and not isinstance(part, Plane) for part in given
+        )
+
+    def _names_its_size(self, array: Array) -> bool:
+        """OpenCV keeps 4:2:0 in an array of one and a half times the rows."""
+        return (
+            not self.stride
+            and len(array) % 3 == array.shape[1] % 2 == 0
+            and array.shape[2:] in ((), (1,))
+            and (self.size is None or self.size[0] % 2 == self.size[1] % 2 == 0)
+        )
+
+    def _shaped(self, array: Array) -> Frame:
+        array = array if array.ndim == 3 else array[..., None]
+        format = self.format or _BY_CHANNELS.get(array.shape[2], "RGB")
+        if array.shape[2] != PACKED_SOURCES[format]:
+            raise InputError(
+                f"A {format} frame has shape (height, width, {PACKED_SOURCES[format]}), but this one has "
+                f"{array.shape}. Check source_format."
+            )
+        return Frame(format, as_size(array.shape[1::-1], "The frame's size"), array)
+
+    def _buffer(self, array: Array) -> Frame:
+        if not (self.format and self.size):
+            raise InputError(f"A frame of shape {array.shape} needs source_format and source_size.")
+        memory, (width, height), what = (
+            array.reshape(-1),
+            self.size,
+            f"A {self.size[0]}x{self.size[1]} {self.format} frame",
+        )
+        channels = PACKED_SOURCES.get(self.format, 1)
+        stride = _row_stride(self.stride, width * channels, "stride")
+        what += f" with stride {stride}" * bool(self.stride)
+        if self.format in PACKED_SOURCES:
+            return Frame(
+                self.format,
+                self.size,
+                _view(memory, 0, (height, width, channels), (stride, channels, 1), what),
+            )
+        columns, rows = _halved(self.size)
+        start = stride * height
+        if self.format != "I420":
+            strides = (max(stride, 2 * columns), 2, 1)
+        else:  # Chroma rows have half the stride, or as in MNN all of it: the length tells which.
+            is_wide = stride > width and memory.size >= start + stride * (2 * rows - 1) + columns
+            chroma_stride = stride if is_wide else (stride + 1) // 2
+            strides = (chroma_stride, 1, chroma_stride * rows)
+        chroma = _view(memory, start, (rows, columns, 2), strides, what)
+        return Frame(
+            self.format, self.size, _view(memory, 0, (height, width, 1), (stride, 1, 1), what), chroma
+        )
+
+    def _planes(self, luma: Any, *chroma: Any) -> Frame:
+        own = _as_bytes(luma) if not isinstance(luma, Plane) else None
+        size = (
+            as_size(own.shape[1::-1], "The frame's size") if own is not None and own.ndim > 1 else self.size
+        )
+        if size is None:
+            raise InputError("Planes that are flat need source_size.")
+        pixels = _plane(luma, size, 1, "Y", self.stride)
+        if len(chroma) == 2:
+            planes = [_plane(plane, _halved(size), 1, name) for plane, name in zip(chroma, "UV", strict=True)]
+            return Frame("I420", size, pixels, np.concatenate(planes, axis=2))
+        if self.format not in ("NV21", "NV12"):
+            raise InputError(
+                "Two planes need source_format='NV21' or 'NV12'. Otherwise give three: Y, U and V."
+            )
+        return Frame(self.format, size, pixels, _plane(chroma[0], _halved(size), 2, "chroma", self.stride))
+
+    def _textures(self, pixels: Any, *chroma: Any) -> Frame:
+        size, lanes = texture_form(pixels)
+        if not chroma and self.format not in YUV_SOURCES:
+            format = self.format or _BY_CHANNELS.get(lanes, "RGB")
+            if lanes < PACKED_SOURCES[format] or (format == "GRAY" and lanes > 1):
+                raise InputError(
+                    f"A texture of {lanes} components cannot be a {format} frame. Check source_format."
+                )
+            return Frame(format, size, pixels)
+        forms = [texture_form(plane) for plane in chroma]
+        if (
+            self.format not in ("NV21", "NV12")
+            or forms != [(_halved(size), 2)]
+            or chroma[0].dtype != pixels.dtype
+        ):
+            raise InputError(
+                "On the GPU a YUV frame is NV21 or NV12, as a pair of textures of one type: "
+                "the luma, and the chroma at half its size with two components."
+            )
+        return Frame(self.format, size, pixels, chroma[0])
+
+
+def _halved(size: Size) -> Size:
+    return (size[0] + 1) // 2, (size[1] + 1) // 2
+
+
+def _as_stride(stride: Any, name: str) -> int:
+    if not isinstance(stride, Integral) or not 0 <= int(stride) < 2**31:
+        raise InputError(f"{name} is a number of bytes, or 0 for tight rows; got {stride!r}.")
+    return int(stride)
+
+
+def _row_stride(stride: int, row: int, name: str) -> int:
+    if 0 < stride < row:
+        raise InputError(
+            f"The {name} is {stride} bytes, but a row takes {row}. Give it in bytes, or 0 for tight rows."
+        )
+    return stride or row
+
+
+def _as_bytes(given: Any) -> Array:
+    array = np.frombuffer(given, np.uint8) if isinstance(given, bytes) else as_array(given)
+    if array.dtype.kind in "fb":
+        raise InputTypeError(
+            f"A frame holds bytes, but this one is {array.dtype}. Scale it to 0..255, as uint8."
+        )
+    if array.dtype == np.int8:  # Java's bytes
+        return array.view(np.uint8)
+    if array.dtype != np.uint8 and array.size and not 0 <= array.min() <= array.max() <= 255:
+        raise InputError(
+            f"A frame holds levels from 0 to 255, but this one has {array.min()} to {array.max()}."
+        )
+    return convert(array, np.dtype(np.uint8))
+
+
+def _plane(given: Any, size: Size, channels: int, name: str, stride: int = 0) -> Array:
+    plane = given if isinstance(given, Plane) else Plane(given, stride, channels)
+    array, shape = _as_bytes(plane.data), (size[1], size[0], channels)
+    if array.ndim > 1 and not isinstance(given, Plane):
+        if array.shape not in (shape, (shape[0], shape[1] * channels)):
+            raise InputError(
+                f"The {name} plane must have shape {shape[: 2 + (channels > 1)]}, but has {array.shape}."
+            )
+        return array.reshape(shape)
+    step = max(_as_stride(plane.pixel_stride, "pixel_stride"), channels)
+    stride = _as_stride(plane.row_stride, "row_stride") or size[0] * step
+    _row_stride(stride, (size[0] - 1) * step + channels, f"{name} plane's row stride")
+    return _view(array.reshape(-1), 0, shape, (stride, step, 1), f"The {name} plane")
+
+
+def _view(memory: Array, start: int, shape: tuple[int, ...], strides: tuple[int, ...], what: str) -> Array:
+    """The last row need not have its padding."""
+    needed = start + sum((count - 1) * stride for count, stride in zip(shape, strides, strict=True)) + 1
+    if memory.size < needed:
+        raise InputError(f"{what} needs {needed} bytes, but {memory.size} were given.")
+    return as_strided(np.ascontiguousarray(memory)[start:], shape, strides, writeable=False)

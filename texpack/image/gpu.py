@@ -1,0 +1,66 @@
+"""Runs a converter's frames on one device."""
+
+from __future__ import annotations
+
+from ..gl import passes
+from ..gl.device import Device
+from ..gl.frames import FramePass
+from ..gl.readbacks import FrameFuture, Readbacks
+from ..gl.surfaces import Spec
+from ..gl.textures import Texture
+from ..layouts.planning import plan
+from ..layouts.steps import strided
+from ..storage import Array
+from ..tensor import TextureTensor
+from . import shader
+from .frames import Frame
+from .geometry import MAX_SIDE, Placement
+from .options import Settings
+
+_RGBA_IMAGE = "h w c -> | h | w | c"
+
+
+class GpuEngine:
+    def __init__(self, device: Device, settings: Settings) -> None:
+        self.device, self.settings = device, settings
+        self._pass = FramePass(device)
+        self._readbacks = Readbacks(device)
+
+    def to_array(self, frame: Frame, placement: Placement) -> Array:
+        with self.device._session:
+            pixels = self._draw(frame, placement).surface.read(corner=self._spec(placement))
+        return self.settings.arrange(pixels)
+
+    def to_future(self, frame: Frame, placement: Placement) -> FrameFuture:
+        self._readbacks.make_room()
+        with self.device._session:
+            return self._readbacks.start(
+                self._draw(frame, placement), self._spec(placement), self.settings.arrange
+            )
+
+    def to_tensor(self, frame: Frame, placement: Placement) -> TextureTensor:
+        """A gather pass puts the drawn pixels into the layout."""
+        settings, (width, height) = self.settings, placement.size
+        assert settings.layout is not None
+        target = plan(settings.shape(placement.size), settings.layout, storage=settings.dtype)
+        with self.device._session:
+            drawn = self._draw(frame, placement)
+            source = plan(
+                drawn.spec.shape, _RGBA_IMAGE, storage=settings.dtype, max_texture_size=MAX_SIDE + 1
+            )
+            axes = [(height, 4 * source.width), (width, 4), (settings.channels, 1)]
+            sizes, strides = zip(*(axes[2:] + axes[:2] if settings.is_planar else axes), strict=True)
+            texture = passes.regather(drawn, source, strided(sizes, strides), target, self.device)
+        return TextureTensor(target, self.device, texture, is_clean=True)
+
+    def close(self) -> None:
+        self._readbacks.close()
+        self._pass.release()
+
+    def _draw(self, frame: Frame, placement: Placement) -> Texture:
+        text, uniforms = shader.text(frame, self.settings), shader.uniforms(frame, self.settings, placement)
+        planes = {"pixels": frame.pixels, "chroma": frame.chroma}
+        return self._pass.draw(text, uniforms, planes, placement.size, self.settings.dtype)
+
+    def _spec(self, placement: Placement) -> Spec:
+        return Spec(*placement.size, self.settings.channels, self.settings.dtype)
