@@ -38,6 +38,13 @@ class Child:
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
             raise InputError(f"Cannot start {command[0]!r}: {reason}.") from None
+        # Its session keeps it from our signals, so a shell ends it if we die without closing it.
+        self._guard = None
+        if os.name == "posix":
+            orders = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self._process.pid}"]
+            self._guard = subprocess.Popen(
+                orders, stdin=pipe, stderr=subprocess.DEVNULL, start_new_session=True
+            )
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._stderr = b""
@@ -66,14 +73,10 @@ class Child:
 
     def fail(self, kind: str, what: str) -> NoAnswer:
         self.close(patience=0)
-        said = self._stderr.decode(errors="replace").strip()
-        return NoAnswer(
-            kind,
-            f"{what}. " + (f"Its standard error ends:\n{said}" if said else "Its standard error is empty."),
-        )
+        return NoAnswer(kind, f"{what}. {self._last_words()}")
 
-    def close(self, patience: float = _GRACE_SECONDS) -> None:
-        """Close its input, give it a moment to leave, and then end it."""
+    def close(self, patience: float = _GRACE_SECONDS) -> str:
+        """Close its input, give it a moment to leave, and then end it. If it left with an error, say so."""
         self._requests.put(None)
         try:
             with suppress(subprocess.TimeoutExpired):
@@ -83,10 +86,18 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL) if hasattr(
                     os, "killpg"
                 ) else self._process.kill()
+            if self._guard:
+                with self._guard:
+                    self._guard.kill()
             self._process.wait()
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
+        return f"{self._ending()}. {self._last_words()}" if self._process.returncode > 0 else ""
+
+    def _last_words(self) -> str:
+        said = self._stderr.decode(errors="replace").strip()
+        return f"Its standard error ends:\n{said}" if said else "Its standard error is empty."
 
     def _ending(self) -> str:
         if (status := self._process.returncode) is None:

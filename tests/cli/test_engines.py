@@ -2,7 +2,9 @@
 
 import base64
 import json
+import os
 import re
+import select
 import shlex
 import shutil
 import subprocess
@@ -40,8 +42,34 @@ def test_one_process_serves_every_case(texpack, tmp_path):
     assert len(list(tmp_path.glob("pid*"))) == 1
 
 
-def test_numbers_will_do_for_data(texpack):
-    assert texpack("conform", *FEW, "--command", engine("reply['data'] = result.tolist()"))[0] == 0
+def test_replies_as_other_languages_write_them(texpack):
+    data = "[x + 0.0 if abs(x) < np.inf else None for x in result.ravel().tolist()]"
+    numbers = f"reply.update(skip=False, error='', width=0, data={data})"
+    status, output = texpack("conform", *FEW, "-k", "5x7/special", "--command", engine(numbers))
+    assert (status, output.splitlines()[-1]) == (0, "5 passed, 0 failed, 0 skipped")
+
+
+def test_an_error_at_the_exit_is_mentioned(texpack):
+    command = shlex.join(["sh", "-c", f"{engine()}; echo leak >&2; exit 23"])
+    assert (
+        "exited with status 23. Its standard error ends:\nleak"
+        in texpack("conform", *FEW, "--command", command)[1]
+    )
+
+
+def test_a_program_does_not_outlive_a_killed_texpack(tmp_path):
+    fifo = tmp_path / "alive"
+    os.mkfifo(fifo)
+    command = shlex.join(["sh", "-c", f"sleep 100 > {fifo}; true"])
+    with (
+        subprocess.Popen(
+            [sys.executable, "-m", "texpack", "conform", *FEW, "--command", command], stdout=subprocess.PIPE
+        ) as parent,
+        fifo.open() as alive,
+    ):
+        parent.stdout.read(1)
+        parent.kill()
+        assert select.select([alive], [], [], 20)[0] and alive.read() == ""
 
 
 @pytest.mark.parametrize("op", ["pack", "unpack"])

@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from ..errors import InputError, Unsupported
 from ..layouts.planning import Plan
 from ..processes import Child, NoAnswer
 from ..reference.packing import encode, memory_of
-from ..storage import Array, as_array, cast
+from ..storage import Array, cast
 from .checks import Case, Failure, Sample, expect_tensor, soiled
 from .runner import Result, judge
 from .wire import from_base64, plan_to_json, to_base64
@@ -49,23 +50,24 @@ class CommandTarget:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._child:
-            self._child.close()
+        if self._child and (complaint := self._child.close()) and self._requests:
+            print(f"texpack: at the end of its input the program {complaint}", file=sys.stderr)
 
     def _check(self, sample: Sample) -> None:
         plan, tensor = sample.plan, sample.tensor()
         if sample.direction == "unpack":
-            got = self._ask("unpack", memory_of(soiled(encode(tensor, plan), plan), plan), plan)
+            got = self._ask("unpack", memory_of(soiled(encode(tensor, plan), plan), plan), tensor, plan)
             expect_tensor("unpack", got.reshape(plan.shape) if got.size == plan.size else got, tensor, plan)
             return
-        comparison = compare(self._ask("pack", tensor, plan), tensor, plan, Rules(), may_refold=False)
+        texels = self._ask("pack", tensor, memory_of(encode(tensor, plan), plan), plan)
+        comparison = compare(texels, tensor, plan, Rules(), may_refold=False)
         if comparison.slots is None:
             raise Failure(f"pack: {comparison.size_problem.partition('. ')[0]}", comparison, "size")
         if wrong := np.count_nonzero(comparison.slots.wrong):
             first = first_mismatches(comparison, comparison.slots.wrong, 1)[0]
             raise Failure(f"pack: {wrong} wrong, the first at {first}", comparison)
 
-    def _ask(self, operation: str, data: Array, plan: Plan) -> Array:
+    def _ask(self, operation: str, data: Array, wanted: Array, plan: Plan) -> Array:
         if self._hangs >= MAX_HANGS:
             raise Unsupported(f"{GIVEN_UP} it had hung {MAX_HANGS} times")
         if self._restarts >= MAX_RESTARTS_IN_A_ROW:
@@ -82,8 +84,8 @@ class CommandTarget:
         try:
             line = child.ask(json.dumps(request).encode(), self.timeout)
             try:
-                reply = self._parse(line, plan)
-            except (RecursionError, TypeError, ValueError) as error:
+                reply = self._parse(line, wanted)
+            except (OverflowError, RecursionError, TypeError, ValueError) as error:
                 raise child.fail(
                     "garbled_reply", f"The reply {line[:80].strip()!r} is garbled: {error}"
                 ) from None
@@ -106,27 +108,32 @@ class CommandTarget:
         values: Array = reply["data"]
         return values
 
-    def _parse(self, line: bytes, plan: Plan) -> dict[str, Any]:
+    def _parse(self, line: bytes, wanted: Array) -> dict[str, Any]:
         reply = json.loads(line)
         if not isinstance(reply, dict) or reply.get("id") != self._requests:
             raise ValueError(f'it is not an object with "id": {self._requests}')
-        reply = {name: value for name, value in reply.items() if value is not None}
+        reply = {name: value for name, value in reply.items() if value or name == "data"}
         if not reply.keys() & {"skip", "error"}:
             data = reply.get("data")
             if not isinstance(data, str | list):
                 raise ValueError('it has no "data", "skip" or "error"')
             reply["data"] = (
-                from_base64(data, plan.dtype) if isinstance(data, str) else _from_numbers(data, plan)
+                from_base64(data, wanted.dtype) if isinstance(data, str) else _from_numbers(data, wanted)
             )
         return reply
 
 
-def _from_numbers(numbers: list[Any], plan: Plan) -> Array:
-    given = as_array(numbers).reshape(-1)
-    values = cast(given, plan.dtype)
-    if plan.dtype.kind != "f" and (values != given).any():
-        raise ValueError(f"it has numbers that {plan.dtype} cannot hold")
-    return values
+def _from_numbers(numbers: list[Any], wanted: Array) -> Array:
+    given = np.array(numbers, np.float64).reshape(-1)  # null becomes NaN
+    values = cast(given, wanted.dtype)
+    if wanted.dtype.kind != "f" and (values != given).any():
+        raise ValueError(f"it has numbers that {wanted.dtype} cannot hold")
+    if values.size != wanted.size or wanted.dtype.kind != "f":
+        return values
+    # JSON has no infinity and no NaN's payload, and JavaScript writes -0 as 0.
+    right = wanted.ravel()
+    with np.errstate(all="ignore"):
+        return np.where((values == right) | (np.isnan(values) & ~np.isfinite(right)), right, values)
 
 
 def _words(command: str) -> list[str]:

@@ -17,11 +17,11 @@ from . import failure_files, suite
 from .checks import Case, Sample
 from .command import DEFAULT_TIMEOUT, CommandTarget
 from .failure_files import SavedFailure, reading
-from .harness import kernel_causes
+from .harness import kernel_causes, tolerance
 from .harness.attempts import Attempt
+from .harness.bench import Bench
 from .harness.checking import as_timeout
-from .harness.kernel import Bench, Launch
-from .harness.kernel_subject import tolerance_notes
+from .harness.launch import Launch
 from .harness.packer import attempt_packing
 from .harness.sweep_report import SweepReport
 from .runner import Target
@@ -109,7 +109,7 @@ def _replay_kernel(
     # The file has no reference to experiment with, but it has what was learnt from that.
     if attempt.fault and not attempt.accident and _is_the_same(attempt.comparison, before):
         report = replace(report, explanations=saved.explanations or report.explanations)
-    return replace(report, renderer=bench.device.renderer, notes=[*report.notes, *tolerance_notes(attempt)])
+    return replace(report, renderer=bench.device.renderer, notes=[*report.notes, tolerance.note_on(attempt)])
 
 
 def _is_the_same(now: Comparison, before: Comparison) -> bool:

@@ -63,7 +63,7 @@ def seeded(shape: Shape, dtype: DType, random: np.random.Generator) -> Array:
     """Values that arithmetic can use: of both signs, never zero, and distinct until the type runs out."""
     size = prod(shape)
     if dtype.kind == "f":
-        low, high = bits(np.array([0.25, 2], dtype)).tolist()
+        low, high = bits(np.array([0.25, 8], dtype)).tolist()
     else:
         low, high = 1, min(max(2 * size, 100), np.iinfo(dtype).max) + 1
     count = high - low

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import CompileError, InputError
+from ..errors import CompileError, InputError, TexpackError
 from ..layouts.shapes import Shape, ceil_div
 from ..shaders.kernels import Shader, vertex_shader
-from ..storage import Array
+from ..storage import Array, bits
 from .device import Device
 from .objects import delete
 from .programs import (
@@ -28,8 +28,13 @@ from .programs import (
 from .surfaces import Spec, Surface, check_error
 
 _MAX_PROGRAMS = 32
+_GUARD_TEXELS = 1024
 _WORK_GROUP_SIZE = 0x8267
 _LAYER_UNIFORMS = ("tp_layer", "layer")
+
+
+class Overrun(TexpackError):
+    """A shader wrote past the end of its output buffer."""
 
 
 class Operand(NamedTuple):
@@ -85,7 +90,10 @@ class KernelRunner:
                 return (context.compute_shader(shader.text),)
             program = context.program(vertex_shader=vertex, fragment_shader=shader.text)
         except Exception as error:
+            context.clear_errors()
             problems = shader.user.explain(str(error), shader.first_line)
+            if "Linker" in str(error):
+                problems += "\nOf a fragment shader's inputs, texpack supplies each `in vec2`, vec3 and vec4."
             raise CompileError(
                 f"The kernel does not compile on {self.device.renderer}:\n{problems}"
             ) from None
@@ -117,9 +125,13 @@ class _Bindings:
         spec, before, _ = self.job.output
         layer_uniforms = [self.unbound.pop(name) for name in _LAYER_UNIFORMS if name in self.unbound]
         self._require_all_bound()
-        declared = self.user.output_type() or spec.dtype.kind
-        if declared[0].replace("v", "f") != spec.dtype.kind:
-            raise InputError(f"The shader writes {declared}, but the output is {spec.dtype}. Check storage=.")
+        declared = self.user.output_types()
+        if declared and spec.dtype.kind not in (kind[0].replace("v", "f") for kind in declared):
+            raise InputError(
+                f"The shader writes {declared[0]}, but the output is {spec.dtype}. Check storage=."
+            )
+        if self.job.workgroups is not None:
+            raise InputError("workgroups= is for a compute shader, and this one has no local_size.")
         texels = before.reshape(spec.layers, spec.height, spec.width, spec.lanes).copy()
         canvas = self.undo.enter_context(self.session.scratch(spec._replace(layers=1, kind="2d")))
         self.undo.callback(self.session.drawer.park)
@@ -144,21 +156,32 @@ class _Bindings:
             )
         member = self.unbound.pop(writable[0])
         self._require_all_bound()
-        target = self._bind(member, self.job.output)
+        if _kind(member) == "image":
+            target: Surface = self._bind(member, self.job.output)
+            self._run((spec.width, spec.height, spec.layers))
+            return target.read()
+        # Texels past the end show an overrun, unless the shader takes its bound from the buffer's length.
+        texels, used = before.copy(), len(_memory(before, memory))
+        guarded = np.full(
+            (used + _GUARD_TEXELS * (not self.user.mentions("length")), spec.lanes), before.flat[0]
+        )
+        buffer = self._bind(member, Operand(spec, guarded, None))
+        self._run(
+            (used, 1, 1) if memory or self.user.is_one_dimensional else (spec.width, spec.height, spec.layers)
+        )
+        buffer.read_into(guarded)
+        if count := np.count_nonzero((bits(guarded[used:]) != bits(before.flat[0])).any(axis=1)):
+            raise Overrun(f"The shader wrote {count} texels past the end of its output, which has {used}.")
+        _memory(texels, memory)[:] = guarded[:used]
+        return texels
+
+    def _run(self, invocations: Shape) -> None:
         local = (ctypes.c_int * 3)()
         self.session.gl.glGetProgramiv(self.program.glo, _WORK_GROUP_SIZE, local)
-        extent = (
-            (memory, 1, 1) if memory and _kind(member) == "buffer" else (spec.width, spec.height, spec.layers)
-        )
-        groups = self.job.workgroups or tuple(map(ceil_div, extent, local))
+        groups = self.job.workgroups or tuple(map(ceil_div, invocations, local))
         self.program.run(*groups)
         self.session.context.memory_barrier()
-        check_error(self.session.context, f"dispatching {groups} work groups into", spec)
-        if isinstance(target, Surface):
-            return target.read()
-        texels = before.copy()
-        target.read_into(_memory(texels, memory))
-        return texels
+        check_error(self.session.context, f"dispatching {groups} work groups into", self.job.output.spec)
 
     def _bind(self, member: Any, operand: Operand) -> Any:
         kind, spec, unit = _kind(member), operand.spec, next(self._units)
@@ -191,6 +214,11 @@ class _Bindings:
 
     def _set(self, member: Any, value: Any) -> None:
         if _kind(member) == "uniform":
+            declaration = self.user.declaration_of(member.name)
+            if declaration and "[" not in declaration and np.size(value) > member.dimension:
+                raise InputError(
+                    f"Uniform {member.name} takes {member.dimension} values, but was given {np.size(value)}."
+                )
             set_uniform(member, value)
         elif _kind(member) == "block":
             data = np.ascontiguousarray(value).tobytes()

@@ -143,8 +143,8 @@ def identify(
     if not confirmed:
         if np.isinf(nearest.mean_error):
             return Match(None, np.inf, _remark="The frame or the tensor is too plain, or not finite.")
-        options = _spell(ranked[0][1].options)
-        remark = f"The nearest is off by {nearest.mean_error:.3g} levels on average: {options}"
+        tried = _spell(ranked[0][1].options)
+        remark = f"The nearest is off by {nearest.mean_error:.3g} levels on average: {tried}"
         return Match(None, nearest.error, _remark=remark)
     least = min(fit.mean_error for fit, _ in confirmed)
     (best, _), *_ = equals = sorted(

@@ -92,11 +92,8 @@ def vertex_shader(fragment: str) -> str:
     """In the fragment shader's version. Each of its inputs gets the texture coordinates, from 0 to 1."""
     text = UserText.of(fragment)
     varyings = text.varyings()
-    if odd := [f"{kind} {name}" for kind, name in varyings if kind not in ("vec2", "vec3", "vec4")]:
-        raise InputError(
-            f"The shader has `in {odd[0]}`, but texpack can only supply texture coordinates, as a vec2, vec3 "
-            "or vec4. Make it a uniform."
-        )
+    if odd := text.odd_varying():
+        raise InputError(f"The shader has `{odd}`, but texpack supplies each input as a vec2, vec3 or vec4.")
     return f"{text.version}\n" + files.fill(
         "kernel/cover.vert",
         outputs="".join(f"{text.location_of(name)}out {kind} {name};\n" for kind, name in varyings),

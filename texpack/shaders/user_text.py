@@ -13,7 +13,8 @@ MAX_CHARACTERS = 1 << 20
 _COMMENT = re.compile(r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+([0-9]{1,4})[^\n]*", re.MULTILINE)
 _EXTENSION = re.compile(r"^[ \t]*#[ \t]*extension\b[^\n]*", re.MULTILINE)
-_PRECISION = r"(?:(?:lowp|mediump|highp)\s+)?"
+_LINE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n]*", re.MULTILINE)
+_PRECISION = r"(?:\w+\s+)?"  # or a macro for one
 # Mesa writes 0:12(5), NVIDIA 0(12), and AMD, Apple and ANGLE write ERROR: 0:12.
 _LOGGED_LINE = re.compile(r"^(?:(ERROR|WARNING): )?[0-9]+(?::([0-9]+)(?:\([0-9]+\))?|\(([0-9]+)\)) ?: ?(.*)")
 _MAX_ERRORS = 5
@@ -27,8 +28,9 @@ class UserText:
             raise InputError(f"The shader has {len(source)} characters, and the limit is {MAX_CHARACTERS}.")
         self.source = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
         self.code = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), self.source)
-        if "\0" in self.code:  # The driver would stop reading there.
-            raise InputError("The shader holds a NUL character. Was its file read with the wrong encoding?")
+        self.code = _LINE.sub("", self.code)  # Errors are told by the lines of the string.
+        if odd := re.search("[\0\ud800-\udfff]", self.code):
+            raise InputError(f"The shader holds {odd[0]!a}. Was its file read with the wrong encoding?")
         version = _VERSION.search(self.code)
         self.version = version[0].strip() if version else ""
         if version and int(version[1]) < 130:
@@ -43,6 +45,10 @@ class UserText:
     @property
     def is_compute(self) -> bool:
         return bool(re.search(r"\blocal_size_[xyz]\b", self.code))
+
+    @property
+    def is_one_dimensional(self) -> bool:
+        return not re.search(r"\bgl_(?:GlobalInvocationID|WorkGroupID)\b(?!\s*\.x\b)", self.code)
 
     def mentions(self, name: str) -> bool:
         """Of `light.colour` or `taps[2]`, the first word counts."""
@@ -74,23 +80,32 @@ class UserText:
         return name
 
     def varyings(self) -> list[tuple[str, str]]:
-        found = re.findall(rf"\b(?:in|varying)\s+{_PRECISION}(\w+)\s+(\w+(?:\s*,\s*\w+)*)\s*;", self.code)
+        found = re.findall(
+            rf"\b(?:in|varying)\s+{_PRECISION}(vec[234])\s+(\w+(?:\s*,\s*\w+)*)\s*;", self.code
+        )
         return list(dict.fromkeys((kind, n.strip()) for kind, names in found for n in names.split(",")))
+
+    def odd_varying(self) -> str | None:
+        """One that is not a vector of floats. It may be left out by the preprocessor, if that is used."""
+        found = re.search(rf"\bin\s+{_PRECISION}(?:float|u?int|[iu]vec[234]|mat\w+)\s+\w+\s*;", self.code)
+        return found[0] if found and not re.search(r"#\s*if", self.code) else None
 
     def location_of(self, varying: str) -> str:
         found = re.search(rf"(layout\s*\([^)]*\)\s*)in\s+{_PRECISION}\w+\s+{varying}\s*;", self.code)
         return found[1] if found else ""
 
-    def output_type(self) -> str | None:
-        found = re.search(rf"\bout\s+{_PRECISION}([iu]?vec[234]|float|u?int)\s+\w+\s*;", self.code)
-        return found[1] if found else None
+    def output_types(self) -> list[str]:
+        """There may be several, in branches of the preprocessor."""
+        return re.findall(rf"\bout\s+{_PRECISION}([iu]?vec[234]|float|u?int)\s+\w+\s*;", self.code)
 
     def header(self, default: Dialect) -> str:
         """The lines that must come before any code: the user's own, if there are any."""
         version, _, precisions = HEADERS[
             "300 es" if self.version.endswith(("es", "300")) else default
         ].partition("\n")
-        return "\n".join([self.version or version, *_EXTENSION.findall(self.code), precisions])
+        # One that is required may stand in a branch of the preprocessor that is not taken.
+        extensions = (re.sub(r"\brequire\b", "enable", line) for line in _EXTENSION.findall(self.code))
+        return "\n".join([self.version or version, *extensions, precisions])
 
     def as_complete_shader(self) -> tuple[str, int]:
         """ES allows nothing before #version. Gives the text, and the line at which the user's begins."""

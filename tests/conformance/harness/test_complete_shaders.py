@@ -65,7 +65,8 @@ def test_a_compile_error_names_the_line(device):
         ("", "", {"inputs": {"input0": "packed"}}, "nothing called 'input0'"),
         ("", "", {"storage": "int32"}, "must be declared as isampler2D"),
         ("", "", {"storage": {"output": "int32"}, "values": lambda _, shape: np.ones(shape)}, "writes vec4"),
-        ("in vec2 v_uv;", "in vec2 v_uv; flat in int slice;", {}, "`in int slice`"),
+        ("uniform vec2 u_gain;", "flat in ivec2 u_gain;", {"uniforms": None}, "texpack supplies each"),
+        ("", "", {"uniforms": {"u_gain": (1, 2, 3, 4)}}, "takes 2 values, but was given 4"),
         ("330", "100", {}, "too old"),
     ],
 )
@@ -91,13 +92,28 @@ def test_a_compute_shader_on_buffers(device):
             np.subtract,
             {"first": "tflite_buffer", "second": "tflite_buffer"},
             "tflite_buffer",
-            uniforms=lambda *plans: {
-                "Sizes": np.array([plans[-1].stream_length - missed, 0, 0, 0], np.int32)
-            },
+            uniforms=lambda *plans: {"Sizes": [plans[-1].stream_length - missed, 0, 0, 0]},
         )
 
     assert check(missed=0)
     assert check(missed=1).causes[0].kind == "unwritten"
+    assert check(missed=-1).causes[0].kind == "writes_outside"
+
+
+def test_branches_of_the_preprocessor(device):
+    branches = """
+        #line 100
+        #define P highp
+        #ifdef INTEGERS
+        flat in int id;
+        out ivec4 colour;
+        #else
+        in P vec2 v_uv;
+        out vec4 colour;
+        #endif
+    """
+    source = (FRAGMENT % "300 es").replace("in vec2 v_uv;", "").replace("out vec4 colour;", branches)
+    assert doubling(source)
 
 
 def test_compute_needs_gl_4_3():

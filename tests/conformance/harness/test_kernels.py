@@ -103,7 +103,7 @@ def test_a_broadcast_that_divides_by_padding(device):
     [
         ("if (texel.x == 2) discard; return fetch_a(texel);", same, (1, 5), "unwritten"),
         ("return fetch_a(texel).rbga;", same, (1, 2), "input_lanes_swapped"),
-        ("return fetch_a(texel) + 0.001 * fetch_a(texel + ivec3(9, 0, 0));", same, (1, 1), "reads_outside"),
+        ("return fetch_a(texel) + 0.001 * fetch_a(texel + ivec3(99, 0, 0));", same, (1, 1), "reads_outside"),
         ("return fetch_a(ivec3(texel.x, (shape_a(0) - 1) / 2 - texel.y, 0));", same, (3, 1), "rows_flipped"),
         ("return exp(fetch_a(texel));", np.exp, (1, 1), "dirty_padding"),
     ],
@@ -215,14 +215,21 @@ def test_a_compile_error_names_the_users_line(device, header):
         ({"reference": np.ravel, "output": "tflite_phwc4"}, r"returned shape \(1,\).*takes rank 4"),
         ({"reference": lambda a: a[:0], "shapes": FEW}, "It is empty"),
         (
-            {"reference": lambda a: a * 1e-9, "source": COPY.replace("fetch", "0.0 * fetch")},
+            {
+                "reference": lambda a: a * 1e-9,
+                "source": COPY.replace("fetch", "0.0 * fetch"),
+                "shapes": [(2, 2)],
+            },
             "zeros would pass",
         ),
+        ({"source": COPY + "\udc80"}, "wrong encoding"),
+        ({"save_to": 3}, "path of a folder"),
+        ({"workgroups": 1}, "for a compute shader"),
         ({"reference": "a"}, "must be a function"),
         ({"shapes": []}, "nothing would be checked"),
         ({"shapes": (3, 5)}, r"Write shapes=\[\(3, 5\)\]"),
         ({"shapes": [{"b": (3,)}]}, "the inputs are"),
-        ({"shapes": "h w+1"}, "Cannot read 'w\\+1'"),
+        ({"shapes": "h w-1"}, "Cannot read 'w-1'"),
         ({"shapes": iter(lambda: (1,), None)}, "more than 100000"),
         ({"source": "float x;"}, "needs `vec4 compute"),
         ({"source": None}, "GLSL text"),
@@ -270,3 +277,77 @@ def test_an_endless_shader_is_stopped():
         print(report.ok, report.shapes, report.causes[0].kind, tp.pack([1.0]).numpy())
     """
     assert run_python("-c", script, GALLIUM_DRIVER="softpipe").stdout == "False {'a': (1, 5)} timeout [1.]\n"
+
+
+def per_element(statements):
+    """A kernel whose `statements` return the element at I(0), I(1), ..."""
+    helper = f"float element(ivec3 texel, int lane) {{ {statements} }}"
+    return "#define I(axis) index_of(texel, lane, axis)\n" + helper + BY_ELEMENT % "element(texel, lane)"
+
+
+@pytest.mark.parametrize(("function", "reference"), [("max", np.max), ("min", np.min)])
+def test_max_and_min_do_not_swallow_the_poison(device, function, reference):
+    def check(count, **options):
+        loop = f"for (int k = 1; k < {count}; k++) m = {function}(m, get_a(I(0), k));"
+        source = per_element(f"float m = get_a(I(0), 0); {loop} return m;")
+        return tp.check_kernel(source, lambda a: reference(a, 1), A, **options)
+
+    assert check("shape_a(1)", shapes="r c", poison_padding=True)
+    assert kinds(check("shape_a(1) + 1", shapes=[(3, 40)], shrink=False)) == ["reads_outside"]
+    assert kinds(check("shape_a(1) + 1", shapes=[(3, 41)], shrink=False, poison_padding=True)) == [
+        "reads_padding"
+    ]
+
+
+def test_a_long_sum_may_cancel(device):
+    source = per_element(
+        "float s = 0.0; for (int k = %d; k < shape_a(1); k++) s += get_a(I(0), k); return s;"
+    )
+    options = {"shapes": [(1, k) for k in range(4000, 4100)], "shrink": False}
+    assert tp.check_kernel(source % 0, lambda a: a.sum(1), A, **options)
+    report = tp.check_kernel(source % 1, lambda a: a.sum(1), A, **options)
+    assert (report.failed, "tail_dropped" in kinds(report)) == (100, False)
+
+
+def test_small_results_get_a_small_tolerance(device):
+    source = "vec4 compute(ivec3 texel) { return fetch_a(texel) * %s; }"
+    options = {"shapes": [(1, 1000)], "storage": "float16", "shrink": False}
+    assert tp.check_kernel(source % "0.001", lambda a: a / 1000, A, **options)
+    assert not tp.check_kernel(source % "0.00099", lambda a: a / 1000, A, **options)
+
+
+def test_a_missing_clamp_at_six_shows(device):
+    assert not tp.check_kernel(
+        "vec4 compute(ivec3 t) { return max(fetch_a(t), 0.0); }", lambda a: a.clip(0, 6), A
+    )
+
+
+def test_only_the_input_that_must_loses_its_signs(device):
+    source = "vec4 compute(ivec3 t) { return %s * inversesqrt(fetch_b(t)); }"
+    arguments = lambda a, b: a / np.sqrt(b), AB
+    assert tp.check_kernel(source % "fetch_a(t)", *arguments, shapes=[(8, 8)])
+    assert not tp.check_kernel(source % "abs(fetch_a(t))", *arguments, shapes=[(8, 8)])
+
+
+def test_causes_that_fit_only_a_tiny_case_are_dropped(device):
+    assert kinds(tp.check_kernel(COPY, np.add, AB, shapes="h w")) == ["input_ignored"]
+    leaky = tp.check_kernel(
+        "vec4 compute(ivec3 t) { return max(fetch_a(t), 0.0); }",
+        lambda a: np.maximum(a, a / 10),
+        A,
+        shapes="h w",
+    )
+    assert (leaky.ok, leaky.causes) == (False, [])
+
+
+def test_a_kernel_that_holds_its_size_is_not_shrunk(device):
+    arguments = per_element("return get_a(min(I(0) + 1, 7));"), np.flip, A
+    assert tp.check_kernel(*arguments, shapes=[(7,)]).shapes == {"a": (7,)}
+    assert tp.check_kernel(*arguments, shapes=[(7,)], shrink=True).shapes == {"a": (1,)}
+
+
+def test_sizes_with_a_margin_and_a_factor(device):
+    seen = []
+    source = per_element("return get_a(I(0), I(1)) - get_a(I(0) + 2, I(1));")
+    assert tp.check_kernel(source, lambda a: seen.append(a.shape) or a[:-2] - a[2:], A, shapes="h+2 4*c")
+    assert (seen[0], {columns % 4 for _, columns in seen}) == ((3, 4), {0})

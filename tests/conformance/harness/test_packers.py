@@ -53,3 +53,20 @@ def test_edge_shapes():
     assert tp.edge_shapes(ranks=[0]) == [()]
     with pytest.raises(tp.TexpackError, match="no edge-case shape of rank 2"):
         tp.edge_shapes("tflite_phwc4", ranks=2)
+
+
+def test_the_shape_of_the_result():
+    assert tp.check_packer(lambda a, p: right(a, p).reshape(p.height, p.width, 2, 2)).notes == []
+    report = tp.check_packer(lambda a, p: right(a, p).reshape(p.width, p.height, 4))
+    assert "the packer's texture is 1x2, and the layout's 2x1" in str(
+        report
+    ) or "is 2x1, and the layout's 1x2" in str(report)
+
+
+def test_integers_that_pass_through_float32():
+    assert not tp.check_packer(lambda a, p: right(a.astype(np.float32), p), storage="int32")
+
+
+def test_a_packer_that_takes_no_plan():
+    with pytest.raises(tp.TexpackError, match="must take both"):
+        tp.check_packer(lambda array: array)

@@ -62,5 +62,8 @@ class Subject(Protocol):
 
     def notes(self, attempt: Attempt) -> list[str]: ...
 
+    def is_made_for(self, attempt: Attempt) -> bool:
+        """Whether the code seems to be written for this attempt's shapes alone."""
+
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         """What a failure file needs to run the attempt again."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -19,9 +20,11 @@ from ...layouts.registry import LayoutLike
 from ...layouts.shapes import as_positive
 from ...shaders.kernels import OUTPUT
 from ...storage import Storage, storage_type
+from . import tolerance
+from .bench import Bench
 from .edge_cases import cases_of
-from .kernel import Bench, Launch
-from .kernel_subject import DEFAULT_TOLERANCES, KernelSubject
+from .kernel_subject import KernelSubject
+from .launch import Launch
 from .packer import Packer, PackerSubject
 from .sweep import sweep
 from .sweep_report import SweepReport
@@ -53,7 +56,7 @@ def check_kernel(
     workgroups: Any = None,
     timeout: float | None = None,
     seed: int = 0,
-    shrink: bool = True,
+    shrink: bool | None = None,
     save_to: str | os.PathLike[str] | None = None,
     device: DeviceLike | None = None,
 ) -> SweepReport:
@@ -80,8 +83,8 @@ def check_kernel(
     limit = as_positive(max_texture_size, "max_texture_size")
     cases = cases_of(shapes, layouts, every_layout[OUTPUT], limit)
     is_default = ulps is None and atol is None and rtol is None
-    tolerance = DEFAULT_TOLERANCES.get(dtypes[OUTPUT], 0) * is_default
-    rules = Rules(ulps or 0, atol or tolerance, rtol or tolerance, checks_padding=checks_padding(padding))
+    default = tolerance.DEFAULTS.get(dtypes[OUTPUT], 0) * is_default
+    rules = Rules(ulps or 0, atol or default, rtol or default, checks_padding=checks_padding(padding))
     launch_for = partial(
         Launch.resolve,
         source,
@@ -112,7 +115,7 @@ def check_kernel(
             raise type(error)(f"{error}\n{_SHAPES_HINT}") from error.__cause__
     if report and subject.has_non_zero and not subject.could_fail:
         raise InputError(
-            f"Every expected value is within atol={tolerance:g} of zero, so zeros would pass. Give rtol=."
+            f"Every expected value is within atol={default:g} of zero, so zeros would pass. Give rtol=."
         )
     return report
 
@@ -126,11 +129,16 @@ def check_packer(
     storage: Storage = None,
     max_texture_size: int = DEFAULT_LIMIT,
     seed: int = 0,
-    shrink: bool = True,
+    shrink: bool | None = None,
     save_to: str | os.PathLike[str] | None = None,
 ) -> SweepReport:
     """Call `packer(array, plan)` on many shapes, and compare the texels that it returns, bit for bit."""
     _require_callable(packer, "packer")
+    try:
+        with suppress(ValueError):  # Some built-in functions have no signature.
+            inspect.signature(packer).bind(None, None)
+    except TypeError:
+        raise InputTypeError("The packer is called as packer(array, plan), and must take both.") from None
     layout, limit = registry.layout(layout), as_positive(max_texture_size, "max_texture_size")
     plan_for = partial(plan, layout=layout, storage=storage, max_texture_size=limit)
     subject = PackerSubject(packer, plan_for, Rules(checks_padding=checks_padding(padding)), _as_seed(seed))

@@ -8,7 +8,7 @@ from itertools import islice, product
 from math import prod
 from numbers import Integral
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import InputError, InputTypeError
 from ...layouts import registry
@@ -26,6 +26,9 @@ _RANKS = range(7)
 _SMALL_SIZES = (1, 2, 3, 4, 5)
 _MAX_COMBINATIONS = 150
 _LONGEST_TRIED_LIMIT = 64
+_NAMED_SIZE = re.compile(
+    r"(?P<size>[0-9]{1,9})|(?:(?P<times>[0-9]{1,9})\*)?(?P<name>[^\W\d]\w*)(?:\+(?P<plus>[0-9]{1,9}))?"
+)
 
 
 def edge_shapes(layout: LayoutLike = "packed", *, ranks: int | Iterable[int] | None = None) -> list[Shape]:
@@ -105,27 +108,34 @@ def _by_name(entry: Any, layouts: Mapping[str, Layout]) -> dict[str, Any]:
 def _expand(entry: dict[str, Any], layouts: Mapping[str, Layout], limit: int) -> Iterator[dict[str, Shape]]:
     """An entry that names its sizes, as "m k" does, stands for the edge cases of those."""
     axes = {name: _axes(shape) for name, shape in entry.items()}
-    names = [*dict.fromkeys(axis for name in layouts for axis in axes[name] if isinstance(axis, str))]
-    if unknown := [axis for axis in axes.get(OUTPUT, ()) if isinstance(axis, str) and axis not in names]:
+    names = [*dict.fromkeys(axis.name for name in layouts for axis in axes[name] if axis.name)]
+    if unknown := [axis.name for axis in axes.get(OUTPUT, ()) if axis.name not in ("", *names)]:
         raise InputError(f"The output's shape has size {unknown[0]!r}, which no input has.")
     for sizes in _combinations(len(names)):
-        size_of: dict[str | int, int] = dict(zip(names, sizes, strict=True))
-        case = {name: as_shape([size_of.get(axis) or int(axis) for axis in axes[name]]) for name in axes}
+        size_of = {"": 0, **dict(zip(names, sizes, strict=True))}
+        case = {name: as_shape([a.times * size_of[a.name] + a.plus for a in axes[name]]) for name in axes}
         if not names or _fits(case, layouts, limit):
             yield case
 
 
-def _axes(shape: Any) -> tuple[str | int, ...]:
-    if not isinstance(shape, str):
-        return as_shape(shape)
-    words = re.findall(r"[^\s,()\[\]]+", shape)
-    if shape == "scalar" or not any(word.isidentifier() for word in words):
-        return parse_shape(shape or "scalar")
-    if odd := [word for word in words if not word.isidentifier() and not re.fullmatch("[0-9]{1,9}", word)]:
-        raise InputError(
-            f"Cannot read {odd[0]!r} in shape {shape!r}. Use names and numbers, as in '1 h w c'."
+class _Axis(NamedTuple):
+    times: int
+    name: str
+    plus: int
+
+
+def _axes(shape: Any) -> list[_Axis]:
+    if not isinstance(shape, str) or re.fullmatch(r"[0-9]+(?:x[0-9]+)+|scalar", shape):
+        sizes = parse_shape(shape) if isinstance(shape, str) else as_shape(shape)
+        return [_Axis(0, "", size) for size in sizes]
+    axes = []
+    for word in re.findall(r"[^\s,()\[\]]+", shape):
+        if not (found := _NAMED_SIZE.fullmatch(word)):
+            raise InputError(f"Cannot read {word!r} in shape {shape!r}. Write sizes as in '1 h w+2 4*c'.")
+        axes.append(
+            _Axis(int(found["times"] or 1), found["name"] or "", int(found["plus"] or found["size"] or 0))
         )
-    return tuple(word if word.isidentifier() else int(word) for word in words)
+    return axes
 
 
 def _combinations(count: int) -> list[Shape]:

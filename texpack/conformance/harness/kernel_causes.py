@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations, islice
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from ...debug.causes import Cause, plural
 from ...debug.diagnosis import Explanation
 from ...errors import InputError
+from ...gl.kernels import Overrun
 from ...layouts.planning import Plan
 from ...layouts.shapes import Shape, ceil_div
 from ...processes import NoAnswer
@@ -19,7 +21,8 @@ from ...reference.packing import decode, encode
 from ...storage import Array, bits, cast
 from ...views.window import PADDING, SPARE
 from .attempts import Attempt
-from .kernel import OUTSIDE, Bench, Launch, fill_value
+from .bench import OUTSIDE, Bench, fill_value
+from .launch import Launch
 
 Tensors = dict[str, Array]
 Variation = tuple[Cause, Tensors]
@@ -64,11 +67,11 @@ def _poison_read(attempt: Attempt, launch: Launch, bench: Bench) -> Iterator[Cau
             for name in launch.inputs
         }
     places["", OUTSIDE] = ("reads_outside", "what lies outside an input, which differs between drivers")
-    with suppress(NoAnswer):
-        clean = bench.texels(launch, attempt.inputs, places)[wrong]
+    with suppress(NoAnswer, Overrun):
+        clean = next(bench.runs(launch, attempt.inputs, places))[wrong]
         for place, (kind, what) in places.items():
-            poisoned = bench.texels(launch, attempt.inputs, places.keys() - {place})[wrong]
-            if (bits(poisoned) != bits(clean)).any():
+            poisoned = bench.runs(launch, attempt.inputs, places.keys() - {place})
+            if any((bits(texels[wrong]) != bits(clean)).any() for texels in poisoned):
                 yield Cause(
                     kind,
                     f"The result depends on {'the ' * (place[1] != OUTSIDE)}{what}.",
@@ -86,7 +89,12 @@ def _gives(reference: Callable[[Tensors], Array], inputs: Tensors, got: Array, a
         return False
     box: Any = tuple(map(slice, got.shape))
     cut = np.array(result[box], order="C")
-    return not attempt.comparison.rules.differ(got.reshape(-1), cast(cut, got.dtype).reshape(-1)).any()
+    rules, cut = attempt.comparison.rules, cast(cut, got.dtype).reshape(-1)
+    # A change that only rounds differently proves nothing.
+    is_news = replace(rules, atol=10 * rules.atol, rtol=10 * rules.rtol).differ(
+        cut, attempt.comparison.tensor.reshape(-1)
+    )
+    return bool(is_news.any()) and not rules.differ(got.reshape(-1), cut).any()
 
 
 def _variations(inputs: Tensors, launch: Launch) -> Iterator[Variation]:
@@ -95,8 +103,10 @@ def _variations(inputs: Tensors, launch: Launch) -> Iterator[Variation]:
         yield Cause("inputs_swapped", sentence), {**inputs, first: inputs[second], second: inputs[first]}
     yield from _padding_as_data(inputs, launch)
     for name, tensor in inputs.items():
+        sentence = f"The kernel ignores {name}: the reference gives this result if {name} is all zeros."
+        yield Cause("input_ignored", sentence, {"input": name}), {**inputs, name: np.zeros_like(tensor)}
         for axis, size in enumerate(tensor.shape):
-            for count in range(1, min(size, 3) + 1):
+            for count in range(1, min(size, 4)):
                 shorter = tensor.copy()
                 np.moveaxis(shorter, axis, 0)[-count:] = 0
                 last = "index" if count == 1 else f"{count} indices"
@@ -128,8 +138,12 @@ def _padding_as_data(inputs: Tensors, launch: Launch) -> Iterator[Variation]:
         for name, plan in launch.inputs.items()
         for axis, size in enumerate(blocks[name])
     ]
-    for shapes in (*alone, *({name: shape} for name, shape in blocks.items()), blocks):
-        if changed := {name: shape for name, shape in shapes.items() if shape != inputs[name].shape}:
+    options = (*alone, *({name: shape} for name, shape in blocks.items()), blocks)
+    for changed in map(
+        dict,
+        dict.fromkeys(tuple(pair for pair in o.items() if pair[1] != inputs[pair[0]].shape) for o in options),
+    ):
+        if changed:
             told = " and ".join(
                 f"{name} were {shape}, not {inputs[name].shape}" for name, shape in changed.items()
             )

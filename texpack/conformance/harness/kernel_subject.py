@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,17 +19,14 @@ from ...layouts.model import Layout
 from ...layouts.planning import Plan, plan
 from ...layouts.shapes import Shape
 from ...shaders.kernels import OUTPUT
+from ...shaders.user_text import UserText
 from ...storage import FLOAT16, FLOAT32, Array, DType, as_array, convert
-from ...views.window import DATA
 from .. import values
 from ..shrinking import Shapes
-from . import kernel_causes
+from . import kernel_causes, tolerance
 from .attempts import Attempt
-from .kernel import Bench, Launch, call_users
-
-# float16 needs two steps of the type, as a render target may truncate where numpy rounds.
-DEFAULT_TOLERANCES = {FLOAT32: 1e-5, FLOAT16: 2e-3}
-_NEAR_MISS = 0.02
+from .bench import Bench
+from .launch import Launch, call_users
 
 
 @dataclass
@@ -54,13 +53,7 @@ class KernelSubject:
     def attempt(self, shapes: Shapes) -> Attempt:
         plans = {name: self._plan(name, shape) for name, shape in zip(self.layouts, shapes, strict=False)}
         inputs = {name: self._input(name, plans[name], shapes) for name in plans}
-        expected = self._expected(inputs)
-        if not np.isfinite(expected).all():  # GLSL leaves sqrt, log and pow of a negative number undefined.
-            inputs = {
-                name: tensor if name in self.makers else np.abs(tensor, out=tensor)
-                for name, tensor in inputs.items()
-            }
-            expected = self._expected(inputs)
+        inputs, expected = self._within_domain(inputs)
         described = ", ".join(f"{name}={tensor.shape}" for name, tensor in inputs.items())
         if (stated := self.output_shapes.get(shapes)) not in (None, expected.shape):
             raise InputError(f"For {described} the reference returned shape {expected.shape}, not {stated}.")
@@ -73,24 +66,55 @@ class KernelSubject:
             raise type(error)(
                 f"For {described} the reference returned shape {expected.shape}. {error}"
             ) from None
-        return self.bench.attempt(self.launch_for(plans, output), inputs, expected, self._rules_for(expected))
+        run = partial(self.bench.attempt, self.launch_for(plans, output), inputs, expected)
+        self.has_non_zero |= bool(expected.any())
+        if not (self.has_default_tolerance and self.rules.atol):
+            self.could_fail = True
+            return run(self.rules)
+        scale = tolerance.typical_size(expected)
+        self.could_fail |= bool((abs(expected) > 2 * self.rules.atol * scale).any())
+        attempt = run(replace(self.rules, atol=self.rules.atol * scale))
+        if attempt.fault == "data" and (wider := tolerance.sensitivity(self._expected, inputs)) > scale:
+            return run(replace(self.rules, atol=self.rules.atol * wider))
+        return attempt
+
+    def _within_domain(self, inputs: dict[str, Array]) -> tuple[dict[str, Array], Array]:
+        """GLSL leaves sqrt, log and pow of a negative number undefined, so an input may lose its signs."""
+        names = [name for name in inputs if name not in self.makers]
+        for positive in dict.fromkeys([(), *((name,) for name in names), tuple(names)]):
+            tried = inputs | {name: np.asarray(abs(inputs[name])) for name in positive}
+            if np.isfinite(expected := self._expected(tried)).all():
+                break
+        return tried, expected
 
     def explain(self, attempt: Attempt) -> list[Explanation]:
         return kernel_causes.explain(attempt, self._launch_of(attempt), self.bench, self._expected)
 
     def notes(self, attempt: Attempt) -> list[str]:
-        notes = tolerance_notes(attempt) if attempt.fault in (None, "data") else []
-        if not attempt.fault and self.has_default_tolerance and self.rules.rtol:
-            notes = [
-                f"The tolerance is rtol={self.rules.rtol:g}, atol={self.rules.atol:g} x max(1, median size)."
-            ]
-        shape = attempt.comparison.plan.shape
-        if attempt.fault == "data" and attempt.inputs and not self._reads_elsewhere(attempt):
-            is_odd = all(tensor.shape != shape for tensor in attempt.inputs.values())
-            notes += [
-                f"The reference returned shape {shape}, which no input has, for a texel-wise kernel."
-            ] * is_odd
-        return notes
+        if attempt.fault is None:
+            default = (
+                f"The tolerance is rtol={self.rules.rtol:g}, atol={self.rules.atol:g} x the values' scale."
+            )
+            stated = default if self.has_default_tolerance and self.rules.rtol else tolerance.note_on(attempt)
+            return [stated] + ["Every expected value was zero. Give values= that make others."] * (
+                not self.has_non_zero
+            )
+        if attempt.fault != "data":
+            return []
+        shape, source = attempt.comparison.plan.shape, self._launch_of(attempt).source
+        is_texel_wise = 0 < source.count("fetch_") == len(re.findall(r"fetch_\w+\(texel\)", source))
+        is_odd = is_texel_wise and all(tensor.shape != shape for tensor in attempt.inputs.values())
+        oddity = f"The reference returned shape {shape}, which no input has, for a texel-wise kernel."
+        return [tolerance.note_on(attempt)] + [oddity] * is_odd
+
+    def is_made_for(self, attempt: Attempt) -> bool:
+        """Whether the text holds one of these sizes. Small numbers are also lanes and axes."""
+        launch = self._launch_of(attempt)
+        text = UserText.of(launch.source)
+        literals = set(map(int, re.findall(r"(?<![\w.])[0-9]{1,9}(?!\.?[0-9]*[1-9])", text.body)))
+        sizes = {size for plan in (*launch.inputs.values(), launch.output) for size in plan.shape}
+        is_telling = (size > 4 or (size == 3 and text.defines("main")) for size in sizes & literals)
+        return "shape_" not in text.code and any(is_telling)
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         return {
@@ -98,14 +122,6 @@ class KernelSubject:
             **self._launch_of(attempt).to_json(attempt.inputs),
             "timeout": self.bench.timeout,
         }
-
-    def _reads_elsewhere(self, attempt: Attempt) -> bool:
-        source = self._launch_of(attempt).source
-        return (
-            not 0
-            < source.count("fetch_")
-            == sum(source.count(f"fetch_{name}(texel)") for name in attempt.inputs)
-        )
 
     def _launch_of(self, attempt: Attempt) -> Launch:
         plans = {name: self._plan(name, tensor.shape) for name, tensor in attempt.inputs.items()}
@@ -146,27 +162,3 @@ class KernelSubject:
             ):
                 return own
         return names
-
-    def _rules_for(self, expected: Array) -> Rules:
-        rules = self.rules
-        sizes = np.abs(expected[np.isfinite(expected)].astype(np.float64))
-        if self.has_default_tolerance and rules.atol and sizes.size:
-            rules = replace(rules, atol=rules.atol * max(float(np.median(sizes)), 1))  # Sums cancel.
-        self.has_non_zero |= bool(sizes.any())
-        self.could_fail |= not self.has_default_tolerance or bool((sizes > 2 * rules.atol).any())
-        return rules
-
-
-def tolerance_notes(attempt: Attempt) -> list[str]:
-    comparison, rules = attempt.comparison, attempt.comparison.rules
-    stated = ", ".join(
-        f"{name}={value:.3g}" for name in ("rtol", "atol", "ulps") if (value := getattr(rules, name))
-    )
-    notes = [f"The tolerance is {stated}." if stated else "Bits are compared, with no tolerance."]
-    if attempt.fault and comparison.got is not None and comparison.slots is not None:
-        is_wrong = comparison.slots.wrong & (comparison.slots.kinds == DATA)
-        got, wanted = (array[is_wrong].astype(np.float64) for array in (comparison.got, comparison.wanted))
-        with np.errstate(all="ignore"):
-            worst = np.max(abs(got - wanted) / abs(wanted), initial=0)
-        notes[0] += f" The largest relative error is {worst:.2g}." * bool(0 < worst < _NEAR_MISS)
-    return notes

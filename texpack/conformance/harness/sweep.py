@@ -7,7 +7,7 @@ from dataclasses import replace
 from math import prod
 
 from ...debug.causes import plural
-from ...errors import InputError
+from ...errors import InputError, InputTypeError
 from .. import failure_files
 from ..shrinking import Shapes, Shrinker
 from .attempts import Attempt, Subject
@@ -19,9 +19,11 @@ _TELLING_SIZE = 48  # elements: enough to rule out chance, and still quick to di
 
 
 def sweep(
-    subject: Subject, cases: list[Shapes], shrink: bool, save_to: str | os.PathLike[str] | None
+    subject: Subject, cases: list[Shapes], shrink: bool | None, save_to: str | os.PathLike[str] | None
 ) -> SweepReport:
     """`cases` are sorted, the smallest first. A time-out ends the sweep, as each more would cost as much."""
+    if not isinstance(save_to, str | os.PathLike | None):
+        raise InputTypeError(f"save_to= takes the path of a folder; got {save_to!r}.")
     failures: dict[Shapes, Attempt] = {}
     faults: dict[Shapes, str | None] = {}
     for shapes in cases:
@@ -56,6 +58,8 @@ def sweep(
                 failures[shapes] = smaller
         return faults[shapes] == fault
 
+    if shrink is None and not (shrink := len(cases) > 1 or not subject.is_made_for(failures[start])):
+        notes.append("It was not shrunk, as the source holds one of its sizes. shrink=True does so anyway.")
     shrinker = Shrinker(cases, SHRINK_SECONDS)
     smallest = shrinker.shrink(start, fails) if shrink else start
     attempt = failures[smallest]
@@ -87,7 +91,7 @@ def _explained(subject: Subject, smallest: Attempt, alike: list[Attempt]) -> Swe
     for other in larger[:_SECOND_OPINIONS]:
         if (second := SweepReport.of(other, subject.explain(other))).explanations:
             return report.informed_by(second)
-    return report
+    return report.informed_by(second) if larger else report
 
 
 def _tellingness(attempt: Attempt) -> tuple[int, int]:

@@ -15,6 +15,7 @@ from ...layouts.shapes import Shape
 from .attempts import Attempt
 
 _MAX_EXPLANATIONS = 3
+_BEYOND_CHANCE = 6  # elements
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,7 +63,8 @@ class SweepReport(Report):
             tuple(Cause(c.kind, f"(Seen {larger._headline}.) {c}", c.details) for c in causes)
             for causes in larger.explanations[:1]
         ]
-        return replace(self, explanations=[*theirs, *self.explanations][:_MAX_EXPLANATIONS])
+        own = self.explanations * (self.plan.size >= _BEYOND_CHANCE or self.data.wrong is None)
+        return replace(self, explanations=[*theirs, *own][:_MAX_EXPLANATIONS])
 
     def __repr__(self) -> str:
         where = f" on {self.renderer}" if self.renderer else ""
