@@ -52,3 +52,12 @@ def plans(draw):
 
 def sizing(plan):
     return {"max_texture_size": plan.max_texture_size}
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+
+
+def gap(got, wanted):
+    assert got.shape == np.shape(wanted)
+    return abs(got.astype(np.float64) - wanted).max()

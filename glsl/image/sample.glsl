@@ -1,8 +1,9 @@
 // Reads the source as R, G, B and A. Outside `bounds`, its edge repeats.
 
 uniform highp $sampler pixels, chroma;
-uniform mat3 transform;
-uniform vec4 bounds;  // the first column and row, and the last
+flat in mat3 transform;
+flat in vec4 bounds;       // the first column and row, and the last
+flat in vec4 texel_sizes;  // in texture coordinates: of `pixels`, and of `chroma`
 uniform bool is_gray, has_alpha, source_is_reversed;
 
 vec2 to_source(vec2 pixel) {
@@ -10,28 +11,30 @@ vec2 to_source(vec2 pixel) {
     return mapped.z == 0.0 ? vec2(0.0) : mapped.xy / mapped.z;
 }
 
-vec4 levels(highp $sampler plane, ivec2 texel) {
+// The sampler is NEAREST, and this is faster than texelFetch on llvmpipe.
+vec4 levels(highp $sampler plane, vec2 texel, vec2 size) {
+    vec4 found = vec4(textureLod(plane, (texel + 0.5) * size, 0.0));
 #if TEXELS == NORMALISED
-    return roundEven(texelFetch(plane, texel, 0) * 255.0);
+    return roundEven(found * 255.0);
 #elif TEXELS == INTEGER
-    return vec4(texelFetch(plane, texel, 0));
+    return found;
 #else
-    return clamp(texelFetch(plane, texel, 0), 0.0, 1.0) * 255.0;
+    return clamp(found, 0.0, 1.0) * 255.0;
 #endif
 }
 
 // A YUV pixel is decoded before it is blended, as when a whole frame is converted and then resized.
-vec4 tap(ivec2 texel, vec2 pixel) {
-    vec4 found = levels(pixels, texel);
+vec4 tap(vec2 texel, vec2 pixel) {
+    vec4 found = levels(pixels, texel, texel_sizes.xy);
 #if CHROMA == NONE
     return found;
 #else
 #if CHROMA == PAIRED
     // In MNN, two columns of the tensor share the chroma of the even one.
     vec2 place = (to_source(vec2(2.0 * floor(0.5 * pixel.x), pixel.y)) - 0.01) * 0.5 + 0.5;
-    vec2 pair = levels(chroma, ivec2(clamp(place, 0.5 * bounds.xy, 0.5 * bounds.zw))).rg;
+    vec2 pair = levels(chroma, floor(clamp(place, 0.5 * bounds.xy, 0.5 * bounds.zw)), texel_sizes.zw).rg;
 #else
-    vec2 pair = levels(chroma, texel >> 1).rg;
+    vec2 pair = levels(chroma, floor(0.5 * texel), texel_sizes.zw).rg;
 #endif
     return vec4(decode(ivec3(roundEven(vec3(found.r, source_is_reversed ? pair.gr : pair)))), 255.0);
 #endif
@@ -40,15 +43,14 @@ vec4 tap(ivec2 texel, vec2 pixel) {
 vec4 sample_rgba(vec2 pixel, vec2 position) {
     position = clamp(position, bounds.xy, bounds.zw);
 #if IS_BILINEAR
-    ivec2 low = ivec2(position), high = min(low + 1, ivec2(bounds.zw));
-    vec2 weight = position - vec2(low);
-    vec4 top = tap(low, pixel), bottom = tap(ivec2(low.x, high.y), pixel);
+    vec2 low = floor(position), high = min(low + 1.0, bounds.zw), weight = position - low;
+    vec4 top = tap(low, pixel), bottom = tap(vec2(low.x, high.y), pixel);
     // Not mix(), which need not give back a flat colour exactly.
-    top += (tap(ivec2(high.x, low.y), pixel) - top) * weight.x;
+    top += (tap(vec2(high.x, low.y), pixel) - top) * weight.x;
     bottom += (tap(high, pixel) - bottom) * weight.x;
     vec4 found = top + (bottom - top) * weight.y;
 #else
-    vec4 found = tap(ivec2(position + (0.5 + TIE)), pixel);
+    vec4 found = tap(floor(position + (0.5 + TIE)), pixel);
 #endif
 #if CHROMA == NONE
     return vec4(is_gray ? found.rrr : source_is_reversed ? found.bgr : found.rgb, has_alpha ? found.a : 255.0);

@@ -10,12 +10,25 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import DeviceError, TexpackError
-from . import check, conform, doctor, glsl, identify, layouts, pack, replay, show, unpack, vectors
+from . import check, conform, doctor, glsl, identify, image, layouts, pack, replay, show, unpack, vectors
 from .output import Status
 
 _COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (conform, doctor, layouts, show, pack, unpack, check, identify, replay, glsl, vectors)
+    for module in (
+        conform,
+        doctor,
+        layouts,
+        show,
+        pack,
+        unpack,
+        check,
+        identify,
+        replay,
+        glsl,
+        vectors,
+        image,
+    )
 }
 
 

@@ -54,7 +54,13 @@ def add_tensor(parser: argparse.ArgumentParser) -> None:
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--layout", action="append", default=[], help="only this layout; may be repeated")
+    add(
+        "--layout",
+        "--group",
+        action="append",
+        default=[],
+        help="only this layout, or group such as image; may be repeated",
+    )
     add(
         "-k",
         action="append",

@@ -38,9 +38,18 @@ class Sample(NamedTuple):
         check_both_directions(self.tensor(), self.plan, device)
 
 
+class Group(NamedTuple):
+    """Stands where a layout would, for cases about something else."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Case(NamedTuple):
     name: str
-    layout: Layout
+    layout: Layout | Group
     check: Callable[[Device], None]
     with_constants: bool = False  # Run the programs that large tensors get.
     sample: Sample | None = None

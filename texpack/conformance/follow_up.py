@@ -13,6 +13,7 @@ from ..debug.causes import Cause
 from ..debug.checking import report_on
 from ..debug.comparison import Comparison
 from ..debug.rules import Rules
+from ..layouts.model import Layout
 from ..layouts.shapes import Shape
 from . import failure_files
 from .checks import Case, Sample
@@ -85,6 +86,7 @@ class FollowUp:
             if sample:
                 recipe |= {"direction": sample.direction}
             else:
+                assert isinstance(case.layout, Layout)
                 recipe |= {"name": case.name, "seed": self.seed, "suite": layout_to_json(case.layout)}
             if failure.comparison:
                 comparison = failure.comparison

@@ -28,7 +28,7 @@ from .checks import Case, Failure, check_packing, expect_tensor, expect_texels, 
 
 Record = dict[str, Any]
 
-_FOLDER = Path(__file__).parent / "recorded"
+FOLDER = Path(__file__).parent / "recorded"
 _LAYOUT_OF_OPERATION = {"paddle_metal_slice": "paddle_metal(transpose=(0,2,3,1))", "rgba8": "tfjs_unpacked"}
 _ENGINE_RGBA8_ULPS = 16  # The engines find the mantissa through log2 and exp2. This is their worst error.
 
@@ -40,7 +40,7 @@ def read_records(path: Path) -> list[Record]:
 
 def recorded_cases() -> Iterator[Case]:
     checks = {"paddle_metal_slice": check_slice, "rgba8": check_rgba8, "tfjs_import": check_import}
-    for path in sorted(_FOLDER.glob("*.jsonl.gz")):
+    for path in sorted(FOLDER.glob("*.jsonl.gz")):
         for number, record in enumerate(read_records(path), 1):
             layout, shape = layout_of(record), shapes.label(record.get("shape", ()))
             name = f"{layout}/{shape}/recorded/{path.name.split('.')[0]}.{number}"

@@ -11,11 +11,13 @@ from ..layouts import registry
 from ..layouts.families import BUILT_IN
 from ..layouts.model import Layout
 from .checks import Case
+from .image_cases import image_cases
 from .operation_cases import operation_cases, pair_cases
 from .packing_cases import packing_cases
 from .recorded_cases import recorded_cases
 from .type_cases import type_cases
 
+GROUPS = {"image": image_cases}
 MAX_SAMPLE_SIZE = 1 << 20
 # The options that are run beside each layout's defaults.
 _VARIANTS = (
@@ -32,10 +34,16 @@ _VARIANTS = (
 )
 
 
-def build(layouts: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Case]:
-    """The cases of these layouts, or of all. A bare name takes in the variants with options."""
-    asked = [registry.layout(layout) for layout in layouts or registry.layout_names()]
+def build(names: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Case]:
+    """The cases of these layouts and groups, or of all. A bare name takes in the variants with options."""
+    names = names or [*registry.layout_names(), *GROUPS]
+    layouts = [registry.layout(name) for name in names if name not in GROUPS]
+    groups = (cases for name, cases in GROUPS.items() if name in names)
+    every_case = [*_layout_cases(layouts, seed), *(case for cases in groups for case in cases(seed))]
+    return list({case.name: case for case in every_case}.values())
 
+
+def _layout_cases(asked: list[Layout], seed: int) -> list[Case]:
     def is_asked(layout: Layout) -> bool:
         return layout in asked or any(layout.name == other.name and not other.options for other in asked)
 
@@ -45,8 +53,8 @@ def build(layouts: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Ca
     for layout in chosen:
         cases += [*packing_cases(layout, seed), *type_cases(layout), *operation_cases(layout, seed)]
         cases += pair_cases(layout, partners)
-    cases += [case for case in recorded_cases() if is_asked(case.layout)]
-    return list({case.name: case for case in cases}.values())
+    recorded = recorded_cases() if asked else ()
+    return cases + [case for case in recorded if isinstance(case.layout, Layout) and is_asked(case.layout)]
 
 
 def samples(cases: list[Case], max_size: int = MAX_SAMPLE_SIZE) -> list[Case]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import OrderedDict
+from collections.abc import Callable
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ SPECIALISE_AFTER = 1 << 18
 MAX_PROGRAMS = 256
 _MAX_TALLIES = 4096
 _FRAMEBUFFER, _RENDERBUFFER, _ATTACHMENT = 0x8D40, 0x8D41, 0x8CE0
+_Key = tuple[Variant | str, Route | None]
 
 
 class Drawer:
@@ -31,7 +33,7 @@ class Drawer:
         self._gl = gl
         self.specialise_after = SPECIALISE_AFTER
         self.compiles = 0
-        self._programs: OrderedDict[tuple[Variant | str, Route | None], moderngl.VertexArray] = OrderedDict()
+        self._programs: OrderedDict[_Key, moderngl.VertexArray] = OrderedDict()
         self._texels_written: OrderedDict[Route, int] = OrderedDict()
         # moderngl uses this unit as scratch, so no user keeps a texture there.
         self._unit = context.default_texture_unit
@@ -103,27 +105,29 @@ class Drawer:
             self._texels_written.popitem(last=False)
         return written >= self.specialise_after or route.digit_count > MAX_DIGITS
 
-    def program_of(self, text: str) -> moderngl.VertexArray:
-        """The triangle that draws a fragment shader other than the gather pass."""
-        return self._program(text, None)
+    def program_of(self, vertex: str, fragment: str) -> moderngl.VertexArray:
+        """The triangle that draws shaders other than the gather pass."""
+        return self._kept((vertex + fragment, None), lambda: self._compile(vertex, None, fragment))
 
-    def _program(self, variant: Variant | str, route: Route | None) -> moderngl.VertexArray:
-        key = (variant, route)
+    def _program(self, variant: Variant, route: Route | None) -> moderngl.VertexArray:
+        def compile() -> moderngl.VertexArray:
+            geometry = geometry_shader() if variant.draws_layers else None
+            return self._compile(vertex_shader(), geometry, fragment_shader(variant, route))
+
+        return self._kept((variant, route), compile)
+
+    def _kept(self, key: _Key, compile: Callable[[], moderngl.VertexArray]) -> moderngl.VertexArray:
         if key not in self._programs:
-            if isinstance(variant, str):
-                self._programs[key] = self._compile(variant, None)
-            else:
-                geometry = geometry_shader() if variant.draws_layers else None
-                self._programs[key] = self._compile(fragment_shader(variant, route), geometry)
+            self._programs[key] = compile()
             if len(self._programs) > MAX_PROGRAMS:
                 self._delete_oldest()
         self._programs.move_to_end(key)
         return self._programs[key]
 
-    def _compile(self, text: str, geometry: str | None) -> moderngl.VertexArray:
+    def _compile(self, vertex: str, geometry: str | None, text: str) -> moderngl.VertexArray:
         try:
             program = self.context.program(
-                vertex_shader=vertex_shader(), geometry_shader=geometry, fragment_shader=text
+                vertex_shader=vertex, geometry_shader=geometry, fragment_shader=text
             )
         except Exception as error:
             numbered = "\n".join(f"{number:4} {line}" for number, line in enumerate(text.splitlines(), 1))

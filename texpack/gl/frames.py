@@ -76,7 +76,7 @@ class FramePass:
 
     def draw(
         self,
-        text: str,
+        texts: tuple[str, str],
         uniforms: Mapping[str, Any],
         planes: Mapping[str, Any],
         size: tuple[int, int],
@@ -84,8 +84,9 @@ class FramePass:
     ) -> Texture:
         """The result lies in the first rows and columns of an RGBA texture, until the next draw."""
         with self.device._session as session, ExitStack() as undo:
-            triangle = session.drawer.program_of(text)
+            triangle = session.drawer.program_of(*texts)
             target = self._at_least("target", Spec(*size, 4, dtype))
+            texel_sizes = np.ones((2, 2), np.float32)
             for unit, (name, plane) in enumerate(planes.items()):
                 if name not in triangle.program:
                     continue
@@ -94,7 +95,8 @@ class FramePass:
                 surface = _borrowed(plane) if is_texture(plane) else self._upload(name, plane)
                 undo.enter_context(sampled_at(unit, surface, session.gl, session.drawer.sampler))
                 triangle.program[name] = unit
-            for name, value in uniforms.items():
+                texel_sizes[unit] /= surface.spec.size
+            for name, value in {**uniforms, "frame_texel_sizes": texel_sizes}.items():
                 if name in triangle.program:
                     set_uniform(triangle.program[name], value)
             framebuffer = target.surface.as_framebuffer()
@@ -106,9 +108,10 @@ class FramePass:
             return target
 
     def _upload(self, name: str, plane: Array) -> Surface:
+        plane = _widened(plane) if plane.shape[2] == 3 else _contiguous(plane)
         height, width, lanes = plane.shape
         surface = self._at_least(name, Spec(width, height, lanes, _BYTE, is_normalised=True)).surface
-        surface.texture.write(_contiguous(plane), (0, 0, width, height))
+        surface.texture.write(plane, (0, 0, width, height))
         check_error(surface.context, "uploading", surface.spec)
         return surface
 
@@ -144,3 +147,13 @@ def _contiguous(plane: Array) -> Array:
     for lane in range(plane.shape[2]):
         copy[..., lane] = plane[..., lane]
     return copy
+
+
+def _widened(plane: Array) -> Array:
+    """Drivers are slow to add a fourth lane. Here it is the next pixel's first byte, which nothing reads."""
+    memory = _contiguous(plane).reshape(-1)
+    wide = np.zeros((*plane.shape[:2], 4), _BYTE)
+    words = wide.reshape(-1).view(np.uint32)
+    words[:-1] = np.ndarray(words.size - 1, np.uint32, memory, strides=3)
+    wide[-1, -1, :3] = memory[-3:]
+    return wide

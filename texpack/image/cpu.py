@@ -11,6 +11,7 @@ from .frames import Frame
 from .geometry import TIE, Placement
 from .options import Settings
 
+_FLAT = 1e-7  # a slope that is only the error of a sine
 _PIXELS_AT_ONCE = 1 << 16
 # Truncating must not take a whole number that rounding errors have left just short of itself down by one.
 TRUNCATION_SLACK = 2.0**-10
@@ -118,14 +119,13 @@ class Sampler:
         for row, first, last in zip((across, down), self.first, self.last, strict=True):
             for slope, per_row, offset in (row - first * divisor, last * divisor - row):
                 at_zero = per_row * y + offset
-                if slope > 0:
-                    is_inside &= x + 0.5 > (TIE - at_zero) / slope
-                    start = np.maximum(start, (-TIE - at_zero) / slope)
-                elif slope < 0:
-                    stop = np.minimum(stop, (-TIE - at_zero) / slope)
+                if slope > _FLAT:
+                    start = np.maximum(start, -at_zero / slope)
+                elif slope < -_FLAT:
+                    stop = np.minimum(stop, -at_zero / slope)
                 else:
                     is_inside &= at_zero >= -TIE
-        return np.asarray(is_inside & (start <= stop) & (x <= stop))
+        return np.asarray(is_inside & (start <= stop + TIE) & (x + 0.5 > start + TIE) & (x <= stop + TIE))
 
 
 def hard_edge_slack(placement: Placement) -> float:

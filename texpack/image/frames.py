@@ -39,6 +39,11 @@ class Frame(NamedTuple):
     def is_on_gpu(self) -> bool:
         return is_texture(self.pixels)
 
+    @property
+    def texel_type(self) -> str:
+        """As moderngl spells it."""
+        return str(self.pixels.dtype) if self.is_on_gpu else "f1"
+
     def on_cpu(self) -> Frame:
         if not self.is_on_gpu:
             return self

@@ -23,6 +23,7 @@ _RGBA_IMAGE = "h w c -> | h | w | c"
 class GpuEngine:
     def __init__(self, device: Device, settings: Settings) -> None:
         self.device, self.settings = device, settings
+        self._programs: dict[tuple[str, str], shader.Program] = {}
         self._pass = FramePass(device)
         self._readbacks = Readbacks(device)
 
@@ -58,9 +59,14 @@ class GpuEngine:
         self._pass.release()
 
     def _draw(self, frame: Frame, placement: Placement) -> Texture:
-        text, uniforms = shader.text(frame, self.settings), shader.uniforms(frame, self.settings, placement)
+        kind = frame.format, frame.texel_type
+        if kind not in self._programs:
+            self._programs[kind] = shader.program(frame, self.settings, placement.size)
+        texts, options = self._programs[kind]
         planes = {"pixels": frame.pixels, "chroma": frame.chroma}
-        return self._pass.draw(text, uniforms, planes, placement.size, self.settings.dtype)
+        return self._pass.draw(
+            texts, options | shader.geometry(placement), planes, placement.size, self.settings.dtype
+        )
 
     def _spec(self, placement: Placement) -> Spec:
         return Spec(*placement.size, self.settings.channels, self.settings.dtype)

@@ -63,6 +63,7 @@ class Settings:
     """Everything is checked here, before any frame."""
 
     def __init__(self, options: Options) -> None:
+        self._placed: tuple[Size, Placement] | None = None
         self.source = Source.of(options.source_format, options.source_size, options.stride)
         self.format = choice(options.format, "format", (*DESTINATIONS,))
         self.size = None if options.size is None else as_size(options.size, "size")
@@ -96,10 +97,15 @@ class Settings:
 
     def place(self, source: Size, matrix: Any = None) -> Placement:
         """A frame's own matrix replaces all the other geometry."""
-        matrix = self.matrix if matrix is None else as_matrix(matrix)
-        if matrix is None:
-            return self.framing.place(source, self.size, self.convention)
-        return place_by_matrix(matrix, source, self.size, self.convention)
+        if matrix is not None:
+            return place_by_matrix(as_matrix(matrix), source, self.size, self.convention)
+        if self._placed is None or (placed := self._placed)[0] != source:
+            if self.matrix is None:
+                placed = source, self.framing.place(source, self.size, self.convention)
+            else:
+                placed = source, place_by_matrix(self.matrix, source, self.size, self.convention)
+            self._placed = placed
+        return placed[1]
 
     def shape(self, size: Size) -> tuple[int, ...]:
         width, height = size
@@ -109,7 +115,7 @@ class Settings:
 
     def arrange(self, pixels: Array) -> Array:
         """From (height, width, channels) to the result's shape."""
-        ordered = np.ascontiguousarray(pixels.transpose(2, 0, 1)) if self.is_planar else pixels
+        ordered = np.stack([*pixels.transpose(2, 0, 1)]) if self.is_planar else pixels
         return ordered[None] if self.has_batch else ordered
 
     def padding_for(self, source_format: str) -> Array:

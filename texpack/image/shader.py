@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +13,37 @@ from . import colours
 from .colours import GREEN_BITS, HUE_RANGES, PACKED_SOURCES
 from .cpu import TRUNCATION_SLACK, hard_edge_slack, integer_range
 from .frames import Frame
-from .geometry import TIE, Placement, whole
+from .geometry import TIE, Placement, Size, whole
 from .options import Settings
 
+# From here on, a program of its own for each set of options soon pays for its compile.
+_CONSTANTS_FROM_PIXELS = 1 << 14
 
-def text(frame: Frame, settings: Settings, dialect: Dialect = "330") -> str:
-    """It holds only what would cost time to decide for each pixel. No size or matrix is in it."""
-    convention, texel_type = settings.convention, frame.pixels.dtype if frame.is_on_gpu else "f1"
+
+class Program(NamedTuple):
+    texts: tuple[str, str]  # the vertex shader and the fragment shader
+    uniforms: dict[str, Any]
+
+
+def program(frame: Frame, settings: Settings, size: Size, dialect: Dialect = "330") -> Program:
+    """For every frame of this format and texel type. No size and no matrix is in it."""
+    text, values = _text(frame, settings, dialect), _options(frame, settings)
+    if size[0] * size[1] >= _CONSTANTS_FROM_PIXELS:
+        text, values = files.with_constants(text, values), {}
+    return Program((files.compose("image/convert.vert", dialect), text), values)
+
+
+def geometry(placement: Placement) -> dict[str, Any]:
+    return {
+        "frame_transform": placement.matrix.T,
+        "frame_bounds": placement.bounds,
+        "frame_window": placement.window or whole(placement.size),
+        "frame_edges": (placement.window is not None, hard_edge_slack(placement)),
+    }
+
+
+def _text(frame: Frame, settings: Settings, dialect: Dialect) -> str:
+    convention, texel_type = settings.convention, frame.texel_type
     is_yuv = frame.chroma is not None and not settings.is_gray(frame.format)
     colour = (
         "HSV" if settings.format in HUE_RANGES else "TWO_BYTES" if settings.format in GREEN_BITS else "LINEAR"
@@ -28,7 +51,8 @@ def text(frame: Frame, settings: Settings, dialect: Dialect = "330") -> str:
     only_reorders = settings.only_reorders(frame.format)
     is_bilinear = settings.is_bilinear(frame.format)
     is_whole = not is_bilinear and texel_type in ("f1", "u1")
-    return _compose(
+    return files.compose(
+        "image/convert.frag",
         dialect,
         sampler="usampler2D" if texel_type == "u1" else "sampler2D",
         texels={"f1": "NORMALISED", "u1": "INTEGER"}.get(texel_type, "FLOAT"),
@@ -44,20 +68,10 @@ def text(frame: Frame, settings: Settings, dialect: Dialect = "330") -> str:
     )
 
 
-@lru_cache(maxsize=256)
-def _compose(dialect: Dialect, **values: object) -> str:
-    return files.compose("image/convert.frag", dialect, **values)
-
-
-def uniforms(frame: Frame, settings: Settings, placement: Placement) -> dict[str, Any]:
+def _options(frame: Frame, settings: Settings) -> dict[str, Any]:
     convention, format = settings.convention, settings.format
     yuv, linear = colours.from_yuv(convention), colours.from_rgb(format, convention)
     values: dict[str, Any] = {
-        "transform": placement.matrix.T,
-        "bounds": placement.bounds,
-        "window": placement.window or whole(placement.size),
-        "is_letterbox": placement.window is not None,
-        "edge_slack": hard_edge_slack(placement),
         "padding": settings.padding_for(frame.format),
         "is_gray": settings.is_gray(frame.format),
         "has_alpha": PACKED_SOURCES.get(frame.format) == 4,

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 Dialect = Literal["330", "300 es"]
 
@@ -14,6 +17,7 @@ HEADERS = {
     "330": "#version 330 core\n",
     "300 es": "#version 300 es\nprecision highp float;\nprecision highp int;\n",
 }
+_UNIFORMS = re.compile(r"^uniform (?!highp)(\w+) ([^;]+);", re.MULTILINE)
 _INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
 
 
@@ -34,3 +38,19 @@ def fill(name: str, /, **values: object) -> str:
 def compose(name: str, dialect: Dialect = "330", **values: object) -> str:
     """A complete shader."""
     return HEADERS[dialect] + fill(name, **values)
+
+
+def with_constants(text: str, values: Mapping[str, Any]) -> str:
+    """The shader with these uniforms as constants, which llvmpipe need not load for each pixel."""
+
+    def declare(scalar: str, declarator: str) -> str:
+        name, is_array, _ = declarator.partition("[")
+        if name not in values:
+            return f"uniform {scalar} {declarator};"
+        rows = values[name] if is_array else [values[name]]
+        items = ", ".join(f"{scalar}({', '.join(map(repr, (np.ravel(row) + 0).tolist()))})" for row in rows)
+        return f"const {scalar} {declarator} = {f'{scalar}[]({items})' if is_array else items};"
+
+    return _UNIFORMS.sub(
+        lambda found: " ".join(declare(found[1], each) for each in found[2].split(", ")), text
+    )

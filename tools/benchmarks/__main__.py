@@ -9,7 +9,7 @@ import numpy as np
 
 import texpack as tp
 
-from . import debugging, footprint, kernels, operations, packing
+from . import debugging, footprint, images, kernels, operations, packing
 
 GROUPS = {
     group.__name__: group
@@ -24,6 +24,8 @@ GROUPS = {
         debugging.scaling,
         kernels.kernels,
         kernels.browser,
+        images.images,
+        images.frames,
         footprint.memory,
         footprint.suite,
     )

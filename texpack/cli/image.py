@@ -1,0 +1,137 @@
+"""Turn an image or a raw frame into a tensor, or find the settings that made somebody's tensor."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dumps.loading import load_dump
+from ..dumps.saving import SUFFIXES, serialise
+from ..errors import InputError
+from ..files import write_atomically
+from ..gl.device import open_device
+from ..image import convert, identify
+from ..image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
+from ..image.conventions import CHOICES, PRESETS
+from ..image.geometry import FITS, FLIPS
+from ..image.options import Options
+from ..layouts import registry
+from ..layouts.planning import plan
+from ..reference.packing import memory_of, pack
+from ..storage import STORAGE_NAMES
+from . import arguments
+from .output import Status
+
+_OF_THE_SOURCE = ("source_format", "source_size", "stride")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("frame", help="an image file, a .npy, or a raw frame")
+    add("-o", "--output", type=Path, metavar="FILE", help=f"ending in {' '.join(SUFFIXES)}")
+    add("--identify", metavar="TENSOR", help="find the settings that made this file from the frame")
+    add("--shape", help="of --identify's tensor, if its file is flat")
+    add(
+        "--engine",
+        choices=("gl", "cpu"),
+        default="gl",
+        help="the shader, or the numpy reference (default: gl)",
+    )
+    add("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+    arguments.add_json(parser)
+
+    add = parser.add_argument_group("a raw frame").add_argument
+    add("--source-format", metavar="FORMAT", help=", ".join((*PACKED_SOURCES, *YUV_SOURCES)))
+    add("--source-size", type=_integers, metavar="WxH")
+    add("--stride", type=int, metavar="BYTES", help="from one row to the next")
+
+    add = parser.add_argument_group("the tensor").add_argument
+    add("--format", help=f"{', '.join(DESTINATIONS)} (default: RGB)")
+    add("--size", type=_integers, metavar="WxH", help="default: the source's")
+    add("--channels", type=int, help="4 adds channels of zero")
+    add("--dtype", choices=STORAGE_NAMES, help="default: float32")
+    add("--mean", type=_numbers, help="one number or one a channel, as in 123.7,116.3,103.5")
+    add("--scale", type=_numbers, help="the same; a number may be a fraction, as in 1/255")
+    add("--order", help="HWC (the default) or CHW")
+    add("--batch", action="store_const", const=True, help="add a leading axis of 1")
+    add("--layout", help="write the texels of this layout")
+
+    add = parser.add_argument_group("geometry").add_argument
+    add(
+        "--matrix",
+        type=_numbers,
+        help="6, 9 or 16 numbers, row by row; write --matrix=-1,... if the first is negative",
+    )
+    add("--fit", choices=FITS)
+    add("--rotate", type=float, metavar="DEGREES", help="clockwise")
+    add("--flip", choices=FLIPS)
+    add("--crop", type=_integers, metavar="X,Y,W,H")
+    add("--region", type=_numbers, metavar="CX,CY,W,H,ANGLE")
+    add("--padding", type=_numbers, metavar="LEVEL", help="or a colour")
+
+    add = parser.add_argument_group("conventions (see docs/conventions.md)").add_argument
+    add("--convention", choices=PRESETS, help="default: opencv")
+    for name, choices in CHOICES.items():
+        add(f"--{name.replace('_', '-')}", choices=choices)
+
+
+def _integers(text: str) -> list[int]:
+    return [int(word) for word in re.split(r"[xX,\s]+", text.strip("()[] "))]
+
+
+def _numbers(text: str) -> list[float]:
+    fractions = (word.partition("/") for word in re.findall(r"[^\s,;()\[\]]+", text))
+    try:
+        return [float(top) / float(bottom if slash else 1) for top, slash, bottom in fractions]
+    except (ValueError, ZeroDivisionError):
+        raise argparse.ArgumentTypeError(f"expected numbers such as 0.5,1/255; got {text!r}") from None
+
+
+def run(options: argparse.Namespace) -> Status:
+    arguments.check_paths([options.frame, options.identify], [options.output, options.json])
+    given: dict[str, Any] = {
+        f.name: value for f in fields(Options) if (value := getattr(options, f.name)) is not None
+    }
+    return _identify(options, given) if options.identify else _convert(options, given)
+
+
+def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
+    if layout := given.pop("layout", None):
+        given.setdefault("batch", 4 in registry.layout(layout).ranks)
+    device = options.device and open_device(options.device)
+    tensor = result = convert(options.frame, **given, engine=options.engine, device=device)
+    summary = f"{tensor.dtype} {tensor.shape}, values {tensor.min():g} to {tensor.max():g}"
+    data = {"shape": tensor.shape, "dtype": tensor.dtype.name}
+    if layout:
+        planned = plan(tensor.shape, layout, storage=tensor.dtype)
+        result, summary, data = (
+            memory_of(pack(tensor, layout), planned),
+            f"{summary}, in {planned.describe()}",
+            data | planned.to_dict(),
+        )
+    if options.output:
+        write_atomically(options.output, serialise(result, options.output))
+        arguments.emit(
+            f"Wrote {options.output}: {summary}", {**data, "output": str(options.output)}, options.json
+        )
+    else:
+        arguments.emit(f"{summary}\n{np.array2string(result, threshold=200)}", data, options.json)
+    return Status.PASSED
+
+
+def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
+    dtype = given.pop("dtype", None)
+    if others := [*(given.keys() - _OF_THE_SOURCE), *["output"] * bool(options.output)]:
+        raise InputError(
+            f"--identify finds the settings itself. Leave out --{min(others).replace('_', '-')}."
+        )
+    tensor = arguments.shaped(load_dump(options.identify, dtype=dtype), options.identify, options)
+    match = identify(options.frame, tensor, **given)
+    found = {"ok": match.ok, "options": match.options, "alternatives": match.alternatives}
+    arguments.emit(match, found | {"error": match.error if match else None}, options.json)
+    return Status.PASSED if match else Status.MISMATCH
