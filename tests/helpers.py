@@ -61,3 +61,10 @@ def noise(*shape, seed=0):
 def gap(got, wanted):
     assert got.shape == np.shape(wanted)
     return abs(got.astype(np.float64) - wanted).max()
+
+
+MODELS = {
+    path.stem: path
+    for folder in (ROOT / "texpack/conformance/recorded/tflite_gl", DATA / "tflite_gl")
+    for path in sorted(folder.glob("*.bin"))
+}

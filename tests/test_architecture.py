@@ -12,6 +12,7 @@ ROOMS = [
     "conformance",
     "webgl",
     "image",
+    "tflite_gl",
     "ort",
     "uploads",
     "tensor",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .gl import fork  # noqa: F401  It must notice a fork that comes before any other use of texpack.
 
 if TYPE_CHECKING:
-    from . import image, reference
+    from . import image, reference, tflite_gl
     from .conformance.harness.checking import check_kernel, check_packer
     from .conformance.harness.edge_cases import edge_shapes
     from .conformance.replaying import replay
@@ -72,11 +72,12 @@ __all__ = [
     "register_layout",
     "replay",
     "show",
+    "tflite_gl",
     "unpack",
     "wrap",
 ]
 
-_PACKAGES = ("image", "reference")
+_PACKAGES = ("image", "reference", "tflite_gl")
 _HOMES = {
     "conformance.harness.checking": "check_kernel check_packer",
     "conformance.harness.edge_cases": "edge_shapes",

@@ -10,7 +10,21 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import DeviceError, TexpackError
-from . import check, conform, doctor, glsl, identify, image, layouts, pack, replay, show, unpack, vectors
+from . import (
+    check,
+    conform,
+    doctor,
+    glsl,
+    identify,
+    image,
+    layouts,
+    model,
+    pack,
+    replay,
+    show,
+    unpack,
+    vectors,
+)
 from .output import Status
 
 _COMMANDS = {
@@ -28,6 +42,7 @@ _COMMANDS = {
         glsl,
         vectors,
         image,
+        model,
     )
 }
 

@@ -12,12 +12,13 @@ from ..layouts.families import BUILT_IN
 from ..layouts.model import Layout
 from .checks import Case
 from .image_cases import image_cases
+from .model_cases import model_cases
 from .operation_cases import operation_cases, pair_cases
 from .packing_cases import packing_cases
 from .recorded_cases import recorded_cases
 from .type_cases import type_cases
 
-GROUPS = {"image": image_cases}
+GROUPS = {"image": image_cases, "tflite_gl": model_cases}
 MAX_SAMPLE_SIZE = 1 << 20
 # The options that are run beside each layout's defaults.
 _VARIANTS = (

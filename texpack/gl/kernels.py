@@ -19,6 +19,7 @@ from .objects import delete
 from .programs import (
     OPAQUE_TYPES,
     image_format,
+    member_kind,
     opaque_type,
     require_compute,
     sampled_at,
@@ -106,7 +107,9 @@ class _Bindings:
     def __init__(self, device: Device, program: Any, job: Job, undo: ExitStack) -> None:
         self.session, self.program, self.job, self.undo = device._session, program, job, undo
         self.user = job.shader.user
-        self.unbound = {name: program[name] for name in program if _kind(program[name]) and name[:3] != "gl_"}
+        self.unbound = {
+            name: program[name] for name in program if member_kind(program[name]) and name[:3] != "gl_"
+        }
         self._units = iter(range(len(self.unbound)))
         for name, operand in job.inputs.items():
             sampler, block = job.shader.samplers[name], self.user.block_of(job.shader.samplers[name])
@@ -148,7 +151,9 @@ class _Bindings:
 
     def dispatch(self) -> Array:
         spec, before, memory = self.job.output
-        writable = [name for name, member in self.unbound.items() if _kind(member) in ("image", "buffer")]
+        writable = [
+            name for name, member in self.unbound.items() if member_kind(member) in ("image", "buffer")
+        ]
         if len(writable) != 1:
             raise InputError(
                 "A compute shader must use exactly one image or buffer that is not an input, for its output; "
@@ -156,7 +161,7 @@ class _Bindings:
             )
         member = self.unbound.pop(writable[0])
         self._require_all_bound()
-        if _kind(member) == "image":
+        if member_kind(member) == "image":
             target: Surface = self._bind(member, self.job.output)
             self._run((spec.width, spec.height, spec.layers))
             return target.read()
@@ -184,7 +189,7 @@ class _Bindings:
         check_error(self.session.context, f"dispatching {groups} work groups into", self.job.output.spec)
 
     def _bind(self, member: Any, operand: Operand) -> Any:
-        kind, spec, unit = _kind(member), operand.spec, next(self._units)
+        kind, spec, unit = member_kind(member), operand.spec, next(self._units)
         if kind == "buffer":
             buffer = self._buffer(_memory(operand.texels, operand.memory))
             member.binding = unit
@@ -202,25 +207,23 @@ class _Bindings:
         if kind == "sampler":
             self.undo.enter_context(sampled_at(unit, surface, self.session.gl))
             return surface
-        written = re.search(
-            r"\br(?:gba|g)?(?:8|16|32)\w*", self.user.declaration_of(member.name).split("uniform")[0]
-        )
-        if written and written[0] != image_format(spec):
+        written = self.user.image_format_of(member.name)
+        if written and written != image_format(spec):
             raise InputError(
-                f"{member.name} is {written[0]}, but its tensor is {image_format(spec)}. Check storage=."
+                f"{member.name} is {written}, but its tensor is {image_format(spec)}. Check storage=."
             )
         surface.texture.bind_to_image(unit)
         return surface
 
     def _set(self, member: Any, value: Any) -> None:
-        if _kind(member) == "uniform":
+        if member_kind(member) == "uniform":
             declaration = self.user.declaration_of(member.name)
             if declaration and "[" not in declaration and np.size(value) > member.dimension:
                 raise InputError(
                     f"Uniform {member.name} takes {member.dimension} values, but was given {np.size(value)}."
                 )
             set_uniform(member, value)
-        elif _kind(member) == "block":
+        elif member_kind(member) == "block":
             data = np.ascontiguousarray(value).tobytes()
             if len(data) <= member.size - 16:  # A driver rounds the size up.
                 raise InputError(f"Uniform block {member.name} takes {member.size} bytes; got {len(data)}.")
@@ -236,21 +239,12 @@ class _Bindings:
 
     def _require_all_bound(self) -> None:
         for name, member in self.unbound.items():
-            if _kind(member) not in ("uniform", "block"):
+            if member_kind(member) not in ("uniform", "block"):
                 raise InputError(
                     f"The shader reads {name}, which is not one of the inputs. Add it to inputs=."
                 )
             if not re.search(rf"\b{re.escape(name)}\s*(?:\[[^]]*\]\s*)?=", self.user.declaration_of(name)):
                 raise InputError(f"The shader reads uniform {name}, which has no value. Add it to uniforms=.")
-
-
-def _kind(member: Any) -> str:
-    """Empty for a member that takes no value, such as a varying."""
-    if opaque := OPAQUE_TYPES.get(getattr(member, "gl_type", 0)):
-        return "image" if "image" in opaque else "sampler"
-    return {"Uniform": "uniform", "UniformBlock": "block", "StorageBlock": "buffer"}.get(
-        type(member).__name__, ""
-    )
 
 
 def _widened(operand: Operand, device: Device) -> Operand:

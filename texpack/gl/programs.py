@@ -37,6 +37,15 @@ def require_compute(context: moderngl.Context, renderer: str) -> None:
         raise DeviceError(f"Compute shaders need OpenGL 4.3, and {renderer} has {major}.{minor}.")
 
 
+def member_kind(member: Any) -> str:
+    """Empty for a member that takes no value, such as a varying."""
+    if opaque := OPAQUE_TYPES.get(getattr(member, "gl_type", 0)):
+        return "image" if "image" in opaque else "sampler"
+    return {"Uniform": "uniform", "UniformBlock": "block", "StorageBlock": "buffer"}.get(
+        type(member).__name__, ""
+    )
+
+
 def opaque_type(spec: Spec, family: str) -> str:
     """The type of "sampler" or "image" that suits this texture."""
     return f"{spec.dtype.kind.strip('f')}{family}{_SUFFIXES[spec.kind]}"

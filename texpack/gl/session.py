@@ -6,13 +6,13 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import DeviceError, ReleasedError
 from . import binding, fork, state
 from .drawing import Drawer
 from .locking import DeviceLock
-from .objects import is_released
+from .objects import delete, is_released
 from .pool import Pool
 from .surfaces import Spec, Surface
 
@@ -71,6 +71,7 @@ class Session:
         self.is_shared = is_borrowed  # The user can reach the context and may have changed its state.
         # The garbage collector runs in any thread at any moment, so it only leaves a note here.
         self.dropped: deque[tuple[Surface, bool]] = deque()
+        self.orphans: deque[Any] = deque()  # other moderngl objects, to delete
         self.gl = state.RawGL(context)
         self._thread: int | None = None
         self._depth = 0
@@ -123,6 +124,8 @@ class Session:
     def _collect(self) -> None:
         while self.dropped:
             self.pool.give_back(*self.dropped.popleft())
+        while self.orphans:
+            delete(self.orphans.popleft())
 
     @property
     def is_closed(self) -> bool:

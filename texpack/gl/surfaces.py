@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 NEAREST = (0x2600, 0x2600)
 _LINEAR = 0x2601
-_NOUNS = {"2d": "texture", "array": "array texture", "3d": "3D texture", "buffer": "pixel buffer"}
+_NOUNS = {"2d": "texture", "array": "array texture", "3d": "3D texture", "buffer": "buffer"}
 _FACTORIES = {"2d": "texture", "array": "texture_array", "3d": "texture3d"}
 _SENTINELS = (0xA5, 0x5A)
 _SENTINEL_BYTES = 16

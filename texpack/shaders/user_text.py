@@ -66,6 +66,10 @@ class UserText:
                 return statement
         return ""
 
+    def image_format_of(self, name: str) -> str | None:
+        found = re.search(r"\br(?:gba|g)?(?:8|16|32)\w*", self.declaration_of(name).partition("uniform")[0])
+        return found[0] if found else None
+
     def needs_uniform(self, name: str) -> bool:
         is_a_block = re.search(rf"\buniform\s+{re.escape(name)}\s*{{", self.code)
         return (

@@ -9,7 +9,7 @@ import numpy as np
 
 import texpack as tp
 
-from . import debugging, footprint, images, kernels, operations, packing
+from . import debugging, footprint, images, kernels, models, operations, packing
 
 GROUPS = {
     group.__name__: group
@@ -26,6 +26,7 @@ GROUPS = {
         kernels.browser,
         images.images,
         images.frames,
+        models.models,
         footprint.memory,
         footprint.suite,
     )

@@ -1,0 +1,172 @@
+"""Show, verify or run a compiled model of TFLite's GL delegate."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dumps.loading import load as load_file
+from ..dumps.saving import serialise
+from ..errors import InputError
+from ..files import read_text, write_atomically
+from ..gl.device import open_device
+from ..layouts.shapes import parse_shape
+from ..shaders.user_text import MAX_CHARACTERS
+from ..storage import FLOAT32, Array
+from ..tflite_gl import Model, Snapshot, flow, load
+from ..tflite_gl.description import describe, printable
+from . import arguments
+from .output import Status
+
+Numbered = list[tuple[int | None, str]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    for name, action in (("show", _show), ("verify", _verify), ("run", _run)):
+        own = actions.add_parser(name, help=action.__doc__, description=action.__doc__)
+        own.add_argument("model", type=Path, help="the model's file")
+        own.set_defaults(act=action)
+        arguments.add_json(own)
+    actions.choices["show"].add_argument(
+        "--shader", type=int, metavar="N", help="print this shader's text instead"
+    )
+
+    def add(*flags: str, metavar: str, help: str) -> None:
+        actions.choices["run"].add_argument(
+            *flags, type=_numbered, action="append", default=[], metavar=metavar, help=help
+        )
+
+    add("-i", "--input", metavar="ID=FILE", help="flat memory or [B, H, W, C]; without ID=, the only input")
+    add("-o", "--output", metavar="ID=FILE", help="save any object as it ends; without ID=, the only output")
+    add("--shape", metavar="ID=SHAPE", help="make an output a tensor: BxHxWxC, or just its channels")
+    add("--expect", metavar="ID=FILE", help="check any object against this tensor, and say why it differs")
+    add("--shader", metavar="N=FILE", help="run this text in place of shader N")
+    option = actions.choices["run"].add_argument
+    option(
+        "--zero",
+        type=int,
+        action="append",
+        default=[],
+        metavar="ID",
+        help="this is no input: start it as zeros",
+    )
+    option("--intermediates", type=Path, metavar="FOLDER", help="save what each program writes")
+    option("--atol", type=float, default=0, help="of --expect")
+    option("--rtol", type=float, default=0, help="of --expect")
+    option("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+
+
+def _numbered(text: str) -> tuple[int | None, str]:
+    found = re.fullmatch(r"([0-9]{1,10})=(.+)", text, re.DOTALL)
+    return (int(found[1]), found[2]) if found else (None, text)
+
+
+def run(options: argparse.Namespace) -> Status:
+    arguments.check_paths([options.model], [options.json])
+    status: Status = options.act(load(options.model), options)
+    return status
+
+
+def _show(model: Model, options: argparse.Namespace) -> Status:
+    """Print the programs, objects, constants and data flow. --json gives the whole model."""
+    if options.shader is not None:
+        model.with_shader(options.shader, "")
+        print(printable(model.shaders[options.shader].replace("\r\n", "\n")), end="")
+    else:
+        arguments.emit(describe(model), {"model": model.to_dict()} if options.json else {}, options.json)
+    return Status.PASSED
+
+
+def _verify(model: Model, options: argparse.Namespace) -> Status:
+    """Check that TFLite could read the file. Nothing is compiled or run."""
+    obstacles = list(islice(flow.obstacles(model.programs), 20))
+    lines = [f"{options.model} is a valid model.", *["It cannot run, though:"] * bool(obstacles)]
+    arguments.emit(
+        "\n".join(lines + [f"  {each}" for each in obstacles]),
+        {"ok": True, "obstacles": obstacles},
+        options.json,
+    )
+    return Status.PASSED
+
+
+def _run(model: Model, options: argparse.Namespace) -> Status:
+    """Run the model. This executes its shaders on the GPU."""
+    inputs = [global_id for global_id in model.inputs if global_id not in options.zero]
+    sources, shaders = (
+        _by_id(options.input, inputs, "--input"),
+        _by_id(options.shader, range(len(model.shaders)), "--shader"),
+    )
+    targets, shapes, expected = (
+        _by_id(getattr(options, name), model.outputs, f"--{name}") for name in ("output", "shape", "expect")
+    )
+    read = [options.model, *sources.values(), *shaders.values(), *expected.values()]
+    arguments.check_paths(read, [*map(Path, targets.values()), options.json])
+    for index, path in shaders.items():
+        model = model.with_shader(index, read_text(path, MAX_CHARACTERS, "a shader"))
+    feeds = {global_id: _read(path, model, global_id) for global_id, path in sources.items()}
+    wanted = {global_id: _read(path, model, global_id) for global_id, path in expected.items()}
+    keywords: dict[str, Any] = {"inputs": inputs, "device": options.device and open_device(options.device)}
+    results = model.run(
+        feeds, outputs=dict.fromkeys([*model.outputs, *targets, *shapes, *wanted]), **keywords
+    )
+    ends = {
+        i: Snapshot(len(model.programs) - 1, model._shared[i].object, memory) for i, memory in results.items()
+    }
+    results |= {global_id: ends[global_id].tensor(parse_shape(shape)) for global_id, shape in shapes.items()}
+    files = {Path(path): results[global_id] for global_id, path in targets.items()}
+    if options.intermediates:  # The names are made of numbers alone, never of the file's text.
+        steps = {
+            options.intermediates / f"program{s.program}_id{s.global_id}.npy": s.texels
+            for s in model.trace(feeds, **keywords)
+        }
+        arguments.check_paths([*read, *files], steps)
+        files |= steps
+    reports = {
+        i: ends[i].check(_as_tensor(tensor, ends[i]), atol=options.atol, rtol=options.rtol)
+        for i, tensor in wanted.items()
+    }
+    for file, contents in [(file, serialise(array, file)) for file, array in files.items()]:
+        write_atomically(file, contents)
+    lines = [f"id {global_id}: {_summary(array)}" for global_id, array in results.items()]
+    lines += [f"Wrote {path}" for path in files] + [
+        f"id {global_id}: {report}" for global_id, report in reports.items()
+    ]
+    data = {
+        "written": [*map(str, files)],
+        "checks": {global_id: report.to_dict() for global_id, report in reports.items()},
+    }
+    arguments.emit("\n".join(lines), data, options.json)
+    return Status.PASSED if all(reports.values()) else Status.MISMATCH
+
+
+def _by_id(given: Numbered, candidates: Any, flag: str) -> dict[int, str]:
+    if len(candidates) != 1 and any(number is None for number, _ in given):
+        raise InputError(
+            f"Say which one {flag} is for, with NUMBER= before it: there are {list(candidates)}."
+        )
+    found = {candidates[0] if number is None else number: text for number, text in given}
+    if len(found) < len(given):
+        raise InputError(f"{flag} is given twice for one number.")
+    return found
+
+
+def _read(path: str, model: Model, global_id: int) -> Array:
+    """Raw bytes have the object's type."""
+    dtype = model._shared[model._known([global_id], "")[0]].object.dtype
+    return load_file(path, raw_default=dtype or FLOAT32)
+
+
+def _as_tensor(expected: Array, snapshot: Snapshot) -> Array:
+    """Flat memory is compared as a tensor of four channels, and so with its padding."""
+    return expected.reshape(snapshot.texels.shape) if expected.shape == snapshot.memory.shape else expected
+
+
+def _summary(array: Array) -> str:
+    with np.errstate(all="ignore"):
+        return f"{array.dtype} {array.shape}, values {array.min():g} to {array.max():g}"

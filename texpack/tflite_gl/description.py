@@ -1,0 +1,78 @@
+"""A model as text for people."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from ..debug.causes import plural
+from ..layouts.shapes import Shape
+from . import flow
+from .model import Model
+from .parts import Object, Uniform
+
+_MAX_VALUES = 8
+
+
+def printable(text: str) -> str:
+    """A file's text must not steer the terminal."""
+    return re.sub(
+        r"[^\n\t -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text
+    )
+
+
+def describe(model: Model) -> str:
+    constants = [each for program in model.programs for each in program.objects if each.data is not None]
+    lines = [
+        f"{plural(len(model.programs), 'program')}, {plural(len(model.shaders), 'shader')}, "
+        f"{plural(len(constants), 'constant')} of {sum(len(each.data) for each in constants)} bytes"
+        + ", dynamic batch"
+        * model.dynamic_batch
+    ]
+    for number, program in enumerate(model.programs):
+        dispatch = f"{_size(program.number_workgroups)} work groups of {_size(program.workgroup_size)}"
+        binary = f", a binary of {len(program.binary.binary or b'')} bytes" if program.binary else ""
+        lines += ["", f"program {number}: shader {program.shader_index}, {dispatch}{binary}"]
+        lines += [
+            f"  binding {each.binding}: {each.access.lower()} {_object(each)}" for each in program.objects
+        ]
+        lines += [f"  uniform {_uniform(uniform)}" for uniform in program.parameters]
+    lines += ["", "data flow"]
+    for global_id, shared in flow.shared_objects(model.programs).items():
+        role = " and ".join(["input"] * shared.is_input + ["output"] * shared.is_output) or "intermediate"
+        uses = (
+            f"{verb} by {', '.join(map(str, dict.fromkeys(by)))}"
+            for verb, by in (("written", shared.writers), ("read", shared.readers))
+            if by
+        )
+        lines.append(f"  id {global_id}, {role}: {_form(shared.object)}; {'; '.join(uses)}")
+    return "\n".join(lines)
+
+
+def _size(size: Shape) -> str:
+    return "x".join(map(str, size))
+
+
+def _form(each: Object) -> str:
+    return f"{each.data_type.lower()} {each.type.lower()} {_size(each.size)}"
+
+
+def _object(each: Object) -> str:
+    if each.data is None:
+        return f"id {each.global_id}, {_form(each)}"
+    dtype = each.dtype or np.dtype(np.uint8)
+    values = np.frombuffer(each.data, dtype, len(each.data) // dtype.itemsize)
+    with np.errstate(all="ignore"):
+        span = f", values {values.min():g} to {values.max():g}" if values.size else ""
+    return f"constant, {_form(each)}, {len(each.data)} bytes{span}"
+
+
+def _uniform(uniform: Uniform) -> str:
+    shown = [
+        str(np.float32(value) if uniform.type == "FLOAT32" else value) for value in uniform.data[:_MAX_VALUES]
+    ]
+    name = printable(uniform.name).replace("\n", "\\n")
+    return (
+        f"{name} = {uniform.type.lower()} [{', '.join(shown + ['...'] * (len(uniform.data) > _MAX_VALUES))}]"
+    )

@@ -1,0 +1,245 @@
+"""Model: a compiled model, with the ways to get one and to run it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+from ..debug.causes import plural
+from ..errors import InputError, InputTypeError, TooLargeError
+from ..files import read_bytes, write_atomically
+from ..gl.device import Device, DeviceLike, as_device
+from ..layouts.shapes import as_flag, as_integers
+from ..storage import Array
+from . import flow, tensors
+from .decoding import decode
+from .encoding import encode
+from .parts import Program, as_text, as_tuple_of, settle
+from .rules import broken_rules
+from .runner import Moment, Runner
+from .schema import MAX_FILE_BYTES, Corrupted, Tree
+from .tensors import Snapshot
+
+_MAX_OBSTACLES_TOLD = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """Shaders, and the programs that dispatch them in order. docs/models.md has the details."""
+
+    shaders: tuple[str, ...] = ()
+    programs: tuple[Program, ...] = ()
+    dynamic_batch: bool = False
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            shaders=tuple(as_text(text, "A shader") for text in as_tuple_of(str, self.shaders, "shaders")),
+            programs=as_tuple_of(Program, self.programs, "programs"),
+            dynamic_batch=as_flag(self.dynamic_batch, "dynamic_batch"),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Model of {plural(len(self.programs), 'program')}: {self._ends()}>"
+
+    def _ends(self) -> str:
+        return f"inputs {list(self.inputs)}, outputs {list(self.outputs)}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.shaders, self.programs, self.dynamic_batch)  # without what is on a device
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        """The global ids that are read before they are written. The file does not record them."""
+        return tuple(global_id for global_id, shared in self._shared.items() if shared.is_input)
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        """The global ids that no later program reads."""
+        return tuple(global_id for global_id, shared in self._shared.items() if shared.is_output)
+
+    def to_bytes(self) -> bytes:
+        return encode(self._readable_tree())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_atomically(path, self.to_bytes())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `flatc --json --strict-json --defaults-json` gives, which rounds floats to six decimals."""
+        return dict(_as_json(self._tree()))
+
+    def with_shader(self, index: int, text: str) -> Model:
+        """A copy in which one shader is replaced."""
+        if not isinstance(index, Integral) or not 0 <= index < len(self.shaders):
+            raise InputError(
+                f"There is no shader {index!r}: the model has {len(self.shaders)}, counted from 0."
+            )
+        return replace(self, shaders=(*self.shaders[:index], text, *self.shaders[index + 1 :]))
+
+    def run(
+        self,
+        feeds: Mapping[int, Any],
+        *,
+        inputs: Iterable[int] | None = None,
+        outputs: Iterable[int] | Mapping[int, Any] | None = None,
+        device: DeviceLike | None = None,
+    ) -> dict[int, Array]:
+        """Execute the shaders. `feeds` holds flat memory or a [B, H, W, C] tensor for each input's global id.
+
+        Each output is flat memory, or a tensor if `outputs` maps its id to a shape or a number of channels.
+        """
+        memories, items = self._memories(feeds, inputs)
+        ids = self._known(self.outputs if outputs is None else outputs, "outputs")
+        wanted = {global_id: outputs[global_id] for global_id in ids} if isinstance(outputs, Mapping) else {}
+        shapes = {
+            i: tensors.shape_for(shape, self._shared[i].object, items)
+            for i, shape in wanted.items()
+            if shape is not None
+        }
+        moments = [(i, max(self._shared[i].readers + self._shared[i].writers)) for i in ids]
+        read = self._execute(memories, items, moments, device)
+        return {
+            i: tensors.tensor_of(memory, shapes[i]) if i in shapes else memory
+            for (i, _), memory in read.items()
+        }
+
+    def trace(
+        self,
+        feeds: Mapping[int, Any],
+        *,
+        inputs: Iterable[int] | None = None,
+        device: DeviceLike | None = None,
+    ) -> list[Snapshot]:
+        """Run, and keep every shared object as each program that writes it leaves it, in program order."""
+        memories, items = self._memories(feeds, inputs)
+        moments = {(i, number) for i, shared in self._shared.items() for number in shared.writers}
+        read = self._execute(memories, items, sorted(moments, key=lambda moment: moment[::-1]), device)
+        return [Snapshot(number, self._shared[i].object, memory) for (i, number), memory in read.items()]
+
+    def _tree(self) -> Tree:
+        programs = [program._tree() for program in self.programs]
+        return {
+            "parameters": {"dynamic_batch": self.dynamic_batch},
+            "shaders": list(self.shaders),
+            "programs": programs,
+        }
+
+    def _readable_tree(self) -> Tree:
+        if problems := broken_rules(tree := self._tree()):
+            raise InputError(f"TFLite could not read this model:{problems}")
+        return tree
+
+    @cached_property
+    def _shared(self) -> dict[int, flow.Shared]:
+        return flow.shared_objects(self.programs)
+
+    @cached_property
+    def _runners(self) -> dict[Device, Runner]:
+        """Only a model that can run has any."""
+        self._readable_tree()
+        if found := "".join(
+            f"\n  {problem}" for problem in islice(flow.obstacles(self.programs), _MAX_OBSTACLES_TOLD)
+        ):
+            raise InputError(f"This model cannot run:{found}")
+        return {}
+
+    def _known(self, ids: Any, keyword: str) -> tuple[int, ...]:
+        ids = as_integers(ids, f"The global ids of {keyword}")
+        if unknown := [global_id for global_id in ids if global_id not in self._shared]:
+            raise InputError(f"The model has no object {unknown[0]}. It has {self._ends()}.")
+        return tuple(ids)
+
+    def _memories(
+        self, feeds: Mapping[int, Any], inputs: Iterable[int] | None
+    ) -> tuple[dict[int, Array], int]:
+        """Each feed's memory, and the number of batch items."""
+        self._runners  # noqa: B018  Limits come before all else.
+        if not isinstance(feeds, Mapping):
+            raise InputTypeError(f"Give the inputs by global id, as in {{{(*self.inputs, 0)[0]}: array}}.")
+        fed = self._known(feeds, "the inputs")
+        if missing := [
+            i for i in self._known(self.inputs if inputs is None else inputs, "inputs") if i not in fed
+        ]:
+            raise InputError(
+                f"Input {missing[0]}, of size {self._shared[missing[0]].object.size}, was not given."
+            )
+        memories = {i: tensors.memory_of(feeds[i], self._shared[i].object, self.dynamic_batch) for i in fed}
+        counts = {i: memory.nbytes // self._shared[i].object.nbytes for i, memory in memories.items()}
+        if len(set(counts.values())) > 1:
+            raise InputError(
+                f"Every input must hold as many batch items, but by global id they hold {counts}."
+            )
+        return memories, max(counts.values(), default=1)
+
+    def _execute(
+        self, memories: dict[int, Array], items: int, moments: list[Moment], device: DeviceLike | None
+    ) -> dict[Moment, Array]:
+        if (size := items * sum(self._shared[i].object.nbytes for i, _ in moments)) > flow.MAX_TOTAL_BYTES:
+            raise TooLargeError(
+                f"The results would take {size} bytes, and the limit is {flow.MAX_TOTAL_BYTES}."
+            )
+        device = as_device(device)
+        with device._session:  # so that two threads compile once
+            if device not in self._runners:
+                for closed in [other for other in self._runners if other._session.is_closed]:
+                    del self._runners[closed]
+                self._runners[device] = Runner(self.shaders, self.programs, device)
+        return self._runners[device].run(memories, items, moments)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_json(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_as_json, value)]
+    return list(value) if isinstance(value, bytes) else round(value, 6) if isinstance(value, float) else value
+
+
+def load(source: str | os.PathLike[str] | bytes) -> Model:
+    """Read and verify a file, or its bytes. No shader is compiled or run."""
+    if isinstance(source, str | os.PathLike):
+        data, name = read_bytes(source, MAX_FILE_BYTES, "a model"), f"The model {source}"
+    elif isinstance(source, bytes | bytearray | memoryview):
+        data, name = bytes(source), "The model"
+    else:
+        raise InputTypeError(f"load takes a path or bytes; got {source!r:.80}.")
+    try:
+        tree = decode(data)
+    except Corrupted as error:
+        raise Corrupted(f"{name} is corrupted: {error}") from None
+    if problems := broken_rules(tree):
+        raise Corrupted(f"{name} is corrupted, and TFLite could not read it:{problems}")
+    return Model(
+        tuple(tree["shaders"]),
+        tuple(map(Program._from, tree["programs"])),
+        tree["parameters"]["dynamic_batch"],
+    )
+
+
+class Builder:
+    """Makes a model shader by shader and program by program."""
+
+    def __init__(self, *, dynamic_batch: bool = False) -> None:
+        self._dynamic_batch = dynamic_batch
+        self._shaders: list[str] = []
+        self._programs: list[Program] = []
+
+    def add_shader(self, text: str) -> int:
+        """Its index. The text has no #version and no local size."""
+        self._shaders.append(as_text(text, "A shader"))
+        return len(self._shaders) - 1
+
+    def add_program(self, shader_index: int, **fields: Any) -> int:
+        """Its number. The keywords are those of Program."""
+        self._programs.append(Program(shader_index, **fields))
+        return len(self._programs) - 1
+
+    def build(self) -> Model:
+        model = Model(tuple(self._shaders), tuple(self._programs), self._dynamic_batch)
+        model._readable_tree()
+        return model

@@ -1,0 +1,203 @@
+"""The parts of a model. Each checks its own values; rules.py checks what TFLite needs of them together."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass, field
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, InputTypeError
+from ..layouts.shapes import as_integers
+from ..storage import DType, as_array, convert
+from .rules import UNIFORM_FORMS
+from .schema import ACCESS_TYPES, DATA_TYPES, OBJECT_TYPES, PARAMETER_TYPES, SIZE_ARMS, Tree
+
+
+def settle(frozen: object, **values: Any) -> None:
+    """Lists become tuples and arrays bytes, so that a part cannot change once it is made."""
+    for name, value in values.items():
+        object.__setattr__(frozen, name, value)
+
+
+def as_text(text: Any, name: str) -> str:
+    if not isinstance(text, str) or text != text.encode(errors="replace").decode():
+        raise InputTypeError(f"{name} must be text that UTF-8 can hold; got {text!a:.80}.")
+    return text
+
+
+def as_tuple_of(kind: type, items: Any, name: str) -> tuple[Any, ...]:
+    if hasattr(items, "__iter__") and not isinstance(items, str):
+        items = tuple(items)
+    if not isinstance(items, tuple) or not all(isinstance(item, kind) for item in items):
+        raise InputTypeError(f"{name} takes a list of {kind.__name__}; got {items!r:.80}.")
+    return items
+
+
+def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value.upper() not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r:.80}.")
+    return value.upper()
+
+
+def _unsigned(values: Any, name: str, most: int = 1) -> tuple[int, ...]:
+    numbers = as_integers(values, name)
+    if not 1 <= len(numbers) <= most or not all(0 <= number < 2**32 for number in numbers):
+        raise InputError(
+            f"{name} takes {'one' if most == 1 else f'one to {most}'} of 0 to 2^32 - 1; got {values!r:.80}."
+        )
+    return numbers
+
+
+def _as_bytes(data: Any, dtype: DType | None) -> bytes:
+    if isinstance(data, bytes | bytearray | memoryview):
+        return bytes(data)
+    array = as_array(data)
+    array = array if dtype is None else convert(array, dtype)
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
+def _xyz(numbers: tuple[int, ...]) -> Tree:
+    return dict(zip("xyz", numbers, strict=False))
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """`type` is INT32, UINT32, FLOAT32, or INT32_2 for an array of ivec2. By default it follows the data."""
+
+    name: str
+    data: Any  # a flat tuple, once made
+    type: str = ""
+
+    def __post_init__(self) -> None:
+        array = as_array(self.data)
+        own = "INT32_2" if array.ndim == 2 and array.shape[1] == 2 and array.dtype.kind != "f" else ""
+        own = own or {"f": "FLOAT32", "u": "UINT32"}.get(array.dtype.kind, "INT32")
+        kind = _one_of(self.type or own, "A uniform's type", PARAMETER_TYPES)
+        data = convert(array, np.dtype(kind.lower().removesuffix("_2"))).ravel().tolist()
+        settle(self, name=as_text(self.name, "A uniform's name"), data=tuple(data), type=kind)
+
+    def _tree(self) -> Tree:
+        arm = UNIFORM_FORMS[self.type][0]
+        return {"name": self.name, "type": self.type, "data_type": arm, "data": {"data": list(self.data)}}
+
+    @staticmethod
+    def _from(tree: Tree) -> Uniform:
+        return Uniform(tree["name"], tree["data"]["data"], tree["type"])
+
+
+@dataclass(frozen=True)
+class Object:
+    """A buffer or a texture: either a reference, by `global_id`, or a constant with its `data`.
+
+    `size` is one to three counts of elements, x first. An element is four values of `data_type`.
+    """
+
+    binding: int
+    size: tuple[int, ...]
+    _: KW_ONLY
+    access: str = "READ"
+    type: str = "BUFFER"
+    data_type: str = "FLOAT32"
+    global_id: int | None = None
+    data: Any = field(default=None, repr=False)  # bytes, once made
+
+    def __post_init__(self) -> None:
+        if (self.global_id is None) == (self.data is None):
+            raise InputError("An object has either a global_id or data.")
+        settle(
+            self,
+            binding=_unsigned(self.binding, "binding")[0],
+            size=_unsigned(self.size, "size", 3),
+            access=_one_of(self.access, "access", ACCESS_TYPES),
+            type=_one_of(self.type, "An object's type", OBJECT_TYPES),
+            data_type=_one_of(self.data_type, "data_type", DATA_TYPES),
+            global_id=None if self.global_id is None else _unsigned(self.global_id, "global_id")[0],
+        )
+        settle(self, data=None if self.data is None else _as_bytes(self.data, self.dtype))
+
+    @property
+    def dtype(self) -> DType | None:
+        return None if self.data_type == "UNKNOWN" else np.dtype(self.data_type.lower())
+
+    @property
+    def nbytes(self) -> int:
+        """By its size and data type."""
+        return 4 * prod(self.size) * (0 if self.dtype is None else self.dtype.itemsize)
+
+    def _tree(self) -> Tree:
+        is_constant = self.global_id is None
+        return {
+            **{name: getattr(self, name) for name in ("access", "binding", "data_type", "type")},
+            "size_type": SIZE_ARMS[len(self.size)],
+            "size": _xyz(self.size),
+            "object_type": "ObjectData" if is_constant else "ObjectRef",
+            "object": {"data": self.data} if is_constant else {"global_id": self.global_id},
+        }
+
+    @staticmethod
+    def _from(tree: Tree) -> Object:
+        enums = {name: tree[name] for name in ("access", "type", "data_type")}
+        return Object(tree["binding"], tuple(tree["size"].values()), **enums, **tree["object"])
+
+
+@dataclass(frozen=True)
+class ProgramBinary:
+    """A driver's own form of a program. It is kept, and never used."""
+
+    format: int = 0
+    binary: bytes | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        binary = None if self.binary is None else _as_bytes(self.binary, np.dtype(np.uint8))
+        settle(self, format=_unsigned(self.format, "format")[0], binary=binary)
+
+
+@dataclass(frozen=True)
+class Program:
+    """One dispatch of one of the model's shaders."""
+
+    shader_index: int
+    _: KW_ONLY
+    workgroup_size: tuple[int, ...] = (1, 1, 1)
+    number_workgroups: tuple[int, ...] = (1, 1, 1)
+    objects: tuple[Object, ...] = ()
+    parameters: tuple[Uniform, ...] = ()
+    binary: ProgramBinary | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.binary, ProgramBinary | None):
+            raise InputTypeError(f"binary takes a ProgramBinary; got {self.binary!r:.80}.")
+        settle(
+            self,
+            shader_index=_unsigned(self.shader_index, "shader_index")[0],
+            workgroup_size=(*_unsigned(self.workgroup_size, "workgroup_size", 3), 1, 1)[:3],
+            number_workgroups=(*_unsigned(self.number_workgroups, "number_workgroups", 3), 1, 1)[:3],
+            objects=as_tuple_of(Object, self.objects, "objects"),
+            parameters=as_tuple_of(Uniform, self.parameters, "parameters"),
+        )
+
+    def _tree(self) -> Tree:
+        binary = self.binary and {
+            name: value for name, value in vars(self.binary).items() if value is not None
+        }
+        return {
+            "objects": [each._tree() for each in self.objects],
+            "parameters": [each._tree() for each in self.parameters],
+            "number_workgroups": _xyz(self.number_workgroups),
+            "workgroup_size": _xyz(self.workgroup_size),
+            "shader_index": self.shader_index,
+            **({"binary": binary} if binary else {}),
+        }
+
+    @staticmethod
+    def _from(tree: Tree) -> Program:
+        return Program(
+            tree["shader_index"],
+            workgroup_size=tuple(tree["workgroup_size"].values()),
+            number_workgroups=tuple(tree["number_workgroups"].values()),
+            objects=tuple(map(Object._from, tree["objects"])),
+            parameters=tuple(map(Uniform._from, tree["parameters"])),
+            binary=ProgramBinary(**tree["binary"]) if "binary" in tree else None,
+        )

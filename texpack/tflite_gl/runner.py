@@ -1,0 +1,112 @@
+"""Runs a model's programs in order, as TFLite's runtime does."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+
+from ..errors import TexpackError
+from ..gl import interrupts
+from ..gl.compute import ComputeProgram, allocate
+from ..gl.device import Device
+from ..gl.programs import require_compute
+from ..gl.surfaces import Spec
+from ..gl.textures import Texture
+from ..storage import Array
+from .flow import shared_objects
+from .parts import Object, Program, Uniform
+
+_HEADER = "#version 310 es\nlayout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;\n"
+Moment = tuple[int, int]  # a global id, and the program after which it is read
+
+
+class Runner:
+    """Holds a model's programs and constants on one device."""
+
+    def __init__(self, shaders: Sequence[str], programs: Sequence[Program], device: Device) -> None:
+        self.device, self.programs, self.shared = device, programs, shared_objects(programs)
+        with device._session as session:
+            require_compute(session.context, device.renderer)
+            self._compiled = [self._compile(number, shaders) for number in range(len(programs))]
+            self._constants = {
+                (number, place): allocate(
+                    device, _spec(each), _contents(each), f"Program {number}, object {place}"
+                )
+                for number, program in enumerate(programs)
+                for place, each in enumerate(program.objects)
+                if each.global_id is None
+            }
+
+    def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Moment]) -> dict[Moment, Array]:
+        """Batch items go through one by one, in the same objects, since drivers restrict a range's offset."""
+        read: dict[Moment, list[Array]] = {moment: [] for moment in wanted}
+        with self.device._session:  # for the whole run, as a program may write to a constant
+            self._restore_constants()
+            for item in range(items):
+                self._run_item({i: memory.reshape(items, -1)[item] for i, memory in feeds.items()}, read)
+        return {moment: np.concatenate(parts) for moment, parts in read.items()}
+
+    def _run_item(self, feeds: Mapping[int, Array], read: dict[Moment, list[Array]]) -> None:
+        with ExitStack() as undo:
+            objects = {}
+            for i, shared in self.shared.items():
+                objects[i] = allocate(self.device, _spec(shared.object), feeds.get(i), f"Object {i}")
+                undo.callback(objects[i].release)
+            for number, program in enumerate(self.programs):
+                self._dispatch(number, objects)
+                for i, _ in read.keys() & {(each.global_id, number) for each in program.objects}:
+                    read[i, number].append(objects[i].read().reshape(-1))
+                with interrupts.allowed():  # Between programs, Ctrl-C is safe.
+                    pass
+
+    def _dispatch(self, number: int, objects: Mapping[int, Texture]) -> None:
+        program = self.programs[number]
+        textures = (
+            self._constants[number, place] if each.global_id is None else objects[each.global_id]
+            for place, each in enumerate(program.objects)
+        )
+        surfaces = [
+            (each.binding, texture.surface) for each, texture in zip(program.objects, textures, strict=True)
+        ]
+        self._compiled[number].run(surfaces, program.number_workgroups)
+
+    def _restore_constants(self) -> None:
+        """So that no run depends on the one before."""
+        for (number, place), texture in self._constants.items():
+            if (each := self.programs[number].objects[place]).access != "READ":
+                texture.surface.write(_contents(each))
+
+    def _compile(self, number: int, shaders: Sequence[str]) -> ComputeProgram:
+        program = self.programs[number]
+        uniforms = {uniform.name.removesuffix("[0]"): _values(uniform) for uniform in program.parameters}
+        bindings = {(each.type == "BUFFER", each.binding): _spec(each) for each in program.objects}
+        try:
+            header = _HEADER.format(*program.workgroup_size)
+            return ComputeProgram(self.device, header, shaders[program.shader_index], uniforms, bindings)
+        except TexpackError as error:
+            raise type(error)(f"Program {number}, with shader {program.shader_index}: {error}") from None
+
+
+def _spec(each: Object) -> Spec:
+    assert each.dtype is not None
+    if each.type == "BUFFER":
+        return Spec(
+            -(-max(each.nbytes, len(each.data or b"")) // (4 * each.dtype.itemsize)),
+            1,
+            4,
+            each.dtype,
+            kind="buffer",
+        )
+    width, height, layers = (*each.size, 1, 1)[:3]
+    return Spec(width, height, 4, each.dtype, layers, "array" if len(each.size) == 3 else "2d")
+
+
+def _contents(constant: Object) -> Array:
+    return np.frombuffer(constant.data, np.uint8)
+
+
+def _values(uniform: Uniform) -> Array:
+    values = np.array(uniform.data, uniform.type.lower().removesuffix("_2"))
+    return values.reshape(-1, 2 if uniform.type == "INT32_2" else len(values))

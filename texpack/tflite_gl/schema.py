@@ -1,0 +1,97 @@
+"""The format's tables, as data. A *tree* is a file as nested dicts, with the names that flatc gives it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ..errors import InputError
+
+Tree = dict[str, Any]
+
+IDENTIFIER = b"AFCM"
+ROOT = "CompiledModel"
+ACCESS_TYPES = ("READ", "WRITE", "READ_WRITE")
+DATA_TYPES = ("UNKNOWN", "FLOAT32", "FLOAT16", "INT32", "INT16")
+OBJECT_TYPES = ("UNKNOWN", "BUFFER", "TEXTURE")
+PARAMETER_TYPES = ("INT32", "UINT32", "FLOAT32", "INT32_2")
+SIZE_ARMS = ("NONE", "Uint1", "Uint2", "Uint3")
+
+MAX_FILE_BYTES = (2 << 30) - 1  # FlatBuffers' own
+MAX_PROGRAMS = 10_000
+
+
+class Field(NamedTuple):
+    """`kind` is "bool", "u32", "enum", "string", "bytes", "numbers", "table", "union", "strings" or "tables".
+
+    `of` is an enum's names, the numbers' numpy type or a table's name. A union follows its tag, an enum.
+    """
+
+    name: str
+    kind: str
+    of: Any = None
+    limit: int = 1 << 31  # of a vector's length
+
+
+def _u32(*names: str) -> tuple[Field, ...]:
+    return tuple(Field(name, "u32") for name in names)
+
+
+# A field's place in its tuple is its slot.
+TABLES: dict[str, tuple[Field, ...]] = {
+    ROOT: (
+        Field("parameters", "table", "Parameters"),
+        Field("shaders", "strings", limit=MAX_PROGRAMS),
+        Field("programs", "tables", "Program", MAX_PROGRAMS),
+    ),
+    "Parameters": (Field("dynamic_batch", "bool"),),
+    "Program": (
+        Field("objects", "tables", "Object", 256),
+        Field("parameters", "tables", "UniformParameter", 4096),
+        Field("number_workgroups", "table", "Uint3"),
+        Field("workgroup_size", "table", "Uint3"),
+        Field("shader_index", "u32"),
+        Field("binary", "table", "ProgramBinary"),
+    ),
+    "ProgramBinary": (Field("format", "u32"), Field("binary", "bytes")),
+    "UniformParameter": (
+        Field("name", "string"),
+        Field("type", "enum", PARAMETER_TYPES),
+        Field("data_type", "enum", ("NONE", "DataInt32", "DataFloat", "DataUint32")),
+        Field("data", "union"),
+    ),
+    "DataInt32": (Field("data", "numbers", "<i4", 1 << 16),),
+    "DataFloat": (Field("data", "numbers", "<f4", 1 << 16),),
+    "DataUint32": (Field("data", "numbers", "<u4", 1 << 16),),
+    "Object": (
+        Field("access", "enum", ACCESS_TYPES),
+        Field("binding", "u32"),
+        Field("data_type", "enum", DATA_TYPES),
+        Field("type", "enum", OBJECT_TYPES),
+        Field("size_type", "enum", SIZE_ARMS),
+        Field("size", "union"),
+        Field("object_type", "enum", ("NONE", "ObjectData", "ObjectRef")),
+        Field("object", "union"),
+    ),
+    "ObjectData": (Field("data", "bytes"),),
+    "ObjectRef": _u32("global_id"),
+    "Uint1": _u32("x"),
+    "Uint2": _u32("x", "y"),
+    "Uint3": _u32("x", "y", "z"),
+}
+_ITEM_NAMES = {"programs": "program", "shaders": "shader", "objects": "object", "parameters": "uniform"}
+
+
+class Corrupted(InputError):
+    """A file is not a compiled model that TFLite could read."""
+
+
+def place_of(parent: str, field: str, number: int | None = None) -> str:
+    """As in "program 2, object 0, size"."""
+    own = field if number is None else f"{_ITEM_NAMES[field]} {number}"
+    return f"{parent}, {own}" if parent else own
+
+
+def table_of(table: str, slot: int, tree: Tree) -> str:
+    """The table that a field holds. For a union it is the one that the tag names, or "NONE"."""
+    fields = TABLES[table]
+    return str(tree[fields[slot - 1].name] if fields[slot].kind == "union" else fields[slot].of)

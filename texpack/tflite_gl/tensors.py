@@ -1,0 +1,113 @@
+"""An object's memory as a [B, H, W, C] tensor, through the PHWC4 layout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+from .. import reference
+from ..debug.checking import check, show
+from ..debug.report import Report
+from ..errors import InputError
+from ..layouts.inputs import dump_as_array
+from ..layouts.shapes import Shape, as_integers, as_shape, ceil_div
+from ..storage import Array, as_array, convert
+from ..views.view import View
+from .parts import Object
+
+LAYOUT = "tflite_phwc4"
+_NO_LIMIT = 1 << 30  # These textures are never made.
+
+
+def memory_of(given: Any, each: Object, is_dynamic: bool) -> Array:
+    """The flat memory of one or more batch items, from that or from a tensor."""
+    assert each.dtype is not None
+    name = f"Input {each.global_id}"
+    try:
+        array = convert(dump_as_array(given, each.dtype), each.dtype)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    count = 4 * prod(each.size)
+    if array.ndim == 4:
+        _require_shape(name, array.shape, each, ceil_div(_values_in(array.shape), count) if is_dynamic else 1)
+        return reference.pack(array, LAYOUT, max_texture_size=_NO_LIMIT).reshape(-1)
+    if array.ndim > 1 and array.shape[-1] != 4:
+        raise InputError(f"{name} has shape {array.shape}. Give [B, H, W, C], or the flat memory.")
+    if not array.size or (array.size % count if is_dynamic else array.size != count):
+        needed = f"a multiple of {count}" if is_dynamic else count
+        raise InputError(f"{name} has {array.size} values, but its size {each.size} takes {needed}.")
+    return array.reshape(-1)
+
+
+def shape_for(wanted: Any, each: Object, items: int) -> Shape:
+    """A whole shape, or one from the number of channels alone."""
+    sizes = as_integers(wanted, "An output's shape")
+    if len(sizes) == 1 and sizes[0] > 0:
+        width, height, depth = (*each.size, 1, 1)[:3]
+        sizes = (items * depth // ceil_div(sizes[0], 4), height, width, sizes[0])
+    _require_shape(f"Object {each.global_id}", as_shape(sizes), each, items)
+    return sizes
+
+
+def tensor_of(memory: Array, shape: Shape) -> Array:
+    return reference.unpack(memory, shape, LAYOUT, max_texture_size=_NO_LIMIT)
+
+
+def _values_in(shape: Shape) -> int:
+    return prod(shape[:3]) * 4 * ceil_div(shape[3], 4)
+
+
+def _require_shape(name: str, shape: Shape, each: Object, items: int) -> None:
+    """A size of fewer than three axes says only how many elements there are."""
+    fits = len(shape) == 4 and 0 < _values_in(shape) == 4 * items * prod(each.size)
+    if not fits or (len(each.size) == 3 and each.size[:2] != (shape[2], shape[1])):
+        batch = f", for each of {items} batch items" * (items > 1)
+        raise InputError(
+            f"{name} has size {each.size}{batch}, which cannot be shape {shape}: "
+            "[B, H, W, C] has size (W, H, B * ceil(C / 4))."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """What one program left in one object. The file does not say how many channels that has."""
+
+    program: int
+    object: Object
+    memory: Array = field(repr=False)
+
+    @property
+    def global_id(self) -> int | None:
+        return self.object.global_id
+
+    @property
+    def texels(self) -> Array:
+        """As (layers, height, width, 4)."""
+        width, height = (*self.object.size, 1)[:2]
+        return self.memory.reshape(-1, height, width, 4)
+
+    def tensor(self, shape: Any) -> Array:
+        """`shape` is [B, H, W, C], or just C."""
+        return tensor_of(self.memory, self._shape(shape))
+
+    def show(self, shape: Any = 4, **window: int) -> View:
+        return show(
+            self.memory,
+            self._shape(shape),
+            LAYOUT,
+            storage=None,
+            max_texture_size=_NO_LIMIT,
+            width=None,
+            height=None,
+            **window,
+        )
+
+    def check(self, expected: Any, **options: Any) -> Report:
+        """`tp.check` against a [B, H, W, C] tensor. It ignores padding, where shaders may write."""
+        defaults = {"padding": "ignore", "storage": self.memory.dtype, "max_texture_size": _NO_LIMIT}
+        self._shape(as_array(expected).shape)
+        return check(self.memory, expected, LAYOUT, **{**defaults, **options})
+
+    def _shape(self, wanted: Any) -> Shape:
+        return shape_for(wanted, self.object, self.memory.size // (4 * prod(self.object.size)))
