@@ -1,7 +1,6 @@
 // How much of a pixel is the source, from 0 to 1. The rest is padding.
 
 flat in vec4 window;  // of the tensor: the first column and row, and the last
-flat in vec2 edges;   // whether the window is a letterbox's, and how far past the source a hard edge lies
 const float FLAT = 1e-7;  // a slope that is only the error of a sine
 
 bool is_within(vec2 point, vec4 box) {

@@ -17,6 +17,7 @@
 
 #define TEXELS $texels
 #define CHROMA $chroma
+#define HAS_TABLE $has_table
 #define IS_BILINEAR $is_bilinear
 #define BORDER $border
 #define ROUNDS $rounds

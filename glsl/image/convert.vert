@@ -3,11 +3,11 @@
 
 uniform mat3 frame_transform;
 uniform vec4 frame_bounds, frame_window, frame_texel_sizes;
-uniform vec2 frame_edges;
+uniform vec3 frame_edges;
 
 flat out mat3 transform;
 flat out vec4 bounds, window, texel_sizes;
-flat out vec2 edges;
+flat out vec3 edges;
 
 void main() {
     transform = frame_transform;

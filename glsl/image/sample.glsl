@@ -4,9 +4,19 @@ uniform highp $sampler pixels, chroma;
 flat in mat3 transform;
 flat in vec4 bounds;       // the first column and row, and the last
 flat in vec4 texel_sizes;  // in texture coordinates: of `pixels`, and of `chroma`
+flat in vec3 edges;        // whether there is a letterbox; the slack of a hard edge; whether there is a table
+uniform highp sampler2D table;
 uniform bool is_gray, has_alpha, source_is_reversed;
 
+// Row 0 of the table is for columns and row 1 for rows, in two bytes each.
+float look_up(float place, int row) {
+    return dot(roundEven(texelFetch(table, ivec2(place * edges.z, row), 0).rg * 255.0), vec2(1.0, 256.0));
+}
+
 vec2 to_source(vec2 pixel) {
+#if HAS_TABLE
+    pixel = edges.z != 0.0 ? vec2(look_up(pixel.x, 0), look_up(pixel.y, 1)) : pixel;
+#endif
     vec3 mapped = transform * vec3(pixel, 1.0);
     return mapped.z == 0.0 ? vec2(0.0) : mapped.xy / mapped.z;
 }

@@ -112,6 +112,12 @@ def test_grids(convert, grid, wanted):
     assert convert([[0, 10, 20, 30]], format="GRAY", size=(2, 1), grid=grid).ravel().tolist() == wanted
 
 
+def test_nearest_sampling_does_not_move_points():
+    assert tp.image.Converter("RGB", (64, 48), size=(32, 24), filter="nearest").to_source(
+        (0, 0)
+    ).tolist() == [0.5, 0.5]
+
+
 def test_points_map_back_to_the_source():
     image = np.zeros((30, 50), np.uint8)
     image[7, 41] = 255

@@ -23,7 +23,10 @@ MEAN, SCALE = np.float32([123.675, 116.28, 103.53]), np.float32([0.0171, 0.0175,
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_normalising_is_exact(convert, image, dtype):
     wanted = ((image[..., ::-1] - MEAN) * SCALE).astype(dtype)
-    assert_same_bits(convert(image, format="BGR", mean=MEAN, scale=SCALE, dtype=dtype), wanted)
+    options = {"format": "BGR", "mean": MEAN, "scale": SCALE, "dtype": dtype}
+    with Converter(**options, **convert.keywords) as converter:
+        assert_same_bits(converter(image), wanted)
+    assert_same_bits(convert(image, **options), wanted)
 
 
 def test_integers_round_and_saturate(convert):
@@ -52,10 +55,7 @@ def test_channels_and_order(convert):
 
 @pytest.mark.parametrize("layout", tp.layout_names())
 def test_a_tensor_in_any_layout_with_no_readback(device, monkeypatch, layout):
-    options = {
-        "order": "HWC" if "tflite" in layout else "CHW",
-        "dtype": "float16" if "mnn" in layout else "float32",
-    }
+    options = {"dtype": "float16" if "mnn" in layout else "float32"}
     with monkeypatch.context() as patch:
         for kind in (moderngl.Texture, moderngl.Framebuffer):
             read = kind.read_into
@@ -69,7 +69,10 @@ def test_a_tensor_in_any_layout_with_no_readback(device, monkeypatch, layout):
                 ),
             )
         tensor = tp.image.convert(IMAGE, layout=layout, **options)
-    tp.assert_packed(tensor, tp.image.convert(IMAGE, engine="cpu", batch=True, **options))
+    order = "CHW" if layout.startswith(("mnn", "ncnn", "paddle", "executorch")) else "HWC"
+    tp.assert_packed(
+        tensor, tp.image.convert(IMAGE, engine="cpu", order=order, batch="ncnn" not in layout, **options)
+    )
 
 
 @pytest.mark.parametrize(
@@ -196,6 +199,26 @@ def test_threads_share_a_converter(device):
 
     with Converter() as convert, concurrent.futures.ThreadPoolExecutor(6) as pool:
         assert list(pool.map(work, range(200))) == [[level] for level in range(200)]
+
+
+def test_a_signal_that_raises_leaves_no_lock_held():
+    script = """
+        import signal, texpack as tp
+        def ring(*_):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, ring)
+        with tp.image.Converter(size=(8, 8)) as convert:
+            convert([[1]])
+            for turn in range(300):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, 1e-4 + turn * 1e-5)
+                    while True:
+                        convert.submit([[1]])
+                except TimeoutError:
+                    pass
+            print(convert.submit([[7]]).result(20).max())
+    """
+    assert run_python("-c", script).stdout == "7.0\n"
 
 
 def test_exiting_with_frames_in_flight():

@@ -53,6 +53,7 @@ def test_every_form_of_yuv_gives_the_same(convert, size):
         (memoryview(full(y, 12) + padded(vu, 12)), "NV21", 12),
         (full(y, 12) + full(u, 6) + padded(v, 6), "I420", 12),
         (full(y, 12) + full(u, 12) + padded(v, 12), "I420", 12),
+        (full(y, 12) + full(u, 6) + full(v, 6) + bytes(4096), "I420", 12),
         ((y, u, v), None, 0),
         ([y, vu], "NV21", 0),
         (
@@ -93,7 +94,7 @@ def test_exif_orientation(convert, tmp_path, orientation):
     path = saved(Image.fromarray(turned[::rows, ::columns]), tmp_path / "photo.png", exif=exif)
     with Image.open(path) as opened:
         for frame in (path, str(path), path.read_bytes(), opened):
-            assert gap(convert(frame), upright) == 0
+            assert gap(convert(frame), upright) == gap(convert(frame, "RGB", (2, 2)), upright) == 0
 
 
 def test_palettes_16_bits_and_other_modes(convert, tmp_path):
@@ -134,6 +135,14 @@ def test_a_texture_with_the_users_settings(convert, users_context, dtype, compon
     assert (texture.swizzle, users_context.error) == ("1GR0", "GL_NO_ERROR")
 
 
+def test_an_srgb_texture_is_not_decoded(convert, users_context):
+    image = noise(5, 7, 4)
+    assert (
+        gap(convert(users_context.texture((7, 5), 4, image, internal_format=0x8C43), format="RGBA"), image)
+        == 0
+    )
+
+
 def test_yuv_textures(convert, users_context):
     y, vu = noise(5, 7), noise(3, 4, 2)
     textures = users_context.texture((7, 5), 1, y), users_context.texture((4, 3), 2, vu)
@@ -162,7 +171,10 @@ def test_bad_frames_leave_the_converter_usable(device, tmp_path):
             (good, {"matrix": np.eye(2)}, "3x3, 2x3 or 4x4"),
             (good / 255, {}, "holds bytes, but this one is float64"),
             (good.astype(int) + 300, {}, "levels from 0 to 255"),
-            (None, {}, "cannot hold dtype object"),
+            (None, {}, "A frame is an array, bytes, .*got None"),
+            (noise(2, 4), {"stride": 0}, "needs 12 bytes, but 8"),
+            (noise(2, 4, 3), {}, "is not one NV21 frame"),
+            ((bytes(12), bytes(2), bytes(2)), {}, "Give U and V as tp.image.Plane"),
             ((Plane(good), Plane(b"x", 0, 2), Plane(good)), {}, "The U plane needs 3 bytes, but 1"),
             ((noise(2, 4), noise(2, 2), noise(1, 2)), {}, r"U plane must have shape \(1, 2\)"),
             (tmp_path / "missing.png", {}, "No such file"),

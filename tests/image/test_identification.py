@@ -93,6 +93,28 @@ def test_nothing_fits(tensor):
     assert (bool(match), match.options, str(match).startswith("Nothing fits.")) == (False, None, True)
 
 
+@pytest.mark.parametrize(
+    ("normalise", "mean"),
+    [
+        (lambda x: x, 0),
+        (lambda x: (x - 128).view(np.int8), 128),
+        (lambda x: x - np.float32([103.939, 116.779, 123.68]), (103.939, 116.779, 123.68)),
+    ],
+)
+def test_cv2s_way_of_rounding_is_not_taken_for_a_mean(normalise, mean):
+    frame = noise(108, 192, 3)
+    found = tp.image.identify(frame, normalise(cv2.resize(frame, (50, 50)))).options
+    assert (found["convention"], found["mean"], found["scale"]) == ("opencv", mean, 1)
+
+
+def test_a_page_is_judged_by_its_print():
+    page = cv2.putText(np.full((360, 640, 3), 255, np.uint8), "Hi", (300, 190), 0, 1, (0, 0, 0), 3)
+    other = cv2.putText(page.copy(), "No", (50, 50), 0, 1, (255, 0, 0), 3)
+    assert "rotate" not in tp.image.identify(page, cv2.resize(page, (112, 112))).options
+    assert not tp.image.identify(page, cv2.resize(other, (112, 112)))
+    assert not tp.image.identify(PHOTO[..., 0], (PHOTO[..., 0] > 128).astype(np.uint8))
+
+
 def test_a_tensor_that_is_no_image():
     with pytest.raises(tp.TexpackError, match="is not one image"):
         tp.image.identify(PHOTO, np.ones((2, 3, 8, 8)))

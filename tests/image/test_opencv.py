@@ -88,3 +88,15 @@ def test_perspective(convert, wrap, border):
         assert (
             gap(convert(image, size=(60, 45), matrix=multiple * matrix, wrap=wrap, padding=77), wanted) <= 1
         )
+
+
+@pytest.mark.parametrize(("source", "side"), [(1920, 416), (1080, 300), (720, 608), (4032, 1333), (5, 300)])
+def test_nearest_takes_cv2s_pixels_where_its_doubles_fall_short(convert, source, side):
+    for image, size in ((noise(2, source, 3), (side, 3)), (noise(source, 2, 3), (3, side))):
+        assert (
+            gap(
+                convert(image, size=size, filter="nearest"),
+                cv2.resize(image, size, interpolation=cv2.INTER_NEAREST),
+            )
+            == 0
+        )

@@ -19,7 +19,7 @@ from ..image import convert, identify
 from ..image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
 from ..image.conventions import CHOICES, PRESETS
 from ..image.geometry import FITS, FLIPS
-from ..image.options import Options
+from ..image.options import Options, form_for
 from ..layouts import registry
 from ..layouts.planning import plan
 from ..reference.packing import memory_of, pack
@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dtype", choices=STORAGE_NAMES, help="default: float32")
     add("--mean", type=_numbers, help="one number or one a channel, as in 123.7,116.3,103.5")
     add("--scale", type=_numbers, help="the same; a number may be a fraction, as in 1/255")
-    add("--order", help="HWC (the default) or CHW")
+    add("--order", help="HWC or CHW (default: HWC, or the layout's)")
     add("--batch", action="store_const", const=True, help="add a leading axis of 1")
     add("--layout", help="write the texels of this layout")
 
@@ -81,7 +81,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _integers(text: str) -> list[int]:
-    return [int(word) for word in re.split(r"[xX,\s]+", text.strip("()[] "))]
+    try:
+        return [int(word) for word in re.split(r"[xX,\s]+", text.strip("()[] "))]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected whole numbers such as 640x480; got {text!r}") from None
 
 
 def _numbers(text: str) -> list[float]:
@@ -102,7 +105,7 @@ def run(options: argparse.Namespace) -> Status:
 
 def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
     if layout := given.pop("layout", None):
-        given.setdefault("batch", 4 in registry.layout(layout).ranks)
+        given = dict(zip(("order", "batch"), form_for(registry.layout(layout)), strict=True)) | given
     device = options.device and open_device(options.device)
     tensor = result = convert(options.frame, **given, engine=options.engine, device=device)
     summary = f"{tensor.dtype} {tensor.shape}, values {tensor.min():g} to {tensor.max():g}"

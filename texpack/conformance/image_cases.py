@@ -68,6 +68,11 @@ def image_cases(seed: int) -> Iterator[Case]:
     for convention in PRESETS:
         large = {"size": (131, 127), "fit": "fit", "padding": 114, "convention": convention}
         variants[f"NV21/{convention}/constants"] = {"source_format": "NV21", **large}
+    variants["NV21/opencv/nearest"] = {
+        "source_format": "NV21",
+        "filter": "nearest",
+        **_GEOMETRIES["letterbox"],
+    }
     for name, options in variants.items():
         yield Case(f"image/{name}", IMAGE, partial(_check_against_reference, options, seed))
     yield Case("image/RGBA/to(tflite_phwc4)", IMAGE, partial(_check_layout, seed))

@@ -24,6 +24,7 @@ SPECIALISE_AFTER = 1 << 18
 MAX_PROGRAMS = 256
 _MAX_TALLIES = 4096
 _FRAMEBUFFER, _RENDERBUFFER, _ATTACHMENT = 0x8D40, 0x8D41, 0x8CE0
+_SRGB_DECODE, _SKIP_DECODE = 0x8A48, 0x8A4A
 _Key = tuple[Variant | str, Route | None]
 
 
@@ -39,6 +40,8 @@ class Drawer:
         self._unit = context.default_texture_unit
         # A user's texture may have a filter that makes it incomplete, and then every fetch gives zero.
         self.sampler = context.sampler(filter=NEAREST)
+        if "GL_EXT_texture_sRGB_decode" in context.extensions:  # Levels are read as they are stored.
+            gl.glSamplerParameteri(vars(self.sampler)["_glo"], _SRGB_DECODE, _SKIP_DECODE)
         self._idle_target = context.renderbuffer((1, 1))
         self._idle_framebuffer = context.framebuffer([self._idle_target])
 

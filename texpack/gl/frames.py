@@ -86,7 +86,7 @@ class FramePass:
         with self.device._session as session, ExitStack() as undo:
             triangle = session.drawer.program_of(*texts)
             target = self._at_least("target", Spec(*size, 4, dtype))
-            texel_sizes = np.ones((2, 2), np.float32)
+            texel_sizes = np.ones((len(planes), 2), np.float32)
             for unit, (name, plane) in enumerate(planes.items()):
                 if name not in triangle.program:
                     continue
@@ -96,7 +96,7 @@ class FramePass:
                 undo.enter_context(sampled_at(unit, surface, session.gl, session.drawer.sampler))
                 triangle.program[name] = unit
                 texel_sizes[unit] /= surface.spec.size
-            for name, value in {**uniforms, "frame_texel_sizes": texel_sizes}.items():
+            for name, value in {**uniforms, "frame_texel_sizes": texel_sizes[:2]}.items():
                 if name in triangle.program:
                     set_uniform(triangle.program[name], value)
             framebuffer = target.surface.as_framebuffer()

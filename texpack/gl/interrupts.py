@@ -1,4 +1,4 @@
-"""Holds Ctrl-C back while a context is switched in, since stopping halfway would leave the wrong one current.
+"""Holds Ctrl-C and its kin back while a context is switched in: stopping halfway would leave it so, locked.
 
 Only the main thread receives signals, so in any other these functions do nothing.
 """
@@ -11,9 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# Those whose handlers commonly raise.
+_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGALRM", "SIGHUP") if hasattr(signal, name)
+]
 _holds = 0
-_users_handler: Any = None
-_pending: list[tuple[int, Any]] = []
+_users_handlers: dict[int, Any] = {}
+_pending: dict[int, Any] = {}
 
 
 def _in_main_thread() -> bool:
@@ -21,32 +25,42 @@ def _in_main_thread() -> bool:
 
 
 def _note(number: int, frame: Any) -> None:
-    _pending.append((number, frame))
+    _pending[number] = frame
 
 
 def hold() -> None:
-    global _holds, _users_handler
+    global _holds
     if not _in_main_thread():
         return
-    if not _holds and callable(handler := signal.getsignal(signal.SIGINT)):
-        signal.signal(signal.SIGINT, _note)
-        _users_handler = handler
+    try:
+        for number in _SIGNALS * (not _holds):
+            if callable(handler := signal.getsignal(number)) and handler is not _note:
+                _users_handlers[number] = handler
+                signal.signal(number, _note)
+    except BaseException:  # from a signal that was not yet held
+        _restore()
+        raise
     _holds += 1
 
 
 def let_go() -> None:
     """Undo one `hold`. The last one delivers what was held back."""
-    global _holds, _users_handler
+    global _holds
     if not _in_main_thread():
         return
     _holds -= 1
-    if not _holds and _users_handler:
-        handler, _users_handler = _users_handler, None
-        signal.signal(signal.SIGINT, handler)
-        if _pending:
-            arguments = _pending.pop()
-            _pending.clear()
-            handler(*arguments)
+    if not _holds:
+        _restore()
+
+
+def _restore() -> None:
+    for number, handler in list(_users_handlers.items()):
+        signal.signal(number, handler)
+        del _users_handlers[number]
+    while _pending:
+        number, frame = _pending.popitem()
+        if callable(handler := signal.getsignal(number)):
+            handler(number, frame)
 
 
 @contextmanager

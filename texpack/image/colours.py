@@ -8,6 +8,7 @@ from .conventions import Convention, choice
 
 PACKED_SOURCES = {"RGBA": 4, "BGRA": 4, "RGB": 3, "BGR": 3, "GRAY": 1}  # with their bytes a pixel
 YUV_SOURCES = ("NV21", "NV12", "I420")
+THREE_PLANES = "YUV_420_888"  # Android's name, which says nothing of where the planes lie
 DESTINATIONS = {
     **PACKED_SOURCES, "YCrCb": 3, "YUV": 3, "XYZ": 3, "HSV": 3, "HSV_FULL": 3, "BGR555": 2, "BGR565": 2,
 }  # fmt: skip
@@ -16,10 +17,10 @@ GREEN_BITS = {"BGR555": 5, "BGR565": 6}
 
 
 def source_format(name: Any) -> str:
-    """MNN's YUV_NV21 and Android's YUV_420_888 are understood too."""
-    if isinstance(name, str):
-        name = name.upper().replace("YUV_420_888", "I420").removeprefix("YUV_")
-    return choice(name, "source_format", (*PACKED_SOURCES, *YUV_SOURCES))
+    """MNN's names, such as YUV_NV21, are understood too."""
+    if isinstance(name, str) and name.upper() != THREE_PLANES:
+        name = name.upper().removeprefix("YUV_")
+    return choice(name, "source_format", (*PACKED_SOURCES, *YUV_SOURCES, THREE_PLANES))
 
 
 class FixedPoint(NamedTuple):

@@ -27,7 +27,7 @@ class _State:
         self.device = None if device is None else as_device(device)
         self.engines: dict[Device, GpuEngine] = {}
         self.last: Placement | None = None
-        self.is_closed = False
+        self.is_for_one_frame = self.is_closed = False
         self.lock = threading.RLock()
 
 
@@ -127,7 +127,7 @@ class Converter(Options):
         with state.lock:
             self._require_open()
             return state.engines.get(device) or state.engines.setdefault(
-                device, GpuEngine(device, state.settings)
+                device, GpuEngine(device, state.settings, state.is_for_one_frame)
             )
 
     def _require_open(self) -> None:
@@ -142,4 +142,5 @@ def convert(
     if unknown := options.keys() - {member.name for member in fields(Converter) if member.init}:
         raise InputTypeError(f"There is no option {min(unknown)!r}. help(tp.image.Converter) lists them.")
     with Converter(source_format, source_size, **options) as converter:
+        converter._state.is_for_one_frame = True  # so that another mean costs no compile
         return converter(frame)

@@ -33,7 +33,7 @@ class Sampler:
     def __init__(self, frame: Frame, settings: Settings, placement: Placement) -> None:
         self.frame, self.settings, self.placement = frame, settings, placement
         self.convention = settings.convention
-        self.matrix = placement.matrix.astype(np.float32).astype(np.float64)
+        self.matrix = (placement.table or placement).matrix.astype(np.float32).astype(np.float64)
         self.first, self.last = np.array(placement.bounds[:2]), np.array(placement.bounds[2:])
         self.padding = settings.padding_for(frame.format)
         self.border = self.convention.border if self.convention.wrap == "constant" else None
@@ -56,6 +56,8 @@ class Sampler:
         )
 
     def _position(self, x: Array, y: Array) -> Array:
+        if table := self.placement.table:
+            x, y = table.columns[x], table.rows[y]
         mapped = np.stack([x, y, np.ones_like(x)], axis=1) @ self.matrix.T
         with np.errstate(all="ignore"):  # On the horizon, OpenCV takes the origin.
             return np.where(mapped[:, 2:] == 0, 0, mapped[:, :2] / mapped[:, 2:])

@@ -24,7 +24,27 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 1 << 30
 # Not all that Pillow opens: some of its formats run another program.
-_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000", "QOI", "DDS")
+_FORMATS = (
+    "PNG",
+    "JPEG",
+    "WEBP",
+    "BMP",
+    "GIF",
+    "TIFF",
+    "PPM",
+    "AVIF",
+    "JPEG2000",
+    "QOI",
+    "DDS",
+    "ICO",
+    "TGA",
+)
+
+
+def is_encoded(data: bytes | bytearray) -> bool:
+    """By signatures too long to turn up in a raw frame."""
+    is_jpeg = data[:3] == b"\xff\xd8\xff" and data[6:10] in (b"JFIF", b"Exif")
+    return is_jpeg or data[:8] == b"\x89PNG\r\n\x1a\n" or data[:4] + data[8:12] == b"RIFFWEBP"
 
 
 def is_pillow(candidate: object) -> bool:
@@ -38,7 +58,7 @@ def load(path: str | os.PathLike[str], may_be_raw: bool) -> Image | Array:
     if suffix == ".npy":
         return load_dump(path)
     data = read_bytes(path, MAX_FILE_BYTES, "an image file")
-    if may_be_raw and Image.registered_extensions().get(suffix) not in _FORMATS:
+    if may_be_raw and not is_encoded(data) and Image.registered_extensions().get(suffix) not in _FORMATS:
         return np.frombuffer(data, np.uint8)
     return decode(data, str(path), "For a raw frame, give its format and size, and a name such as frame.yuv.")
 
@@ -66,11 +86,14 @@ def levels_of(image: Image) -> Array:
     from PIL import ImageOps
 
     with _blaming("The image"):
-        image = ImageOps.exif_transpose(image) or image
+        image_format, image = image.format, ImageOps.exif_transpose(image) or image
         if image.mode == "F":
             raise InputError("The image holds floats. Scale it to 0..255, as uint8.")
         if image.mode.startswith("I"):
-            return np.asarray(np.asarray(image).clip(0, 0xFFFF) >> 8, np.uint8)
+            deep = np.asarray(image).clip(0, 0xFFFF)  # Pillow makes mode I of any array of integers.
+            return np.asarray(
+                deep if image.mode == "I" and not image_format and deep.max() < 256 else deep >> 8, np.uint8
+            )
         mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
         return np.asarray(image.convert(mode))
 

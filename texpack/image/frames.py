@@ -13,7 +13,7 @@ from ..errors import InputError, InputTypeError
 from ..gl.frames import is_texture, read_levels, texture_form
 from ..storage import Array, as_array, convert
 from . import colours, decoding
-from .colours import PACKED_SOURCES, YUV_SOURCES
+from .colours import PACKED_SOURCES, THREE_PLANES, YUV_SOURCES
 from .geometry import Size, as_size
 
 _BY_CHANNELS = {1: "GRAY", 3: "RGB", 4: "RGBA"}
@@ -71,7 +71,7 @@ class Source(NamedTuple):
     def read(self, given: Any) -> Frame:
         if isinstance(given, str | os.PathLike):
             given = decoding.load(given, may_be_raw=bool(self.format and self.size))
-        elif isinstance(given, bytes | bytearray) and not self.size:
+        elif isinstance(given, bytes | bytearray) and (not self.size or decoding.is_encoded(given)):
             given = decoding.decode(
                 bytes(given), "The frame", "For raw bytes, give source_format and source_size."
             )
@@ -81,33 +81,47 @@ class Source(NamedTuple):
             return self._textures(given)
         if self._is_planes(given):
             return self._textures(*given) if all(map(is_texture, given)) else self._planes(*given)
+        if self.format == THREE_PLANES:
+            raise InputError(
+                f"{THREE_PLANES} is a tuple of Y, U and V. For one buffer, name NV21, NV12 or I420."
+            )
         array = _as_bytes(given)
-        if (array.ndim == 3 and self.format not in YUV_SOURCES) or (
-            array.ndim == 2 and self.format in (None, "GRAY")
-        ):
-            is_padded = self.stride and self.size and array.size == self.stride * self.size[1]
-            return self._buffer(array) if is_padded and self.format else self._shaped(array)
-        if array.ndim in (2, 3) and self.format in YUV_SOURCES and self._names_its_size(array):
-            return self._replace(
-                size=as_size((array.shape[1], len(array) * 2 // 3), "The frame's size"), stride=0
+        if array.ndim < 2:
+            return self._buffer(array)
+        if array.ndim > 3 or (self.format in YUV_SOURCES and array.shape[2:] not in ((), (1,))):
+            raise InputError(f"An array of shape {array.shape} is not one {self.format or 'RGB'} frame.")
+        if self.format in YUV_SOURCES:
+            size = (array.shape[1], len(array) * 2 // 3)
+            return (
+                Source(self.format, as_size(size, "The frame's size"), 0)
+                if self._names_its_size(array)
+                else self
             )._buffer(array)
-        return self._buffer(array)
+        if array.ndim == 2 and self.format not in (None, "GRAY"):  # rows of bytes
+            if self.size and array.shape != (
+                self.size[1],
+                self.stride or self.size[0] * PACKED_SOURCES[self.format],
+            ):
+                raise InputError(
+                    f"An array of shape {array.shape} is not the rows of a {self.size} {self.format} frame."
+                )
+            return self._buffer(array)
+        frame = self._shaped(array)
+        is_padded = self.stride and self.size and array.size == self.stride * self.size[1]
+        return self._replace(format=frame.format)._buffer(array) if is_padded else frame
 
     def _is_planes(self, given: Any) -> bool:
         if not isinstance(given, tuple | list) or isinstance(given, Plane) or len(given) not in (2, 3):
             return False
-        return self.format in (None, *YUV_SOURCES) and not any(
+        return self.format in (None, THREE_PLANES, *YUV_SOURCES) and not any(
             isinstance(part, list | tuple | Integral) and not isinstance(part, Plane) for part in given
         )
 
     def _names_its_size(self, array: Array) -> bool:
-        """OpenCV keeps 4:2:0 in an array of one and a half times the rows."""
-        return (
-            not self.stride
-            and len(array) % 3 == array.shape[1] % 2 == 0
-            and array.shape[2:] in ((), (1,))
-            and (self.size is None or self.size[0] % 2 == self.size[1] % 2 == 0)
-        )
+        """OpenCV keeps 4:2:0 in an array of one and a half times the rows. The luma alone is not that."""
+        if self.size and (array.shape[1::-1] == self.size or self.size[0] % 2 or self.size[1] % 2):
+            return False
+        return not self.stride and len(array) % 3 == array.shape[1] % 2 == 0
 
     def _shaped(self, array: Array) -> Frame:
         array = array if array.ndim == 3 else array[..., None]
@@ -141,7 +155,7 @@ class Source(NamedTuple):
         if self.format != "I420":
             strides = (max(stride, 2 * columns), 2, 1)
         else:  # Chroma rows have half the stride, or as in MNN all of it: the length tells which.
-            is_wide = stride > width and memory.size >= start + stride * (2 * rows - 1) + columns
+            is_wide = stride > width and 0 <= start + 2 * rows * stride - memory.size <= stride - columns
             chroma_stride = stride if is_wide else (stride + 1) // 2
             strides = (chroma_stride, 1, chroma_stride * rows)
         chroma = _view(memory, start, (rows, columns, 2), strides, what)
@@ -158,6 +172,12 @@ class Source(NamedTuple):
             raise InputError("Planes that are flat need source_size.")
         pixels = _plane(luma, size, 1, "Y", self.stride)
         if len(chroma) == 2:
+            if self.stride and any(
+                not isinstance(plane, Plane) and _as_bytes(plane).ndim < 2 for plane in chroma
+            ):
+                raise InputError(
+                    "stride= is the luma's. Give U and V as tp.image.Plane, with their own strides."
+                )
             planes = [_plane(plane, _halved(size), 1, name) for plane, name in zip(chroma, "UV", strict=True)]
             return Frame("I420", size, pixels, np.concatenate(planes, axis=2))
         if self.format not in ("NV21", "NV12"):
@@ -207,7 +227,12 @@ def _row_stride(stride: int, row: int, name: str) -> int:
 
 
 def _as_bytes(given: Any) -> Array:
-    array = np.frombuffer(given, np.uint8) if isinstance(given, bytes) else as_array(given)
+    try:
+        array = np.frombuffer(given, np.uint8) if isinstance(given, bytes) else as_array(given)
+    except InputError:
+        raise InputTypeError(
+            f"A frame is an array, bytes, a Pillow image, a path or a texture; got {given!r:.80}."
+        ) from None
     if array.dtype.kind in "fb":
         raise InputTypeError(
             f"A frame holds bytes, but this one is {array.dtype}. Scale it to 0..255, as uint8."

@@ -59,6 +59,14 @@ def as_matrix(matrix: Any) -> Array:
     return numbers.reshape(math.isqrt(numbers.size), -1)
 
 
+class Table(NamedTuple):
+    """The picture's pixel for each column and each row of the tensor, and the way on to the frame."""
+
+    columns: Array
+    rows: Array
+    matrix: Array
+
+
 class Placement(NamedTuple):
     """The geometry of one frame."""
 
@@ -66,6 +74,7 @@ class Placement(NamedTuple):
     matrix: Array
     bounds: Box  # the part of the source that may be read
     window: Box | None = None  # a letterbox's picture: its edges are clamped, and all around it is padding
+    table: Table | None = None  # Sampling follows this in place of the matrix.
 
 
 class Framing(NamedTuple):
@@ -88,7 +97,7 @@ class Framing(NamedTuple):
             crop = (*crop[:2], crop[0] + width - 1, crop[1] + height - 1)
         if region is not None:
             region = tuple(as_numbers(region, "region").ravel().tolist())
-            if len(region) not in (4, 5) or min(region[2:4]) <= 0:
+            if len(region) not in (4, 5) or min(region[2:4]) < 1e-9:
                 raise InputError(
                     f"region is (centre x, centre y, width, height, angle), with sizes above 0; got {region}."
                 )
@@ -107,11 +116,16 @@ class Framing(NamedTuple):
         ratios = [side / length for side, length in zip(size, shown, strict=True)]
         zoom = {"fit": min(ratios), "fill": max(ratios)}.get(self.fit)
         axes = [_Axis.of(side, length, zoom, convention) for side, length in zip(size, shown, strict=True)]
-        matrix = to_frame @ _scaling(*(axis.map(convention.grid) for axis in axes))
         x, y = axes
-        is_upright = self.region is None and self.rotate % 90 == 0
-        window = (x.start, y.start, x.start + x.pixels - 1, y.start + y.pixels - 1)
-        return Placement(size, matrix, bounds, window if is_upright and convention.bars == "whole" else None)
+        is_resize = self.region is None and self.rotate % 90 == 0 and convention.bars == "whole"
+        window = (x.start, y.start, x.start + x.pixels - 1, y.start + y.pixels - 1) if is_resize else None
+        table = (
+            Table(x.floors(size[0]), y.floors(size[1]), to_frame)
+            if is_resize and uses_tables(convention)
+            else None
+        )
+        grid = "half_pixel" if table else convention.grid  # which is where a point of the tensor lies
+        return Placement(size, to_frame @ _scaling(x.map(grid), y.map(grid)), bounds, window, table)
 
     def _picture(self, bounds: Box) -> tuple[Array, tuple[float, float]]:
         """The matrix from the turned and flipped picture to the frame, and that picture's size."""
@@ -145,6 +159,11 @@ class _Axis(NamedTuple):
         count = max(round(length * zoom), 1)
         return _Axis(int((side - count) / 2), count, 0, length)
 
+    def floors(self, side: int) -> Array:
+        """In cv2's own arithmetic, which falls just short of some whole numbers, and so follows no matrix."""
+        floors = np.floor((np.arange(side) - self.start) * (1 / (self.pixels / self.length)))
+        return np.asarray(floors.clip(0, self.length - 1), np.uint16)
+
     def map(self, grid: str) -> tuple[float, float]:
         """The step and the offset that take the tensor's pixels to the picture's."""
         step, gaps = self.length / self.pixels, self.pixels - 1
@@ -159,6 +178,10 @@ class _Axis(NamedTuple):
         else:
             step, offset = (self.length - 1) / max(gaps, 1), 0
         return step, self.first + offset - step * self.start
+
+
+def uses_tables(convention: Convention) -> bool:
+    return (convention.grid, convention.filter) == ("floor", "nearest")
 
 
 def whole(size: Size) -> Box:

@@ -21,8 +21,8 @@ _RGBA_IMAGE = "h w c -> | h | w | c"
 
 
 class GpuEngine:
-    def __init__(self, device: Device, settings: Settings) -> None:
-        self.device, self.settings = device, settings
+    def __init__(self, device: Device, settings: Settings, is_for_one_frame: bool) -> None:
+        self.device, self.settings, self.is_for_one_frame = device, settings, is_for_one_frame
         self._programs: dict[tuple[str, str], shader.Program] = {}
         self._pass = FramePass(device)
         self._readbacks = Readbacks(device)
@@ -61,9 +61,10 @@ class GpuEngine:
     def _draw(self, frame: Frame, placement: Placement) -> Texture:
         kind = frame.format, frame.texel_type
         if kind not in self._programs:
-            self._programs[kind] = shader.program(frame, self.settings, placement.size)
+            size = None if self.is_for_one_frame else placement.size
+            self._programs[kind] = shader.program(frame, self.settings, size)
         texts, options = self._programs[kind]
-        planes = {"pixels": frame.pixels, "chroma": frame.chroma}
+        planes = {"pixels": frame.pixels, "chroma": frame.chroma, "table": shader.table_plane(placement)}
         return self._pass.draw(
             texts, options | shader.geometry(placement), planes, placement.size, self.settings.dtype
         )

@@ -16,7 +16,7 @@ from .colours import YUV_SOURCES
 from .cpu import Sampler
 from .frames import Frame, Source
 from .geometry import Size
-from .normalisation import Fit, fit_levels
+from .normalisation import Fit, fit_levels, has_detail
 from .options import Options, Settings
 
 Choices = dict[str, Any]
@@ -44,7 +44,7 @@ _YUV = [
     {"yuv_matrix": matrix, "yuv_range": range}
     for matrix, range in product(("bt601", "bt709"), ("video", "full"))
 ]
-_SAMPLE_PIXELS, _SHORTLIST, _CONFIRMED = 300, 30, 6
+_SAMPLE_PIXELS, _SHORTLIST, _CONFIRMED = 160, 30, 6
 _MIN_PIXELS = 12
 
 
@@ -90,6 +90,7 @@ def _spell(options: Choices) -> str:
 class _Candidate(NamedTuple):
     frame: Frame
     pixels: Array  # the tensor as (height, width, channels)
+    sample: Array  # the flat indices of some pixels
     options: Choices
 
     def but(self, changes: Choices) -> _Candidate:
@@ -97,7 +98,7 @@ class _Candidate(NamedTuple):
 
     def fit(self, is_whole: bool = False) -> Fit:
         height, width, _ = self.pixels.shape
-        places = np.arange(height * width) if is_whole else spread(height * width, _SAMPLE_PIXELS)
+        places = np.arange(height * width) if is_whole else self.sample
         y, x = np.divmod(places, width)
         dark = self._levels(x, y, 0)
         has_bars = self.options.get("fit") == "fit" and self.options["wrap"] == "constant"
@@ -122,10 +123,14 @@ def identify(
 ) -> Match:
     """Search the conventions, colour orders, YUV forms, turns and fits, and solve for mean and scale."""
     frames = _readings(frame, Source.of(source_format, source_size, stride))
+    tensor = as_array(tensor)
+    forms = [(pixels, _sample_of(pixels), form) for pixels, form in _forms(tensor)]
+    if count := np.count_nonzero(~np.isfinite(tensor)):
+        return Match(None, np.inf, _remark=f"The tensor has {count} values that are NaN or infinite.")
     candidates = [
-        _Candidate(read, pixels, {"source_format": read.format, **form, **sampling, **turn, **fit})
+        _Candidate(read, pixels, sample, {"source_format": read.format, **form, **sampling, **turn, **fit})
         for read in frames
-        for pixels, form in _forms(as_array(tensor))
+        for pixels, sample, form in forms
         for sampling, turn, fit in product(_SAMPLINGS, _TURNS, _fits(read.size, form["size"]))
     ]
     # Colours come second: with the right geometry, even the wrong YUV matrix is a near fit.
@@ -142,7 +147,7 @@ def identify(
     ]
     if not confirmed:
         if np.isinf(nearest.mean_error):
-            return Match(None, np.inf, _remark="The frame or the tensor is too plain, or not finite.")
+            return Match(None, np.inf, _remark="The frame or the tensor is too plain to tell.")
         tried = _spell(ranked[0][1].options)
         remark = f"The nearest is off by {nearest.mean_error:.3g} levels on average: {tried}"
         return Match(None, nearest.error, _remark=remark)
@@ -160,6 +165,13 @@ def identify(
     )
     options, *others = ({**raw, **candidate.options, **fit.options} for fit, candidate in equals)
     return Match(options, best.error, best.outliers, others)
+
+
+def _sample_of(pixels: Array) -> Array:
+    """From all over, and as many from where the detail is."""
+    flat = pixels.reshape(-1, pixels.shape[2])
+    details = np.flatnonzero(has_detail(flat))
+    return np.union1d(spread(len(flat), _SAMPLE_PIXELS), details[spread(len(details), _SAMPLE_PIXELS)])
 
 
 def _ranked(candidates: list[_Candidate]) -> list[tuple[Fit, _Candidate]]:
@@ -209,7 +221,7 @@ def _forms(tensor: Array) -> Iterator[tuple[Array, Choices]]:
     if not views:
         raise InputError(
             f"A tensor of shape {tensor.shape} is not one image of 1, 3 or 4 channels, "
-            f"HWC or CHW, with at least {_MIN_PIXELS} pixels."
+            f"HWC or CHW, with at least {_MIN_PIXELS} pixels. Reshape it, or give --shape."
         )
     dtype = (
         "float32"

@@ -11,6 +11,10 @@ from ..storage import Array
 _TOLERANCE = 1.25  # levels: engines differ by one, and the line through their values by a little
 _MAX_OUTLIERS = 0.02
 _MIN_RANGE = 8
+_MIN_INTEGER_SCALE = 1 / 8  # Coarser steps would fit anything.
+_ON_WHOLE_LEVELS = 0.97
+# In levels, for floats and for integers: what a free line gains by following an engine's way of rounding.
+_BIAS = (0.1, 0.4)
 _IMAGENET = (123.675, 116.28, 103.53), (1 / 58.395, 1 / 57.12, 1 / 57.375)
 _USUAL: list[tuple[Any, Any]] = [
     (0, 1), (0, 1 / 255), (127.5, 1 / 127.5), (128, 1 / 128), (127.5, 1 / 128), (128, 1), _IMAGENET,
@@ -32,17 +36,39 @@ def fit_levels(levels: Array, shares: Array, values: Array, truncates: bool, is_
     """The arrays are (pixels, channels). In `levels`, black padding makes up `shares` of each pixel."""
     is_integer = values.dtype.kind != "f"
     precision = 0.5 if is_integer else float(np.finfo(values.dtype).eps) * abs(values).max() / 2
-    values, is_picture = values.astype(np.float64), shares == 0
-    colours = min(levels.shape[1], 3)
-    line = _line(levels[is_picture, :colours], values[is_picture, :colours]) if is_picture.any() else None
-    if line is None:
+    values, is_picture, colours = values.astype(np.float64), shares == 0, min(levels.shape[1], 3)
+    own_levels, own_values = levels[is_picture, :colours], values[is_picture, :colours]
+    line = _line(own_levels, own_values) if is_picture.any() else None
+    if line is None or (is_integer and np.abs(line[1]).min() < _MIN_INTEGER_SCALE):
         return Fit()
-    lines = [line, *(usual for usual in _USUAL if np.size(usual[0]) in (1, colours))] if is_final else [line]
+    # Floats that keep to whole levels were rounded early, and show their mean to the last digit.
+    if not is_integer and (abs(phase := _phase(own_values / line[1] + line[0])) > _ON_WHOLE_LEVELS).all():
+        if (abs(_phase(own_levels)) < _ON_WHOLE_LEVELS).any():
+            return Fit()
+        line = _through_whole_levels(own_values, line[0] - np.angle(phase) / (2 * np.pi), line[1])
+    known = _USUAL if is_final else [(0, 1), (128, 1)] * is_integer
+    lines = [line, *(usual for usual in known if np.size(usual[0]) in (1, colours))]
     fits = [
         _judge(levels, shares, values, mean, scale, precision, is_integer, truncates) for mean, scale in lines
     ]
-    usual = [fit for fit in fits[1:] if fit.holds and fit.mean_error <= 1.2 * fits[0].mean_error + 0.01]
+    usual = [
+        fit for fit in fits[1:] if fit.holds and fit.mean_error <= fits[0].mean_error + _BIAS[is_integer]
+    ]
     return min(usual, key=lambda fit: fit.mean_error)._replace(is_usual=True) if usual else fits[0]
+
+
+def has_detail(pixels: Array) -> Array:
+    """Of (pixels, channels), those unlike the background: a page's paper fits anything."""
+    return np.asarray((pixels != np.median(pixels, axis=0)).any(axis=1))
+
+
+def _phase(levels: Array) -> Array:
+    """For each channel, a number whose size is 1 if all levels have one fraction, and whose angle is that."""
+    return np.asarray(np.exp(2j * np.pi * levels).mean(axis=0))
+
+
+def _through_whole_levels(values: Array, mean: Any, scale: Any) -> tuple[Any, Any]:
+    return _line(np.rint(values / scale + mean), values) or (mean, scale)
 
 
 def _line(levels: Array, values: Array) -> tuple[Any, Any] | None:
@@ -59,7 +85,12 @@ def _line(levels: Array, values: Array) -> tuple[Any, Any] | None:
             return None
         mean = level - value / scale
         errors = abs(values / scale + mean - levels)
-        weights = (errors <= 4 * errors.mean(axis=0) + 1e-3).astype(float)
+        weights = (errors <= np.maximum(4 * errors.mean(axis=0), _TOLERANCE)).astype(float)
+        if (
+            np.nanmax(kept := np.where(weights, levels, np.nan), axis=0) - np.nanmin(kept, axis=0)
+            < _MIN_RANGE
+        ).any():
+            break
     return _tidy(np.round(mean, 3)), _tidy(scale)
 
 
@@ -102,7 +133,7 @@ def _judge(
         float(errors.mean()),
         float(errors[is_near].max(initial=0)),
         outliers,
-        outliers <= _MAX_OUTLIERS * len(errors),
+        outliers <= _MAX_OUTLIERS * int(np.count_nonzero(has_detail(values))),
         False,
         options,
     )

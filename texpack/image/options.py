@@ -43,7 +43,7 @@ class Options:
     mean: Any = 0
     scale: Any = 1
     dtype: Storage = "float32"
-    order: str = "HWC"
+    order: str | None = None
     batch: bool | None = None
     layout: LayoutLike | None = None
     convention: str = "opencv"
@@ -57,6 +57,15 @@ class Options:
     yuv_range: str | None = None
     chroma: str | None = None
     arithmetic: str | None = None
+
+
+def form_for(layout: Layout | None) -> tuple[str, bool]:
+    """The order of an image's axes in this layout's engine, and whether it has a batch axis."""
+    if layout is None:
+        return "HWC", False
+    if layout.name == "ncnn_pack4":  # It packs the outermost axis, which must be the channels.
+        return "CHW", False
+    return "CHW" if "c" in layout.axes[:-1][:2] else "HWC", 4 in layout.ranks
 
 
 class Settings:
@@ -73,7 +82,10 @@ class Settings:
             raise InputError("A matrix is the whole geometry. Leave out fit, rotate, flip, crop and region.")
         chosen = {name: getattr(options, name) for name in Convention._fields}
         self.convention = conventions.resolve(options.convention, self.framing.fit, chosen)
-        self.dtype: DType = storage_type(options.dtype)
+        try:
+            self.dtype: DType = storage_type(options.dtype)
+        except InputError as error:
+            raise InputError(str(error).replace("storage=", "dtype=")) from None
         self.channels = self._channels(options.channels)
         self.mean, self.scale = (
             self._by_channel(options.mean, "mean", 0),
@@ -87,13 +99,10 @@ class Settings:
         self.padding = self._padding(options.padding)
         # Unity pads with opaque black. Elsewhere one value fills every channel that the source has.
         self.pads_alpha = np.size(options.padding) > 1 or self.convention.border == "hard"
-        self.is_planar = choice(options.order, "order", ("HWC", "CHW")) == "CHW"
         self.layout: Layout | None = None if options.layout is None else registry.layout(options.layout)
-        self.has_batch = (
-            (self.layout is not None and 4 in self.layout.ranks)
-            if options.batch is None
-            else bool(options.batch)
-        )
+        order, has_batch = form_for(self.layout)
+        self.is_planar = choice(options.order or order, "order", ("HWC", "CHW")) == "CHW"
+        self.has_batch = has_batch if options.batch is None else bool(options.batch)
 
     def place(self, source: Size, matrix: Any = None) -> Placement:
         """A frame's own matrix replaces all the other geometry."""

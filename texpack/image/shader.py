@@ -8,12 +8,12 @@ import numpy as np
 
 from ..shaders import files
 from ..shaders.files import Dialect
-from ..storage import FLOAT16
+from ..storage import FLOAT16, Array
 from . import colours
 from .colours import GREEN_BITS, HUE_RANGES, PACKED_SOURCES
 from .cpu import TRUNCATION_SLACK, hard_edge_slack, integer_range
 from .frames import Frame
-from .geometry import TIE, Placement, Size, whole
+from .geometry import TIE, Placement, Size, uses_tables, whole
 from .options import Settings
 
 # From here on, a program of its own for each set of options soon pays for its compile.
@@ -25,21 +25,34 @@ class Program(NamedTuple):
     uniforms: dict[str, Any]
 
 
-def program(frame: Frame, settings: Settings, size: Size, dialect: Dialect = "330") -> Program:
-    """For every frame of this format and texel type. No size and no matrix is in it."""
+def program(frame: Frame, settings: Settings, size: Size | None, dialect: Dialect = "330") -> Program:
+    """For every frame of this format and texel type. `size` is the tensor's, or None for a single frame."""
     text, values = _text(frame, settings, dialect), _options(frame, settings)
-    if size[0] * size[1] >= _CONSTANTS_FROM_PIXELS:
+    if size and size[0] * size[1] >= _CONSTANTS_FROM_PIXELS:
         text, values = files.with_constants(text, values), {}
     return Program((files.compose("image/convert.vert", dialect), text), values)
 
 
 def geometry(placement: Placement) -> dict[str, Any]:
     return {
-        "frame_transform": placement.matrix.T,
+        "frame_transform": (placement.table or placement).matrix.T,
         "frame_bounds": placement.bounds,
         "frame_window": placement.window or whole(placement.size),
-        "frame_edges": (placement.window is not None, hard_edge_slack(placement)),
+        "frame_edges": (
+            placement.window is not None,
+            hard_edge_slack(placement),
+            placement.table is not None,
+        ),
     }
+
+
+def table_plane(placement: Placement) -> Array:
+    """The columns in row 0 and the rows in row 1, each as its low and its high byte."""
+    table = placement.table
+    plane = np.zeros((2, max(placement.size) if table else 1), "<u2")
+    if table:
+        plane[0, : len(table.columns)], plane[1, : len(table.rows)] = table.columns, table.rows
+    return plane.view(np.uint8).reshape(2, -1, 2)
 
 
 def _text(frame: Frame, settings: Settings, dialect: Dialect) -> str:
@@ -57,6 +70,7 @@ def _text(frame: Frame, settings: Settings, dialect: Dialect) -> str:
         sampler="usampler2D" if texel_type == "u1" else "sampler2D",
         texels={"f1": "NORMALISED", "u1": "INTEGER"}.get(texel_type, "FLOAT"),
         chroma=convention.chroma.upper() if is_yuv else "NONE",
+        has_table=int(uses_tables(convention)),
         is_bilinear=int(is_bilinear),
         border=convention.border.upper() if convention.wrap == "constant" else "NONE",
         rounds=int(not is_whole and (convention.rounding == "early" or not only_reorders)),

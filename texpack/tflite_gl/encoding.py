@@ -56,7 +56,7 @@ def _table(builder: Any, tree: Tree, name: str) -> int:
 
 def _vector(builder: Any, value: Any, field: Field) -> int:
     if field.kind == "string":
-        return int(builder.CreateString(value))
+        return int(builder.CreateString(value.encode()))
     if field.kind == "numbers":
         return int(builder.CreateNumpyVector(np.array(value, field.of)))
     if field.kind == "bytes":  # CreateByteVector would copy it twice.
@@ -65,7 +65,7 @@ def _vector(builder: Any, value: Any, field: Field) -> int:
         memoryview(builder.Bytes)[builder.head : builder.head + len(value)] = value
         return int(builder.EndVector())
     offsets = [
-        builder.CreateString(item) if field.kind == "strings" else _table(builder, item, field.of)
+        builder.CreateString(item.encode()) if field.kind == "strings" else _table(builder, item, field.of)
         for item in value
     ]
     builder.StartVector(4, len(offsets), 4)
