@@ -56,14 +56,16 @@ def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) ->
             plain.release()
 
 
-def decode(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Array:
-    """Let a shader unpack the texture into plain data, and read that."""
+def to_plain(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Texture:
+    """Let a shader unpack the texture into plain data."""
     plain_spec, plain_grid = _plain(plan, texture.device, is_rgba8)
+    return gather(texture, Route(plain_grid, plan.size, plan.element_to_position, _grid(plan)), plain_spec)
+
+
+def decode(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Array:
     shape = (*plan.shape, 4) if is_rgba8 else plan.shape
     with texture.device._session:
-        plain = gather(
-            texture, Route(plain_grid, plan.size, plan.element_to_position, _grid(plan)), plain_spec
-        )
+        plain = to_plain(texture, plan, is_rgba8)
         try:
             return plain.read().reshape(-1)[: prod(shape)].reshape(shape)
         finally:

@@ -9,14 +9,16 @@ import numpy as np
 
 import texpack as tp
 
-from . import debugging, footprint, images, kernels, models, operations, packing
+from . import browser_peer, debugging, footprint, images, kernels, models, operations, packing
 
 GROUPS = {
     group.__name__: group
     for group in (
         packing.small,
         packing.large,
+        browser_peer.tfjs,
         packing.reference,
+        operations.decoding,
         operations.conversions,
         operations.slices,
         operations.layers,
@@ -28,6 +30,7 @@ GROUPS = {
         images.frames,
         models.models,
         footprint.memory,
+        footprint.imports,
         footprint.suite,
     )
 }
@@ -45,8 +48,8 @@ def main() -> None:
     print("| work; peer | measured | result | target |\n|---|---|---|---|")
     for name in names:
         for row in GROUPS[name]():
-            verdict = "met" if row.is_met else "MISSED"
-            print(f"| {row.work} | {row.figures} | {row.result} | {row.target}: {verdict} |", flush=True)
+            verdict = row.target and f"{row.target}: {'met' if row.is_met else 'MISSED'}"
+            print(f"| {row.work} | {row.figures} | {row.result} | {verdict} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,45 +1,76 @@
-"""Whole processes: peak memory, and the time of the conformance suite."""
+"""Whole processes: how time and memory grow, the import, and the time of the conformance suite."""
 
 from __future__ import annotations
 
 import multiprocessing
-import re
+import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import prod
 
 import numpy as np
 
 import texpack as tp
+from texpack.layouts.shapes import Shape
 
-from .measuring import Row, seconds
+from .measuring import Row, of_its_time, process_memory, race, seconds
 
-_SHAPE = (16, 1024, 1024)
+_SHAPES = [(4, 1000, 3200), (10, 3200, 4000)]
 _SUITE_SECONDS = 45
 
 
-def _peak_bytes() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
-def _growth_in_a_round_trip() -> int:
+def _round_trips(shape: Shape) -> tuple[float, int]:
+    """The median time of pack, readback and decode, and how much the process grew."""
     tp.pack(tp.ascending((3, 3))).numpy()  # The driver and its compiler are not the tensor's cost.
-    before = _peak_bytes()
-    tensor = np.ones(_SHAPE, np.float32)
-    packed = tp.pack(tensor)
-    packed.texels()
-    packed.numpy()
-    return _peak_bytes() - before
+    before, tensor = process_memory("VmHWM"), np.ones(shape, np.float32)
+
+    def round_trip() -> None:
+        with tp.pack(tensor) as packed:
+            packed.texels()
+            packed.numpy()
+
+    return statistics.median([seconds(round_trip) for _ in range(6)][1:]), process_memory("VmHWM") - before
 
 
 def memory() -> Iterator[Row]:
-    """Linux only. On a software renderer the textures are process memory, and so they count."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        growth = pool.apply(_growth_in_a_round_trip)
-    ratio = growth / (4 * int(np.prod(_SHAPE)))
-    work = f"{_SHAPE} peak memory, with the input; its size"
-    yield Row(work, f"{growth >> 20} MiB", f"{ratio:.2f}x", "at most 5x", ratio <= 5)
+    """On a software renderer the textures are process memory, and so they count."""
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        (small_time, small), (large_time, large) = pool.map(_round_trips, _SHAPES, chunksize=1)
+    ratio = small / (4 * prod(_SHAPES[0]))
+    yield Row(
+        "peak memory of a 51 MB round trip; the tensor's size",
+        f"{small >> 20} MiB",
+        f"{ratio:.2f}x",
+        "at most 5x",
+        ratio <= 5,
+    )
+    yield of_its_time("a round trip of 512 MB; of 51 MB", large_time, small_time, 12)
+    figures = f"{large >> 20} MiB against {small >> 20} MiB"
+    yield Row(
+        "its peak memory; the same for 51 MB",
+        figures,
+        f"{large / small:.1f}x",
+        "at most 12x",
+        large / small <= 12,
+    )
+
+
+def imports() -> Iterator[Row]:
+    """Whole processes, with Python's own start."""
+
+    def process(code: str) -> Callable[[], object]:
+        return partial(subprocess.run, [sys.executable, "-c", code], check=True)
+
+    yield of_its_time(
+        "import texpack; import numpy", *race(process("import texpack"), process("import numpy")), 1.5
+    )
+    yield of_its_time(
+        "the same with `tp.pack` loaded; import numpy",
+        *race(process("from texpack import pack"), process("import numpy")),
+        1.5,
+    )
 
 
 def suite() -> Iterator[Row]:

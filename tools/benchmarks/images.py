@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import texpack as tp
 from texpack.storage import Array
 
-from .measuring import Row, of_its_time, race
+from .measuring import Row, of_its_time, process_memory, race
 
 WIDTH, HEIGHT = 1920, 1080
 _NORMALISED = {"mean": 127.5, "scale": 1 / 127.5}
@@ -87,10 +85,6 @@ def images() -> Iterator[Row]:
 
 def frames() -> Iterator[Row]:
     """Linux only. Half of the frames go through `submit`."""
-
-    def resident() -> int:
-        return int(re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
     frame, sizes = _frame(), []
     with _converter(224, convention="mnn") as converter:
         for count in (500, 10_000):
@@ -98,6 +92,6 @@ def frames() -> Iterator[Row]:
                 pending = converter.submit(frame)
                 converter(frame)
                 pending.result()
-            sizes.append(resident())
-    growth = (sizes[1] - sizes[0]) / 1024
+            sizes.append(process_memory("VmRSS"))
+    growth = (sizes[1] - sizes[0]) / 2**20
     yield Row("memory over 10,000 frames", "", f"{growth:+.1f} MiB", "under 2 MiB", growth < 2)

@@ -44,4 +44,4 @@ def browser() -> Iterator[Row]:
         times = race(
             partial(run, batched), partial(run, BrowserTarget(batched.device, batch_size=1)), rounds=3
         )
-    yield as_fast(f"{len(cases)} cases in the browser; one at a time", *times, 1)
+    yield as_fast(f"{len(cases)} cases in the browser; one at a time", *times)

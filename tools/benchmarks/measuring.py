@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -12,8 +14,8 @@ class Row(NamedTuple):
     work: str
     figures: str
     result: str
-    target: str
-    is_met: bool
+    target: str = ""
+    is_met: bool = True
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -32,11 +34,16 @@ def _figures(*times: float) -> str:
     return " against ".join(f"{time:.3g} s" if time >= 1 else f"{time * 1e3:.3g} ms" for time in times)
 
 
-def as_fast(work: str, ours: float, peer: float, target: float) -> Row:
-    ratio = peer / ours
-    return Row(work, _figures(ours, peer), f"{ratio:.1f}x as fast", f"at least {target:g}x", ratio >= target)
+def as_fast(work: str, ours: float, peer: float, target: float = 0) -> Row:
+    ratio, goal = peer / ours, f"at least {target:g}x" * bool(target)
+    return Row(work, _figures(ours, peer), f"{ratio:.1f}x as fast", goal, ratio >= target)
 
 
-def of_its_time(work: str, ours: float, peer: float, target: float) -> Row:
-    ratio = ours / peer
-    return Row(work, _figures(ours, peer), f"{ratio:.2f}x its time", f"at most {target:g}x", ratio <= target)
+def of_its_time(work: str, ours: float, peer: float, target: float = 0) -> Row:
+    ratio, goal = ours / peer, f"at most {target:g}x" * bool(target)
+    return Row(work, _figures(ours, peer), f"{ratio:.2f}x its time", goal, ratio <= target or not target)
+
+
+def process_memory(field: str) -> int:
+    """Bytes of VmRSS, what is resident now, or of VmHWM, the peak. Linux only."""
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -6,9 +6,11 @@ import statistics
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from math import prod
 
 import texpack as tp
 from texpack.conformance.packing_cases import allowed_plan
+from texpack.gl import passes
 
 from .measuring import Row, of_its_time, race
 from .peers import Copier
@@ -38,21 +40,44 @@ def against_a_copy() -> Iterator[Callable[[Operation, int], tuple[float, float]]
         yield run
 
 
+def _median_and_worst(times: dict[str, tuple[float, float]], noun: str) -> Iterator[Row]:
+    ratios = {name: ours / peer for name, (ours, peer) in times.items()}
+    median = next(name for name in ratios if ratios[name] == statistics.median_high(ratios.values()))
+    worst, over = max(ratios, key=ratios.__getitem__), sum(ratio > 4 for ratio in ratios.values())
+    yield of_its_time(f"median of {len(times)} {noun}; a copy shader", *times[median], 2.5)
+    yield of_its_time(f"worst of the {noun}, {worst} ({over} are over 4x); a copy shader", *times[worst], 4)
+
+
+def _layouts() -> list[str]:
+    return [name for name in tp.layout_names() if allowed_plan(SHAPE, tp.layout(name))]
+
+
+def decoding() -> Iterator[Row]:
+    """The pass that `numpy()` makes, without its readback."""
+
+    def decode(tensor: tp.TextureTensor) -> None:
+        with tensor.device._session as session:
+            passes.to_plain(tensor._live_texture(), tensor.plan).release()
+            session.context.finish()
+
+    times = {}
+    with tp.Device() as device, tp.Device() as peer_device, peer_device.current() as context:
+        copy = Copier(context, prod(SHAPE) // 4, 4).copy
+        for layout in _layouts():
+            with tp.pack(tp.ascending(SHAPE), layout, device=device) as tensor:
+                times[layout] = race(partial(decode, tensor), copy)
+    yield from _median_and_worst(times, "decodes")
+
+
 def conversions() -> Iterator[Row]:
-    layouts = [name for name in tp.layout_names() if allowed_plan(SHAPE, tp.layout(name))]
     times = {}
     with tp.Device() as device, against_a_copy() as run:
-        for source in layouts:
+        for source in _layouts():
             with tp.pack(tp.ascending(SHAPE), source, device=device) as tensor:
-                times |= {(source, target): run(partial(tensor.to, target), 5) for target in layouts}
-    ratios = {pair: ours / peer for pair, (ours, peer) in times.items()}
-    median = next(pair for pair in ratios if ratios[pair] == statistics.median_high(ratios.values()))
-    worst = max(ratios, key=ratios.__getitem__)
-    yield of_its_time(f"median of {len(times)} conversions; a copy shader", *times[median], 2.5)
-    over = sum(ratio > 4 for ratio in ratios.values())
-    yield of_its_time(
-        f"worst, {worst[0]} to {worst[1]} ({over} are over 4x); a copy shader", *times[worst], 4
-    )
+                times |= {
+                    f"{source} to {target}": run(partial(tensor.to, target), 5) for target in _layouts()
+                }
+    yield from _median_and_worst(times, "conversions")
 
 
 def slices() -> Iterator[Row]:

@@ -10,10 +10,11 @@ from itertools import product
 import numpy as np
 
 import texpack as tp
+from texpack.layouts.shapes import Shape
 from texpack.storage import Array
 
 from .measuring import Row, as_fast, of_its_time, race, seconds
-from .peers import HandWrittenPacker, numpy_pack
+from .peers import Copier, HandWrittenPacker, numpy_pack
 
 LARGE_SHAPES = [(3, 1023, 1025), (16, 1024, 1024)]
 
@@ -23,12 +24,17 @@ def pack_and_read(tensor: Array, device: tp.Device) -> Array:
         return packed.texels()
 
 
+def small_shapes(count: int) -> list[Shape]:
+    """No two share their last two sizes, which are all that a compile per shape puts in its text."""
+    choose = random.Random(0)
+    return [
+        (choose.randint(1, 3), *pair) for pair in choose.sample(list(product(range(1, 49), repeat=2)), count)
+    ]
+
+
 def small() -> Iterator[Row]:
     """Both sides start on a new device, so texpack's own compiles count."""
-    # The peer's text depends on the last two sizes only, and no two shapes share those.
-    choose = random.Random(0)
-    sides = choose.sample(list(product(range(1, 49), repeat=2)), 2000)
-    tensors = [tp.ascending((choose.randint(1, 3), *pair)) for pair in sides]
+    tensors = [tp.ascending(shape) for shape in small_shapes(2000)]
     ours: list[Array] = []
     theirs: list[Array] = []
 
@@ -43,7 +49,7 @@ def small() -> Iterator[Row]:
     with tp.Device() as device, device.current() as context:
         their_time = seconds(lambda: theirs.extend(map(compile_pack_and_read, tensors)))
     assert all(map(np.array_equal, ours, theirs))
-    yield as_fast("2,000 small shapes, each; a compile per shape", our_time / 2000, their_time / 2000, 40)
+    yield as_fast("2,000 small shapes, each; a compile per shape", our_time / 2000, their_time / 2000, 80)
 
 
 def large() -> Iterator[Row]:
@@ -53,7 +59,11 @@ def large() -> Iterator[Row]:
             ours = partial(pack_and_read, tensor, device)
             peer = partial(HandWrittenPacker(context, shape).pack_and_read, tensor)
             assert np.array_equal(ours(), peer())
-            yield of_its_time(f"{shape} pack and read; a hand-written shader", *race(ours, peer), 1.25)
+            yield of_its_time(f"{shape} pack and read; a hand-written shader", *race(ours, peer, 31), 1)
+            if shape == LARGE_SHAPES[-1]:
+                copy = Copier(context, tensor.size // 4, 4).copy
+                yield of_its_time(f"{shape} pack and read; a texture-copy shader alone", *race(ours, copy))
+                yield of_its_time(f"{shape} pack and read; a memory copy", *race(ours, tensor.copy))
 
 
 def reference() -> Iterator[Row]:
@@ -62,3 +72,4 @@ def reference() -> Iterator[Row]:
         ours, peer = partial(tp.reference.pack, tensor, "packed"), partial(numpy_pack, tensor)
         assert np.array_equal(ours(), peer())
         yield as_fast(f"{shape} reference; numpy pad and transpose", *race(ours, peer), 3)
+    yield of_its_time(f"{shape} reference; a memory copy", *race(ours, tensor.copy), 2.5)

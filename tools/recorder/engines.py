@@ -43,12 +43,12 @@ ENGINES = {
 }
 
 
-def build(name: str, version: str) -> tuple[str, str]:
-    """The engine's exact version, and a script that holds it and its recorder."""
+def build(name: str, version: str, script: Path | None = None) -> tuple[str, str]:
+    """The engine's exact version, and a script that holds it with its recorder, or with `script`."""
     packages = ENGINES[name].packages
     with tempfile.TemporaryDirectory() as folder:
-        for file in (f"{name}.js", "reading.js"):
-            shutil.copy(Path(__file__).parent / file, folder)
+        shutil.copy(script or Path(__file__).with_name(f"{name}.js"), Path(folder, "main.js"))
+        shutil.copy(Path(__file__).with_name("reading.js"), folder)
         Path(folder, "package.json").write_text("{}")
         _run(
             folder,
@@ -59,9 +59,9 @@ def build(name: str, version: str) -> tuple[str, str]:
             "esbuild",
             *(f"{p}@{version}" for p in packages),
         )
-        script = _run(folder, "npx", "--no", "--", "esbuild", "--bundle", "--log-level=error", f"{name}.js")
+        bundle = _run(folder, "npx", "--no", "--", "esbuild", "--bundle", "--log-level=error", "main.js")
         installed = json.loads(Path(folder, "node_modules", packages[0], "package.json").read_text())
-    return f"{packages[0]}@{installed['version']}", script
+    return f"{packages[0]}@{installed['version']}", bundle
 
 
 def record(script: str, requests: list[Record], browser: str | None) -> Iterator[Record]:
