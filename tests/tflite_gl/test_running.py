@@ -171,6 +171,8 @@ def test_models_that_cannot_run(own_device, model, message):
         ({0: np.ones(240)}, None, "has 240 values, but its size .* takes 120"),
         ({0: np.ones((1, 5, 3, 6))}, None, r"cannot be shape \(1, 5, 3, 6\)"),
         ({0: np.ones((3, 5, 6))}, None, "or the flat memory"),
+        ({0: np.ones((5, 6, 4))}, None, "or the flat memory"),
+        ({0: np.ones(480, np.uint8)}, None, "flat uint8"),
         ({0: b"abc"}, None, "Input 0: .*3 bytes"),
         ({0: np.ones(120)}, [3], "no object 3"),
         ({0: np.ones(120)}, {1: 9}, "cannot be shape"),
@@ -179,6 +181,62 @@ def test_models_that_cannot_run(own_device, model, message):
 def test_bad_feeds(feeds, outputs, message):
     with pytest.raises(tp.TexpackError, match=message):
         load(MODELS["run_affine_buffer"]).run(feeds, outputs=outputs)
+
+
+def test_a_buffer_that_is_reused_in_another_form(own_device):
+    shader = """
+        layout(std430, binding = 0) buffer A { vec4 data[]; } wide;
+        layout(std430, binding = 1) buffer B { uvec2 data[]; } halves;
+        #define PACK(v) packHalf2x16(v /* one comment
+            on two lines */ * 2.0)
+        void main() { vec4 x = wide.data[1]; halves.data[0] = uvec2(PACK(x.xy), PACK(x.zw)); }"""
+    objects = [
+        Object(0, (2, 1, 1), global_id=0),
+        Object(1, (1, 1, 1), global_id=0, data_type="FLOAT16", access="WRITE"),
+    ]
+    model = Model([shader], [Program(0, objects=objects)], dynamic_batch=True)
+    got = model.run({0: np.arange(16.0)}, outputs={0: 3}, device=own_device)[0]
+    assert_same_bits(got, np.float16([[[[8, 10, 12]]], [[[24, 26, 28]]]]))
+    with pytest.raises(tp.TexpackError, match="cannot be shape"):
+        model.run({0: np.ones((1, 1, 2, 8))})
+
+
+def test_uniforms_in_parts_and_doubtful_programs(own_device):
+    def run(model):
+        return model.run({7: [0] * 4}, device=own_device)[7].tolist()
+
+    shader = ADD.replace("float gain;", "float gains[2];\n#define gain (gains[0] + gains[1])")
+    assert run(adding(shader, parameters=[Uniform("gains[1]", 3.0), Uniform("gains", 7.0)])) == [
+        10,
+        20,
+        30,
+        40,
+    ]
+    with pytest.warns(UserWarning, match="Program 0.*uniform gain, which has no value"):
+        assert run(adding(parameters=[])) == [0] * 4
+    with pytest.warns(UserWarning, match="buffer B holds vec4, but its object int32"):
+        run(adding(objects=[TOTAL, replace(TERM, data_type="INT32")]))
+
+
+def test_a_constants_odd_end_is_followed_by_zeros(own_device):
+    shader = ADD.replace("term.data[0];", "term.data[1];")
+    for data, wanted in ((np.full(8, 777.0), [1554] * 4), (np.ones(5), [2, 0, 0, 0])):
+        model = adding(shader, objects=[TOTAL, replace(TERM, data=data)])
+        assert model.run({7: [0] * 4}, device=own_device)[7].tolist() == wanted
+        del model
+
+
+def test_the_users_bindings_survive(users_context):
+    buffer, image = users_context.buffer(reserve=1024), users_context.texture((1, 1), 4, dtype="f4")
+    buffer.bind_to_storage_buffer(1, offset=256, size=16)
+    image.bind_to_image(0)
+    load(MODELS["run_half_objects"]).run(recorded("run_half_objects")[0], device=users_context)
+    users_context.compute_shader("""#version 430
+        layout(local_size_x = 1) in;
+        layout(binding = 1) buffer B { float first; };
+        layout(rgba32f, binding = 0) uniform image2D image;
+        void main() { first = 5.0; imageStore(image, ivec2(0), vec4(6)); }""").run()
+    assert np.frombuffer(buffer.read(4, offset=256) + image.read(), "f4").tolist() == [5, 6, 6, 6, 6]
 
 
 def test_below_gl_4_3():

@@ -6,6 +6,7 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from .. import __version__
@@ -62,6 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _stop("standard output is closed", Status.BAD_INPUT)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # File names need not be valid text.
+    warnings.formatwarning = lambda message, *_: f"texpack: warning: {message}\n"
     try:
         status: Status = _COMMANDS[options.subcommand].run(options)
         sys.stdout.flush()

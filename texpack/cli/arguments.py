@@ -16,6 +16,7 @@ from ..debug.report import Report
 from ..dumps.loading import FORMATS, load
 from ..errors import InputError
 from ..files import STANDARD_OUTPUT, require_writable, write_atomically
+from ..gl.device import Device, open_device
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape, parse_shape
 from ..reference.samples import ascending
@@ -70,6 +71,15 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     )
     add("--seed", type=int, default=0, help="seed of the random cases (default: 0)")
     add("--shard", default="1/1", metavar="I/N", help="only the I-th of N parts, counting from 1")
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+
+
+def chosen_device(options: argparse.Namespace) -> Device | None:
+    """None leaves the default one to be opened, if one is needed at all."""
+    return open_device(options.device) if options.device else None
 
 
 def seconds(text: str) -> float:

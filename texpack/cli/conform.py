@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help=f"for each answer of --command (default: {DEFAULT_TIMEOUT:g})",
     )
-    add("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+    arguments.add_device(parser)
     add("--require-hardware", action="store_true", help="refuse a software renderer")
     add("--json", type=Path, metavar="FILE", help="write a JSON report")
     add("--junit", type=Path, metavar="FILE", help="write a JUnit XML report")

@@ -14,7 +14,6 @@ from ..dumps.loading import load_dump
 from ..dumps.saving import SUFFIXES, serialise
 from ..errors import InputError
 from ..files import write_atomically
-from ..gl.device import open_device
 from ..image import convert, identify
 from ..image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
 from ..image.conventions import CHOICES, PRESETS
@@ -42,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="gl",
         help="the shader, or the numpy reference (default: gl)",
     )
-    add("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+    arguments.add_device(parser)
     arguments.add_json(parser)
 
     add = parser.add_argument_group("a raw frame").add_argument
@@ -106,7 +105,7 @@ def run(options: argparse.Namespace) -> Status:
 def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
     if layout := given.pop("layout", None):
         given = dict(zip(("order", "batch"), form_for(registry.layout(layout)), strict=True)) | given
-    device = options.device and open_device(options.device)
+    device = arguments.chosen_device(options)
     tensor = result = convert(options.frame, **given, engine=options.engine, device=device)
     summary = f"{tensor.dtype} {tensor.shape}, values {tensor.min():g} to {tensor.max():g}"
     data = {"shape": tensor.shape, "dtype": tensor.dtype.name}

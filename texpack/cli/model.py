@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import re
 from itertools import islice
 from pathlib import Path
@@ -13,8 +14,7 @@ import numpy as np
 from ..dumps.loading import load as load_file
 from ..dumps.saving import serialise
 from ..errors import InputError
-from ..files import read_text, write_atomically
-from ..gl.device import open_device
+from ..files import STANDARD_OUTPUT, read_text, write_atomically
 from ..layouts.shapes import parse_shape
 from ..shaders.user_text import MAX_CHARACTERS
 from ..storage import FLOAT32, Array
@@ -23,6 +23,7 @@ from ..tflite_gl.description import describe, printable
 from . import arguments
 from .output import Status
 
+_MAX_JSON_BYTES = 32 << 20
 Numbered = list[tuple[int | None, str]]
 
 
@@ -59,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--intermediates", type=Path, metavar="FOLDER", help="save what each program writes")
     option("--atol", type=float, default=0, help="of --expect")
     option("--rtol", type=float, default=0, help="of --expect")
-    option("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+    arguments.add_device(actions.choices["run"])
 
 
 def _numbered(text: str) -> tuple[int | None, str]:
@@ -75,12 +76,30 @@ def run(options: argparse.Namespace) -> Status:
 
 def _show(model: Model, options: argparse.Namespace) -> Status:
     """Print the programs, objects, constants and data flow. --json gives the whole model."""
+    if options.shader is not None and options.json:
+        raise InputError("--shader prints one shader, and --json the whole model. Leave one of them out.")
     if options.shader is not None:
         model.with_shader(options.shader, "")
         print(printable(model.shaders[options.shader].replace("\r\n", "\n")), end="")
     else:
-        arguments.emit(describe(model), {"model": model.to_dict()} if options.json else {}, options.json)
+        if str(options.json) not in STANDARD_OUTPUT:
+            print(describe(model))
+        if options.json:
+            write_atomically(options.json, _as_json(model))
     return Status.PASSED
+
+
+def _as_json(model: Model) -> str:
+    """On one line, as each byte of a constant is a number. JSON has no NaN or infinity, so those are text."""
+    size = sum(len(each.data or b"") for program in model.programs for each in program.objects)
+    if size > _MAX_JSON_BYTES:
+        raise InputError(
+            f"The constants take {size} bytes, and the limit for --json is {_MAX_JSON_BYTES >> 20} MiB."
+        )
+    tree = model.to_dict()
+    for uniform in (uniform["data"] for program in tree["programs"] for uniform in program["parameters"]):
+        uniform["data"] = [value if np.isfinite(value) else str(value) for value in uniform["data"]]
+    return json.dumps({"format_version": 1, "model": tree}, separators=(",", ":")) + "\n"
 
 
 def _verify(model: Model, options: argparse.Namespace) -> Status:
@@ -89,7 +108,7 @@ def _verify(model: Model, options: argparse.Namespace) -> Status:
     lines = [f"{options.model} is a valid model.", *["It cannot run, though:"] * bool(obstacles)]
     arguments.emit(
         "\n".join(lines + [f"  {each}" for each in obstacles]),
-        {"ok": True, "obstacles": obstacles},
+        {"obstacles": obstacles},
         options.json,
     )
     return Status.PASSED
@@ -97,6 +116,7 @@ def _verify(model: Model, options: argparse.Namespace) -> Status:
 
 def _run(model: Model, options: argparse.Namespace) -> Status:
     """Run the model. This executes its shaders on the GPU."""
+    model._known(options.zero, "--zero")
     inputs = [global_id for global_id in model.inputs if global_id not in options.zero]
     sources, shaders = (
         _by_id(options.input, inputs, "--input"),
@@ -111,21 +131,19 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
         model = model.with_shader(index, read_text(path, MAX_CHARACTERS, "a shader"))
     feeds = {global_id: _read(path, model, global_id) for global_id, path in sources.items()}
     wanted = {global_id: _read(path, model, global_id) for global_id, path in expected.items()}
-    keywords: dict[str, Any] = {"inputs": inputs, "device": options.device and open_device(options.device)}
-    results = model.run(
-        feeds, outputs=dict.fromkeys([*model.outputs, *targets, *shapes, *wanted]), **keywords
-    )
-    ends = {
-        i: Snapshot(len(model.programs) - 1, model._shared[i].object, memory) for i, memory in results.items()
-    }
+    ids = model._known([*dict.fromkeys([*model.outputs, *targets, *shapes, *wanted])], "outputs")
+    uses = [model._shared[i].last for i in ids] + model._writes() * bool(options.intermediates)
+    snapshots = model._execute(feeds, inputs, uses, arguments.chosen_device(options))
+    ends = dict(zip(ids, snapshots, strict=False))
+    results = {global_id: end.memory for global_id, end in ends.items()}
     results |= {global_id: ends[global_id].tensor(parse_shape(shape)) for global_id, shape in shapes.items()}
     files = {Path(path): results[global_id] for global_id, path in targets.items()}
     if options.intermediates:  # The names are made of numbers alone, never of the file's text.
         steps = {
             options.intermediates / f"program{s.program}_id{s.global_id}.npy": s.texels
-            for s in model.trace(feeds, **keywords)
+            for s in snapshots[len(ids) :]
         }
-        arguments.check_paths([*read, *files], steps)
+        arguments.check_paths([*read, *files, options.json], steps)
         files |= steps
     reports = {
         i: ends[i].check(_as_tensor(tensor, ends[i]), atol=options.atol, rtol=options.rtol)
@@ -158,7 +176,7 @@ def _by_id(given: Numbered, candidates: Any, flag: str) -> dict[int, str]:
 
 def _read(path: str, model: Model, global_id: int) -> Array:
     """Raw bytes have the object's type."""
-    dtype = model._shared[model._known([global_id], "")[0]].object.dtype
+    dtype = model._shared[model._known([global_id], "")[0]].first.object.dtype
     return load_file(path, raw_default=dtype or FLOAT32)
 
 

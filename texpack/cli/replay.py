@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ..conformance.replaying import replay
 from ..files import read_text
-from ..gl.device import open_device
 from ..shaders.user_text import MAX_CHARACTERS
 from . import arguments
 from .output import Status
@@ -24,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="stop a shader or a program after this long",
     )
-    add("--device", help="a device's index, or part of its name (see `texpack doctor`)")
+    arguments.add_device(parser)
     arguments.add_json(parser)
     arguments.add_pictures(parser)
 
@@ -36,7 +35,7 @@ def run(options: argparse.Namespace) -> Status:
         source=options.source and read_text(options.source, MAX_CHARACTERS, "a shader"),
         command=options.command,
         timeout=options.timeout,
-        device=options.device and open_device(options.device),
+        device=arguments.chosen_device(options),
     )
     arguments.emit(report, report.to_dict(), options.json)
     arguments.save_report_pictures(report, str(options.file), options)

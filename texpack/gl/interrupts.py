@@ -71,3 +71,10 @@ def allowed() -> Iterator[None]:
         yield
     finally:
         hold()
+
+
+def deliver() -> None:
+    """Inside one `hold`, a moment at which stopping is safe."""
+    if _pending:
+        with allowed():
+            pass

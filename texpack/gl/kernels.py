@@ -18,6 +18,7 @@ from .device import Device
 from .objects import delete
 from .programs import (
     OPAQUE_TYPES,
+    binding_kept,
     image_format,
     member_kind,
     opaque_type,
@@ -189,7 +190,7 @@ class _Bindings:
         check_error(self.session.context, f"dispatching {groups} work groups into", self.job.output.spec)
 
     def _bind(self, member: Any, operand: Operand) -> Any:
-        kind, spec, unit = member_kind(member), operand.spec, next(self._units)
+        kind, spec, unit = member_kind(member), operand.spec, self._unit_for(member)
         if kind == "buffer":
             buffer = self._buffer(_memory(operand.texels, operand.memory))
             member.binding = unit
@@ -227,10 +228,16 @@ class _Bindings:
             data = np.ascontiguousarray(value).tobytes()
             if len(data) <= member.size - 16:  # A driver rounds the size up.
                 raise InputError(f"Uniform block {member.name} takes {member.size} bytes; got {len(data)}.")
-            member.binding = unit = next(self._units)
+            member.binding = unit = self._unit_for(member)
             self._buffer(data.ljust(member.size, b"\0")).bind_to_uniform_block(unit)
         else:
             raise InputError(f"{member.name} takes a tensor. Name it in inputs=, not in uniforms=.")
+
+    def _unit_for(self, member: Any) -> int:
+        unit, kind = next(self._units), member_kind(member)
+        if self.session.is_shared and kind in ("buffer", "block", "image"):
+            self.undo.enter_context(binding_kept(kind, unit, self.session.gl))
+        return unit
 
     def _buffer(self, data: Any) -> Any:
         buffer = self.session.context.buffer(data)

@@ -50,8 +50,7 @@ class DeviceLock:
                         "Two threads each hold a device and wait for the other's. "
                         "Leave `with device.current():` before using another device."
                     )
-                with interrupts.allowed():
-                    pass
+                interrupts.deliver()
         finally:
             _awaited_by.pop(thread, None)
 

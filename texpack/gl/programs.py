@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,12 @@ OPAQUE_TYPES = {
 _SUFFIXES = {"2d": "2D", "array": "2DArray", "3d": "3D"}
 _UNIFORM_TYPES = {"f": "float32", "d": "float64", "i": "int32", "I": "uint32"}
 _TEXTURE_BINDINGS = {"2d": 0x8069, "array": 0x8C1D, "3d": 0x806A}
+# A target, and what to ask for: a buffer with its start and size, or the arguments of glBindImageTexture.
+_INDEXED_BINDINGS = {
+    "buffer": (0x90D2, 0x90D3, 0x90D4, 0x90D5),
+    "block": (0x8A11, 0x8A28, 0x8A29, 0x8A2A),
+    "image": (0, 0x8F3A, 0x8F3B, 0x8F3C, 0x8F3D, 0x8F3E, 0x906E),
+}
 _FIRST_UNIT, _SAMPLER_BINDING = 0x84C0, 0x8919
 
 
@@ -94,3 +101,25 @@ def sampled_at(
         gl.glActiveTexture(_FIRST_UNIT + unit)
         gl.glBindTexture(target, users_texture)
         gl.glBindSampler(unit, users_sampler)
+
+
+@contextmanager
+def binding_kept(kind: str, number: int, gl: RawGL) -> Iterator[None]:
+    """Afterwards the user's "buffer", uniform "block" or "image" is at this binding again."""
+
+    def ask(name: int) -> int:
+        value = ctypes.c_int64()
+        gl.glGetInteger64i_v(name, number, ctypes.byref(value))
+        return value.value
+
+    target, *names = _INDEXED_BINDINGS[kind]
+    before = [*map(ask, names)]
+    try:
+        yield
+    finally:
+        if kind == "image":
+            gl.glBindImageTexture(number, *before)
+        elif before[2]:
+            gl.glBindBufferRange(target, number, before[0], *map(ctypes.c_ssize_t, before[1:]))
+        else:
+            gl.glBindBufferBase(target, number, before[0])

@@ -11,6 +11,10 @@ from .files import HEADERS, Dialect
 MAX_CHARACTERS = 1 << 20
 
 _COMMENT = re.compile(r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+# A directive goes on through a comment of several lines, so those line breaks move to its end.
+_COMMENT_OR_DIRECTIVE = re.compile(
+    rf"^[ \t]*#(?:{_COMMENT.pattern}|[^\n])*|{_COMMENT.pattern}", re.DOTALL | re.MULTILINE
+)
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+([0-9]{1,4})[^\n]*", re.MULTILINE)
 _EXTENSION = re.compile(r"^[ \t]*#[ \t]*extension\b[^\n]*", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n]*", re.MULTILINE)
@@ -27,7 +31,9 @@ class UserText:
         if len(source) > MAX_CHARACTERS:
             raise InputError(f"The shader has {len(source)} characters, and the limit is {MAX_CHARACTERS}.")
         self.source = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
-        self.code = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), self.source)
+        self.code = _COMMENT_OR_DIRECTIVE.sub(
+            lambda part: _COMMENT.sub(" ", part[0]) + "\n" * part[0].count("\n"), self.source
+        )
         self.code = _LINE.sub("", self.code)  # Errors are told by the lines of the string.
         if odd := re.search("[\0\ud800-\udfff]", self.code):
             raise InputError(f"The shader holds {odd[0]!a}. Was its file read with the wrong encoding?")
@@ -82,6 +88,13 @@ class UserText:
             if name in (block, instance) or (not instance and name in re.findall(r"(\w+)\s*[;[]", members)):
                 return str(block)
         return name
+
+    def element_type_of(self, block: str) -> str:
+        """Of a buffer block that holds one array without a size."""
+        found = re.search(
+            rf"\bbuffer\s+{re.escape(block)}\s*{{\s*{_PRECISION}(\w+)\s+\w+\s*\[\s*\]", self.code
+        )
+        return found[1] if found else ""
 
     def varyings(self) -> list[tuple[str, str]]:
         found = re.findall(

@@ -41,12 +41,14 @@ def describe(model: Model) -> str:
     lines += ["", "data flow"]
     for global_id, shared in flow.shared_objects(model.programs).items():
         role = " and ".join(["input"] * shared.is_input + ["output"] * shared.is_output) or "intermediate"
+        by = {"written": shared.writes, "read": shared.reads}
         uses = (
-            f"{verb} by {', '.join(map(str, dict.fromkeys(by)))}"
-            for verb, by in (("written", shared.writers), ("read", shared.readers))
-            if by
+            f"{verb} by {', '.join(dict.fromkeys(str(use.program) for use in by[verb]))}"
+            for verb in by
+            if by[verb]
         )
-        lines.append(f"  id {global_id}, {role}: {_form(shared.object)}; {'; '.join(uses)}")
+        forms = " or ".join(dict.fromkeys(_form(use.object) for use in shared.writes + shared.reads))
+        lines.append(f"  id {global_id}, {role}: {forms}; {'; '.join(uses)}")
     return "\n".join(lines)
 
 

@@ -13,20 +13,37 @@ MAX_WORKGROUPS, MAX_WORKGROUP_SIZE, MAX_INVOCATIONS = 65535, 1024, 1 << 28
 MAX_BINDING = 255
 
 
-class Shared(NamedTuple):
-    """One global id. A buffer may be named with several sizes, and `object` is the first of the largest."""
-
+class Use(NamedTuple):
+    program: int
     object: Object
-    readers: list[int]
-    writers: list[int]
+
+
+class Shared(NamedTuple):
+    """One global id. A buffer may be reused with another size or type, so each use has its own object."""
+
+    reads: list[Use]
+    writes: list[Use]
+
+    @property
+    def first(self) -> Use:
+        return min(self.reads + self.writes, key=lambda use: use.program)
+
+    @property
+    def last(self) -> Use:
+        """The use that gives the contents their form in the end."""
+        return (self.writes or self.reads)[-1]
+
+    @property
+    def largest(self) -> Object:
+        return max((use.object for use in self.reads + self.writes), key=lambda each: each.nbytes)
 
     @property
     def is_input(self) -> bool:
-        return bool(self.readers) and self.readers[0] <= (*self.writers, self.readers[0])[0]
+        return self.first in self.reads[:1]
 
     @property
     def is_output(self) -> bool:
-        return bool(self.writers) and self.writers[-1] >= (0, *self.readers)[-1]
+        return bool(self.writes) and all(use.program <= self.last.program for use in self.reads[-1:])
 
 
 def shared_objects(programs: Sequence[Program]) -> dict[int, Shared]:
@@ -34,17 +51,15 @@ def shared_objects(programs: Sequence[Program]) -> dict[int, Shared]:
     for number, program in enumerate(programs):
         for each in program.objects:
             if each.global_id is not None:
-                shared = found.setdefault(each.global_id, Shared(each, [], []))
-                shared.readers.extend([number] * (each.access != "WRITE"))
-                shared.writers.extend([number] * (each.access != "READ"))
-                if each.nbytes > shared.object.nbytes:
-                    found[each.global_id] = shared._replace(object=each)
+                shared = found.setdefault(each.global_id, Shared([], []))
+                shared.reads.extend([Use(number, each)] * (each.access != "WRITE"))
+                shared.writes.extend([Use(number, each)] * (each.access != "READ"))
     return dict(sorted(found.items()))
 
 
 def obstacles(programs: Sequence[Program]) -> Iterator[str]:
     """Why the programs cannot run on any device. This makes no GL call."""
-    shared = shared_objects(programs)
+    shared = {global_id: each.largest for global_id, each in shared_objects(programs).items()}
     for number, program in enumerate(programs):
         yield from (f"program {number}, {problem}" for problem in _of_dispatch(program))
         bound: set[tuple[str, int]] = set()
@@ -54,7 +69,7 @@ def obstacles(programs: Sequence[Program]) -> Iterator[str]:
             bound.add((each.type, each.binding))
             yield from (f"program {number}, object {place}, {problem}" for problem in problems)
     total = sum(len(each.data or b"") for program in programs for each in program.objects)
-    if (total := total + sum(each.object.nbytes for each in shared.values())) > MAX_TOTAL_BYTES:
+    if (total := total + sum(each.nbytes for each in shared.values())) > MAX_TOTAL_BYTES:
         yield f"its objects take {total} bytes, and the limit is {MAX_TOTAL_BYTES}"
 
 
@@ -81,10 +96,10 @@ def _of_object(each: Object) -> Iterator[str]:
         yield f"binding: it is {each.binding}, and the limit is {MAX_BINDING}"
 
 
-def _of_sharing(each: Object, shared: dict[int, Shared]) -> Iterator[str]:
+def _of_sharing(each: Object, shared: dict[int, Object]) -> Iterator[str]:
     if each.global_id is None:
         return
-    other = shared[each.global_id].object
+    other = shared[each.global_id]
     if each.type != other.type or (
         each.type == "TEXTURE" and (each.size, each.dtype) != (other.size, other.dtype)
     ):

@@ -21,11 +21,12 @@ from .decoding import decode
 from .encoding import encode
 from .parts import Program, as_text, as_tuple_of, settle
 from .rules import broken_rules
-from .runner import Moment, Runner
+from .runner import Runner
 from .schema import MAX_FILE_BYTES, Corrupted, Tree
 from .tensors import Snapshot
 
 _MAX_OBSTACLES_TOLD = 10
+_MAX_DEVICES = 4  # that a model keeps its programs on, and so keeps alive
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,19 +94,14 @@ class Model:
 
         Each output is flat memory, or a tensor if `outputs` maps its id to a shape or a number of channels.
         """
-        memories, items = self._memories(feeds, inputs)
         ids = self._known(self.outputs if outputs is None else outputs, "outputs")
-        wanted = {global_id: outputs[global_id] for global_id in ids} if isinstance(outputs, Mapping) else {}
-        shapes = {
-            i: tensors.shape_for(shape, self._shared[i].object, items)
-            for i, shape in wanted.items()
-            if shape is not None
-        }
-        moments = [(i, max(self._shared[i].readers + self._shared[i].writers)) for i in ids]
-        read = self._execute(memories, items, moments, device)
+        shapes = (
+            {i: outputs[i] for i in ids if outputs[i] is not None} if isinstance(outputs, Mapping) else {}
+        )
+        snapshots = self._execute(feeds, inputs, [self._shared[i].last for i in ids], device)
         return {
-            i: tensors.tensor_of(memory, shapes[i]) if i in shapes else memory
-            for (i, _), memory in read.items()
+            i: end.tensor(shapes[i]) if i in shapes else end.memory
+            for i, end in zip(ids, snapshots, strict=True)
         }
 
     def trace(
@@ -116,10 +112,11 @@ class Model:
         device: DeviceLike | None = None,
     ) -> list[Snapshot]:
         """Run, and keep every shared object as each program that writes it leaves it, in program order."""
-        memories, items = self._memories(feeds, inputs)
-        moments = {(i, number) for i, shared in self._shared.items() for number in shared.writers}
-        read = self._execute(memories, items, sorted(moments, key=lambda moment: moment[::-1]), device)
-        return [Snapshot(number, self._shared[i].object, memory) for (i, number), memory in read.items()]
+        return self._execute(feeds, inputs, self._writes(), device)
+
+    def _writes(self) -> list[flow.Use]:
+        writes = (use for shared in self._shared.values() for use in shared.writes)
+        return sorted(writes, key=lambda use: use.program)
 
     def _tree(self) -> Tree:
         programs = [program._tree() for program in self.programs]
@@ -166,10 +163,12 @@ class Model:
             i for i in self._known(self.inputs if inputs is None else inputs, "inputs") if i not in fed
         ]:
             raise InputError(
-                f"Input {missing[0]}, of size {self._shared[missing[0]].object.size}, was not given."
+                f"Input {missing[0]}, of size {self._shared[missing[0]].first.object.size}, was not given."
             )
-        memories = {i: tensors.memory_of(feeds[i], self._shared[i].object, self.dynamic_batch) for i in fed}
-        counts = {i: memory.nbytes // self._shared[i].object.nbytes for i, memory in memories.items()}
+        memories = {
+            i: tensors.memory_of(feeds[i], self._shared[i].first.object, self.dynamic_batch) for i in fed
+        }
+        counts = {i: memory.nbytes // self._shared[i].first.object.nbytes for i, memory in memories.items()}
         if len(set(counts.values())) > 1:
             raise InputError(
                 f"Every input must hold as many batch items, but by global id they hold {counts}."
@@ -177,19 +176,24 @@ class Model:
         return memories, max(counts.values(), default=1)
 
     def _execute(
-        self, memories: dict[int, Array], items: int, moments: list[Moment], device: DeviceLike | None
-    ) -> dict[Moment, Array]:
-        if (size := items * sum(self._shared[i].object.nbytes for i, _ in moments)) > flow.MAX_TOTAL_BYTES:
+        self,
+        feeds: Mapping[int, Any],
+        inputs: Iterable[int] | None,
+        uses: list[flow.Use],
+        device: DeviceLike | None,
+    ) -> list[Snapshot]:
+        memories, items = self._memories(feeds, inputs)
+        if (size := items * sum(use.object.nbytes for use in uses)) > flow.MAX_TOTAL_BYTES:
             raise TooLargeError(
                 f"The results would take {size} bytes, and the limit is {flow.MAX_TOTAL_BYTES}."
             )
         device = as_device(device)
         with device._session:  # so that two threads compile once
-            if device not in self._runners:
-                for closed in [other for other in self._runners if other._session.is_closed]:
-                    del self._runners[closed]
-                self._runners[device] = Runner(self.shaders, self.programs, device)
-        return self._runners[device].run(memories, items, moments)
+            runner = self._runners.pop(device, None) or Runner(self.shaders, self.programs, device)
+            self._runners[device] = runner
+            for oldest in list(self._runners)[:-_MAX_DEVICES]:
+                self._runners.pop(oldest, None)
+        return runner.run(memories, items, uses)
 
 
 def _as_json(value: Any) -> Any:

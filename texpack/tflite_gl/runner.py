@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 
@@ -9,57 +10,57 @@ import numpy as np
 
 from ..errors import TexpackError
 from ..gl import interrupts
-from ..gl.compute import ComputeProgram, allocate
+from ..gl.compute import ComputeProgram, allocate, fill
 from ..gl.device import Device
 from ..gl.programs import require_compute
 from ..gl.surfaces import Spec
 from ..gl.textures import Texture
 from ..storage import Array
-from .flow import shared_objects
+from .flow import Use, shared_objects
 from .parts import Object, Program, Uniform
+from .tensors import Snapshot
 
 _HEADER = "#version 310 es\nlayout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;\n"
-Moment = tuple[int, int]  # a global id, and the program after which it is read
 
 
 class Runner:
     """Holds a model's programs and constants on one device."""
 
     def __init__(self, shaders: Sequence[str], programs: Sequence[Program], device: Device) -> None:
-        self.device, self.programs, self.shared = device, programs, shared_objects(programs)
+        self.device, self.programs = device, programs
+        self._specs = {i: _spec(shared.largest) for i, shared in shared_objects(programs).items()}
         with device._session as session:
             require_compute(session.context, device.renderer)
             self._compiled = [self._compile(number, shaders) for number in range(len(programs))]
             self._constants = {
-                (number, place): allocate(
-                    device, _spec(each), _contents(each), f"Program {number}, object {place}"
-                )
+                (number, place): allocate(device, _spec(each), each.data, f"Program {number}, object {place}")
                 for number, program in enumerate(programs)
                 for place, each in enumerate(program.objects)
                 if each.global_id is None
             }
 
-    def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Moment]) -> dict[Moment, Array]:
+    def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Use]) -> list[Snapshot]:
         """Batch items go through one by one, in the same objects, since drivers restrict a range's offset."""
-        read: dict[Moment, list[Array]] = {moment: [] for moment in wanted}
+        read: dict[Use, list[Array]] = {use: [] for use in wanted}
         with self.device._session:  # for the whole run, as a program may write to a constant
             self._restore_constants()
             for item in range(items):
                 self._run_item({i: memory.reshape(items, -1)[item] for i, memory in feeds.items()}, read)
-        return {moment: np.concatenate(parts) for moment, parts in read.items()}
+        return [Snapshot(*use, np.concatenate(read[use])) for use in wanted]
 
-    def _run_item(self, feeds: Mapping[int, Array], read: dict[Moment, list[Array]]) -> None:
+    def _run_item(self, feeds: Mapping[int, Array], read: dict[Use, list[Array]]) -> None:
         with ExitStack() as undo:
             objects = {}
-            for i, shared in self.shared.items():
-                objects[i] = allocate(self.device, _spec(shared.object), feeds.get(i), f"Object {i}")
+            for i, spec in self._specs.items():
+                objects[i] = allocate(self.device, spec, feeds.get(i, b""), f"Object {i}")
                 undo.callback(objects[i].release)
             for number, program in enumerate(self.programs):
                 self._dispatch(number, objects)
-                for i, _ in read.keys() & {(each.global_id, number) for each in program.objects}:
-                    read[i, number].append(objects[i].read().reshape(-1))
-                with interrupts.allowed():  # Between programs, Ctrl-C is safe.
-                    pass
+                for each in {each for each in program.objects if each.global_id is not None}:
+                    if (use := Use(number, each)) in read and each.global_id is not None:
+                        memory = objects[each.global_id].read().reshape(-1).view(np.uint8)
+                        read[use].append(memory[: each.nbytes].view(_spec(each).dtype))
+                interrupts.deliver()
 
     def _dispatch(self, number: int, objects: Mapping[int, Texture]) -> None:
         program = self.programs[number]
@@ -76,17 +77,22 @@ class Runner:
         """So that no run depends on the one before."""
         for (number, place), texture in self._constants.items():
             if (each := self.programs[number].objects[place]).access != "READ":
-                texture.surface.write(_contents(each))
+                fill(texture, each.data)
 
     def _compile(self, number: int, shaders: Sequence[str]) -> ComputeProgram:
         program = self.programs[number]
-        uniforms = {uniform.name.removesuffix("[0]"): _values(uniform) for uniform in program.parameters}
+        uniforms = {uniform.name: _values(uniform) for uniform in program.parameters}
         bindings = {(each.type == "BUFFER", each.binding): _spec(each) for each in program.objects}
+        name = f"Program {number}, with shader {program.shader_index}"
+        interrupts.deliver()
         try:
             header = _HEADER.format(*program.workgroup_size)
-            return ComputeProgram(self.device, header, shaders[program.shader_index], uniforms, bindings)
+            compiled = ComputeProgram(self.device, header, shaders[program.shader_index], uniforms, bindings)
         except TexpackError as error:
-            raise type(error)(f"Program {number}, with shader {program.shader_index}: {error}") from None
+            raise type(error)(f"{name}: {error}") from None
+        for doubt in compiled.doubts:  # TFLite runs such a program too.
+            warnings.warn(f"{name}: {doubt}", stacklevel=1)
+        return compiled
 
 
 def _spec(each: Object) -> Spec:
@@ -101,10 +107,6 @@ def _spec(each: Object) -> Spec:
         )
     width, height, layers = (*each.size, 1, 1)[:3]
     return Spec(width, height, 4, each.dtype, layers, "array" if len(each.size) == 3 else "2d")
-
-
-def _contents(constant: Object) -> Array:
-    return np.frombuffer(constant.data, np.uint8)
 
 
 def _values(uniform: Uniform) -> Array:

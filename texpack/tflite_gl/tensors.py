@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from .. import reference
 from ..debug.checking import check, show
 from ..debug.report import Report
@@ -24,6 +26,8 @@ def memory_of(given: Any, each: Object, is_dynamic: bool) -> Array:
     """The flat memory of one or more batch items, from that or from a tensor."""
     assert each.dtype is not None
     name = f"Input {each.global_id}"
+    if getattr(given, "dtype", None) == np.uint8 and given.ndim == 1:
+        raise InputError(f"{name} is flat uint8. Give its .tobytes() if it is memory, or convert its values.")
     try:
         array = convert(dump_as_array(given, each.dtype), each.dtype)
     except InputError as error:
@@ -32,7 +36,7 @@ def memory_of(given: Any, each: Object, is_dynamic: bool) -> Array:
     if array.ndim == 4:
         _require_shape(name, array.shape, each, ceil_div(_values_in(array.shape), count) if is_dynamic else 1)
         return reference.pack(array, LAYOUT, max_texture_size=_NO_LIMIT).reshape(-1)
-    if array.ndim > 1 and array.shape[-1] != 4:
+    if array.shape[1:] not in ((), (4,), (each.size[0], 4)):
         raise InputError(f"{name} has shape {array.shape}. Give [B, H, W, C], or the flat memory.")
     if not array.size or (array.size % count if is_dynamic else array.size != count):
         needed = f"a multiple of {count}" if is_dynamic else count
@@ -61,7 +65,10 @@ def _values_in(shape: Shape) -> int:
 def _require_shape(name: str, shape: Shape, each: Object, items: int) -> None:
     """A size of fewer than three axes says only how many elements there are."""
     fits = len(shape) == 4 and 0 < _values_in(shape) == 4 * items * prod(each.size)
-    if not fits or (len(each.size) == 3 and each.size[:2] != (shape[2], shape[1])):
+    is_turned = (
+        fits and each.size[:2] != (shape[2], shape[1]) and (len(each.size) == 3 or each.size == shape[1:3])
+    )
+    if not fits or is_turned or shape[0] % items:
         batch = f", for each of {items} batch items" * (items > 1)
         raise InputError(
             f"{name} has size {each.size}{batch}, which cannot be shape {shape}: "

@@ -33,7 +33,7 @@ def models() -> Iterator[Row]:
     yield of_its_time("load and save 50 programs with 100 MB of constants; a copy of the bytes", *times, 5)
 
     model = tp.tflite_gl.load(FOLDER / "tflite_gl/run_slice_chain.bin")
-    feeds = {i: np.ones(model._shared[i].object.nbytes // 4, np.float32) for i in model.inputs}
+    feeds = {i: np.ones(model._shared[i].largest.nbytes // 4, np.float32) for i in model.inputs}
     with tp.Device() as device:
         counts = [model.run(feeds, device=device) and device._session.drawer.compiles for _ in range(2)]
     again = counts[1] - counts[0]
