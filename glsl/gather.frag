@@ -1,5 +1,5 @@
 // Every pass: for each lane of the target texel, find the source slot and copy its bits.
-// No float arithmetic touches an index or a value.
+// Indices are worked out in integers, and no arithmetic touches a value.
 
 // For each of the four target lanes, the source slot that feeds it. A lane without data may point anywhere
 // inside the source, but not outside, where a fetch is undefined.

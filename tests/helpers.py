@@ -28,11 +28,11 @@ def create_context():
     return moderngl.create_context(standalone=True, **(egl if sys.platform == "linux" else {}))
 
 
-def run_python(*arguments, prefix=(), **variables):
+def run_python(*arguments, prefix=(), seconds=120, **variables):
     """A new process, for what depends on the environment or could hang."""
     environment = {**os.environ, "PYTHONPATH": str(TESTS), **variables}
     command = [*prefix, sys.executable, *map(textwrap.dedent, arguments)]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=seconds)
 
 
 def shapes(ranks=range(9), smallest=1):

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .debug.checking import view_texels
 from .errors import DeviceError, InputError, InputTypeError, ReleasedError
 from .gl import passes
 from .gl.device import Device
@@ -194,6 +193,8 @@ class TextureTensor:
 
     def show(self, **window: int) -> View:
         """A picture. `x`, `y` and `layer` place its window, and `columns`, `rows` and `layers` size it."""
+        from .debug.checking import view_texels  # The debugger takes as long to load as all the rest.
+
         return view_texels(self.texels(), self.plan, window)
 
     def __repr__(self) -> str:

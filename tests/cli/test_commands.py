@@ -142,3 +142,25 @@ def test_a_broken_set_up_is_explained(command, variable, step):
     assert done.returncode == 3
     assert all(text in output for text in (step, f"{variable}=/missing", "nstall EGL and Mesa"))
     assert "Traceback" not in output
+
+
+@pytest.mark.parametrize(
+    ("driver", "habits"),
+    [
+        (
+            "llvmpipe",
+            [
+                "flushed to zero",
+                "signalling NaNs turn quiet",
+                "truncate; 70000 becomes 65504",
+                "11 significant bits",
+            ],
+        ),
+        ("softpipe", ["denormals:        kept", "24 significant bits, of float32's 24; 70000 becomes 70000"]),
+    ],
+)
+def test_doctor_tells_drivers_apart_by_their_habits(driver, habits):
+    output = run_python("-m", "texpack", "doctor", GALLIUM_DRIVER=driver).stdout
+    if driver not in output:
+        pytest.skip(f"needs Mesa's {driver}")
+    assert [habit for habit in habits if habit not in output] == []

@@ -4,7 +4,7 @@ import pytest
 from helpers import assert_same_bits
 
 import texpack as tp
-from texpack.gl import drawing
+from texpack.gl import drawing, passes
 
 
 def count_gl_textures(device):
@@ -109,3 +109,12 @@ def test_a_rejected_shader_is_shown(plant):
         pytest.raises(tp.DeviceError, match=r"(?s)rejected.*syntax error.*\d+ +store\(bits\)"),
     ):
         tp.pack([1.0], device=device)
+
+
+@pytest.mark.parametrize("storage", ["float32", "float16"])
+@pytest.mark.parametrize("specialise_after", [0, 10**9])
+def test_decoding_in_strips(own_device, monkeypatch, storage, specialise_after):
+    monkeypatch.setattr(passes, "_STRIP_BYTES", 1000)
+    own_device._session.drawer.specialise_after = specialise_after
+    tensor = tp.ascending((1, 17, 19, 5)).astype(storage)
+    assert_same_bits(tp.pack(tensor, "tflite_phwc4", device=own_device).numpy(), tensor)

@@ -1,4 +1,4 @@
-"""List the GL devices with their limits, and say what is missing and how to fix it."""
+"""List the GL devices with their limits and numeric habits, and say what is missing and how to fix it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import textwrap
 from importlib import metadata
 
 from .. import __version__
-from ..conformance import runner, suite
+from ..conformance import habits, runner, suite
 from ..errors import DeviceError
 from ..gl import adapters, remedies
 from ..gl.device import Device, open_device
@@ -45,6 +45,7 @@ def _examine(index: int) -> bool | None:
         return None
     with device:
         trial = runner.run_case(suite.select(suite.build(["packed"]), [_TRIAL])[0], device)
+        measured = habits.measure(device)
     print(
         f"\nDevice {index}: {device.renderer} ({'hardware' if device.is_hardware else 'software'})",
         f"GL version:       {device.version}",
@@ -52,6 +53,7 @@ def _examine(index: int) -> bool | None:
         f"max array layers: {device.max_layers}",
         f"max 3D size:      {device.max_3d_size}",
         f"pack and unpack:  {trial.message or 'bit-exact, with NaN payloads and denormals'}",
+        *(f"{name + ':':18}{habit}" for name, habit in measured.items()),
         sep="\n  ",
     )
     return trial.outcome == "passed"

@@ -34,12 +34,13 @@ class Drawer:
         self._gl = gl
         self.specialise_after = SPECIALISE_AFTER
         self.compiles = 0
+        self._prefers_sampling = context.info["GL_RENDERER"].startswith("llvmpipe")
         self._programs: OrderedDict[_Key, moderngl.VertexArray] = OrderedDict()
         self._texels_written: OrderedDict[Route, int] = OrderedDict()
         # moderngl uses this unit as scratch, so no user keeps a texture there.
         self._unit = context.default_texture_unit
         # A user's texture may have a filter that makes it incomplete, and then every fetch gives zero.
-        self.sampler = context.sampler(filter=NEAREST)
+        self.sampler = context.sampler(repeat_x=False, repeat_y=False, repeat_z=False, filter=NEAREST)
         if "GL_EXT_texture_sRGB_decode" in context.extensions:  # Levels are read as they are stored.
             gl.glSamplerParameteri(vars(self.sampler)["_glo"], _SRGB_DECODE, _SKIP_DECODE)
         self._idle_target = context.renderbuffer((1, 1))
@@ -52,6 +53,7 @@ class Drawer:
     def prepare(self, variant: Variant, route: Route, conversion: array[int] | None) -> moderngl.VertexArray:
         """The triangle that draws this route, with its uniforms set."""
         is_specialised = self._deserves_constants(route)
+        variant = variant._replace(prefers_sampling=self._prefers_sampling)
         triangle = self._program(variant, route if is_specialised else None)
         values = {} if is_specialised else uniforms(route)
         for name, value in {**values, "conversion": conversion}.items():

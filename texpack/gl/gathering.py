@@ -58,7 +58,8 @@ class Pass(NamedTuple):
 
 
 @singledispatch
-def gather(source: Texture, route: Route, spec: Spec) -> Texture:
+def gather(source: Texture, route: Route, spec: Spec, first_row: int = 0) -> Texture:
+    """A 2D target may take only some of the route's rows, from `first_row` on."""
     device = source.device
     draws_layers = spec.kind != "2d" and spec.width * spec.height >= LARGE_LAYER_TEXELS
     variant, conversion, may_refuse = Pass.between(source.spec, spec, draws_layers)
@@ -75,7 +76,7 @@ def gather(source: Texture, route: Route, spec: Spec) -> Texture:
             raise DeviceError("texpack cannot draw inside your samples query. Call it outside `with query:`.")
         with drawer.texel_counter if is_counted else nullcontext():
             if spec.kind == "2d":
-                drawer.draw(triangle, origin, surface, range(spec.height))
+                drawer.draw(triangle, origin, surface, range(first_row, first_row + spec.height))
             elif draws_layers:
                 drawer.draw_layers(triangle, origin, surface)
             else:

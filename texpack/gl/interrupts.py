@@ -5,11 +5,14 @@ Only the main thread receives signals, so in any other these functions do nothin
 
 from __future__ import annotations
 
-import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
+
+# `signal` wraps this in conversions to enums, which would be a fifth of a small pass.
+signal = import_module("_signal")
 
 # Those whose handlers commonly raise.
 _SIGNALS = [

@@ -17,6 +17,7 @@ from .gathering import gather, upload_start
 from .surfaces import Spec
 from .textures import Texture, require_room
 
+_STRIP_BYTES = 32 << 20
 _MAX_POSITIONS = 2**31 - 1  # Shaders count in 32 bits.
 
 
@@ -56,20 +57,27 @@ def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) ->
             plain.release()
 
 
-def to_plain(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Texture:
-    """Let a shader unpack the texture into plain data."""
-    plain_spec, plain_grid = _plain(plan, texture.device, is_rgba8)
-    return gather(texture, Route(plain_grid, plan.size, plan.element_to_position, _grid(plan)), plain_spec)
+def plain_route(plan: Plan, device: Device, is_rgba8: bool = False) -> tuple[Route, Spec]:
+    """From the plan's texture to plain data."""
+    spec, grid = _plain(plan, device, is_rgba8)
+    return Route(grid, plan.size, plan.element_to_position, _grid(plan)), spec
 
 
 def decode(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Array:
-    shape = (*plan.shape, 4) if is_rgba8 else plan.shape
+    """Let a shader unpack the texture, and read that: in strips, to spare a second large texture."""
+    route, spec = plain_route(plan, texture.device, is_rgba8)
+    strip = spec._replace(height=ceil_div(spec.height, ceil_div(spec.nbytes, _STRIP_BYTES)))
+    values = np.empty(spec.shape, spec.dtype)
     with texture.device._session:
-        plain = to_plain(texture, plan, is_rgba8)
-        try:
-            return plain.read().reshape(-1)[: prod(shape)].reshape(shape)
-        finally:
-            plain.release()
+        for start in range(0, spec.height, strip.height):
+            start = min(start, spec.height - strip.height)  # The last strip overlaps the one before.
+            plain = gather(texture, route, strip, start)
+            try:
+                plain.read(into=values[start : start + strip.height])
+            finally:
+                plain.release()
+    shape = (*plan.shape, 4) if is_rgba8 else plan.shape
+    return values.reshape(-1)[: prod(shape)].reshape(shape)
 
 
 def regather(
@@ -102,7 +110,9 @@ def _plain(plan: Plan, device: Device, is_rgba8: bool) -> tuple[Spec, Grid]:
     channels = (0,) if is_rgba8 else (0, 1, 2, 3)
     texels = ceil_div(plan.size, len(channels))
     width = min(max(1 << (texels.bit_length() + 1) // 2, 16), device.max_texture_size)
+    # An odd height, since llvmpipe compiles a shader again for a source whose height is a power of two.
     height = ceil_div(texels, width)
+    height = max(min(max(height, 2) | 1, device.max_texture_size), height)
     spec = Spec(width, height, 4, np.dtype(np.uint8) if is_rgba8 else plan.dtype, is_normalised=is_rgba8)
     require_room(device, spec, f"Shape {plan.title}")
     return spec, Grid(width, height, 1, channels)

@@ -135,13 +135,13 @@ class Surface:
         self.as_framebuffer().read_into(destination, viewport, corner.lanes, dtype=self.spec.format)
         check_error(self.context, "reading", self.spec)
 
-    def read(self, corner: Spec | None = None) -> Array:
+    def read(self, corner: Spec | None = None, into: Array | None = None) -> Array:
         """The texels, or a corner's.
 
         A read that leaves its sentinels standing did not happen, and is an error.
         """
         spec = corner or self.spec
-        texels = np.empty(spec.shape, spec.dtype)
+        texels = np.empty(spec.shape, spec.dtype) if into is None else into
         memory = texels.reshape(-1).view(np.uint8).data
         head_is_read = tail_is_read = False
         for byte in _SENTINELS:  # Real data can equal one sentinel, but not both.

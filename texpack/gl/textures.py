@@ -87,10 +87,12 @@ class Texture:
             raise ReleasedError("This tensor's texture has been released. Pack or wrap it again.")
         return self._surface
 
-    def read(self, through_framebuffer: bool = False) -> Array:
+    def read(self, through_framebuffer: bool = False, into: Array | None = None) -> Array:
         with self.device._session:
             try:
-                return self.surface.read(self.spec if through_framebuffer else None).view(self.spec.dtype)
+                return self.surface.read(self.spec if through_framebuffer else None, into).view(
+                    self.spec.dtype
+                )
             finally:
                 if self._is_borrowed and self._surface:
                     self._surface.delete_framebuffer()
@@ -172,9 +174,12 @@ class Texture:
         if session.is_closed:
             return
         with session.current.lock:
+            is_small = self.spec.nbytes <= session.pool.budget >> 12 and self._twin is None
             self._drop()
             if twin := self._twin and self._twin():
                 mark_released(twin)
+        if is_small:  # Switching context would cost more than leaving it to the next call.
+            return
         # A session collects what was dropped. If the context is busy elsewhere, the next call does.
         with suppress(DeviceError, ReleasedError), session:
             pass

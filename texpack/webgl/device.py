@@ -146,8 +146,11 @@ class Recipe(Texture):
             .view(self.spec.dtype)
         )
 
-    def read(self, through_framebuffer: bool = False) -> Array:
-        return self.device.read(self)
+    def read(self, through_framebuffer: bool = False, into: Array | None = None) -> Array:
+        texels = self.device.read(self)
+        if into is not None:
+            into[...] = texels
+        return texels
 
 
 @upload_start.register(BrowserDevice)
@@ -156,7 +159,7 @@ def _upload_start(device: BrowserDevice, spec: Spec, values: Array) -> Texture:
 
 
 @gather.register(Recipe)
-def _gather(source: Recipe, route: Route, spec: Spec) -> Texture:
+def _gather(source: Recipe, route: Route, spec: Spec, first_row: int = 0) -> Texture:
     """WebGL2 has no geometry shader, so layers are drawn one by one."""
     device = source.device
     variant, conversion, may_refuse = Pass.between(source.spec, spec)
@@ -168,7 +171,11 @@ def _gather(source: Recipe, route: Route, spec: Spec) -> Texture:
         del values["digits"][4 * max(route.digit_count, 1) :]
     if conversion:
         values["conversion"] = conversion.tolist()
-    step = {"program": device.program(variant, route if has_constants else None), "uniforms": values}
+    step = {
+        "program": device.program(variant, route if has_constants else None),
+        "uniforms": values,
+        "firstRow": first_row,
+    }
     target = Recipe(device, spec, source.data, source.steps, step)
     # Nor can it count the texels written, so a refused one is known by the poison that it keeps.
     if may_refuse and (target.read().view(np.uint8) == POISON_BYTE).all(axis=-1).any():

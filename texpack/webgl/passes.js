@@ -127,7 +127,7 @@ function draw(source, target) {
   gl.viewport(0, 0, target.size[0], target.size[1]);
   forEachLayer(target, (layer) => {
     poison(target.type);
-    gl.uniform1ui(location("first_row"), layer * target.size[1]);
+    gl.uniform1ui(location("first_row"), target.firstRow + layer * target.size[1]);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
   });
 }

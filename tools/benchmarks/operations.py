@@ -11,6 +11,7 @@ from math import prod
 import texpack as tp
 from texpack.conformance.packing_cases import allowed_plan
 from texpack.gl import passes
+from texpack.gl.gathering import gather
 
 from .measuring import Row, of_its_time, race
 from .peers import Copier
@@ -57,7 +58,7 @@ def decoding() -> Iterator[Row]:
 
     def decode(tensor: tp.TextureTensor) -> None:
         with tensor.device._session as session:
-            passes.to_plain(tensor._live_texture(), tensor.plan).release()
+            gather(tensor._live_texture(), *passes.plain_route(tensor.plan, tensor.device)).release()
             session.context.finish()
 
     times = {}
