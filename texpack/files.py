@@ -11,16 +11,28 @@ from pathlib import Path
 from .errors import InputError, MissingFileError
 
 STANDARD_OUTPUT = ("-", "/dev/stdout")
+_CHUNK_BYTES = 1 << 16
+
+
+def read_at_most(path: str | os.PathLike[str], limit: int) -> bytes | None:
+    """None if the file is longer. Only as much memory is taken as the file needs."""
+    with open(path, "rb") as file:
+        if (size := os.fstat(file.fileno()).st_size) > limit:
+            return None
+        chunks, total = [], 0
+        while total <= limit and (chunk := file.read(max(size - total, _CHUNK_BYTES))):  # A pipe has no size.
+            chunks.append(chunk)
+            total += len(chunk)
+    return b"".join(chunks) if total <= limit else None
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int, what: str) -> bytes:
     try:
-        with open(path, "rb") as file:
-            data = b"" if (is_too_large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
-    except OSError as error:
+        data = read_at_most(path, limit)
+    except (OSError, ValueError) as error:
         kind = MissingFileError if isinstance(error, FileNotFoundError) else InputError
-        raise kind(f"Cannot read {path}: {error.strerror}.") from None
-    if is_too_large or len(data) > limit:
+        raise kind(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    if data is None:
         raise InputError(f"{path} is over {limit >> 20} MiB, the limit for {what}.")
     return data
 

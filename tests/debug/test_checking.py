@@ -172,7 +172,7 @@ def check_record(record):
 
 
 def test_every_sound_recording_passes_despite_its_tail():
-    records = [r for path in recorded_cases._FOLDER.glob("*.gz") for r in read_records(path) if "tail" in r]
+    records = [r for path in recorded_cases.FOLDER.glob("*.gz") for r in read_records(path) if "tail" in r]
     reports = list(map(check_record, records))
     assert (len(reports), all(reports)) == (1670, True)
     assert [report.spare.wrong > 0 for report in reports] == [record["tail"] == "dirty" for record in records]

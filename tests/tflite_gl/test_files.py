@@ -5,6 +5,7 @@ import pickle
 import shutil
 import struct
 import subprocess
+import tracemalloc
 from random import Random
 
 import flatbuffers
@@ -221,3 +222,12 @@ def test_loading_and_limits_need_no_gl():
             print(str(error).split(":")[0], "moderngl" in sys.modules)
     """
     assert run_python("-c", script).stdout == "This model cannot run False\n"
+
+
+def test_a_small_file_takes_little_memory():
+    tracemalloc.start()
+    try:
+        load(MODELS["run_conv_weights"])
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()

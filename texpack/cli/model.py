@@ -116,24 +116,23 @@ def _verify(model: Model, options: argparse.Namespace) -> Status:
 
 def _run(model: Model, options: argparse.Namespace) -> Status:
     """Run the model. This executes its shaders on the GPU."""
-    model._known(options.zero, "--zero")
-    inputs = [global_id for global_id in model.inputs if global_id not in options.zero]
-    sources, shaders = (
-        _by_id(options.input, inputs, "--input"),
-        _by_id(options.shader, range(len(model.shaders)), "--shader"),
-    )
-    targets, shapes, expected = (
-        _by_id(getattr(options, name), model.outputs, f"--{name}") for name in ("output", "shape", "expect")
-    )
+    inputs = [global_id for global_id in model.inputs if global_id not in model._executor.known(options.zero)]
+    sources = _by_id(options.input, inputs, "--input")
+    shaders = _by_id(options.shader, range(len(model.shaders)), "--shader")
+    targets = _by_id(options.output, model.outputs, "--output")
+    shapes = _by_id(options.shape, model.outputs, "--shape")
+    expected = _by_id(options.expect, model.outputs, "--expect")
     read = [options.model, *sources.values(), *shaders.values(), *expected.values()]
     arguments.check_paths(read, [*map(Path, targets.values()), options.json])
+
     for index, path in shaders.items():
         model = model.with_shader(index, read_text(path, MAX_CHARACTERS, "a shader"))
     feeds = {global_id: _read(path, model, global_id) for global_id, path in sources.items()}
     wanted = {global_id: _read(path, model, global_id) for global_id, path in expected.items()}
-    ids = model._known([*dict.fromkeys([*model.outputs, *targets, *shapes, *wanted])], "outputs")
-    uses = [model._shared[i].last for i in ids] + model._writes() * bool(options.intermediates)
-    snapshots = model._execute(feeds, inputs, uses, arguments.chosen_device(options))
+    executor, ids = model._executor, [*dict.fromkeys([*model.outputs, *targets, *shapes, *wanted])]
+    uses = executor.endings(ids) + executor.writes() * bool(options.intermediates)
+    snapshots = executor.run(feeds, inputs, uses, arguments.chosen_device(options))
+
     ends = dict(zip(ids, snapshots, strict=False))
     results = {global_id: end.memory for global_id, end in ends.items()}
     results |= {global_id: ends[global_id].tensor(parse_shape(shape)) for global_id, shape in shapes.items()}
@@ -176,7 +175,8 @@ def _by_id(given: Numbered, candidates: Any, flag: str) -> dict[int, str]:
 
 def _read(path: str, model: Model, global_id: int) -> Array:
     """Raw bytes have the object's type."""
-    dtype = model._shared[model._known([global_id], "")[0]].first.object.dtype
+    model._executor.known(global_id)
+    dtype = model._executor.shared[global_id].first.object.dtype
     return load_file(path, raw_default=dtype or FLOAT32)
 
 

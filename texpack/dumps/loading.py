@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..errors import InputError, InputTypeError, MissingFileError
+from ..files import read_at_most
 from ..layouts.shapes import as_positive
 from ..storage import FLOAT32, Array, DType
 from . import images, numpy_files, raw, text
@@ -138,14 +139,12 @@ def _number_type(dtype: DTypeLike) -> DType:
 
 def _read_bytes(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            data = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES + 1)  # A pipe has no size.
+        data = read_at_most(path, MAX_BYTES)
     except FileNotFoundError:
         raise MissingFileError(f"{path} does not exist.") from None
     except (OSError, ValueError) as error:
         raise Unreadable(f"cannot be read: {getattr(error, 'strerror', error)}") from None
-    if max(size, len(data)) > MAX_BYTES:
+    if data is None:
         raise Unreadable("is over 1 GiB, the limit for a dump")
     if not data:
         raise Unreadable("is empty")

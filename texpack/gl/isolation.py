@@ -12,7 +12,8 @@ from ..errors import DeviceError, TexpackError
 from ..processes import Child, NoAnswer
 from ..storage import Array
 from .device import Device
-from .kernels import Job, KernelRunner
+from .kernel_bindings import Job
+from .kernels import KernelRunner
 
 _START_SECONDS = 60
 _START = "import sys; sys.path[:] = sys.argv[1:]; from texpack.gl.isolation import serve; serve()"

@@ -7,24 +7,16 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from ..errors import InputError, InputTypeError
+from ..errors import InputError
 from ..gl.frames import is_texture, read_levels, texture_form
-from ..storage import Array, as_array, convert
+from ..storage import Array
 from . import colours, decoding
 from .colours import PACKED_SOURCES, THREE_PLANES, YUV_SOURCES
 from .geometry import Size, as_size
+from .planes import Plane, as_bytes, as_stride, halved, plane_of, row_stride_for, view_of
 
 _BY_CHANNELS = {1: "GRAY", 3: "RGB", 4: "RGBA"}
-
-
-class Plane(NamedTuple):
-    """One plane of a YUV frame, as Android's YUV_420_888 gives it. Strides are in bytes; 0 is tight."""
-
-    data: Any
-    row_stride: int = 0
-    pixel_stride: int = 1
 
 
 class Frame(NamedTuple):
@@ -62,10 +54,10 @@ class Source(NamedTuple):
         source = Source(
             None if format is None else colours.source_format(format),
             None if size is None else as_size(size, "source_size"),
-            _as_stride(stride, "stride"),
+            as_stride(stride, "stride"),
         )
         if source.format and source.size:
-            _row_stride(source.stride, source.size[0] * PACKED_SOURCES.get(source.format, 1), "stride")
+            row_stride_for(source.stride, source.size[0] * PACKED_SOURCES.get(source.format, 1), "stride")
         return source
 
     def read(self, given: Any) -> Frame:
@@ -85,7 +77,7 @@ class Source(NamedTuple):
             raise InputError(
                 f"{THREE_PLANES} is a tuple of Y, U and V. For one buffer, name NV21, NV12 or I420."
             )
-        array = _as_bytes(given)
+        array = as_bytes(given)
         if array.ndim < 2:
             return self._buffer(array)
         if array.ndim > 3 or (self.format in YUV_SOURCES and array.shape[2:] not in ((), (1,))):
@@ -142,15 +134,15 @@ class Source(NamedTuple):
             f"A {self.size[0]}x{self.size[1]} {self.format} frame",
         )
         channels = PACKED_SOURCES.get(self.format, 1)
-        stride = _row_stride(self.stride, width * channels, "stride")
+        stride = row_stride_for(self.stride, width * channels, "stride")
         what += f" with stride {stride}" * bool(self.stride)
         if self.format in PACKED_SOURCES:
             return Frame(
                 self.format,
                 self.size,
-                _view(memory, 0, (height, width, channels), (stride, channels, 1), what),
+                view_of(memory, 0, (height, width, channels), (stride, channels, 1), what),
             )
-        columns, rows = _halved(self.size)
+        columns, rows = halved(self.size)
         start = stride * height
         if self.format != "I420":
             strides = (max(stride, 2 * columns), 2, 1)
@@ -158,33 +150,35 @@ class Source(NamedTuple):
             is_wide = stride > width and 0 <= start + 2 * rows * stride - memory.size <= stride - columns
             chroma_stride = stride if is_wide else (stride + 1) // 2
             strides = (chroma_stride, 1, chroma_stride * rows)
-        chroma = _view(memory, start, (rows, columns, 2), strides, what)
+        chroma = view_of(memory, start, (rows, columns, 2), strides, what)
         return Frame(
-            self.format, self.size, _view(memory, 0, (height, width, 1), (stride, 1, 1), what), chroma
+            self.format, self.size, view_of(memory, 0, (height, width, 1), (stride, 1, 1), what), chroma
         )
 
     def _planes(self, luma: Any, *chroma: Any) -> Frame:
-        own = _as_bytes(luma) if not isinstance(luma, Plane) else None
+        own = as_bytes(luma) if not isinstance(luma, Plane) else None
         size = (
             as_size(own.shape[1::-1], "The frame's size") if own is not None and own.ndim > 1 else self.size
         )
         if size is None:
             raise InputError("Planes that are flat need source_size.")
-        pixels = _plane(luma, size, 1, "Y", self.stride)
+        pixels = plane_of(luma, size, 1, "Y", self.stride)
         if len(chroma) == 2:
             if self.stride and any(
-                not isinstance(plane, Plane) and _as_bytes(plane).ndim < 2 for plane in chroma
+                not isinstance(plane, Plane) and as_bytes(plane).ndim < 2 for plane in chroma
             ):
                 raise InputError(
                     "stride= is the luma's. Give U and V as tp.image.Plane, with their own strides."
                 )
-            planes = [_plane(plane, _halved(size), 1, name) for plane, name in zip(chroma, "UV", strict=True)]
+            planes = [
+                plane_of(plane, halved(size), 1, name) for plane, name in zip(chroma, "UV", strict=True)
+            ]
             return Frame("I420", size, pixels, np.concatenate(planes, axis=2))
         if self.format not in ("NV21", "NV12"):
             raise InputError(
                 "Two planes need source_format='NV21' or 'NV12'. Otherwise give three: Y, U and V."
             )
-        return Frame(self.format, size, pixels, _plane(chroma[0], _halved(size), 2, "chroma", self.stride))
+        return Frame(self.format, size, pixels, plane_of(chroma[0], halved(size), 2, "chroma", self.stride))
 
     def _textures(self, pixels: Any, *chroma: Any) -> Frame:
         size, lanes = texture_form(pixels)
@@ -198,7 +192,7 @@ class Source(NamedTuple):
         forms = [texture_form(plane) for plane in chroma]
         if (
             self.format not in ("NV21", "NV12")
-            or forms != [(_halved(size), 2)]
+            or forms != [(halved(size), 2)]
             or chroma[0].dtype != pixels.dtype
         ):
             raise InputError(
@@ -206,64 +200,3 @@ class Source(NamedTuple):
                 "the luma, and the chroma at half its size with two components."
             )
         return Frame(self.format, size, pixels, chroma[0])
-
-
-def _halved(size: Size) -> Size:
-    return (size[0] + 1) // 2, (size[1] + 1) // 2
-
-
-def _as_stride(stride: Any, name: str) -> int:
-    if not isinstance(stride, Integral) or not 0 <= int(stride) < 2**31:
-        raise InputError(f"{name} is a number of bytes, or 0 for tight rows; got {stride!r}.")
-    return int(stride)
-
-
-def _row_stride(stride: int, row: int, name: str) -> int:
-    if 0 < stride < row:
-        raise InputError(
-            f"The {name} is {stride} bytes, but a row takes {row}. Give it in bytes, or 0 for tight rows."
-        )
-    return stride or row
-
-
-def _as_bytes(given: Any) -> Array:
-    try:
-        array = np.frombuffer(given, np.uint8) if isinstance(given, bytes) else as_array(given)
-    except InputError:
-        raise InputTypeError(
-            f"A frame is an array, bytes, a Pillow image, a path or a texture; got {given!r:.80}."
-        ) from None
-    if array.dtype.kind in "fb":
-        raise InputTypeError(
-            f"A frame holds bytes, but this one is {array.dtype}. Scale it to 0..255, as uint8."
-        )
-    if array.dtype == np.int8:  # Java's bytes
-        return array.view(np.uint8)
-    if array.dtype != np.uint8 and array.size and not 0 <= array.min() <= array.max() <= 255:
-        raise InputError(
-            f"A frame holds levels from 0 to 255, but this one has {array.min()} to {array.max()}."
-        )
-    return convert(array, np.dtype(np.uint8))
-
-
-def _plane(given: Any, size: Size, channels: int, name: str, stride: int = 0) -> Array:
-    plane = given if isinstance(given, Plane) else Plane(given, stride, channels)
-    array, shape = _as_bytes(plane.data), (size[1], size[0], channels)
-    if array.ndim > 1 and not isinstance(given, Plane):
-        if array.shape not in (shape, (shape[0], shape[1] * channels)):
-            raise InputError(
-                f"The {name} plane must have shape {shape[: 2 + (channels > 1)]}, but has {array.shape}."
-            )
-        return array.reshape(shape)
-    step = max(_as_stride(plane.pixel_stride, "pixel_stride"), channels)
-    stride = _as_stride(plane.row_stride, "row_stride") or size[0] * step
-    _row_stride(stride, (size[0] - 1) * step + channels, f"{name} plane's row stride")
-    return _view(array.reshape(-1), 0, shape, (stride, step, 1), f"The {name} plane")
-
-
-def _view(memory: Array, start: int, shape: tuple[int, ...], strides: tuple[int, ...], what: str) -> Array:
-    """The last row need not have its padding."""
-    needed = start + sum((count - 1) * stride for count, stride in zip(shape, strides, strict=True)) + 1
-    if memory.size < needed:
-        raise InputError(f"{what} needs {needed} bytes, but {memory.size} were given.")
-    return as_strided(np.ascontiguousarray(memory)[start:], shape, strides, writeable=False)

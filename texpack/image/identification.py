@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,15 +10,14 @@ import numpy as np
 
 from ..debug.masks import spread
 from ..errors import InputError
-from ..storage import Array, as_array
+from ..storage import Array, as_array, storage_type
 from .colours import YUV_SOURCES
 from .cpu import Sampler
 from .frames import Frame, Source
 from .geometry import Size
+from .match import Choices, Match, spell
 from .normalisation import Fit, fit_levels, has_detail
 from .options import Options, Settings
-
-Choices = dict[str, Any]
 
 # In the order in which they are preferred, where several give the same.
 _SAMPLINGS: list[Choices] = [
@@ -46,45 +44,6 @@ _YUV = [
 ]
 _SAMPLE_PIXELS, _SHORTLIST, _CONFIRMED = 160, 30, 6
 _MIN_PIXELS = 12
-
-
-@dataclass(frozen=True, repr=False)
-class Match:
-    """True if settings were found. `options` are a Converter's, and reproduce the tensor."""
-
-    options: Choices | None
-    error: float  # the largest, in levels, leaving out `outliers`
-    outliers: int = 0  # pixels, as where a tie between two nearest pixels fell the other way
-    alternatives: list[Choices] = field(default_factory=list)  # that fit as well
-    _remark: str = ""
-
-    @property
-    def ok(self) -> bool:
-        return self.options is not None
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        if self.options is None:
-            return f"Nothing fits. {self._remark}"
-        outliers = f", but for {self.outliers} pixels" * bool(self.outliers)
-        lines = [
-            f"These settings give the tensor to within {self.error:.2f} levels{outliers}:",
-            f"  {_spell(self.options)}",
-        ]
-        for other in self.alternatives:
-            differing = {
-                name: other.get(name)
-                for name in {**self.options, **other}
-                if other.get(name) != self.options.get(name)
-            }
-            lines.append(f"Or with {_spell(differing)}")
-        return "\n".join(lines)
-
-
-def _spell(options: Choices) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in options.items())
 
 
 class _Candidate(NamedTuple):
@@ -148,7 +107,7 @@ def identify(
     if not confirmed:
         if np.isinf(nearest.mean_error):
             return Match(None, np.inf, _remark="The frame or the tensor is too plain to tell.")
-        tried = _spell(ranked[0][1].options)
+        tried = spell(ranked[0][1].options)
         remark = f"The nearest is off by {nearest.mean_error:.3g} levels on average: {tried}"
         return Match(None, nearest.error, _remark=remark)
     least = min(fit.mean_error for fit, _ in confirmed)
@@ -156,13 +115,8 @@ def identify(
         (pair for pair in confirmed if pair[0].mean_error <= 1.1 * least + 0.002),
         key=lambda pair: not pair[0].is_usual,
     )
-    raw = (
-        {"source_size": frames[0].size, "stride": stride}
-        if source_size and stride
-        else {"source_size": frames[0].size}
-        if source_size
-        else {}
-    )
+    raw: Choices = {"source_size": frames[0].size} if source_size else {}
+    raw |= {"stride": stride} if stride else {}
     options, *others = ({**raw, **candidate.options, **fit.options} for fit, candidate in equals)
     return Match(options, best.error, best.outliers, others)
 
@@ -223,13 +177,7 @@ def _forms(tensor: Array) -> Iterator[tuple[Array, Choices]]:
             f"A tensor of shape {tensor.shape} is not one image of 1, 3 or 4 channels, "
             f"HWC or CHW, with at least {_MIN_PIXELS} pixels. Reshape it, or give --shape."
         )
-    dtype = (
-        "float32"
-        if tensor.dtype.kind == "f" and tensor.itemsize > 2
-        else "int32"
-        if tensor.itemsize > 4
-        else tensor.dtype.name
-    )
+    dtype = storage_type(None, tensor.dtype).name
     for pixels, order in views:
         used = next(n for n in (1, 3, 4) if not pixels[..., n:].any())
         padded = {"channels": 4} if used < pixels.shape[2] == 4 else {}

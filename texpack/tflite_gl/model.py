@@ -6,27 +6,23 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from numbers import Integral
 from typing import Any
 
 from ..debug.causes import plural
-from ..errors import InputError, InputTypeError, TooLargeError
+from ..errors import InputError, InputTypeError
 from ..files import read_bytes, write_atomically
-from ..gl.device import Device, DeviceLike, as_device
-from ..layouts.shapes import as_flag, as_integers
+from ..gl.device import DeviceLike
+from ..layouts.shapes import as_flag
 from ..storage import Array
-from . import flow, tensors
+from . import flow
 from .decoding import decode
 from .encoding import encode
+from .execution import Executor
 from .parts import Program, as_text, as_tuple_of, settle
 from .rules import broken_rules
-from .runner import Runner
 from .schema import MAX_FILE_BYTES, Corrupted, Tree
 from .tensors import Snapshot
-
-_MAX_OBSTACLES_TOLD = 10
-_MAX_DEVICES = 4  # that a model keeps its programs on, and so keeps alive
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,10 +42,8 @@ class Model:
         )
 
     def __repr__(self) -> str:
-        return f"<Model of {plural(len(self.programs), 'program')}: {self._ends()}>"
-
-    def _ends(self) -> str:
-        return f"inputs {list(self.inputs)}, outputs {list(self.outputs)}"
+        ends = f"inputs {list(self.inputs)}, outputs {list(self.outputs)}"
+        return f"<Model of {plural(len(self.programs), 'program')}: {ends}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.shaders, self.programs, self.dynamic_batch)  # without what is on a device
@@ -94,14 +88,14 @@ class Model:
 
         Each output is flat memory, or a tensor if `outputs` maps its id to a shape or a number of channels.
         """
-        ids = self._known(self.outputs if outputs is None else outputs, "outputs")
-        shapes = (
-            {i: outputs[i] for i in ids if outputs[i] is not None} if isinstance(outputs, Mapping) else {}
+        ids = self._executor.known(self.outputs if outputs is None else outputs)
+        shapes = outputs if isinstance(outputs, Mapping) else {}
+        ends = self._executor.run(
+            feeds, self.inputs if inputs is None else inputs, self._executor.endings(ids), device
         )
-        snapshots = self._execute(feeds, inputs, [self._shared[i].last for i in ids], device)
         return {
-            i: end.tensor(shapes[i]) if i in shapes else end.memory
-            for i, end in zip(ids, snapshots, strict=True)
+            i: end.memory if shapes.get(i) is None else end.tensor(shapes[i])
+            for i, end in zip(ids, ends, strict=True)
         }
 
     def trace(
@@ -112,11 +106,9 @@ class Model:
         device: DeviceLike | None = None,
     ) -> list[Snapshot]:
         """Run, and keep every shared object as each program that writes it leaves it, in program order."""
-        return self._execute(feeds, inputs, self._writes(), device)
-
-    def _writes(self) -> list[flow.Use]:
-        writes = (use for shared in self._shared.values() for use in shared.writes)
-        return sorted(writes, key=lambda use: use.program)
+        return self._executor.run(
+            feeds, self.inputs if inputs is None else inputs, self._executor.writes(), device
+        )
 
     def _tree(self) -> Tree:
         programs = [program._tree() for program in self.programs]
@@ -136,64 +128,9 @@ class Model:
         return flow.shared_objects(self.programs)
 
     @cached_property
-    def _runners(self) -> dict[Device, Runner]:
-        """Only a model that can run has any."""
+    def _executor(self) -> Executor:
         self._readable_tree()
-        if found := "".join(
-            f"\n  {problem}" for problem in islice(flow.obstacles(self.programs), _MAX_OBSTACLES_TOLD)
-        ):
-            raise InputError(f"This model cannot run:{found}")
-        return {}
-
-    def _known(self, ids: Any, keyword: str) -> tuple[int, ...]:
-        ids = as_integers(ids, f"The global ids of {keyword}")
-        if unknown := [global_id for global_id in ids if global_id not in self._shared]:
-            raise InputError(f"The model has no object {unknown[0]}. It has {self._ends()}.")
-        return tuple(ids)
-
-    def _memories(
-        self, feeds: Mapping[int, Any], inputs: Iterable[int] | None
-    ) -> tuple[dict[int, Array], int]:
-        """Each feed's memory, and the number of batch items."""
-        self._runners  # noqa: B018  Limits come before all else.
-        if not isinstance(feeds, Mapping):
-            raise InputTypeError(f"Give the inputs by global id, as in {{{(*self.inputs, 0)[0]}: array}}.")
-        fed = self._known(feeds, "the inputs")
-        if missing := [
-            i for i in self._known(self.inputs if inputs is None else inputs, "inputs") if i not in fed
-        ]:
-            raise InputError(
-                f"Input {missing[0]}, of size {self._shared[missing[0]].first.object.size}, was not given."
-            )
-        memories = {
-            i: tensors.memory_of(feeds[i], self._shared[i].first.object, self.dynamic_batch) for i in fed
-        }
-        counts = {i: memory.nbytes // self._shared[i].first.object.nbytes for i, memory in memories.items()}
-        if len(set(counts.values())) > 1:
-            raise InputError(
-                f"Every input must hold as many batch items, but by global id they hold {counts}."
-            )
-        return memories, max(counts.values(), default=1)
-
-    def _execute(
-        self,
-        feeds: Mapping[int, Any],
-        inputs: Iterable[int] | None,
-        uses: list[flow.Use],
-        device: DeviceLike | None,
-    ) -> list[Snapshot]:
-        memories, items = self._memories(feeds, inputs)
-        if (size := items * sum(use.object.nbytes for use in uses)) > flow.MAX_TOTAL_BYTES:
-            raise TooLargeError(
-                f"The results would take {size} bytes, and the limit is {flow.MAX_TOTAL_BYTES}."
-            )
-        device = as_device(device)
-        with device._session:  # so that two threads compile once
-            runner = self._runners.pop(device, None) or Runner(self.shaders, self.programs, device)
-            self._runners[device] = runner
-            for oldest in list(self._runners)[:-_MAX_DEVICES]:
-                self._runners.pop(oldest, None)
-        return runner.run(memories, items, uses)
+        return Executor(self.shaders, self.programs, self.dynamic_batch)
 
 
 def _as_json(value: Any) -> Any:

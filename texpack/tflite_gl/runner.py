@@ -56,10 +56,8 @@ class Runner:
                 undo.callback(objects[i].release)
             for number, program in enumerate(self.programs):
                 self._dispatch(number, objects)
-                for each in {each for each in program.objects if each.global_id is not None}:
-                    if (use := Use(number, each)) in read and each.global_id is not None:
-                        memory = objects[each.global_id].read().reshape(-1).view(np.uint8)
-                        read[use].append(memory[: each.nbytes].view(_spec(each).dtype))
+                for use in read.keys() & {Use(number, each) for each in program.objects if each.data is None}:
+                    read[use].append(_as_seen_by(use.object, objects))
                 interrupts.deliver()
 
     def _dispatch(self, number: int, objects: Mapping[int, Texture]) -> None:
@@ -93,6 +91,12 @@ class Runner:
         for doubt in compiled.doubts:  # TFLite runs such a program too.
             warnings.warn(f"{name}: {doubt}", stacklevel=1)
         return compiled
+
+
+def _as_seen_by(each: Object, objects: Mapping[int, Texture]) -> Array:
+    """A reused buffer may be larger than this use of it, and of another type."""
+    assert each.global_id is not None and each.dtype is not None
+    return objects[each.global_id].read().reshape(-1).view(np.uint8)[: each.nbytes].view(each.dtype)
 
 
 def _spec(each: Object) -> Spec:

@@ -14,7 +14,8 @@ from ...debug.rules import Rules
 from ...errors import InputError
 from ...gl.device import Device
 from ...gl.isolation import IsolatedRunner
-from ...gl.kernels import Job, KernelRunner, Operand, Overrun
+from ...gl.kernel_bindings import Job, Operand, Overrun
+from ...gl.kernels import KernelRunner
 from ...gl.passes import spec_for
 from ...gl.pool import POISON_BYTE
 from ...layouts.planning import Plan

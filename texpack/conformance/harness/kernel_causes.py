@@ -13,7 +13,7 @@ import numpy as np
 from ...debug.causes import Cause, plural
 from ...debug.diagnosis import Explanation
 from ...errors import InputError
-from ...gl.kernels import Overrun
+from ...gl.kernel_bindings import Overrun
 from ...layouts.planning import Plan
 from ...layouts.shapes import Shape, ceil_div
 from ...processes import NoAnswer
