@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from typing import Any
 
 import flatbuffers
@@ -16,11 +17,33 @@ _ROOM_FOR_A_VALUE = 24  # its slot, its offset, its length and its padding
 def encode(tree: Tree) -> bytes:
     if (size := _size_at_most(tree)) > MAX_FILE_BYTES:
         raise TooLargeError(f"The model takes about {size} bytes, and a FlatBuffer holds under 2 GiB.")
-    # Growing would copy the constants, and a bytearray of this size would be written twice.
-    builder = flatbuffers.Builder(0)
-    builder.Bytes, builder.head = np.zeros(size, np.uint8).data, size
+    builder = _Builder(size)
     builder.Finish(_table(builder, tree, ROOT), IDENTIFIER)
-    return bytes(builder.Bytes[builder.Head() :])
+    return builder.joined()
+
+
+class _Builder(flatbuffers.Builder):  # type: ignore[misc]
+    """Leaves a hole for each constant, so that it is copied only once, into the result."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(0)
+        # It never grows, and the pages of a hole are never touched.
+        self.Bytes, self.head = memoryview(mmap.mmap(-1, size)), size
+        self.holes: list[tuple[int, bytes]] = []
+
+    def add_constant(self, value: bytes) -> int:
+        self.StartVector(1, len(value), 4)
+        self.head -= len(value)
+        self.holes.append((self.head, value))
+        return int(self.EndVector())
+
+    def joined(self) -> bytes:
+        pieces: list[bytes | memoryview] = []
+        position = self.head
+        for start, value in reversed(self.holes):  # A FlatBuffer is built from its end.
+            pieces += self.Bytes[position:start], value
+            position = start + len(value)
+        return b"".join([*pieces, self.Bytes[position:]])
 
 
 def _size_at_most(value: Any) -> int:
@@ -33,7 +56,7 @@ def _size_at_most(value: Any) -> int:
     )
 
 
-def _table(builder: Any, tree: Tree, name: str) -> int:
+def _table(builder: _Builder, tree: Tree, name: str) -> int:
     fields = [(slot, field) for slot, field in enumerate(TABLES[name]) if field.name in tree]
     offsets = {
         slot: _table(builder, tree[field.name], table_of(name, slot, tree))
@@ -54,16 +77,13 @@ def _table(builder: Any, tree: Tree, name: str) -> int:
     return int(builder.EndObject())
 
 
-def _vector(builder: Any, value: Any, field: Field) -> int:
+def _vector(builder: _Builder, value: Any, field: Field) -> int:
     if field.kind == "string":
         return int(builder.CreateString(value.encode()))
     if field.kind == "numbers":
         return int(builder.CreateNumpyVector(np.array(value, field.of)))
-    if field.kind == "bytes":  # CreateByteVector would copy it twice.
-        builder.StartVector(1, len(value), 4)
-        builder.head -= len(value)
-        memoryview(builder.Bytes)[builder.head : builder.head + len(value)] = value
-        return int(builder.EndVector())
+    if field.kind == "bytes":
+        return builder.add_constant(value)
     offsets = [
         builder.CreateString(item.encode()) if field.kind == "strings" else _table(builder, item, field.of)
         for item in value
