@@ -10,6 +10,7 @@ import numpy as np
 import texpack as tp
 
 from . import browser_peer, debugging, footprint, images, kernels, models, operations, packing
+from .measuring import rows_of
 
 GROUPS = {
     group.__name__: group
@@ -47,7 +48,7 @@ def main() -> None:
     print(f"Python {platform.python_version()}, numpy {np.__version__}, moderngl {moderngl.__version__}\n")
     print("| work; peer | measured | result | target |\n|---|---|---|---|")
     for name in names:
-        for row in GROUPS[name]():
+        for row in rows_of(GROUPS[name]):
             verdict = row.target and f"{row.target}: {'met' if row.is_met else 'MISSED'}"
             print(f"| {row.work} | {row.figures} | {row.result} | {verdict} |", flush=True)
 

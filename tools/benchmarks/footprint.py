@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import multiprocessing
+import resource
 import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,27 +24,43 @@ _SHAPES = [(4, 1000, 3200), (10, 3200, 4000)]
 _SUITE_SECONDS = 45
 
 
-def _round_trips(shape: Shape, pool_bytes: int) -> tuple[float, int]:
-    """The median time of pack, readback and decode, and how much the process grew."""
+class _RoundTrip(NamedTuple):
+    """Pack, readback and decode."""
+
+    seconds: float
+    page_faults: int
+    growth: int  # of the process, in bytes
+
+
+def _round_trip(shape: Shape, pool_bytes: int) -> _RoundTrip:
     device = tp.Device(pool_bytes=pool_bytes)
     tp.pack(tp.ascending((3, 3)), device=device).numpy()  # The compiler is not the tensor's cost.
     before, tensor = process_memory("VmHWM"), np.ones(shape, np.float32)
 
-    def round_trip() -> None:
+    def work() -> None:
         with tp.pack(tensor, device=device) as packed:
             packed.texels()
             packed.numpy()
 
-    return statistics.median([seconds(round_trip) for _ in range(6)][1:]), process_memory("VmHWM") - before
+    work()
+    faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    times = [seconds(work) for _ in range(5)]
+    faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
+    return _RoundTrip(statistics.median(times), faults // len(times), process_memory("VmHWM") - before)
 
 
 def memory() -> Iterator[Row]:
     """On a software renderer the textures are process memory, and so they count."""
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        runs = [*((shape, POOL_BYTES) for shape in _SHAPES), (_SHAPES[1], 2 << 30)]
-        (small_time, small), (large_time, large), (pooled_time, _) = pool.starmap(
-            _round_trips, runs, chunksize=1
-        )
+    pools = {"the default pool": POOL_BYTES, "a pool that holds both": 2 << 30, "no pool": 0}
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as processes:
+        runs = {
+            name: [processes.apply(_round_trip, (s, size)) for s in _SHAPES] for name, size in pools.items()
+        }
+    for name, (small_trip, large_trip) in runs.items():
+        faults = f"{large_trip.page_faults:,} page faults against {small_trip.page_faults:,}"
+        work = f"a round trip of 512 MB with {name} ({faults}); of 51 MB"
+        yield of_its_time(work, large_trip.seconds, small_trip.seconds, 12)
+    small, large = (trip.growth for trip in runs["the default pool"])
     ratio = small / (4 * prod(_SHAPES[0]))
     yield Row(
         "peak memory of a 51 MB round trip; the tensor's size",
@@ -51,11 +69,9 @@ def memory() -> Iterator[Row]:
         "at most 5x",
         ratio <= 5,
     )
-    yield of_its_time("a round trip of 512 MB; of 51 MB", large_time, small_time, 12)
-    yield of_its_time("the same with a pool that holds its textures", pooled_time, small_time, 12)
     figures = f"{large >> 20} MiB against {small >> 20} MiB"
     yield Row(
-        "its peak memory; the same for 51 MB",
+        "peak memory of a 512 MB round trip; of 51 MB",
         figures,
         f"{large / small:.1f}x",
         "at most 12x",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,16 @@ class Row(NamedTuple):
     result: str
     target: str = ""
     is_met: bool = True
+
+
+def _all_rows(group: Callable[[], Iterator[Row]]) -> list[Row]:
+    return list(group())
+
+
+def rows_of(group: Callable[[], Iterator[Row]]) -> list[Row]:
+    """In a new process: the heap that an earlier group leaves can make a large copy seven times as fast."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_all_rows, group).result()
 
 
 def seconds(work: Callable[[], object]) -> float:
