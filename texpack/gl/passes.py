@@ -26,7 +26,7 @@ def spec_for(plan: Plan, device: Device) -> Spec:
     lanes = 4 if plan.lanes == 3 else plan.lanes  # GL need not draw into three lanes.
     kind = plan.layout.kind if plan.is_layered else "2d"
     spec = Spec(plan.width, plan.height, lanes, plan.dtype, plan.layers, kind)
-    require_room(device, spec, f"Shape {plan.title}")
+    require_room(device, spec, plan)
     if plan.width * plan.height * plan.layers * plan.lanes > _MAX_POSITIONS:
         raise DeviceLimitError(
             f"Shape {plan.title} has more than {_MAX_POSITIONS} slots, the limit. Split the tensor."
@@ -114,5 +114,5 @@ def _plain(plan: Plan, device: Device, is_rgba8: bool) -> tuple[Spec, Grid]:
     height = ceil_div(texels, width)
     height = max(min(max(height, 2) | 1, device.max_texture_size), height)
     spec = Spec(width, height, 4, np.dtype(np.uint8) if is_rgba8 else plan.dtype, is_normalised=is_rgba8)
-    require_room(device, spec, f"Shape {plan.title}")
+    require_room(device, spec, plan)
     return spec, Grid(width, height, 1, channels)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from ..errors import DeviceError, ReleasedError
@@ -75,7 +75,7 @@ class Session:
         self.gl = state.RawGL(context)
         self._thread: int | None = None
         self._depth = 0
-        self._entered = ExitStack()
+        self._users_state: ExitStack | None = None
         with self.current, state.set_aside(context, self.gl):
             self.info = context.info
             self.extensions = context.extensions
@@ -87,13 +87,13 @@ class Session:
 
     def __enter__(self) -> Session:
         if self._thread != threading.get_ident():
-            with ExitStack() as entered:
-                entered.enter_context(self.current)
-                if self.is_shared:
-                    entered.enter_context(state.set_aside(self.context, self.gl))
-                    self.drawer.park()
-                entered.callback(self._collect)
-                self._entered, self._thread = entered.pop_all(), threading.get_ident()
+            self.current.__enter__()
+            try:
+                self._users_state = self._set_state_aside() if self.is_shared else None
+            except BaseException:
+                self.current.__exit__()
+                raise
+            self._thread = threading.get_ident()
         elif fork.driver_is_inherited() or not self.current.binding.is_current():
             raise DeviceError("An earlier call on this device was cut off halfway. Open a new tp.Device().")
         self._depth += 1
@@ -101,9 +101,20 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self._depth -= 1
-        if not self._depth:
-            self._thread = None
-            self._entered.close()
+        if self._depth:
+            return
+        self._thread = None
+        try:  # An ExitStack for all of this would be a twentieth of a small pass.
+            with self._users_state or nullcontext():
+                self._collect()
+        finally:
+            self.current.__exit__()
+
+    def _set_state_aside(self) -> ExitStack:
+        with ExitStack() as entered:
+            entered.enter_context(state.set_aside(self.context, self.gl))
+            self.drawer.park()
+            return entered.pop_all()
 
     def take(self, spec: Spec) -> Surface:
         self._collect()

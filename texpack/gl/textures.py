@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DeviceError, DeviceLimitError, InputTypeError, ReleasedError
+from ..layouts.planning import Plan
 from ..storage import FLOAT16, STORAGE_NAMES, Array
 from .device import Device
 from .objects import is_released, mark_released
@@ -193,16 +194,18 @@ class Texture:
     __del__ = _drop
 
 
-def require_room(device: Device, spec: Spec, subject: object, remedy: str = "") -> None:
+def require_room(device: Device, spec: Spec, subject: Plan | str, remedy: str = "") -> None:
     side = device.max_3d_size if spec.kind == "3d" else device.max_texture_size
     layers = side if spec.kind == "3d" else device.max_layers
+    if spec.layers <= layers and max(spec.width, spec.height) <= side:
+        return
+    subject = subject if isinstance(subject, str) else f"Shape {subject.title}"
     if spec.layers > layers:
         raise DeviceLimitError(
             f"{subject} needs {spec.layers} layers, but {device.renderer} allows {layers}. "
             "Split the tensor, or name a 2D layout."
         )
-    if max(spec.width, spec.height) > side:
-        raise DeviceLimitError(
-            f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "
-            + (remedy or f"Pass max_texture_size={side} if the layout can refold, or split the tensor.")
-        )
+    raise DeviceLimitError(
+        f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "
+        + (remedy or f"Pass max_texture_size={side} if the layout can refold, or split the tensor.")
+    )

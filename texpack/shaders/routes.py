@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..layouts.steps import Chain
 
 MAX_DIGITS = 64
+_NO_DIGITS = array("I", [0] * 4 * MAX_DIGITS)
 
 
 class Grid(NamedTuple):
@@ -40,8 +41,8 @@ def uniforms(route: Route) -> dict[str, array[int]]:
     target, source = route.target, route.source
     frame = [
         *(len(digits) // 4, target.width, len(target.channels), route.positions),
-        *(*target.channels, 0, 0, 0)[:4],
+        *[target.channels.index(lane) if lane in target.channels else 4 for lane in range(4)],
         *(source.width, source.height, len(source.channels), 0),
         *(*source.channels, 0, 0, 0)[:4],
     ]
-    return {"digits": array("I", digits + [0] * (4 * MAX_DIGITS - len(digits))), "frame": array("I", frame)}
+    return {"digits": array("I", digits) + _NO_DIGITS[len(digits) :], "frame": array("I", frame)}
