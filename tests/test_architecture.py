@@ -22,7 +22,7 @@ ROOMS = [
     "dumps",
     "reference",
 ]
-ROOMS += ["layouts", "views", "processes", "files", "storage", "errors"]
+ROOMS += ["layouts", "views", "processes", "files", "storage", "validation", "vocabulary", "errors"]
 
 
 def test_imports_point_down_the_list_of_rooms():

@@ -67,9 +67,8 @@ def write_atomically(path: str | os.PathLike[str], contents: str | bytes) -> Non
         sys.stdout.buffer.write(data)
         return
     try:
-        if os.path.exists(path) and not os.path.isfile(
-            path
-        ):  # a pipe or a device, which must not be replaced
+        # A pipe or a device must not be replaced.
+        if os.path.exists(path) and not os.path.isfile(path):
             Path(path).write_bytes(data)
         else:
             _replace(Path(os.path.realpath(path)), data)

@@ -10,12 +10,14 @@ import numpy as np
 from . import reference
 from .errors import InputError
 from .gl.device import DeviceLike, as_device
+from .gl.gathering import upload_start
 from .gl.surfaces import Spec
 from .gl.textures import Texture, require_room
 from .layouts.planning import Plan, plan
-from .layouts.shapes import ShapeLike, as_positive, as_shape
+from .layouts.shapes import ShapeLike, as_shape
 from .reference.samples import ascending
 from .storage import FLOAT32, Array, as_array
+from .validation import as_positive
 
 
 def create_ascending_array(size: int) -> Array:
@@ -36,8 +38,8 @@ def create_texture_from_array(context: DeviceLike, array: object, width: int, he
     spec = Spec(as_positive(width, "width"), as_positive(height, "height"), 4, FLOAT32)
     values = _leading_values(array, prod(spec.shape), f"A {spec}")
     device = as_device(context)
-    require_room(device, spec, "The array")
-    return Texture.upload(device, spec, values.reshape(spec.shape)).expose()
+    require_room(device, spec, "The array", "Give a smaller width and height.")
+    return upload_start(device, spec, values.reshape(spec.shape)).expose()
 
 
 def create_array_from_texture(context: DeviceLike, texture: Any, width: int, height: int) -> Array:

@@ -83,9 +83,10 @@ class Child:
                 self._process.wait(patience)
         finally:
             with suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL) if hasattr(
-                    os, "killpg"
-                ) else self._process.kill()
+                if hasattr(os, "killpg"):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                else:
+                    self._process.kill()
             if self._guard:
                 with self._guard:
                     self._guard.kill()

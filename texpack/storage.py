@@ -21,7 +21,7 @@ _STORAGE_TYPES = {(dtype.kind, dtype.itemsize): dtype for dtype in map(np.dtype,
 _SUPPORTED = ", ".join(STORAGE_NAMES)
 
 
-def storage_type(storage: Storage, default: DType = FLOAT32) -> DType:
+def storage_type(storage: Storage, default: DType = FLOAT32, keyword: str = "storage") -> DType:
     """The texel type that `storage` names; with None, the one that suits arrays of type `default`."""
     if storage is None:
         return _STORAGE_TYPES["u" if default.kind == "b" else default.kind, min(default.itemsize, 4)]
@@ -29,7 +29,7 @@ def storage_type(storage: Storage, default: DType = FLOAT32) -> DType:
         dtype = np.dtype(storage)
         return _STORAGE_TYPES[dtype.kind, dtype.itemsize]
     except (KeyError, SyntaxError, TypeError, ValueError):
-        raise InputTypeError(f"storage={storage!r} is not a texel type. Use one of {_SUPPORTED}.") from None
+        raise InputTypeError(f"{keyword}={storage!r} is not a texel type. Use one of {_SUPPORTED}.") from None
 
 
 def as_array(data: object) -> Array:

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import re
-import sys
-from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..debug.report import Report
 from ..dumps.loading import FORMATS, load
+from ..dumps.saving import SUFFIXES
 from ..errors import InputError
-from ..files import STANDARD_OUTPUT, require_writable, write_atomically
 from ..gl.device import Device, open_device
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape, parse_shape
 from ..reference.samples import ascending
 from ..storage import STORAGE_NAMES, Array, DType, storage_type
-from ..views import page
-from ..views.view import View
 
 SHAPE_HELP = "such as 2x3x5, 2,3,5 or '[2, 3, 5]'"
 
@@ -99,6 +92,13 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help=f"ending in {' '.join(SUFFIXES)}; without it, print"
+    )
+    add_json(parser)
+
+
 def add_pictures(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("pictures").add_argument
     add("--html", type=Path, metavar="FILE", help="write a page with the tensor and its texture side by side")
@@ -168,40 +168,3 @@ def shaped(tensor: Array, name: str, options: argparse.Namespace) -> Array:
         return tensor.reshape(shape)
     except ValueError:
         raise InputError(f"{name} has {tensor.size} values, which do not make --shape {shape}.") from None
-
-
-def check_paths(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
-    """No output may replace an input or another output."""
-    taken = {os.path.realpath(path) for path in inputs if path}
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in taken:
-            raise InputError(f"{path} is named twice. Inputs and outputs must be different files.")
-        taken.add(os.path.realpath(path))
-        require_writable(path)
-
-
-def emit(text: object, data: dict[str, Any], path: Path | None) -> None:
-    """Print the text, and write the JSON where --json says. On standard output it replaces the text."""
-    if str(path) not in STANDARD_OUTPUT:
-        print(text)
-    if path:
-        write_atomically(path, json.dumps({"format_version": 1, **data}, indent=2) + "\n")
-
-
-def save_pictures(view: View, options: argparse.Namespace) -> None:
-    if options.html:
-        view.save_html(options.html)
-    if options.png:
-        view.save_png(options.png)
-
-
-def save_report_pictures(report: Report, subject: str, options: argparse.Namespace) -> None:
-    if report.data.wrong is not None:
-        if options.html or options.png:
-            view = report.show(**options.window)
-            save_pictures(replace(view, title=f"{subject}: {view.title}"), options)
-        return
-    if options.html:
-        write_atomically(options.html, page.document(subject, [report.section()]))
-    if options.png:
-        print("texpack: a dump of the wrong size has no mismatch map", file=sys.stderr)

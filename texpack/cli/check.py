@@ -10,7 +10,12 @@ from ..debug.report import Report
 from ..layouts.planning import plan
 from ..storage import storage_type
 from . import arguments
-from .output import Status
+from .output import (
+    Status,
+    check_paths,
+    emit,
+    save_report_pictures,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    arguments.check_paths([options.dump, options.expected], [options.json, options.html, options.png])
+    check_paths([options.dump, options.expected], [options.json, options.html, options.png])
     rules = {
         name: getattr(options, name)
         for name in ("padding", "ulps", "atol", "rtol", "equal_nan", "equal_zeros")
     }
     report = compare(options, **rules)
-    arguments.emit(report, report.to_dict(), options.json)
-    arguments.save_report_pictures(report, options.dump, options)
+    emit(report, report.to_dict(), options.json)
+    save_report_pictures(report, options.dump, options)
     return Status.PASSED if report else Status.MISMATCH
 
 

@@ -20,7 +20,12 @@ from ..errors import DeviceError, InputError
 from ..files import write_atomically
 from ..gl.device import open_device
 from . import arguments
-from .output import Status, print_table, with_progress
+from .output import (
+    Status,
+    check_paths,
+    print_table,
+    with_progress,
+)
 
 _MAX_SHOWN = 20
 _OPTION_TARGETS = {
@@ -61,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     _require_one_target(options)
     shard = suite.parse_shard(options.shard)
-    arguments.check_paths([options.known_failures], [options.json, options.junit, options.html])
+    check_paths([options.known_failures], [options.json, options.junit, options.html])
     known = known_failures.read(options.known_failures) if options.known_failures else KnownFailures()
     every_case = suite.build(options.layout, options.seed)
     if options.command is not None:

@@ -10,7 +10,10 @@ from ..layouts.shapes import parse_shape
 from ..shaders.export import PARTS, export
 from ..shaders.files import Dialect
 from . import arguments
-from .output import Status
+from .output import (
+    Status,
+    check_paths,
+)
 
 _DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es", "es": "300 es"}
 
@@ -38,7 +41,7 @@ def run(options: argparse.Namespace) -> Status:
     parts = [options.part] if options.part else list(PARTS)
     texts = {PARTS[part]: export(plan, part, _DIALECTS[options.dialect], options.name) for part in parts}
     if options.output:
-        arguments.check_paths([], [options.output / file for file in texts])
+        check_paths([], [options.output / file for file in texts])
         for file, text in texts.items():
             write_atomically(options.output / file, text)
         print(f"Wrote {', '.join(texts)} to {options.output}")

@@ -7,7 +7,11 @@ import argparse
 from ..debug.identification import identify
 from ..storage import FLOAT32, storage_type
 from . import arguments
-from .output import Status
+from .output import (
+    Status,
+    check_paths,
+    emit,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    arguments.check_paths([options.dump, options.tensor], [options.json])
+    check_paths([options.dump, options.tensor], [options.json])
     shape = None if options.ascending else arguments.typed_shape(options.tensor)
     tensor = arguments.read_tensor(options.tensor, options) if shape is None else shape
     default = FLOAT32 if isinstance(tensor, tuple) else tensor.dtype
     dump = arguments.read_dump(options.dump, options, dtype=storage_type(options.storage, default))
     matches = identify(dump, tensor, storage=options.storage, max_texture_size=options.max_texture_size)
-    arguments.emit(matches, matches.to_dict(), options.json)
+    emit(matches, matches.to_dict(), options.json)
     return Status.PASSED if matches else Status.MISMATCH

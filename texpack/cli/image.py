@@ -24,7 +24,12 @@ from ..layouts.planning import plan
 from ..reference.packing import memory_of, pack
 from ..storage import STORAGE_NAMES
 from . import arguments
-from .output import Status
+from .output import (
+    Status,
+    check_paths,
+    emit,
+    summary,
+)
 
 _OF_THE_SOURCE = ("source_format", "source_size", "stride")
 
@@ -95,7 +100,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def run(options: argparse.Namespace) -> Status:
-    arguments.check_paths([options.frame, options.identify], [options.output, options.json])
+    check_paths([options.frame, options.identify], [options.output, options.json])
     given: dict[str, Any] = {
         f.name: value for f in fields(Options) if (value := getattr(options, f.name)) is not None
     }
@@ -107,22 +112,20 @@ def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
         given = dict(zip(("order", "batch"), form_for(registry.layout(layout)), strict=True)) | given
     device = arguments.chosen_device(options)
     tensor = result = convert(options.frame, **given, engine=options.engine, device=device)
-    summary = f"{tensor.dtype} {tensor.shape}, values {tensor.min():g} to {tensor.max():g}"
+    text = summary(tensor)
     data = {"shape": tensor.shape, "dtype": tensor.dtype.name}
     if layout:
         planned = plan(tensor.shape, layout, storage=tensor.dtype)
-        result, summary, data = (
+        result, text, data = (
             memory_of(pack(tensor, layout), planned),
-            f"{summary}, in {planned.describe()}",
+            f"{text}, in {planned.describe()}",
             data | planned.to_dict(),
         )
     if options.output:
         write_atomically(options.output, serialise(result, options.output))
-        arguments.emit(
-            f"Wrote {options.output}: {summary}", {**data, "output": str(options.output)}, options.json
-        )
+        emit(f"Wrote {options.output}: {text}", {**data, "output": str(options.output)}, options.json)
     else:
-        arguments.emit(f"{summary}\n{np.array2string(result, threshold=200)}", data, options.json)
+        emit(f"{text}\n{np.array2string(result, threshold=200)}", data, options.json)
     return Status.PASSED
 
 
@@ -135,5 +138,5 @@ def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
     tensor = arguments.shaped(load_dump(options.identify, dtype=dtype), options.identify, options)
     match = identify(options.frame, tensor, **given)
     found = {"ok": match.ok, "options": match.options, "alternatives": match.alternatives}
-    arguments.emit(match, found | {"error": match.error if match else None}, options.json)
+    emit(match, found | {"error": match.error if match else None}, options.json)
     return Status.PASSED if match else Status.MISMATCH

@@ -21,7 +21,13 @@ from ..storage import FLOAT32, Array
 from ..tflite_gl import Model, Snapshot, flow, load
 from ..tflite_gl.description import describe, printable
 from . import arguments
-from .output import Status
+from .output import (
+    JSON_VERSION,
+    Status,
+    check_paths,
+    emit,
+    summary,
+)
 
 _MAX_JSON_BYTES = 32 << 20
 Numbered = list[tuple[int | None, str]]
@@ -69,7 +75,7 @@ def _numbered(text: str) -> tuple[int | None, str]:
 
 
 def run(options: argparse.Namespace) -> Status:
-    arguments.check_paths([options.model], [options.json])
+    check_paths([options.model], [options.json])
     status: Status = options.act(load(options.model), options)
     return status
 
@@ -99,14 +105,14 @@ def _as_json(model: Model) -> str:
     tree = model.to_dict()
     for uniform in (uniform["data"] for program in tree["programs"] for uniform in program["parameters"]):
         uniform["data"] = [value if np.isfinite(value) else str(value) for value in uniform["data"]]
-    return json.dumps({"format_version": 1, "model": tree}, separators=(",", ":")) + "\n"
+    return json.dumps({"format_version": JSON_VERSION, "model": tree}, separators=(",", ":")) + "\n"
 
 
 def _verify(model: Model, options: argparse.Namespace) -> Status:
     """Check that TFLite could read the file. Nothing is compiled or run."""
     obstacles = list(islice(flow.obstacles(model.programs), 20))
     lines = [f"{options.model} is a valid model.", *["It cannot run, though:"] * bool(obstacles)]
-    arguments.emit(
+    emit(
         "\n".join(lines + [f"  {each}" for each in obstacles]),
         {"obstacles": obstacles},
         options.json,
@@ -123,7 +129,7 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
     shapes = _by_id(options.shape, model.outputs, "--shape")
     expected = _by_id(options.expect, model.outputs, "--expect")
     read = [options.model, *sources.values(), *shaders.values(), *expected.values()]
-    arguments.check_paths(read, [*map(Path, targets.values()), options.json])
+    check_paths(read, [*map(Path, targets.values()), options.json])
 
     for index, path in shaders.items():
         model = model.with_shader(index, read_text(path, MAX_CHARACTERS, "a shader"))
@@ -142,7 +148,7 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
             options.intermediates / f"program{s.program}_id{s.global_id}.npy": s.texels
             for s in snapshots[len(ids) :]
         }
-        arguments.check_paths([*read, *files, options.json], steps)
+        check_paths([*read, *files, options.json], steps)
         files |= steps
     reports = {
         i: ends[i].check(_as_tensor(tensor, ends[i]), atol=options.atol, rtol=options.rtol)
@@ -150,7 +156,7 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
     }
     for file, contents in [(file, serialise(array, file)) for file, array in files.items()]:
         write_atomically(file, contents)
-    lines = [f"id {global_id}: {_summary(array)}" for global_id, array in results.items()]
+    lines = [f"id {global_id}: {summary(array)}" for global_id, array in results.items()]
     lines += [f"Wrote {path}" for path in files] + [
         f"id {global_id}: {report}" for global_id, report in reports.items()
     ]
@@ -158,7 +164,7 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
         "written": [*map(str, files)],
         "checks": {global_id: report.to_dict() for global_id, report in reports.items()},
     }
-    arguments.emit("\n".join(lines), data, options.json)
+    emit("\n".join(lines), data, options.json)
     return Status.PASSED if all(reports.values()) else Status.MISMATCH
 
 
@@ -183,8 +189,3 @@ def _read(path: str, model: Model, global_id: int) -> Array:
 def _as_tensor(expected: Array, snapshot: Snapshot) -> Array:
     """Flat memory is compared as a tensor of four channels, and so with its padding."""
     return expected.reshape(snapshot.texels.shape) if expected.shape == snapshot.memory.shape else expected
-
-
-def _summary(array: Array) -> str:
-    with np.errstate(all="ignore"):
-        return f"{array.dtype} {array.shape}, values {array.min():g} to {array.max():g}"

@@ -2,11 +2,28 @@
 
 from __future__ import annotations
 
+import argparse
+import json
+import os
 import sys
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import replace
 from enum import IntEnum
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
+import numpy as np
+
+from ..debug.report import Report
+from ..dumps.saving import serialise
+from ..errors import InputError
+from ..files import STANDARD_OUTPUT, require_writable, write_atomically
+from ..layouts.planning import Plan
+from ..storage import Array
+from ..views import page
+from ..views.view import View
+
+JSON_VERSION = 1
 Item = TypeVar("Item")
 
 
@@ -45,3 +62,60 @@ def with_progress(items: Sequence[Item], description: str) -> Generator[Item, No
         yield item
         if done % tenth == 0:
             print(f"{description} {done}/{len(items)}", flush=True)
+
+
+def check_paths(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
+    """No output may replace an input or another output."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in taken:
+            raise InputError(f"{path} is named twice. Inputs and outputs must be different files.")
+        taken.add(os.path.realpath(path))
+        require_writable(path)
+
+
+def emit(text: object, data: dict[str, Any], path: Path | None) -> None:
+    """Print the text, and write the JSON where --json says. On standard output it replaces the text."""
+    if str(path) not in STANDARD_OUTPUT:
+        print(text)
+    if path:
+        write_atomically(path, json.dumps({"format_version": JSON_VERSION, **data}, indent=2) + "\n")
+
+
+def save_pictures(view: View, options: argparse.Namespace) -> None:
+    if options.html:
+        view.save_html(options.html)
+    if options.png:
+        view.save_png(options.png)
+
+
+def save_report_pictures(report: Report, subject: str, options: argparse.Namespace) -> None:
+    if report.data.wrong is not None:
+        if options.html or options.png:
+            view = report.show(**options.window)
+            save_pictures(replace(view, title=f"{subject}: {view.title}"), options)
+        return
+    if options.html:
+        write_atomically(options.html, page.document(subject, [report.section()]))
+    if options.png:
+        print("texpack: a dump of the wrong size has no mismatch map", file=sys.stderr)
+
+
+def deliver(
+    array: Array, name: str, picture: Callable[[], object], plan: Plan, options: argparse.Namespace
+) -> Status:
+    """Write the array. With no file to write, show the picture, or put the array in the JSON."""
+    data = plan.to_dict()
+    if options.output:
+        write_atomically(options.output, serialise(array, options.output))
+        data["output"] = str(options.output)
+    elif options.json:
+        data[name] = np.where(np.isfinite(array), array.astype(object), array.astype(str)).tolist()
+    written = f"Wrote the {name} of {plan.title} to {options.output}: {array.dtype} {array.shape}"
+    emit(written if options.output else picture(), data, options.json)
+    return Status.PASSED
+
+
+def summary(array: Array) -> str:
+    with np.errstate(all="ignore"):
+        return f"{array.dtype} {array.shape}, values {array.min():g} to {array.max():g}"

@@ -9,7 +9,12 @@ from ..conformance.replaying import replay
 from ..files import read_text
 from ..shaders.user_text import MAX_CHARACTERS
 from . import arguments
-from .output import Status
+from .output import (
+    Status,
+    check_paths,
+    emit,
+    save_report_pictures,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    arguments.check_paths([options.file, options.source], [options.json, options.html, options.png])
+    check_paths([options.file, options.source], [options.json, options.html, options.png])
     report = replay(
         options.file,
         source=options.source and read_text(options.source, MAX_CHARACTERS, "a shader"),
@@ -37,6 +42,6 @@ def run(options: argparse.Namespace) -> Status:
         timeout=options.timeout,
         device=arguments.chosen_device(options),
     )
-    arguments.emit(report, report.to_dict(), options.json)
-    arguments.save_report_pictures(report, str(options.file), options)
+    emit(report, report.to_dict(), options.json)
+    save_report_pictures(report, str(options.file), options)
     return Status.PASSED if report else Status.MISMATCH

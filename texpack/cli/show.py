@@ -9,7 +9,11 @@ from ..debug.checking import show
 from ..errors import InputError
 from ..layouts.shapes import parse_shape
 from . import arguments, check
-from .output import Status
+from .output import (
+    Status,
+    check_paths,
+    save_pictures,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    arguments.check_paths([options.dump, options.expected], [options.html, options.png])
+    check_paths([options.dump, options.expected], [options.html, options.png])
     plan = arguments.plan_of(parse_shape(options.shape), options)
     if options.expected and not options.dump:
         raise InputError("--expected needs a --dump to compare with.")
@@ -35,7 +39,5 @@ def run(options: argparse.Namespace) -> Status:
     else:
         view = plan.show(**options.window)
     print(repr(view).replace("show(x=, y=, layer=)", "--window x=,y=,layer="))
-    arguments.save_pictures(
-        replace(view, title=f"{options.dump}: {view.title}") if options.dump else view, options
-    )
+    save_pictures(replace(view, title=f"{options.dump}: {view.title}") if options.dump else view, options)
     return Status.PASSED

@@ -7,20 +7,23 @@ import argparse
 from .. import reference
 from ..layouts.shapes import parse_shape
 from . import arguments
-from .output import Status
-from .pack import add_output, deliver
+from .output import (
+    Status,
+    check_paths,
+    deliver,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dump", help="the file of texels")
     parser.add_argument("shape", help=arguments.SHAPE_HELP)
-    add_output(parser)
+    arguments.add_output(parser)
     arguments.add_layout(parser)
     arguments.add_reading(parser)
 
 
 def run(options: argparse.Namespace) -> Status:
-    arguments.check_paths([options.dump], [options.output, options.json])
+    check_paths([options.dump], [options.output, options.json])
     shape = parse_shape(options.shape)
     dump = arguments.read_dump(options.dump, options, arguments.plan_of(shape, options))
     tensor = reference.unpack(dump, shape, options.layout, **arguments.layout_keywords(options))

@@ -9,7 +9,10 @@ from ..conformance import suite, vectors
 from ..errors import InputError
 from ..files import STANDARD_OUTPUT, write_atomically
 from . import arguments
-from .output import Status
+from .output import (
+    Status,
+    check_paths,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +42,7 @@ def run(options: argparse.Namespace) -> Status:
         if path.suffix.lower() not in (".jsonl", ".npz") and str(path) not in STANDARD_OUTPUT
     ]:
         raise InputError(f"Cannot tell the format of {odd[0]}. End its name in .jsonl or .npz.")
-    arguments.check_paths([], paths)
+    check_paths([], paths)
     cases = suite.samples(suite.build(options.layout, options.seed), options.max_elements)
     cases = suite.select(cases, options.k, suite.parse_shard(options.shard))
     for path in paths:

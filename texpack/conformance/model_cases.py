@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import DeviceError, Unsupported
 from ..gl.device import Device
-from ..gl.programs import require_compute
+from ..gl.uniforms import require_compute
 from ..storage import FLOAT32
 from ..tflite_gl import load
 from .checks import Case, Failure, Group

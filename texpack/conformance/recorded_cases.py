@@ -22,7 +22,7 @@ from ..reference.packing import decode, encode
 from ..reference.samples import ascending
 from ..storage import FLOAT16, FLOAT32, Array
 from ..uploads import from_rgba8, pack, unpack
-from ..views.window import DATA, SPARE
+from ..vocabulary import DATA, SPARE
 from . import shapes
 from .checks import Case, Failure, check_packing, expect_tensor, expect_texels, sizing_of
 

@@ -28,6 +28,7 @@ ALL_ODD: list[Shape] = [
     *[(2, 1, 2, 1, 2, 7, 5, 3)[-rank:] for rank in range(8, 0, -1)],
 ]
 PAST_FLOAT_PRECISION: Shape = (4099, 4099)  # more than 2^24 elements
+_MAX_RANDOM_ELEMENTS = 2000
 
 
 def odd_and_unit() -> Iterator[Shape]:
@@ -54,11 +55,11 @@ def around(limit: int) -> Iterator[Shape]:
     yield from ((limit, limit), (2 * limit, 2 * limit), (limit + 1, limit - 1), (limit + 1, 4, 3))
 
 
-def random_shape(random: Random, rank: int, max_elements: int = 2000) -> Shape:
+def random_shape(random: Random, rank: int) -> Shape:
     while True:
         longest = random.choice((3, 9, 70))
         shape = tuple(1 if random.random() < 0.2 else 1 + int(random.random() * longest) for _ in range(rank))
-        if prod(shape) <= max_elements:
+        if prod(shape) <= _MAX_RANDOM_ELEMENTS:
             return shape
 
 

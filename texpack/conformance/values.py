@@ -1,4 +1,4 @@
-"""The tensors that cases use. Each depends on its shape and type alone."""
+"""The tensors that cases use. Each depends on its shape, its type and at most a seed."""
 
 from __future__ import annotations
 

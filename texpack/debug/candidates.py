@@ -20,7 +20,7 @@ from ..layouts.shapes import Shape
 from ..layouts.slots import classify
 from ..layouts.steps import Chain, follow, transposed
 from ..storage import Array
-from ..views.window import DATA
+from ..vocabulary import DATA
 from .masks import spread
 
 # The transposes between channels first and channels last, by rank.

@@ -17,7 +17,3 @@ class Cause:
 
     def __str__(self) -> str:
         return self.sentence
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -14,9 +14,9 @@ from ..layouts.shapes import ShapeLike
 from ..layouts.slots import classify, count_kinds
 from ..storage import FLOAT16, Array, Storage, bits
 from ..views.view import View
-from ..views.window import DATA, KIND_NAMES, PADDING, SPARE, name_slot
+from ..vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
 from . import regions
-from .causes import Cause, plural
+from .causes import Cause
 from .comparison import Comparison
 from .diagnosis import diagnose
 from .masks import first_true, slot_kinds

@@ -12,7 +12,7 @@ from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import FLOAT16, FLOAT32, Array, cast, convert
-from ..views.window import DATA, PADDING, SPARE
+from ..vocabulary import DATA, PADDING, SPARE
 from .masks import slot_kinds
 from .rules import Rules
 from .search import Finder

@@ -11,8 +11,9 @@ import numpy as np
 from ..errors import InputError
 from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
+from ..layouts.shapes import ceil_div
 from ..storage import STORAGE_NAMES, Array, convert
-from ..views.window import DATA
+from ..vocabulary import DATA
 from .causes import Cause
 from .comparison import Comparison
 from .hypotheses import Hypotheses
@@ -148,9 +149,9 @@ def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
     return plan, texels.reshape(-1, plan.lanes)
 
 
-def _some_of(mask: Array, parts: int = 16) -> Array:
-    """A few true positions from each part of the mask."""
-    length = -(-mask.size // parts)
+def _some_of(mask: Array) -> Array:
+    """A few true positions from each sixteenth of the mask."""
+    length = ceil_div(mask.size, 16)
     return np.array(
         [
             start + step

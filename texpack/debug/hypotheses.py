@@ -16,7 +16,7 @@ from ..layouts.planning import Plan
 from ..layouts.shapes import Shape, ceil_div, row_major_strides
 from ..layouts.slots import classify, slots_of
 from ..storage import Array
-from ..views.window import DATA
+from ..vocabulary import DATA
 from . import candidates, remaps
 from .candidates import Fit
 from .causes import Cause
@@ -186,7 +186,9 @@ class Hypotheses:
             order = (story.before.cause or story.premises[-1]).details["order"]
             elements = steps.follow(steps.untransposed(self.own_plan.shape, order), elements)[0]
         by, votes = Counter((slots - slots_of(story.plan, elements)).tolist()).most_common(1)[0]
-        for wraps in (True, False) * (0 < abs(by) <= story.slot_count // 2 and votes > 1):
+        if votes < 2 or not 0 < abs(by) <= story.slot_count // 2:
+            return
+        for wraps in (True, False):
             yield replace(
                 story, after=(remaps.shifted(story.slot_count, by, wraps, "slot", story.plan.lanes),)
             )

@@ -14,15 +14,15 @@ from ..errors import InputError
 from ..layouts.inputs import dump_as_array
 from ..layouts.model import Layout
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
-from ..layouts.shapes import Shape, as_positive, as_shape
+from ..layouts.shapes import Shape, as_shape
 from ..layouts.slots import classify, count_kinds
 from ..reference.packing import encode
 from ..reference.samples import ascending
 from ..storage import Array, Storage, as_array, cast, storage_type
-from ..views.window import DATA, PADDING, SPARE
+from ..validation import as_positive
+from ..vocabulary import DATA, PADDING, SPARE, plural
 from . import candidates, remaps
 from .candidates import Fit
-from .causes import plural
 from .masks import slot_kinds, spread
 from .rules import Rules
 from .stories import Story

@@ -9,7 +9,7 @@ import numpy as np
 from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import Array
-from ..views.window import DATA, PADDING
+from ..vocabulary import DATA, PADDING
 
 
 def slot_kinds(plan: Plan, is_known: Array | None = None) -> Array:

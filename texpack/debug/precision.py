@@ -8,7 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..storage import FLOAT16, FLOAT32, Array, bits
-from .causes import Cause, plural
+from ..vocabulary import plural
+from .causes import Cause
 
 _HALF_MAX, _HALF_TINY, _HALF_STEP = 65504.0, 2.0**-14, 2.0**-24
 _FLOAT_TINY = 2.0**-126

@@ -8,8 +8,8 @@ from ..layouts.planning import Plan
 from ..layouts.slots import classify
 from ..reference.packing import decode
 from ..storage import Array, bits
-from ..views.window import DATA, LANE_LETTERS
-from .causes import Cause, plural
+from ..vocabulary import DATA, LANE_LETTERS, plural
+from .causes import Cause
 from .masks import marginals, spread
 
 _NOUNS = {"n": "batch", "b": "batch", "c": "channel", "h": "row", "w": "column"}

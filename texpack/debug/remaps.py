@@ -13,8 +13,9 @@ from ..layouts.shapes import Shape, ceil_div, row_major_strides
 from ..layouts.steps import follow, strided
 from ..reference.copying import copy_strided
 from ..storage import Array
+from ..vocabulary import plural
 from .candidates import AXIS_ORDERS
-from .causes import Cause, plural
+from .causes import Cause
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,8 @@ class Remap:
         if self.wraps:
             return resized(np.roll(source, -self.offset), length)
         if self.columns and (rows := ceil_div(length, self.sizes[1])) < self.sizes[0]:
-            return replace(self, sizes=(rows, self.sizes[1])).apply(
-                source, length
-            )  # The rest would be cut off.
+            # The rest would be cut off.
+            return replace(self, sizes=(rows, self.sizes[1])).apply(source, length)
         reaches = [(limit - 1) * stride for limit, stride in zip(self._limits, self.strides, strict=True)]
         before = max(-self.offset - sum(min(reach, 0) for reach in reaches), 0)
         after = max(self.offset + sum(max(reach, 0) for reach in reaches) + 1 - source.size, 0)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
 from ..errors import InputError
 from ..storage import Array, bits
+from ..validation import as_choice, as_whole
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,10 @@ class Rules:
     checks_padding: bool = True
 
     def __post_init__(self) -> None:
-        for name, kind in (("ulps", Integral), ("atol", Real), ("rtol", Real)):
-            value = getattr(self, name)
-            if not isinstance(value, kind) or not 0 <= float(value) < np.inf:
-                whole = "whole " * (kind is Integral)
-                raise InputError(f"{name} must be a {whole}number, 0 or more; got {value!r}.")
+        as_whole(self.ulps, "ulps")
+        for name in ("atol", "rtol"):
+            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) < np.inf:
+                raise InputError(f"{name} must be a number, 0 or more; got {value!r}.")
 
     @property
     def has_tolerance(self) -> bool:
@@ -62,9 +62,7 @@ class Rules:
 
 
 def checks_padding(padding: str) -> bool:
-    if padding not in ("zero", "ignore"):
-        raise InputError(f"padding must be 'zero' or 'ignore'; got {padding!r}.")
-    return padding == "zero"
+    return as_choice(padding, "padding", ("zero", "ignore")) == "zero"
 
 
 def _ordinal(values: Array) -> Array:

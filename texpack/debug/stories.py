@@ -10,7 +10,7 @@ from ..layouts.planning import Plan
 from ..layouts.slots import classify
 from ..reference.packing import encode
 from ..storage import Array
-from ..views.window import DATA
+from ..vocabulary import DATA
 from .causes import Cause
 from .masks import slot_kinds
 from .remaps import Remap, resized

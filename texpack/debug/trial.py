@@ -11,8 +11,8 @@ import numpy as np
 
 from ..layouts.planning import Plan
 from ..storage import FLOAT32, Array, bits, cast
-from ..views.window import DATA, LANE_LETTERS, PADDING, SPARE
-from .causes import Cause, plural
+from ..vocabulary import DATA, LANE_LETTERS, PADDING, SPARE, plural
+from .causes import Cause
 from .masks import spread
 from .precision import could_be_half_of, number_causes
 from .regions import fill_of, unwritten
@@ -114,9 +114,8 @@ class Trial:
         if (of_numbers := number_causes(got, overlay.source, is_data, is_wrong)) is not None:
             return _Residue((*of_numbers, *dirt), 1 + len(dirt), is_data)
         is_explained = is_data & ~is_wrong
-        if (
-            dirt and fill_of(got, is_wrong | is_dirty) is not None
-        ):  # What was never written has no padding either.
+        # What was never written has no padding either.
+        if dirt and fill_of(got, is_wrong | is_dirty) is not None:
             is_wrong, dirt = is_wrong | is_dirty, ()
         if overlay.texels is not None:  # A sample shows the fill, but not whether it forms a region.
             return None if fill_of(got, is_wrong) is None else _Residue(dirt, 1 + len(dirt), is_explained)

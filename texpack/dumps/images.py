@@ -42,9 +42,8 @@ def read_png(data: bytes, options: Options) -> Array:
     try:
         with warnings.catch_warnings(), PngImagePlugin.PngImageFile(io.BytesIO(data)) as image:
             warnings.simplefilter("ignore")
-            return np.asarray(
-                image.convert("RGBA")
-            )  # Optimisers drop alpha or make a palette where they can.
+            # Optimisers drop alpha or make a palette where they can.
+            return np.asarray(image.convert("RGBA"))
     except Exception as error:  # Pillow raises several kinds.
         raise Unreadable(f"is a damaged or truncated PNG ({error})") from error
 

@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike
 
 from ..errors import InputError, InputTypeError, MissingFileError
 from ..files import read_at_most
-from ..layouts.shapes import as_positive
 from ..storage import FLOAT32, Array, DType
+from ..validation import as_positive
 from . import images, numpy_files, raw, text
 from .options import MAX_BYTES, Options, Unreadable
 

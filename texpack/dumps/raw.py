@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..layouts.shapes import ceil_div
 from ..storage import Array, DType
 from .options import Unreadable
 
@@ -30,7 +31,7 @@ def read_raw(
         raise Unreadable(
             f"cannot have row_pitch={pitch}: it counts bytes, and a row of {width} texels takes {row}"
         )
-    rows = -(-size // pitch)
+    rows = ceil_div(size, pitch)
     if size not in (rows * pitch, (rows - 1) * pitch + row):
         raise Unreadable(
             f"has {size} bytes of data, which is not a whole number of rows of {pitch} bytes. "

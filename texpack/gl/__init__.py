@@ -1,1 +1,1 @@
-"""The only package that touches moderngl. It is imported when the first context opens, not before."""
+"""The only package that touches moderngl. moderngl itself loads when the first context opens."""

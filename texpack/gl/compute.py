@@ -14,7 +14,9 @@ from ..errors import CompileError, DeviceLimitError, InputError
 from ..shaders.user_text import UserText
 from ..storage import Array
 from .device import Device
-from .programs import (
+from .surfaces import Spec, Surface, check_error
+from .textures import Texture, require_room
+from .uniforms import (
     OPAQUE_TYPES,
     binding_kept,
     image_format,
@@ -23,8 +25,6 @@ from .programs import (
     require_compute,
     set_uniform,
 )
-from .surfaces import Spec, Surface, check_error
-from .textures import Texture, require_room
 
 _MAX_BUFFER_BYTES, _MAX_BUFFER_BINDINGS, _MAX_IMAGE_UNITS = 0x90DE, 0x90DD, 0x8F38
 _ELEMENTS = {"vec4": "float32", "ivec4": "int32"}

@@ -13,7 +13,8 @@ from functools import singledispatch
 from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
-from ..errors import DeviceError, InputError, InputTypeError, ReleasedError
+from ..errors import DeviceError, InputTypeError, ReleasedError
+from ..validation import as_whole
 from . import adapters, fork, interrupts
 from .objects import is_released
 from .session import Session
@@ -49,8 +50,7 @@ class Device:
     ) -> None:
         if not isinstance(index, Integral | None) or not isinstance(name, str | None):
             raise InputTypeError(f"Choose a device with index=0 or name='NVIDIA'; got {index=}, {name=}.")
-        if not isinstance(pool_bytes, Integral) or pool_bytes < 0:
-            raise InputError(f"pool_bytes must be a whole number, 0 or more; got {pool_bytes!r}.")
+        pool_bytes = as_whole(pool_bytes, "pool_bytes")
         adapter = adapters.choose(None if index is None else int(index), name, require_hardware)
         self._start(Session(adapter.context, adapter.binding, False, pool_bytes), adapter.index)
 

@@ -13,10 +13,10 @@ from ..errors import InputTypeError, ReleasedError
 from ..storage import Array, DType
 from .device import Device
 from .objects import is_released
-from .programs import sampled_at, set_uniform
 from .state import sampled_plainly
 from .surfaces import Spec, Surface, check_error
 from .textures import Texture, require_room
+from .uniforms import sampled_at, set_uniform
 
 _BYTE = np.dtype(np.uint8)
 _TEXEL_TYPES: dict[str, DType] = {

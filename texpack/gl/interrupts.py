@@ -36,7 +36,7 @@ def hold() -> None:
     if not _in_main_thread():
         return
     try:
-        for number in _SIGNALS * (not _holds):
+        for number in () if _holds else _SIGNALS:
             if callable(handler := signal.getsignal(number)) and handler is not _note:
                 _users_handlers[number] = handler
                 signal.signal(number, _note)

@@ -16,7 +16,8 @@ from ..shaders.kernels import Shader
 from ..storage import Array, bits
 from .device import Device
 from .objects import delete
-from .programs import (
+from .surfaces import Spec, Surface, check_error
+from .uniforms import (
     OPAQUE_TYPES,
     binding_kept,
     image_format,
@@ -26,7 +27,6 @@ from .programs import (
     set_uniform,
     set_unit,
 )
-from .surfaces import Spec, Surface, check_error
 
 _GUARD_TEXELS = 1024
 _WORK_GROUP_SIZE = 0x8267

@@ -11,7 +11,7 @@ from ..storage import Array
 from .device import Device
 from .kernel_bindings import Bindings, Job
 from .objects import delete
-from .programs import (
+from .uniforms import (
     require_compute,
 )
 
@@ -23,7 +23,6 @@ class KernelRunner:
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.compiles = 0
         self._programs: dict[str, tuple[Any, ...]] = {}
 
     def run(self, job: Job) -> Array:
@@ -44,7 +43,6 @@ class KernelRunner:
             if len(self._programs) >= _MAX_PROGRAMS:
                 self.close()
             self._programs[shader.text] = self._compile(shader)
-            self.compiles += 1
         return self._programs[shader.text]
 
     def _compile(self, shader: Shader) -> tuple[Any, ...]:

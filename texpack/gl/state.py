@@ -11,23 +11,17 @@ if TYPE_CHECKING:
     import moderngl
 
 DITHER = 0x0BD0
-# Then blend, cull face, depth, stencil and scissor tests, logic op, rasterizer discard, and clip distances.
-_SWITCHES = (DITHER, 0x0BE2, 0x0B44, 0x0B71, 0x0B90, 0x0C11, 0x0BF2, 0x8C89, *range(0x3000, 0x3008))
-# Swap bytes, row length, skip rows, skip pixels, skip images and image height: unpacking, then packing.
-_PIXEL_STORE = (
-    0x0CF0,
-    0x0CF2,
-    0x0CF3,
-    0x0CF4,
-    0x806D,
-    0x806E,
-    0x0D00,
-    0x0D02,
-    0x0D03,
-    0x0D04,
-    0x806B,
-    0x806C,
-)
+_SWITCHES = {
+    "DITHER": DITHER, "BLEND": 0x0BE2, "CULL_FACE": 0x0B44, "DEPTH_TEST": 0x0B71, "STENCIL_TEST": 0x0B90,
+    "SCISSOR_TEST": 0x0C11, "COLOR_LOGIC_OP": 0x0BF2, "RASTERIZER_DISCARD": 0x8C89,
+    **{f"CLIP_DISTANCE{number}": 0x3000 + number for number in range(8)},
+}.values()  # fmt: skip
+_PIXEL_STORE = {
+    "UNPACK_SWAP_BYTES": 0x0CF0, "UNPACK_ROW_LENGTH": 0x0CF2, "UNPACK_SKIP_ROWS": 0x0CF3,
+    "UNPACK_SKIP_PIXELS": 0x0CF4, "UNPACK_SKIP_IMAGES": 0x806D, "UNPACK_IMAGE_HEIGHT": 0x806E,
+    "PACK_SWAP_BYTES": 0x0D00, "PACK_ROW_LENGTH": 0x0D02, "PACK_SKIP_ROWS": 0x0D03,
+    "PACK_SKIP_PIXELS": 0x0D04, "PACK_SKIP_IMAGES": 0x806B, "PACK_IMAGE_HEIGHT": 0x806C,
+}.values()  # fmt: skip
 # What to ask for, and the call and target that put it back.
 _BINDINGS = (
     (0x8CA6, "glBindFramebuffer", (0x8CA9,)),  # for drawing

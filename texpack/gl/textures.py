@@ -45,12 +45,6 @@ class Texture:
             return cls(device, spec, session.take(as_bits(spec)))
 
     @classmethod
-    def upload(cls, device: Device, spec: Spec, texels: Array) -> Texture:
-        with device._session, cls.allocate(device, spec).released_on_error() as texture:
-            texture.surface.write(texels)
-        return texture
-
-    @classmethod
     def borrow(cls, texture: Any) -> Texture:
         """A user's moderngl texture, which texpack reads and never releases."""
         moderngl = sys.modules.get("moderngl")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .conventions import Convention, choice
+from ..validation import as_choice
+from .conventions import Convention
 
 PACKED_SOURCES = {"RGBA": 4, "BGRA": 4, "RGB": 3, "BGR": 3, "GRAY": 1}  # with their bytes a pixel
 YUV_SOURCES = ("NV21", "NV12", "I420")
@@ -20,7 +21,7 @@ def source_format(name: Any) -> str:
     """MNN's names, such as YUV_NV21, are understood too."""
     if isinstance(name, str) and name.upper() != THREE_PLANES:
         name = name.upper().removeprefix("YUV_")
-    return choice(name, "source_format", (*PACKED_SOURCES, *YUV_SOURCES, THREE_PLANES))
+    return as_choice(name, "source_format", (*PACKED_SOURCES, *YUV_SOURCES, THREE_PLANES))
 
 
 class FixedPoint(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ..errors import InputError
+from ..validation import as_choice
 
 
 class Convention(NamedTuple):
@@ -47,18 +48,12 @@ PRESETS = {
 }
 
 
-def choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
-    """As `choices` spells it, whatever the case."""
-    spellings = {option.lower(): option for option in choices}
-    if not isinstance(value, str) or value.lower() not in spellings:
-        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r:.80}.")
-    return spellings[value.lower()]
-
-
 def resolve(preset: str, fit: str, options: dict[str, Any]) -> Convention:
     """The preset with the options that are not None, and with what follows from those."""
-    preset = choice(preset, "convention", (*PRESETS,))
-    given = {name: choice(value, name, CHOICES[name]) for name, value in options.items() if value is not None}
+    preset = as_choice(preset, "convention", PRESETS)
+    given = {
+        name: as_choice(value, name, CHOICES[name]) for name, value in options.items() if value is not None
+    }
     base = PRESETS[preset]
     if preset == "opencv" and given.get("filter") == "nearest":
         base = base._replace(grid="floor")  # as cv2.INTER_NEAREST

@@ -10,8 +10,8 @@ from ..errors import InputError, InputTypeError, ReleasedError
 from ..gl.device import Device, DeviceLike, as_device
 from ..gl.readbacks import FrameFuture
 from ..storage import Array
+from ..validation import as_choice
 from . import cpu, geometry
-from .conventions import choice
 from .frames import Frame, Source
 from .geometry import Placement, Size, as_size
 from .gpu import GpuEngine
@@ -21,7 +21,7 @@ from .options import Options, Settings
 class _State:
     def __init__(self, options: Options, engine: str, device: DeviceLike | None) -> None:
         self.settings = Settings(options)
-        self.is_on_cpu = choice(engine, "engine", ("gl", "cpu")) == "cpu"
+        self.is_on_cpu = as_choice(engine, "engine", ("gl", "cpu")) == "cpu"
         if self.is_on_cpu and self.settings.layout:
             raise InputError("engine='cpu' makes no texture. Leave out layout=, and use tp.reference.pack.")
         self.device = None if device is None else as_device(device)
@@ -119,7 +119,7 @@ class Converter(Options):
 
     def _engine(self, frame: Frame) -> GpuEngine:
         """A texture is converted in its own context."""
-        state, planes = self._state, filter(None, (frame.pixels, frame.chroma) * frame.is_on_gpu)
+        state, planes = self._state, filter(None, (frame.pixels, frame.chroma) if frame.is_on_gpu else ())
         devices = {*(as_device(plane.ctx) for plane in planes), *filter(None, [state.device])}
         if len(devices) > 1:
             raise InputError("The frame's textures and device= must all belong to one context.")

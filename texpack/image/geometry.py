@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..layouts.shapes import as_integers
 from ..storage import Array, as_array
+from ..validation import as_choice, as_integers
 from . import conventions
-from .conventions import Convention, choice
+from .conventions import Convention
 
 Size = tuple[int, int]  # width, height
 Box = tuple[int, int, int, int]  # the first column and row, and the last
@@ -101,8 +101,8 @@ class Framing(NamedTuple):
                 raise InputError(
                     f"region is (centre x, centre y, width, height, angle), with sizes above 0; got {region}."
                 )
-        flip = None if flip is None else choice(flip, "flip", FLIPS)
-        return Framing(choice(fit, "fit", FITS), float(angle), flip, crop, region)
+        flip = None if flip is None else as_choice(flip, "flip", FLIPS)
+        return Framing(as_choice(fit, "fit", FITS), float(angle), flip, crop, region)
 
     def place(self, source: Size, size: Size | None, convention: Convention) -> Placement:
         bounds = self.crop or whole(source)

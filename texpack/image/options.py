@@ -12,9 +12,10 @@ from ..layouts import registry
 from ..layouts.model import Layout
 from ..layouts.registry import LayoutLike
 from ..storage import Array, DType, Storage, storage_type
+from ..validation import as_choice, as_flag
 from . import colours, conventions
 from .colours import DESTINATIONS, GREEN_BITS
-from .conventions import Convention, choice
+from .conventions import Convention
 from .frames import Source
 from .geometry import Framing, Placement, Size, as_matrix, as_numbers, as_size, place_by_matrix
 
@@ -74,7 +75,7 @@ class Settings:
     def __init__(self, options: Options) -> None:
         self._placed: tuple[Size, Placement] | None = None
         self.source = Source.of(options.source_format, options.source_size, options.stride)
-        self.format = choice(options.format, "format", (*DESTINATIONS,))
+        self.format = as_choice(options.format, "format", DESTINATIONS)
         self.size = None if options.size is None else as_size(options.size, "size")
         self.framing = Framing.of(options.fit, options.rotate, options.flip, options.crop, options.region)
         self.matrix = None if options.matrix is None else as_matrix(options.matrix)
@@ -82,10 +83,7 @@ class Settings:
             raise InputError("A matrix is the whole geometry. Leave out fit, rotate, flip, crop and region.")
         chosen = {name: getattr(options, name) for name in Convention._fields}
         self.convention = conventions.resolve(options.convention, self.framing.fit, chosen)
-        try:
-            self.dtype: DType = storage_type(options.dtype)
-        except InputError as error:
-            raise InputError(str(error).replace("storage=", "dtype=")) from None
+        self.dtype: DType = storage_type(options.dtype, keyword="dtype")
         self.channels = self._channels(options.channels)
         self.mean, self.scale = (
             self._by_channel(options.mean, "mean", 0),
@@ -101,8 +99,8 @@ class Settings:
         self.pads_alpha = np.size(options.padding) > 1 or self.convention.border == "hard"
         self.layout: Layout | None = None if options.layout is None else registry.layout(options.layout)
         order, has_batch = form_for(self.layout)
-        self.is_planar = choice(options.order or order, "order", ("HWC", "CHW")) == "CHW"
-        self.has_batch = has_batch if options.batch is None else bool(options.batch)
+        self.is_planar = as_choice(options.order or order, "order", ("HWC", "CHW")) == "CHW"
+        self.has_batch = has_batch if options.batch is None else as_flag(options.batch, "batch")
 
     def place(self, source: Size, matrix: Any = None) -> Placement:
         """A frame's own matrix replaces all the other geometry."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..shaders import files
 from ..shaders.files import Dialect
+from ..shaders.programs import TYPE_PREFIXES
 from ..storage import FLOAT16, Array
 from . import colours
 from .colours import GREEN_BITS, HUE_RANGES, PACKED_SOURCES
@@ -76,7 +77,7 @@ def _text(frame: Frame, settings: Settings, dialect: Dialect) -> str:
         rounds=int(not is_whole and (convention.rounding == "early" or not only_reorders)),
         colour="NONE" if only_reorders else colour,
         storage="HALF" if settings.dtype == FLOAT16 else "FLOAT" if settings.dtype.kind == "f" else "INTEGER",
-        vector="uvec4" if settings.dtype == FLOAT16 else f"{settings.dtype.kind.strip('f')}vec4",
+        vector="uvec4" if settings.dtype == FLOAT16 else f"{TYPE_PREFIXES[settings.dtype.kind]}vec4",
         tie=TIE,
         truncation_slack=TRUNCATION_SLACK,
     )

@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError, OutOfRangeError, TooLargeError
 from ..storage import DType, Storage, storage_type
+from ..validation import as_integers, as_positive
 from ..views.view import View
+from ..vocabulary import plural
 from . import registry, viewing
 from .extents import Extent, Stream, as_written, square
 from .model import Layout
 from .pattern import UNIT_AXIS, Arrangement, Pattern
 from .registry import LayoutLike
 from .selection import by_reshape
-from .shapes import Shape, ShapeLike, as_integers, as_positive, as_shape, ceil_div, row_major_strides
+from .shapes import Shape, ShapeLike, as_shape, ceil_div, row_major_strides
 from .steps import Chain, follow, lead_alike, strided, transposed, untransposed
 
 DEFAULT_LIMIT = 16384
@@ -151,7 +153,7 @@ class Plan:
         return not self.size or lead_alike(self.element_to_position, other.element_to_position, self.size)
 
     def describe(self) -> str:
-        layers = f" in {self.layers} layer{'s' * (self.layers != 1)}" if self.is_layered else ""
+        layers = f" in {plural(self.layers, 'layer')}" if self.is_layered else ""
         return f"{self.width}x{self.height} texels{layers} of {self.lanes} x {self.dtype}"
 
     @property

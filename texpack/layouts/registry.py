@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, InputTypeError
+from ..validation import as_flag
 from .families import BUILT_IN
 from .model import ANY_RANK, USER, Layout, declare
 from .parser import parse
@@ -68,7 +69,8 @@ def register_layout(
 
 
 def named_pattern(name: str, pattern: str, is_3d: bool, gaps_are_spare: bool) -> Layout:
-    return changed(_from_pattern(pattern, bool(is_3d), bool(gaps_are_spare)), name=name)
+    flags = as_flag(is_3d, "is_3d"), as_flag(gaps_are_spare, "gaps_are_spare")
+    return changed(_from_pattern(pattern, *flags), name=name)
 
 
 def _from_pattern(text: str, is_3d: bool = False, gaps_are_spare: bool = False) -> Layout:

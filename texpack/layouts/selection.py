@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import InputError, InputTypeError, InvalidIndexError, OutOfRangeError
 from ..storage import Array
-from .shapes import Shape, as_integers, as_shape, row_major_strides
+from ..validation import as_integers
+from .shapes import Shape, as_shape, row_major_strides
 from .steps import Chain, follow, strided, transposed
 
 

@@ -1,29 +1,19 @@
-"""Checks on shapes and whole-number arguments."""
+"""Reads and checks shapes, and works out their strides."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
 from math import prod
-from numbers import Integral
-from operator import index
-from typing import Any
 
-from ..errors import InputError, InputTypeError, RankError, TooLargeError
+from ..errors import InputError, RankError, TooLargeError
+from ..validation import as_integers
 
 Shape = tuple[int, ...]
 ShapeLike = int | Iterable[int]
 
 MAX_RANK = 8
 _MAX_ELEMENTS = 2**48
-
-
-def as_integers(values: Any, what: str) -> tuple[int, ...]:
-    """`values` as a tuple of ints; a lone integer counts as one value."""
-    try:
-        return tuple(map(index, values)) if hasattr(values, "__iter__") else (index(values),)
-    except TypeError:
-        raise InputTypeError(f"{what} must be whole numbers, such as (2, 3, 5); got {values!r}.") from None
 
 
 def as_shape(shape: ShapeLike) -> Shape:
@@ -49,18 +39,6 @@ def parse_shape(text: str) -> Shape:
             f"Cannot read {text[:80]!r} as a shape. Write it as 2x3x5, 2,3,5 or [2, 3, 5]; a scalar is []."
         )
     return as_shape(map(int, re.findall("[0-9]+", inner)))
-
-
-def as_positive(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or index(value) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1; got {value!r}.")
-    return index(value)
-
-
-def as_flag(value: Any, name: str) -> bool:
-    if value not in (False, True):
-        raise InputError(f"{name} must be True or False; got {value!r}.")
-    return bool(value)
 
 
 def ceil_div(numerator: int, denominator: int) -> int:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..storage import Array
-from ..views.window import DATA, PADDING, SPARE
+from ..vocabulary import DATA, PADDING, SPARE
 from .steps import follow
 
 if TYPE_CHECKING:

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..errors import InputError, InputTypeError, OutOfRangeError, TooLargeError
 from ..storage import Array
+from ..validation import as_integers, as_positive
 from ..views.view import View
-from ..views.window import DATA, PADDING, SPARE, Window, summarise
-from .shapes import as_integers, as_positive
+from ..views.window import Window, summarise
+from ..vocabulary import DATA, PADDING, SPARE
 from .slots import classify, count_kinds
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from ..layouts.planning import Plan
 from . import files, tfjs
 from .files import Dialect
 from .kernel_tensors import KernelTensor
+from .programs import TYPE_PREFIXES
 from .user_text import UserText
 
 DIALECTS = ("glsl", "tfjs")
@@ -106,6 +107,6 @@ def _declaration(name: str, value: Any) -> str:
     array = np.asarray(value)
     scalar = {"b": "bool", "i": "int", "u": "uint"}.get(array.dtype.kind, "float")
     lanes = array.shape[-1] if array.ndim and array.shape[-1] <= 4 else 1
-    kind = scalar if lanes == 1 else f"{scalar[0].strip('f')}vec{lanes}"
+    kind = scalar if lanes == 1 else f"{TYPE_PREFIXES[array.dtype.kind]}vec{lanes}"
     count = prod(array.shape) // max(lanes, 1)
     return f"uniform {kind} {name}{f'[{count}]' * (count > 1 or array.ndim > 1)};\n"

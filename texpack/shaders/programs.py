@@ -14,7 +14,7 @@ from .files import Dialect
 from .routes import MAX_DIGITS, Route
 from .specialise import specialise
 
-_PREFIXES = {"f": "", "i": "i", "u": "u", "rgba8": ""}
+TYPE_PREFIXES = {"f": "", "i": "i", "u": "u", "b": "b", "rgba8": ""}
 _KINDS = {"f": 0, "float16": 1, "i": 2, "u": 3}
 _SAMPLERS = {"2d": "sampler2D", "array": "sampler2DArray", "3d": "sampler3D"}
 
@@ -32,7 +32,7 @@ class Variant(NamedTuple):
 
 def glsl_types(plan: Plan) -> dict[str, str]:
     """What a shader calls this plan's values, its texels, its sampler and a texel's coordinates."""
-    prefix = _PREFIXES[plan.dtype.kind]
+    prefix = TYPE_PREFIXES[plan.dtype.kind]
     return {
         "scalar": f"{prefix.strip('i')}int" if prefix else "float",
         "vector": f"{prefix}vec4",
@@ -73,10 +73,10 @@ def fragment_shader(variant: Variant, route: Route | None = None, dialect: Diale
         source_centre="vec2" if variant.source_texture == "2d" else "vec3",
         centre=f"0.5, 0.5, {0.5 * is_3d}",
         sides=f"{width}, {height}, {layers if is_3d else 1}",
-        sampler=_PREFIXES[variant.source_kind] + _SAMPLERS[variant.source_texture],
+        sampler=TYPE_PREFIXES[variant.source_kind] + _SAMPLERS[variant.source_texture],
         source_coordinates="ivec2" if variant.source_texture == "2d" else "ivec3",
         first_row_qualifier="flat in" if variant.draws_layers else "uniform",
-        target_vector=f"{_PREFIXES[variant.target_kind]}vec4",
+        target_vector=f"{TYPE_PREFIXES[variant.target_kind]}vec4",
         source_is_rgba8=str(variant.source_kind == "rgba8").lower(),
         target_is_rgba8=str(variant.target_kind == "rgba8").lower(),
         converts=int(variant.converts),

@@ -6,8 +6,8 @@ import re
 
 import numpy as np
 
-from ..debug.causes import plural
 from ..layouts.shapes import Shape
+from ..vocabulary import plural
 from . import flow
 from .model import Model
 from .parts import Object, Uniform

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..errors import InputError, InputTypeError, TooLargeError
 from ..gl.device import Device, DeviceLike, as_device
-from ..layouts.shapes import as_integers
 from ..storage import Array
+from ..validation import as_integers
 from . import flow, tensors
 from .flow import Use
 from .parts import Program

@@ -9,12 +9,12 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from ..debug.causes import plural
 from ..errors import InputError, InputTypeError
 from ..files import read_bytes, write_atomically
 from ..gl.device import DeviceLike
-from ..layouts.shapes import as_flag
 from ..storage import Array
+from ..validation import as_flag
+from ..vocabulary import plural
 from . import flow
 from .decoding import decode
 from .encoding import encode

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, InputTypeError
-from ..layouts.shapes import as_integers
 from ..storage import DType, as_array, convert
+from ..validation import as_choice, as_integers
 from .rules import UNIFORM_FORMS
 from .schema import ACCESS_TYPES, DATA_TYPES, OBJECT_TYPES, PARAMETER_TYPES, SIZE_ARMS, Tree
 
@@ -33,12 +33,6 @@ def as_tuple_of(kind: type, items: Any, name: str) -> tuple[Any, ...]:
     if not isinstance(items, tuple) or not all(isinstance(item, kind) for item in items):
         raise InputTypeError(f"{name} takes a list of {kind.__name__}; got {items!r:.80}.")
     return items
-
-
-def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value.upper() not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r:.80}.")
-    return value.upper()
 
 
 def _unsigned(values: Any, name: str, most: int = 1) -> tuple[int, ...]:
@@ -74,7 +68,7 @@ class Uniform:
         array = as_array(self.data)
         own = "INT32_2" if array.ndim == 2 and array.shape[1] == 2 and array.dtype.kind != "f" else ""
         own = own or {"f": "FLOAT32", "u": "UINT32"}.get(array.dtype.kind, "INT32")
-        kind = _one_of(self.type or own, "A uniform's type", PARAMETER_TYPES)
+        kind = as_choice(self.type or own, "A uniform's type", PARAMETER_TYPES)
         data = convert(array, np.dtype(kind.lower().removesuffix("_2"))).ravel().tolist()
         settle(self, name=as_text(self.name, "A uniform's name"), data=tuple(data), type=kind)
 
@@ -110,9 +104,9 @@ class Object:
             self,
             binding=_unsigned(self.binding, "binding")[0],
             size=_unsigned(self.size, "size", 3),
-            access=_one_of(self.access, "access", ACCESS_TYPES),
-            type=_one_of(self.type, "An object's type", OBJECT_TYPES),
-            data_type=_one_of(self.data_type, "data_type", DATA_TYPES),
+            access=as_choice(self.access, "access", ACCESS_TYPES),
+            type=as_choice(self.type, "An object's type", OBJECT_TYPES),
+            data_type=as_choice(self.data_type, "data_type", DATA_TYPES),
             global_id=None if self.global_id is None else _unsigned(self.global_id, "global_id")[0],
         )
         settle(self, data=None if self.data is None else _as_bytes(self.data, self.dtype))

@@ -12,9 +12,10 @@ from ..errors import TexpackError
 from ..gl import interrupts
 from ..gl.compute import ComputeProgram, allocate, fill
 from ..gl.device import Device
-from ..gl.programs import require_compute
 from ..gl.surfaces import Spec
 from ..gl.textures import Texture
+from ..gl.uniforms import require_compute
+from ..layouts.shapes import ceil_div
 from ..storage import Array
 from .flow import Use, shared_objects
 from .parts import Object, Program, Uniform
@@ -103,7 +104,7 @@ def _spec(each: Object) -> Spec:
     assert each.dtype is not None
     if each.type == "BUFFER":
         return Spec(
-            -(-max(each.nbytes, len(each.data or b"")) // (4 * each.dtype.itemsize)),
+            ceil_div(max(each.nbytes, len(each.data or b"")), 4 * each.dtype.itemsize),
             1,
             4,
             each.dtype,

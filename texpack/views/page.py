@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 
+from ..vocabulary import DATA, KIND_NAMES, LANE_LETTERS, name_slot
 from .text import places
-from .window import DATA, KIND_NAMES, LANE_LETTERS, Place, Window, name_slot
+from .window import Place, Window
 
 _LEGEND = "".join(
     f'<span class="slot {style}">{name}</span>'

@@ -8,7 +8,7 @@ from math import isqrt
 import numpy as np
 
 from ..storage import Array
-from .window import DATA, LANE_LETTERS
+from ..vocabulary import DATA, LANE_LETTERS
 
 _PANEL = 512  # pixels a side, at most
 _MARGIN = 22

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .window import PADDING, SPARE, Place, Window
+from ..vocabulary import PADDING, SPARE
+from .window import Place, Window
 
 
 def grid(window: Window) -> list[str]:

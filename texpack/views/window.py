@@ -7,10 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..storage import Array, bits
-
-SPARE, PADDING, DATA = range(3)
-KIND_NAMES = ("spare", "padding", "data")
-LANE_LETTERS = "RGBA"
+from ..vocabulary import DATA, PADDING
 
 Place = tuple[int, int, int, int]  # layer, y, x and lane, from the window's corner
 
@@ -56,10 +53,6 @@ class Window:
             if size < whole
         ]
         return ", ".join(reversed(cuts))
-
-
-def name_slot(x: int, y: int, layer: int | None, lane: int) -> str:
-    return f"texel ({x}, {y}){'' if layer is None else f' of layer {layer}'}, lane {LANE_LETTERS[lane]}"
 
 
 def short(value: np.generic) -> str:

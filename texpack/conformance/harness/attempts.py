@@ -14,7 +14,7 @@ from ...debug.diagnosis import Explanation
 from ...debug.rules import Rules
 from ...layouts.planning import Plan
 from ...storage import Array
-from ...views.window import DATA, PADDING
+from ...vocabulary import DATA, PADDING
 from ..shrinking import Shapes
 
 

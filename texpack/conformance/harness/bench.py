@@ -24,7 +24,7 @@ from ...reference.packing import encode
 from ...shaders.files import Dialect
 from ...shaders.kernels import assemble
 from ...storage import Array, DType
-from ...views.window import PADDING, SPARE
+from ...vocabulary import PADDING, SPARE
 from .attempts import Attempt
 from .launch import Launch
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal
 
 from ...debug.rules import Rules, checks_padding
@@ -17,9 +17,9 @@ from ...gl.device import DeviceLike, as_device
 from ...layouts import registry
 from ...layouts.planning import DEFAULT_LIMIT, plan
 from ...layouts.registry import LayoutLike
-from ...layouts.shapes import as_positive
 from ...shaders.kernels import OUTPUT
 from ...storage import Storage, storage_type
+from ...validation import as_positive, as_whole
 from . import tolerance
 from .bench import Bench
 from .edge_cases import cases_of
@@ -105,7 +105,7 @@ def check_kernel(
             rules,
             is_default,
             makers,
-            _as_seed(seed),
+            as_whole(seed, "seed"),
         )
         try:
             report = sweep(subject, list(cases), shrink, save_to)
@@ -141,7 +141,9 @@ def check_packer(
         raise InputTypeError("The packer is called as packer(array, plan), and must take both.") from None
     layout, limit = registry.layout(layout), as_positive(max_texture_size, "max_texture_size")
     plan_for = partial(plan, layout=layout, storage=storage, max_texture_size=limit)
-    subject = PackerSubject(packer, plan_for, Rules(checks_padding=checks_padding(padding)), _as_seed(seed))
+    subject = PackerSubject(
+        packer, plan_for, Rules(checks_padding=checks_padding(padding)), as_whole(seed, "seed")
+    )
     return sweep(subject, list(cases_of(shapes, {"array": layout}, layout, limit)), shrink, save_to)
 
 
@@ -149,12 +151,6 @@ def as_timeout(timeout: float | None) -> float | None:
     if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
         raise InputError(f"timeout must be a number of seconds above 0; got {timeout!r}.")
     return None if timeout is None else float(timeout)
-
-
-def _as_seed(seed: int) -> int:
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed must be a whole number, 0 or more; got {seed!r}.")
-    return seed
 
 
 def _require_callable(function: object, name: str) -> None:

@@ -15,8 +15,9 @@ from ...layouts import registry
 from ...layouts.model import Layout
 from ...layouts.planning import DEFAULT_LIMIT
 from ...layouts.registry import LayoutLike
-from ...layouts.shapes import Shape, as_integers, as_shape, parse_shape
+from ...layouts.shapes import Shape, as_shape, parse_shape
 from ...shaders.kernels import OUTPUT
+from ...validation import as_integers
 from .. import shapes as awkward
 from ..packing_cases import allowed_plan, suited
 from ..shrinking import Shapes, bulk

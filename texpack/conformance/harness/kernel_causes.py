@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...debug.causes import Cause, plural
+from ...debug.causes import Cause
 from ...debug.diagnosis import Explanation
 from ...errors import InputError
 from ...gl.kernel_bindings import Overrun
@@ -19,7 +19,7 @@ from ...layouts.shapes import Shape, ceil_div
 from ...processes import NoAnswer
 from ...reference.packing import decode, encode
 from ...storage import Array, bits, cast
-from ...views.window import PADDING, SPARE
+from ...vocabulary import PADDING, SPARE, plural
 from .attempts import Attempt
 from .bench import OUTSIDE, Bench, fill_value
 from .launch import Launch
@@ -119,9 +119,9 @@ def _variations(inputs: Tensors, launch: Launch) -> Iterator[Variation]:
                     {**inputs, name: shorter},
                 )
     for name, plan in launch.inputs.items():
-        for order, lanes in (("RBGA", [0, 2, 1, 3]), ("BGRA", [2, 1, 0, 3]), ("ABGR", [3, 2, 1, 0])) * (
-            plan.lanes == 4
-        ):
+        if plan.lanes != 4:
+            continue
+        for order, lanes in (("RBGA", [0, 2, 1, 3]), ("BGRA", [2, 1, 0, 3]), ("ABGR", [3, 2, 1, 0])):
             sentence = f"The result is the reference's with the lanes of {name} read as {order}."
             misread = decode(encode(inputs[name], plan)[..., lanes], plan)
             yield (

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...errors import InputError, InputTypeError
 from ...layouts.planning import Plan
-from ...layouts.shapes import as_integers
 from ...shaders.kernels import DIALECTS
 from ...storage import Array, as_array, convert, storage_type
+from ...validation import as_choice, as_flag, as_integers
 from ..wire import array_to_json, plan_to_json
 
 
@@ -52,8 +52,7 @@ class Launch:
         poison_padding: bool,
     ) -> Launch:
         """The source, the uniforms and the work groups may each be a function of the plans."""
-        if dialect not in DIALECTS:
-            raise InputError(f"dialect must be {' or '.join(map(repr, DIALECTS))}; got {dialect!r}.")
+        dialect = as_choice(dialect, "dialect", DIALECTS)
         source, uniforms, workgroups = (
             call_users(name, value, inputs, output) if callable(value) else value
             for name, value in (("source", source), ("uniforms=", uniforms), ("workgroups=", workgroups))
@@ -66,7 +65,9 @@ class Launch:
         groups = None if workgroups is None else as_integers(workgroups, "workgroups")
         if groups is not None and not (1 <= len(groups) <= 3 and all(0 <= count < 2**31 for count in groups)):
             raise InputError(f"workgroups= takes one to three counts; got {groups}.")
-        return Launch(source, dialect, inputs, output, values, groups, bool(poison_padding))
+        return Launch(
+            source, dialect, inputs, output, values, groups, as_flag(poison_padding, "poison_padding")
+        )
 
     def to_json(self, tensors: Mapping[str, Array]) -> dict[str, Any]:
         return {

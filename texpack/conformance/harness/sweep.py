@@ -6,8 +6,8 @@ import os
 from dataclasses import replace
 from math import prod
 
-from ...debug.causes import plural
 from ...errors import InputError, InputTypeError
+from ...vocabulary import plural
 from .. import failure_files
 from ..shrinking import Shapes, Shrinker
 from .attempts import Attempt, Subject

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from ...debug.causes import Cause, plural
+from ...debug.causes import Cause
 from ...debug.checking import report_on
 from ...debug.diagnosis import Explanation
 from ...debug.report import Report, Verdict
 from ...layouts.shapes import Shape
+from ...vocabulary import plural
 from .attempts import Attempt
 
 _MAX_EXPLANATIONS = 3

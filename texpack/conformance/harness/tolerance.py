@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...storage import FLOAT16, FLOAT32, Array
-from ...views.window import DATA
+from ...vocabulary import DATA
 from .attempts import Attempt
 
 # float16 needs two steps of the type, as a render target may truncate where numpy rounds.

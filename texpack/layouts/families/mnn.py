@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from ...errors import InputError
+from ...validation import as_flag, as_positive
 from ..model import RAN_ENGINE, READ_SOURCE, Layout, declare
-from ..shapes import MAX_RANK, as_flag, as_positive
+from ..shapes import MAX_RANK
 
 
 def mnn_nc4hw4(block: int = 4, batch_outermost: bool = False) -> Layout:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ...errors import InputError
+from ...validation import as_integers
 from ..model import RAN_CONVERTER, RAN_SHADERS, Layout, declare
-from ..shapes import as_integers
 
 _CHANNELS_LAST = (0, 2, 3, 1)
 

@@ -7,10 +7,11 @@ from functools import partial
 from math import isqrt, prod
 
 from ...errors import InputError, TooLargeError
+from ...validation import as_flag, as_positive
 from ..extents import Extent, Stream, square, square_when_too_large
 from ..model import RAN_ENGINE, Layout, declare
 from ..pattern import lanes_named
-from ..shapes import Shape, as_flag, as_positive, ceil_div
+from ..shapes import Shape, ceil_div
 from .own import BLOCKS_2X2
 
 _SINGLE = "i... -> | | i |"

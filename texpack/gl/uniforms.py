@@ -1,4 +1,4 @@
-"""Programs that are not texpack's own: their uniforms and their bindings. Needs the context to be current."""
+"""Uniforms and bindings of any program but the gather pass. Needs the context to be current."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import DeviceError, InputError
+from ..shaders.programs import TYPE_PREFIXES
 from ..storage import as_array, convert
 from .state import TEXTURE_TARGETS, RawGL
 from .surfaces import Spec, Surface
@@ -55,7 +56,7 @@ def member_kind(member: Any) -> str:
 
 def opaque_type(spec: Spec, family: str) -> str:
     """The type of "sampler" or "image" that suits this texture."""
-    return f"{spec.dtype.kind.strip('f')}{family}{_SUFFIXES[spec.kind]}"
+    return f"{TYPE_PREFIXES[spec.dtype.kind]}{family}{_SUFFIXES[spec.kind]}"
 
 
 def image_format(spec: Spec) -> str:
