@@ -150,7 +150,9 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch, arguments):
 @pytest.mark.parametrize(
     "arguments", [["layouts"], ["vectors", "--layout", "packed"], ["glsl", "packed", "3"]], ids=str
 )
-def test_a_full_standard_output(arguments):
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_full_standard_output(arguments, unbuffered, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
     with open("/dev/full", "w") as full:
         done = subprocess.run(
             [sys.executable, "-m", "texpack", *arguments], stdout=full, stderr=subprocess.PIPE, text=True

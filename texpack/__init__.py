@@ -6,7 +6,7 @@ Names load on first use, so that the pytest plugin costs nothing in projects tha
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .gl import fork  # noqa: F401  It must notice a fork that comes before any other use of texpack.
+from .gl import fork as _fork  # noqa: F401  It must notice a fork that precedes any use of texpack.
 
 if TYPE_CHECKING:
     from . import image, reference, tflite_gl

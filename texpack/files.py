@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import codecs
 import os
+import shutil
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from .errors import InputError, MissingFileError
@@ -81,6 +83,8 @@ def _replace(path: Path, data: bytes) -> None:
     draft = path.with_name(f".texpack-{os.getpid()}-{threading.get_ident()}.tmp")
     try:
         draft.write_bytes(data)
+        with suppress(OSError):  # There may be no old file, or no modes on its disk.
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -100,7 +100,7 @@ def test_show_a_dump(texpack):
         (["show", "2x3", "--window", "x=9"], "outside the texture"),
         (["show", "2x3", "--expected", "tensor.npy"], "needs a --dump"),
         (["check", "missing.npy", "tensor.npy"], "missing.npy does not exist"),
-        (["check", "good.npy", "tensor.npy", "--shape", "7"], "30 values"),
+        (["check", "good.npy", "tensor.npy", "--shape", "7"], "30 float32 values"),
         (["check", "good.npy", "tensor.npy", "--html", "good.npy"], "named twice"),
         (["check", "good.npy", "tensor.npy", "--atol", "-1"], "atol must be"),
         (["pack", "tensor.npy", "-o", "tensor.npy"], "named twice"),
@@ -125,3 +125,46 @@ def test_a_failed_write_leaves_the_old_file(texpack, monkeypatch):
     assert (status, "No space left" in output) == (2, True)
     assert_same_bits(np.load("good.npy"), TEXELS)
     assert len(os.listdir()) == 3
+
+
+def test_a_raw_float32_tensor_against_a_float16_dump(texpack):
+    TENSOR.tofile("tensor.bin")
+    TEXELS.astype("f2").tofile("dump.bin")
+    check = ("check", "dump.bin", "tensor.bin", "--shape", "2x3x5", "--storage", "float16")
+    status, text = texpack(*check)
+    assert (status, "60 float16 values" in text, "--tensor-dtype" in text) == (2, True, True)
+    assert texpack(*check, "--tensor-dtype", "float32")[0] == 0
+    status, text = texpack("identify", "dump.bin", "tensor.npy")
+    assert (status, "  packed: 3x4 texels of 4 x float16" in text) == (0, True)
+
+
+def test_a_shape_that_looks_like_a_transpose_gets_a_warning(texpack):
+    with pytest.warns(UserWarning, match="does not transpose"):
+        texpack("pack", "tensor.npy", "--shape", "3x5x2")
+
+
+def test_show_prints_the_report_on_a_dump_of_the_wrong_size(texpack):
+    np.save("short.npy", TEXELS.ravel()[:-8])
+    text = texpack("show", "2x3x5", "--dump", "short.npy", "--expected", "tensor.npy", "--html", "a.html")[1]
+    assert "wrong size" in text and "wrong size" in Path("a.html").read_text()
+
+
+def test_an_overwritten_file_keeps_its_mode(texpack):
+    Path("private.bin").touch(0o600)
+    assert texpack("pack", "2x3", "-o", "private.bin")[0] == 0
+    assert (os.stat("private.bin").st_mode & 0o777, os.path.getsize("private.bin")) == (0o600, 32)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (("check", "--json", "good.npy", "tensor.npy"), "put it last"),
+        (("model", "show", "--json", "a.flow"), "put it last"),
+        (("image", "a.png", "--mean", "-1,0,1"), "--mean=-1"),
+        (("image", "frame.yuv", "--source-format", "NV21"), "needs source_size (--source-size)."),
+    ],
+)
+def test_slips_of_usage_are_explained(texpack, arguments, hint):
+    Path("frame.yuv").write_bytes(bytes(6))
+    status, text = texpack(*arguments)
+    assert (status, hint in text) == (2, True)

@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import DATA, ROOT, TESTS, assert_same_bits
+from helpers import DATA, ROOT, TESTS, assert_same_bits, run_python
 
 import texpack as tp
 
@@ -246,3 +246,18 @@ def test_the_reference_compiler_accepts_them(texpack, tmp_path, dialect, layout,
             ["glslangValidator", "-l", "cover.vert", fragment], cwd=tmp_path / "out", capture_output=True
         )
         assert done.returncode == 0, done.stdout
+
+
+def test_a_page_for_a_reply_of_the_wrong_size(texpack, tmp_path):
+    assert texpack("conform", *FEW, "--command", engine("reply['data'] = [1]"), "--html", "a.html")[0] == 1
+    assert "packed/3x5/ascending/pack" in (tmp_path / "a.html").read_text()
+
+
+def test_the_same_stack_trace_is_printed_once(texpack):
+    status, text = texpack("conform", *FEW, "--command", engine("1 / 0"), "-k", "packed/3x3/ascending/p")
+    assert (status, text.count("\nFAILED"), text.count("ZeroDivisionError")) == (1, 4, 2)  # pack and unpack
+
+
+def test_a_report_on_standard_output_stands_alone():
+    done = run_python("-m", "texpack", "conform", *FEW, "--command", engine(), "--json")
+    assert (json.loads(done.stdout)["passed"], "3 passed" in done.stderr) == (3, True)

@@ -206,3 +206,19 @@ def test_it_all_works_without_gl():
         print("<table>" in tp.show(dump, x.shape)._repr_html_())
     """
     assert run_python("-c", script).stdout == "rows_flipped packed\nTrue\n"
+
+
+def test_a_tensor_brings_its_forced_extent():
+    dump = np.concatenate([TEXELS, np.full_like(TEXELS, 7)])
+    assert tp.check(tp.from_texels(dump, TENSOR.shape, width=3, height=4), TENSOR).ok
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_bytes_of_no_whole_values_are_the_wrong_size(kind):
+    assert tp.check(kind(b"abc"), TENSOR).data.wrong is None
+
+
+def test_a_reports_dict_is_a_copy():
+    report = tp.check(TEXELS[::-1], TENSOR)
+    report.to_dict()["data"]["ok"] = report.to_dict()["padding"]["ok"] = True
+    assert not report.ok

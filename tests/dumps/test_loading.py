@@ -348,3 +348,24 @@ def test_damage_gives_an_array_or_a_clear_error(load, data):
         assert name in str(error)
     else:
         assert array.dtype.kind in "fiub"
+
+
+def test_a_first_row_that_counts_up_is_data_above_negative_integers(load):
+    assert load("a.csv", "0,1,2,3\n-1,-2,-3,-4\n").tolist() == [[0, 1, 2, 3], [-1, -2, -3, -4]]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "options", "message"),
+    [
+        ("a.json", "[1, 2]", {"key": "b"}, "has no array 'b'"),
+        ("a.json", '{"a": [1, 2]}', {"key": "a/b/c"}, "has no array 'b/c'"),
+        ("a.txt", "1 2", {"key": "b"}, "has no array 'b'"),
+        ("a.bin", bytes(16), {"key": "b"}, "has no array 'b'"),
+        ("a.json", "[1, 2]", {"key": 3}, "key is the name"),
+        ("a.json", "[1, 2]", {"width": 2}, "for raw bytes"),
+        ("a.bin", bytes(16), {"offset": True}, "offset must be"),
+    ],
+)
+def test_an_option_that_does_not_apply_is_refused(load, name, contents, options, message):
+    with pytest.raises(tp.TexpackError, match=message):
+        load(name, contents, **options)

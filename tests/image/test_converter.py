@@ -1,6 +1,7 @@
 import asyncio
 import concurrent.futures
 import gc
+import pickle
 import shutil
 import subprocess
 import threading
@@ -69,10 +70,34 @@ def test_a_tensor_in_any_layout_with_no_readback(device, monkeypatch, layout):
                 ),
             )
         tensor = tp.image.convert(IMAGE, layout=layout, **options)
-    order = "CHW" if layout.startswith(("mnn", "ncnn", "paddle", "executorch")) else "HWC"
-    tp.assert_packed(
-        tensor, tp.image.convert(IMAGE, engine="cpu", order=order, batch="ncnn" not in layout, **options)
-    )
+    form = {"order": "HWC" if tensor.shape[-1] == 3 else "CHW", "batch": len(tensor.shape) == 4}
+    tp.assert_packed(tensor, tp.image.convert(IMAGE, engine="cpu", **form, **options))
+
+
+@pytest.mark.parametrize(
+    ("layouts", "shape"),
+    [
+        (["packed", "ort_packed", "tfjs_dense", "tflite_phwc4"], (1, 6, 9, 3)),
+        (
+            ["mnn_nc4hw4", "paddle_metal", "executorch_width_packed", "N Ch H W -> N Ch/4 | H | W | Ch%4"],
+            (1, 3, 6, 9),
+        ),
+        (["ncnn_pack4", "c h w -> c/4 | h | w | c%4"], (3, 6, 9)),
+    ],
+)
+def test_a_layout_sets_the_order_of_the_axes(layouts, shape):
+    assert {tp.image.convert(IMAGE, layout=layout).shape for layout in layouts} == {shape}
+
+
+def test_a_layout_folds_to_the_size_limit():
+    tensor = tp.image.convert(IMAGE, layout="packed", max_texture_size=8)
+    assert (tensor.plan.width, tensor.plan.height) == (8, 8)
+    tp.assert_packed(tensor, IMAGE[None].astype("f4"))
+
+
+def test_a_converter_can_be_sent_to_another_process():
+    with Converter(size=(4, 2), mean=3) as convert:
+        assert_same_bits(convert(IMAGE), pickle.loads(pickle.dumps(convert))(IMAGE))
 
 
 @pytest.mark.parametrize(

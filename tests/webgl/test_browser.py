@@ -1,5 +1,7 @@
 """The whole suite runs in the browser from .ci/run. These run a sample, and what can go wrong."""
 
+import shutil
+
 import pytest
 from helpers import run_python
 
@@ -72,3 +74,9 @@ def test_without_playwright():
     """
     done = run_python("-c", script)
     assert (done.returncode, "pip install playwright" in done.stderr) == (3, True)
+
+
+def test_playwright_that_cannot_start():
+    arguments = ("conform", "--layout", "packed", "--target", "webgl", "--browser", "true")
+    done = run_python("-m", "texpack", *arguments, PLAYWRIGHT_NODEJS_PATH=shutil.which("false"))
+    assert (done.returncode, "libatomic1" in done.stderr, "Traceback" in done.stderr) == (3, True, False)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import DeviceError, TexpackError
@@ -48,8 +50,25 @@ _COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    """Explains two of argparse's errors."""
+
+    words: Sequence[str] = ()
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self.words = args or ()
+        return super().parse_known_args(args, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        if "are required" in message and "--json" in self.words[:-1]:
+            message += ". --json takes the next word as its file, so put it last"
+        elif flag := re.match(r"argument (?:-\w/)?(--\S+): expected one argument", message):
+            message += f". If it starts with a minus, write {flag[1]}=-1,..."
+        super().error(message)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="texpack",
         description="Test and debug tensors stored in GPU textures.",
         epilog="Exit status: 0 passed, 1 mismatch, 2 bad input or usage, 3 no usable device.",
@@ -69,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
+        _flush_or_drop()
         return Status.PIPE_CLOSED
     except DeviceError as error:
         return _stop(str(error), Status.NO_DEVICE)
@@ -85,6 +104,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _stop("interrupted", Status.INTERRUPTED)
 
 
+def _flush_or_drop() -> None:
+    """Output that cannot be written would make Python complain at exit, and change the status."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _stop(message: str, status: Status) -> Status:
+    _flush_or_drop()
     print(f"texpack: {message}", file=sys.stderr)
     return status

@@ -5,10 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import warnings
+from math import prod
 from pathlib import Path
 from typing import Any
 
-from ..dumps.loading import FORMATS, load
+from ..dumps.loading import load
+from ..dumps.options import FORMATS, Options
 from ..dumps.saving import SUFFIXES
 from ..errors import InputError
 from ..gl.device import Device, open_device
@@ -18,14 +21,20 @@ from ..reference.samples import ascending
 from ..storage import STORAGE_NAMES, Array, DType, storage_type
 
 SHAPE_HELP = "such as 2x3x5, 2,3,5 or '[2, 3, 5]'"
+_READING_OPTIONS = ("dtype", "byte_order", "offset", "row_pitch", "key", "decimal", "format")
 
 
-def add_layout(parser: argparse.ArgumentParser, with_layout: bool = True) -> None:
+def add_layout(
+    parser: argparse.ArgumentParser, *, is_an_option: bool = True, is_unknown: bool = False
+) -> None:
     add = parser.add_argument_group("layout").add_argument
-    if with_layout:
-        add("--layout", default="packed", help="a name or a pattern (default: packed)")
+    if is_unknown:
+        add("--width", type=int, help="the texels in a row of a raw dump, for --row-pitch")
+    else:
+        if is_an_option:
+            add("--layout", default="packed", help="a name or a pattern (default: packed)")
+        add("--width", type=int, help="force the texture's width")
         add("--height", type=int, help="force the texture's height")
-    add("--width", type=int, help="force the texture's width; the texels in a row of a raw dump")
     add("--storage", choices=STORAGE_NAMES, help="the texel type (default: the tensor's)")
     add("--max-texture-size", type=int, default=DEFAULT_LIMIT, metavar="N", help="the longest side allowed")
 
@@ -41,9 +50,12 @@ def add_reading(parser: argparse.ArgumentParser, subject: str = "the dump") -> N
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of text: . or ,")
 
 
-def add_tensor(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--shape", help=f"the tensor's shape, if its file is flat: {SHAPE_HELP}")
-    parser.add_argument("--tensor-key", metavar="KEY", help="which array of the tensor's .npz or JSON file")
+def add_tensor(parser: argparse.ArgumentParser, with_shape: bool = True) -> None:
+    add = parser.add_argument_group("reading the tensor").add_argument
+    if with_shape:
+        add("--shape", help=f"its shape, if its file is flat: {SHAPE_HELP}")
+    add("--tensor-dtype", metavar="DTYPE", help="the type of raw bytes (default: --storage, or float32)")
+    add("--tensor-key", metavar="KEY", help="which array of a .npz or JSON file")
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -133,9 +145,9 @@ def read_dump(
     width, lanes = None, planned.lanes if planned else 4
     if options.row_pitch is not None:
         width = planned.width if planned else options.width
-    reading = (options.dtype, options.byte_order, options.offset, options.row_pitch, width, lanes)
+    given = {name: getattr(options, name) for name in _READING_OPTIONS}
     default = planned.dtype if planned else dtype or storage_type(options.storage)
-    return load(name, *reading, options.key, options.decimal, options.format, default)
+    return load(name, Options(**given, width=width, lanes=lanes, raw_default=default))
 
 
 def typed_shape(text: str) -> Shape | None:
@@ -151,20 +163,30 @@ def read_tensor(name: str, options: argparse.Namespace) -> Array:
     """A file, or a shape that stands for 1, 2, 3, ..."""
     if (shape := typed_shape(name)) is not None:
         return ascending(shape)
+    given = Options(
+        options.tensor_dtype,
+        key=options.tensor_key,
+        decimal=options.decimal,
+        raw_default=storage_type(options.storage),
+    )
     try:
-        tensor = load(
-            name, key=options.tensor_key, decimal=options.decimal, raw_default=storage_type(options.storage)
-        )
-    except InputError as error:
-        raise InputError(str(error).replace("(--key)", "(--tensor-key)")) from None
-    return shaped(tensor, name, options)
+        return shaped(load(name, given), name, options)
+    except InputError as error:  # The reading options are the dump's.
+        raise InputError(re.sub(r"\(--(key|dtype)\)", r"(--tensor-\1)", str(error))) from None
 
 
 def shaped(tensor: Array, name: str, options: argparse.Namespace) -> Array:
     if options.shape is None:
         return tensor
     shape = parse_shape(options.shape)
-    try:
-        return tensor.reshape(shape)
-    except ValueError:
-        raise InputError(f"{name} has {tensor.size} values, which do not make --shape {shape}.") from None
+    if tensor.size != prod(shape):
+        raise InputError(
+            f"{name} has {tensor.size} {tensor.dtype} values, which do not make --shape {shape}. "
+            "If it is raw bytes, check its type (--dtype)."
+        )
+    own, asked = ([size for size in sizes if size > 1] for sizes in (tensor.shape, shape))
+    if own != asked and sorted(own) == sorted(asked):
+        warnings.warn(
+            f"{name} has shape {tensor.shape}. --shape reshapes it, and does not transpose.", stacklevel=1
+        )
+    return tensor.reshape(shape)

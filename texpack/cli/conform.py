@@ -7,17 +7,18 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 
 from ..conformance import known_failures, reports, runner, suite
-from ..conformance.command import DEFAULT_TIMEOUT, GIVEN_UP, CommandTarget
+from ..conformance.checks import Case
+from ..conformance.command import DEFAULT_TIMEOUT, CommandTarget
 from ..conformance.failure_files import DEFAULT_FOLDER
 from ..conformance.follow_up import FollowUp
 from ..conformance.known_failures import KnownFailures
 from ..conformance.targets import DeviceTarget, open_browser
 from ..errors import DeviceError, InputError
-from ..files import write_atomically
+from ..files import STANDARD_OUTPUT, write_atomically
 from ..gl.device import open_device
 from . import arguments
 from .output import (
@@ -51,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     arguments.add_device(parser)
     add("--require-hardware", action="store_true", help="refuse a software renderer")
-    add("--json", type=Path, metavar="FILE", help="write a JSON report")
+    arguments.add_json(parser)
     add("--junit", type=Path, metavar="FILE", help="write a JUnit XML report")
     add("--html", type=Path, metavar="FILE", help="write a page with a picture of each diagnosed failure")
     add(
@@ -76,11 +77,36 @@ def run(options: argparse.Namespace) -> Status:
         print(*(case.name for case in cases), sep="\n")
         return Status.PASSED
 
+    forms = {options.json: reports.as_json, options.junit: reports.as_junit, options.html: reports.as_html}
+    has_stdout = not any(str(path) in STANDARD_OUTPUT for path in forms)
+    with redirect_stdout(sys.stdout if has_stdout else sys.stderr):
+        finished, is_cut_short = _run_cases(cases, known, shard, options)
+        _print_results(finished)
+        passing = [r.case.name for r in finished.results if r.outcome == "passed" and r.case.name in known]
+        _print_list("Known failures that now pass", passing)
+        if not options.layout:
+            _print_list("Known failures that name no case", known.unused(case.name for case in every_case))
+        print(f"\n{reports.summarise(finished.results)}")
+    for path in filter(None, forms):
+        write_atomically(path, forms[path](finished))
+    counts = runner.count(finished.results)
+    if counts["skipped"] == len(cases) and options.command:
+        raise InputError("The program skipped every selected case, so nothing was checked.")
+    if counts["skipped"] == len(cases):
+        raise DeviceError("This device can hold none of the selected cases, so nothing was checked.")
+    return Status.MISMATCH if counts["failed"] or is_cut_short else Status.PASSED
+
+
+def _run_cases(
+    cases: list[Case], known: KnownFailures, shard: tuple[int, int], options: argparse.Namespace
+) -> tuple[reports.Run, bool]:
+    """The run, and whether the user's program was given up before its end."""
     with _open_target(options) as target:
         label = "Command" if options.command else "Renderer"
         print(f"{label}: {reports.describe(target.renderer, target.version)}", flush=True)
         with closing(with_progress(cases, "Checking")) as progress:
             results = runner.run_cases(progress, target, known)
+        is_cut_short = isinstance(target, CommandTarget) and target.is_given_up
         try:
             results = list(map(FollowUp(target, options.seed, options.save_to), results))
         except InputError as error:
@@ -92,30 +118,7 @@ def run(options: argparse.Namespace) -> Status:
     finished = reports.Run(
         results, target.name, target.renderer, target.version, options.seed, shard, command
     )
-
-    _print_results(finished)
-    _print_list(
-        "Known failures that now pass",
-        [r.case.name for r in results if r.outcome == "passed" and r.case.name in known],
-    )
-    if not options.layout:
-        _print_list("Known failures that name no case", known.unused(case.name for case in every_case))
-    counts = runner.count(results)
-    print(f"\n{reports.summarise(results)}")
-    forms = (
-        (options.json, reports.as_json),
-        (options.junit, reports.as_junit),
-        (options.html, reports.as_html),
-    )
-    for path, form in forms:
-        if path:
-            write_atomically(path, form(finished))
-    if counts["skipped"] == len(results) and options.command:
-        raise InputError("The program skipped every selected case, so nothing was checked.")
-    if counts["skipped"] == len(results):
-        raise DeviceError("This device can hold none of the selected cases, so nothing was checked.")
-    is_cut_short = isinstance(target, CommandTarget) and any(r.message.startswith(GIVEN_UP) for r in results)
-    return Status.MISMATCH if counts["failed"] or is_cut_short else Status.PASSED
+    return finished, is_cut_short
 
 
 def _require_one_target(options: argparse.Namespace) -> None:
@@ -148,8 +151,15 @@ def _program() -> list[str]:
 def _print_results(finished: reports.Run) -> None:
     results = finished.results
     failed = [result for result in results if result.outcome == "failed"]
+    first_with: dict[str, str] = {}
     for result in failed[:_MAX_SHOWN]:
-        lines = [result.message, *result.diagnosis, f"replay: {finished.replay(result)}"]
+        first = first_with.setdefault(result.message, result.case.name)
+        is_repeated = first != result.case.name and "\n" in result.message  # such as a stack trace
+        lines = [
+            f"as for {first}" if is_repeated else result.message,
+            *result.diagnosis,
+            f"replay: {finished.replay(result)}",
+        ]
         print(f"\nFAILED {result.case.name}", *(line.replace("\n", "\n    ") for line in lines), sep="\n  ")
     if len(failed) > _MAX_SHOWN:
         print(f"\n{len(failed) - _MAX_SHOWN} more failed; --json lists them all.")

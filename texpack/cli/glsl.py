@@ -32,8 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--part", choices=PARTS, help="print only this, ready to compile (default: all)")
     add("--name", default="tensor", help="the start of each function's name (default: tensor)")
     add("-o", "--output", type=Path, metavar="FOLDER", help="write each part to a file in this folder")
-    add("--height", type=int, help="force the texture's height")
-    arguments.add_layout(parser, with_layout=False)
+    arguments.add_layout(parser, is_an_option=False)
 
 
 def run(options: argparse.Namespace) -> Status:

@@ -20,7 +20,7 @@ from ..image.conventions import CHOICES, PRESETS
 from ..image.geometry import FITS, FLIPS
 from ..image.options import Options, form_for
 from ..layouts import registry
-from ..layouts.planning import plan
+from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..reference.packing import memory_of, pack
 from ..storage import STORAGE_NAMES
 from . import arguments
@@ -64,13 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--order", help="HWC or CHW (default: HWC, or the layout's)")
     add("--batch", action="store_const", const=True, help="add a leading axis of 1")
     add("--layout", help="write the texels of this layout")
+    add("--max-texture-size", type=int, metavar="N", help="the longest side that the layout may have")
 
     add = parser.add_argument_group("geometry").add_argument
-    add(
-        "--matrix",
-        type=_numbers,
-        help="6, 9 or 16 numbers, row by row; write --matrix=-1,... if the first is negative",
-    )
+    add("--matrix", type=_numbers, help="6, 9 or 16 numbers, row by row")
     add("--fit", choices=FITS)
     add("--rotate", type=float, metavar="DEGREES", help="clockwise")
     add("--flip", choices=FLIPS)
@@ -115,9 +112,10 @@ def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
     text = summary(tensor)
     data = {"shape": tensor.shape, "dtype": tensor.dtype.name}
     if layout:
-        planned = plan(tensor.shape, layout, storage=tensor.dtype)
+        limit = given.get("max_texture_size", DEFAULT_LIMIT)
+        planned = plan(tensor.shape, layout, storage=tensor.dtype, max_texture_size=limit)
         result, text, data = (
-            memory_of(pack(tensor, layout), planned),
+            memory_of(pack(tensor, layout, max_texture_size=limit), planned),
             f"{text}, in {planned.describe()}",
             data | planned.to_dict(),
         )

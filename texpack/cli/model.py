@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..dumps.loading import load as load_file
+from ..dumps.options import Options
 from ..dumps.saving import serialise
 from ..errors import InputError
 from ..files import STANDARD_OUTPUT, read_text, write_atomically
@@ -85,8 +86,7 @@ def _show(model: Model, options: argparse.Namespace) -> Status:
     if options.shader is not None and options.json:
         raise InputError("--shader prints one shader, and --json the whole model. Leave one of them out.")
     if options.shader is not None:
-        model.with_shader(options.shader, "")
-        print(printable(model.shaders[options.shader].replace("\r\n", "\n")), end="")
+        print(printable(model.shaders[model._shader_index(options.shader)].replace("\r\n", "\n")), end="")
     else:
         if str(options.json) not in STANDARD_OUTPUT:
             print(describe(model))
@@ -183,7 +183,7 @@ def _read(path: str, model: Model, global_id: int) -> Array:
     """Raw bytes have the object's type."""
     model._executor.known(global_id)
     dtype = model._executor.shared[global_id].first.object.dtype
-    return load_file(path, raw_default=dtype or FLOAT32)
+    return load_file(path, Options(raw_default=dtype or FLOAT32))
 
 
 def _as_tensor(expected: Array, snapshot: Snapshot) -> Array:

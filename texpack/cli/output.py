@@ -96,7 +96,7 @@ def save_report_pictures(report: Report, subject: str, options: argparse.Namespa
             save_pictures(replace(view, title=f"{subject}: {view.title}"), options)
         return
     if options.html:
-        write_atomically(options.html, page.document(subject, [report.section()]))
+        write_atomically(options.html, page.document(subject, [report._section()]))
     if options.png:
         print("texpack: a dump of the wrong size has no mismatch map", file=sys.stderr)
 

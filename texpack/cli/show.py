@@ -13,6 +13,7 @@ from .output import (
     Status,
     check_paths,
     save_pictures,
+    save_report_pictures,
 )
 
 
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shape", help=arguments.SHAPE_HELP)
     parser.add_argument("--dump", metavar="FILE", help="show these texels in place of indices")
     parser.add_argument("--expected", metavar="FILE", help="mark where the dump differs from this tensor")
-    parser.add_argument("--tensor-key", metavar="KEY", help="which array of the tensor's .npz or JSON file")
+    arguments.add_tensor(parser, with_shape=False)
     arguments.add_layout(parser)
     arguments.add_reading(parser)
     arguments.add_pictures(parser)
@@ -32,7 +33,11 @@ def run(options: argparse.Namespace) -> Status:
     if options.expected and not options.dump:
         raise InputError("--expected needs a --dump to compare with.")
     if options.expected:
-        view = check.compare(options).show(**options.window)
+        if (report := check.compare(options)).data.wrong is None:  # There is nothing to lay over the plan.
+            print(report)
+            save_report_pictures(report, options.dump, options)
+            return Status.PASSED
+        view = report.show(**options.window)
     elif options.dump:
         dump = arguments.read_dump(options.dump, options, plan)
         view = show(dump, plan.shape, plan.layout, **arguments.layout_keywords(options), **options.window)

@@ -25,7 +25,6 @@ from .runner import Result, judge
 from .wire import from_base64, plan_to_json, to_base64
 
 PROTOCOL = 1
-GIVEN_UP = "not run: texpack gave the program up, as"
 DEFAULT_TIMEOUT = 10.0
 # Past these, starting the program yet again would cost time and show nothing new.
 MAX_HANGS, MAX_RESTARTS_IN_A_ROW = 5, 50
@@ -40,6 +39,7 @@ class CommandTarget:
         self._words = _words(command)
         self._child: Child | None = Child(self._words)
         self._requests = self._hangs = self._restarts = 0
+        self.is_given_up = False
 
     def run(self, cases: Iterable[Case]) -> Iterator[Result]:
         for case in cases:
@@ -68,10 +68,14 @@ class CommandTarget:
             raise Failure(f"pack: {wrong} wrong, the first at {first}", comparison)
 
     def _ask(self, operation: str, data: Array, wanted: Array, plan: Plan) -> Array:
-        if self._hangs >= MAX_HANGS:
-            raise Unsupported(f"{GIVEN_UP} it had hung {MAX_HANGS} times")
-        if self._restarts >= MAX_RESTARTS_IN_A_ROW:
-            raise Unsupported(f"{GIVEN_UP} it had failed to answer {MAX_RESTARTS_IN_A_ROW} times in a row")
+        if self._hangs >= MAX_HANGS or self._restarts >= MAX_RESTARTS_IN_A_ROW:
+            self.is_given_up = True
+            why = (
+                f"hung {MAX_HANGS} times"
+                if self._hangs >= MAX_HANGS
+                else f"failed to answer {MAX_RESTARTS_IN_A_ROW} times in a row"
+            )
+            raise Unsupported(f"not run: texpack gave the program up, as it had {why}")
         self._requests += 1
         request = {
             "protocol": PROTOCOL,

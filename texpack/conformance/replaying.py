@@ -29,7 +29,7 @@ from .targets import DeviceTarget, open_browser
 from .wire import array_from_json, layout_from_json, plan_from_json
 
 _NOT_IN_THE_FILE = {
-    "packer": "Nothing was run: these are the saved texels. Give tp.replay the function, as packer=.",
+    "packer": "Nothing was run: these are the saved texels. In Python, give tp.replay the packer=.",
     "command": "Nothing was run: these are the saved texels. Name the program with --command.",
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from ..views import page
@@ -96,7 +96,7 @@ def as_html(run: Run) -> str:
     for result in run.results:
         if result.report is not None:
             notes = "\n".join([result.message, *result.diagnosis, f"replay: {run.replay(result)}"])
-            sections.append(replace(result.report.show(), title=result.case.name, notes=notes).section())
+            sections.append(result.report._section(result.case.name, notes))
         elif result.outcome != "passed":
             others.append(f"{result.outcome} {result.case.name}: {result.message}")
     sections += [page.section("Other cases that did not pass", "", "\n".join(others), None)] * bool(others)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from ..layouts import viewing
-from ..layouts.inputs import Sizing, dump_as_array, plan_dump, plan_tensor
+from ..layouts.inputs import Sizing, dump_to_compare, plan_dump, plan_tensor
 from ..layouts.planning import DEFAULT_LIMIT, Plan, Slot
 from ..layouts.registry import LayoutLike
 from ..layouts.shapes import ShapeLike
@@ -48,19 +49,29 @@ def check(
     'lanes_swapped'
     """
     rules = Rules(ulps, atol, rtol, equal_nan, equal_zeros, checks_padding(padding))
+    held: Plan | None = None
     if hasattr(texels, "texels"):  # A tensor on the GPU brings its own defaults.
-        layout, storage = layout or texels.layout, texels.dtype if storage is None else storage
-        max_texture_size, texels = max_texture_size or texels.plan.max_texture_size, texels.texels()
+        held, texels = texels.plan, texels.texels()
+        layout, storage = layout or held.layout, held.dtype if storage is None else storage
+        max_texture_size = max_texture_size or held.max_texture_size
     limit = DEFAULT_LIMIT if max_texture_size is None else max_texture_size
     sizing = Sizing(max_texture_size=limit, width=width, height=height)
     plan, expected = plan_tensor(array, "packed" if layout is None else layout, storage, sizing)
-    return report_on(compare(texels, expected, plan, rules, may_refold=width is None and height is None))
+    may_refold = width is None and height is None
+    comparison = compare(texels, expected, plan, rules, may_refold)
+    if (
+        held
+        and may_refold
+        and comparison.got is None
+        and (held.shape, held.layout) == (plan.shape, plan.layout)
+    ):
+        forced = replace(plan, width=held.width, height=held.height)  # No guess is needed: the tensor knows.
+        comparison = compare(texels, expected, forced, rules, may_refold=False)
+    return report_on(comparison)
 
 
 def compare(texels: object, expected: Array, plan: Plan, rules: Rules, may_refold: bool = True) -> Comparison:
-    if isinstance(texels, bytes | bytearray) and len(texels) % plan.dtype.itemsize:
-        texels = np.frombuffer(texels, np.uint8)  # That is the wrong size, which is for the report to say.
-    return Comparison(dump_as_array(texels, plan.dtype), expected, plan, rules, may_refold)
+    return Comparison(dump_to_compare(texels, plan.dtype), expected, plan, rules, may_refold)
 
 
 def assert_packed(texels: Any, array: object, layout: LayoutLike | None = None, **options: Any) -> None:

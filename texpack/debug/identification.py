@@ -111,7 +111,7 @@ class Matches(list[Match]):
         if len(self) < 2:
             return []
         if not self._separation:
-            return ["They cannot be told apart, at this shape or at any other that was tried."]
+            return ["They cannot be told apart, at this shape or at any other of its rank that was tried."]
         shape, groups = self._separation
         lines = [f"This dump cannot tell them apart. A dump of tp.ascending({shape}) would separate them"]
         alike = [
@@ -128,7 +128,7 @@ class Matches(list[Match]):
 
 @np.errstate(all="ignore")
 def identify(
-    texels: Any, tensor_or_shape: Any, *, storage: Storage = None, max_texture_size: int = DEFAULT_LIMIT
+    texels: Any, tensor: Any, *, storage: Storage = None, max_texture_size: int = DEFAULT_LIMIT
 ) -> Matches:
     """Every known layout in which `texels` holds this tensor. A tuple or list of integers is only its shape.
 
@@ -136,11 +136,11 @@ def identify(
     <Layout packed>
     """
     limit = as_positive(max_texture_size, "max_texture_size")
-    is_shape = isinstance(tensor_or_shape, tuple | list) and all(
-        isinstance(size, int | np.integer) for size in tensor_or_shape
-    )
-    tensor = None if is_shape else as_array(tensor_or_shape)
-    shape = as_shape(tensor_or_shape if tensor is None else tensor.shape)
+    if isinstance(tensor, tuple | list) and all(isinstance(size, int | np.integer) for size in tensor):
+        shape, tensor = as_shape(tensor), None
+    else:
+        tensor = as_array(tensor)
+        shape = as_shape(tensor.shape)
     dump = dump_as_array(
         texels.texels() if hasattr(texels, "texels") else texels,
         storage if tensor is None else storage_type(storage, tensor.dtype),

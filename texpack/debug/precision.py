@@ -73,7 +73,7 @@ def _causes(counts: Counter[str], rounding: str, is_half: bool) -> list[Cause]:
     if counts["half_precision"] or (rounding and not is_half):
         lost = counts["half_precision"]
         sentence = f"The values passed through float16, rounding {rounding}; {lost} lost precision."
-        sentence += ' If that is meant, pass storage="float16".' * (not is_half)
+        sentence += ' If that is meant, pass storage="float16" (--storage).' * (not is_half)
         causes.append(Cause("half_precision", sentence, {"rounding": rounding, "count": lost}))
     for kind, noun, what in (
         ("half_overflow", "value", "overflowed float16, which ends at 65504"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, MismatchError
@@ -111,23 +111,22 @@ class Report:
         )
         return viewing.view(self.plan, contents, window, notes=str(self))
 
-    def section(self) -> str:
-        """The report as a part of an HTML page."""
-        return (
-            page.section(self.plan.title, "", str(self), None)
-            if self.data.wrong is None
-            else self.show().section()
-        )
+    def _section(self, title: str | None = None, notes: str | None = None) -> str:
+        """The report as a part of an HTML page. A dump of the wrong size has no picture."""
+        title, notes = title or self.plan.title, notes or str(self)
+        if self.data.wrong is None:
+            return page.section(title, "", notes, None)
+        return replace(self.show(), title=title, notes=notes)._section()
 
     def _repr_html_(self) -> str:
-        return page.assets() + self.section()
+        return page.assets() + self._section()
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. Numbers that were compared are text, as JSON has no NaN."""
         return {
             "ok": self.ok,
             **self.plan.to_dict(),
-            **{name: vars(getattr(self, name)) for name in ("data", "padding", "spare")},
+            **{name: asdict(getattr(self, name)) for name in ("data", "padding", "spare")},
             "causes": [
                 {"kind": c.kind, "sentence": c.sentence, "details": dict(c.details)} for c in self.causes
             ],
@@ -143,5 +142,5 @@ class Report:
                 }
                 for m in self.mismatches
             ],
-            "notes": self.notes,
+            "notes": list(self.notes),
         }

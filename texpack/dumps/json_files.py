@@ -9,7 +9,7 @@ from typing import Any
 
 from ..storage import Array
 from .numerals import NotANumber, as_values
-from .options import Options, Unreadable, choose_key
+from .options import Options, Unreadable, choose_key, refuse_key
 
 _SHAPE_KEYS = ("shape", "dims")
 _MAX_DEPTH = 32
@@ -34,6 +34,7 @@ def read_document(document: Any, options: Options) -> Array:
         if not path:
             keys = [key for key in keys if key not in (*_SHAPE_KEYS, "strides")]
         document = document[choose_key(keys, path.pop(0) if path else None)]
+    refuse_key("/".join(path))
     shape, words = _flatten(document)
     try:
         values = as_values(words, options.dtype).reshape(shape)

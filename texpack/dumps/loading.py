@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
-from numbers import Integral
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,12 +13,9 @@ from numpy.typing import DTypeLike
 
 from ..errors import InputError, InputTypeError, MissingFileError
 from ..files import read_at_most
-from ..storage import FLOAT32, Array, DType
-from ..validation import as_positive
+from ..storage import Array, DType
 from . import images, numpy_files, raw, text
-from .options import MAX_BYTES, Options, Unreadable
-
-FORMATS = ("npy", "npz", "png", "dds", "text", "raw")
+from .options import MAX_BYTES, Options, Unreadable, refuse_key
 
 _READERS: dict[str, Callable[[bytes, Options], Array]] = {
     "npy": numpy_files.read_npy,
@@ -78,63 +74,35 @@ def load_dump(
     `byte_order`, `offset`, and `row_pitch` (in bytes) with `width` (in texels of `lanes`) are for raw bytes.
     `key` chooses one of several arrays, and `decimal` settles what a comma in text is.
     """
-    return load(path, dtype, byte_order, offset, row_pitch, width, lanes, key, decimal, format)
+    return load(path, Options(dtype, byte_order, offset, row_pitch, width, lanes, key, decimal, format))
 
 
-def load(
-    path: str | os.PathLike[str],
-    dtype: DTypeLike | None = None,
-    byte_order: str | None = None,
-    offset: int = 0,
-    row_pitch: int | None = None,
-    width: int | None = None,
-    lanes: int = 4,
-    key: str | None = None,
-    decimal: str | None = None,
-    format: str | None = None,
-    raw_default: DType = FLOAT32,
-) -> Array:
+def load(path: str | os.PathLike[str], options: Options) -> Array:
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"load_dump takes a file's name, not {type(path).__name__}.")
-    choices = {
-        "byte_order": (byte_order, ("little", "big")),
-        "decimal": (decimal, (".", ",")),
-        "format": (format, FORMATS),
-    }
-    for name, (value, allowed) in choices.items():
-        if value is not None and value not in allowed:
-            raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
-    if not isinstance(offset, Integral) or offset < 0:
-        raise InputError(f"offset must be a whole number of bytes, 0 or more; got {offset!r}.")
-    row_pitch, width = (
-        None if size is None else as_positive(size, "row_pitch and width") for size in (row_pitch, width)
-    )
-    stored = None if dtype is None else _number_type(dtype)
-    has_raw_options = bool(byte_order or offset or row_pitch)
     try:
         data = _read_bytes(Path(path))
-        format = format or _format_of(Path(path), data, has_raw_options)
-        if format == "raw":
-            stored = (stored or raw_default).newbyteorder({"little": "<", "big": ">", None: "|"}[byte_order])
-            array = raw.read_raw(data, stored, int(offset), row_pitch, width, as_positive(lanes, "lanes"))
-        elif has_raw_options:
-            raise Unreadable(
-                f"is {format}, and byte_order, offset and row_pitch are for raw "
-                'bytes. To force that, pass format="raw"'
-            )
-        else:
-            stored = stored and stored.newbyteorder("=")
-            array = _as_type(_READERS[format](data, Options(stored, key, decimal)), stored, format)
+        array = _parse(
+            data, options.format or _format_of(Path(path), data, options.are_for_raw_bytes), options
+        )
     except Unreadable as error:
         raise InputError(f"{os.fspath(path)} {error}.") from None
     return np.array(array, array.dtype.newbyteorder("="), order="C")
 
 
-def _number_type(dtype: DTypeLike) -> DType:
-    with suppress(SyntaxError, TypeError, ValueError):
-        if np.dtype(dtype).kind in "fiu" and np.dtype(dtype).itemsize <= 8:
-            return np.dtype(dtype)
-    raise InputTypeError(f"dtype={dtype!r} is not a type of real numbers, such as 'float32' or 'uint8'.")
+def _parse(data: bytes, format: str, options: Options) -> Array:
+    if format not in ("npz", "text"):
+        refuse_key(options.key)
+    if format == "raw":
+        stored = (options.dtype or options.raw_default).newbyteorder(options.byte_order or "|")
+        return raw.read_raw(data, stored, options.offset, options.row_pitch, options.width, options.lanes)
+    if options.are_for_raw_bytes:
+        raise Unreadable(
+            f"is {format}, and byte_order, offset, row_pitch and width are for raw "
+            'bytes. To force that, pass format="raw"'
+        )
+    stored = options.dtype and options.dtype.newbyteorder("=")
+    return _as_type(_READERS[format](data, replace(options, dtype=stored)), stored, format)
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -12,7 +12,7 @@ from ..storage import Array
 from . import json_files
 from .cleaning import brackets_in, clean, refuse_elision
 from .numerals import NotANumber, as_values, value_of
-from .options import MAX_TEXT_BYTES, Options, Unreadable
+from .options import MAX_TEXT_BYTES, Options, Unreadable, refuse_key
 
 _BRACKETS = "[]{}()"
 _AS_SPACES = str.maketrans(dict.fromkeys(",;|\"'" + _BRACKETS, " "))
@@ -44,6 +44,7 @@ def read_text(data: bytes, options: Options) -> Array:
         raise Unreadable('is not text. If it is raw bytes, pass format="raw" (--format raw)')
     if (document := json_files.parse(text)) is not None:
         return json_files.read_document(document, options)
+    refuse_key(options.key)
     text, stated = clean(text)
     lines = text.split("\n")
     first = next((number for number, line in enumerate(lines[:_MAX_TITLES]) if not _is_title(line)), None)
@@ -86,7 +87,8 @@ def _is_title(line: str) -> bool:
 def _is_numbered_header(line: str, following: list[str]) -> bool:
     """pandas without an index writes `0,1,2,3` above floats that all have a point."""
     words = _words(" ".join(following)[:4000])[:-1]
-    return "," in line and bool(words) and _counts_up(line[:4000]) and not any(map(str.isdecimal, words))
+    has_integers = any(word.lstrip("+-").isdecimal() for word in words)
+    return "," in line and bool(words) and _counts_up(line[:4000]) and not has_integers
 
 
 def _counts_up(line: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import partial
 from typing import Any
 
 from ..errors import InputError, InputTypeError, ReleasedError
@@ -88,6 +89,10 @@ class Converter(Options):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for a worker process, has the options and none of the GL objects."""
+        return partial(Converter, **{f.name: getattr(self, f.name) for f in fields(self) if f.init}), ()
 
     def __repr__(self) -> str:
         given = ((f.name, getattr(self, f.name), f.default) for f in fields(self) if f.init)

@@ -51,16 +51,18 @@ def is_pillow(candidate: object) -> bool:
     return isinstance(candidate, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
-def load(path: str | os.PathLike[str], may_be_raw: bool) -> Image | Array:
+def load(path: str | os.PathLike[str], missing: list[str]) -> Image | Array:
+    """`missing` names the options that a raw frame would still need."""
     from PIL import Image
 
     suffix = Path(path).suffix.lower()
     if suffix == ".npy":
         return load_dump(path)
     data = read_bytes(path, MAX_FILE_BYTES, "an image file")
-    if may_be_raw and not is_encoded(data) and Image.registered_extensions().get(suffix) not in _FORMATS:
+    if not missing and not is_encoded(data) and Image.registered_extensions().get(suffix) not in _FORMATS:
         return np.frombuffer(data, np.uint8)
-    return decode(data, str(path), "For a raw frame, give its format and size, and a name such as frame.yuv.")
+    needs = " and ".join(f"{name} (--{name.replace('_', '-')})" for name in missing)
+    return decode(data, str(path), f"A raw frame needs {needs or 'another name, such as frame.yuv'}.")
 
 
 def decode(data: bytes, name: str, hint: str) -> Image:

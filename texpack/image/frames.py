@@ -62,7 +62,8 @@ class Source(NamedTuple):
 
     def read(self, given: Any) -> Frame:
         if isinstance(given, str | os.PathLike):
-            given = decoding.load(given, may_be_raw=bool(self.format and self.size))
+            needed = {"source_format": self.format, "source_size": self.size}
+            given = decoding.load(given, [name for name, value in needed.items() if not value])
         elif isinstance(given, bytes | bytearray) and (not self.size or decoding.is_encoded(given)):
             given = decoding.decode(
                 bytes(given), "The frame", "For raw bytes, give source_format and source_size."

@@ -43,7 +43,12 @@ class GpuEngine:
         """A gather pass puts the drawn pixels into the layout."""
         settings, (width, height) = self.settings, placement.size
         assert settings.layout is not None
-        target = plan(settings.shape(placement.size), settings.layout, storage=settings.dtype)
+        target = plan(
+            settings.shape(placement.size),
+            settings.layout,
+            storage=settings.dtype,
+            max_texture_size=settings.max_texture_size,
+        )
         with self.device._session:
             drawn = self._draw(frame, placement)
             source = plan(

@@ -10,15 +10,17 @@ import numpy as np
 from ..errors import InputError
 from ..layouts import registry
 from ..layouts.model import Layout
+from ..layouts.planning import DEFAULT_LIMIT
 from ..layouts.registry import LayoutLike
 from ..storage import Array, DType, Storage, storage_type
-from ..validation import as_choice, as_flag
+from ..validation import as_choice, as_flag, as_positive
 from . import colours, conventions
 from .colours import DESTINATIONS, GREEN_BITS
 from .conventions import Convention
 from .frames import Source
 from .geometry import Framing, Placement, Size, as_matrix, as_numbers, as_size, place_by_matrix
 
+_CHANNEL_AXES = ("c", "ch", "chan", "channel", "channels")
 _NO_FRAMING = Framing.of("stretch", 0, None, None, None)
 
 
@@ -47,6 +49,7 @@ class Options:
     order: str | None = None
     batch: bool | None = None
     layout: LayoutLike | None = None
+    max_texture_size: int = DEFAULT_LIMIT
     convention: str = "opencv"
     filter: str | None = None
     grid: str | None = None
@@ -66,7 +69,8 @@ def form_for(layout: Layout | None) -> tuple[str, bool]:
         return "HWC", False
     if layout.name == "ncnn_pack4":  # It packs the outermost axis, which must be the channels.
         return "CHW", False
-    return "CHW" if "c" in layout.axes[:-1][:2] else "HWC", 4 in layout.ranks
+    has_channels_first = any(axis.lower() in _CHANNEL_AXES for axis in layout.axes[:-1][:2])
+    return "CHW" if has_channels_first else "HWC", 4 in layout.ranks
 
 
 class Settings:
@@ -98,6 +102,7 @@ class Settings:
         # Unity pads with opaque black. Elsewhere one value fills every channel that the source has.
         self.pads_alpha = np.size(options.padding) > 1 or self.convention.border == "hard"
         self.layout: Layout | None = None if options.layout is None else registry.layout(options.layout)
+        self.max_texture_size = as_positive(options.max_texture_size, "max_texture_size")
         order, has_batch = form_for(self.layout)
         self.is_planar = as_choice(options.order or order, "order", ("HWC", "CHW")) == "CHW"
         self.has_batch = has_batch if options.batch is None else as_flag(options.batch, "batch")

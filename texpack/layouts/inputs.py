@@ -11,7 +11,7 @@ from typing import TypedDict
 import numpy as np
 
 from ..errors import InputError, InputTypeError
-from ..storage import Array, Storage, as_array, convert, storage_type
+from ..storage import Array, DType, Storage, as_array, convert, storage_type
 from .extents import as_written
 from .planning import Plan, plan
 from .registry import LayoutLike
@@ -80,15 +80,28 @@ def dump_as_array(dump: object, storage: Storage) -> Array:
         )
     if hasattr(dump, "texels"):
         raise InputTypeError("This is a tensor, not a dump. Pass its .texels(), or just call its .numpy().")
-    if not isinstance(dump, bytes | bytearray) and not (isinstance(dump, memoryview) and dump.format == "B"):
+    if (memory := _as_bytes(dump)) is None:
         return as_array(dump)
-    memory, dtype = bytes(dump), storage_type(storage)
+    dtype = storage_type(storage)
     if len(memory) % dtype.itemsize:
         raise InputError(
             f"The dump has {len(memory)} bytes, which is not a whole number of {dtype} values. "
             "Check that it is complete, and that storage= names its type."
         )
     return np.frombuffer(memory, dtype.newbyteorder("<"))
+
+
+def dump_to_compare(dump: object, dtype: DType) -> Array:
+    """Bytes that make no whole number of values are of the wrong size, which is for the report to say."""
+    if (memory := _as_bytes(dump)) is not None and len(memory) % dtype.itemsize:
+        return np.frombuffer(memory, np.uint8)
+    return dump_as_array(dump if memory is None else memory, dtype)
+
+
+def _as_bytes(dump: object) -> bytes | None:
+    if isinstance(dump, bytes | bytearray) or (isinstance(dump, memoryview) and dump.format == "B"):
+        return bytes(dump)
+    return None
 
 
 def _lane_counts(planned: Plan) -> set[int]:

@@ -70,10 +70,7 @@ class Model:
 
     def with_shader(self, index: int, text: str) -> Model:
         """A copy in which one shader is replaced."""
-        if not isinstance(index, Integral) or not 0 <= index < len(self.shaders):
-            raise InputError(
-                f"There is no shader {index!r}: the model has {len(self.shaders)}, counted from 0."
-            )
+        index = self._shader_index(index)
         return replace(self, shaders=(*self.shaders[:index], text, *self.shaders[index + 1 :]))
 
     def run(
@@ -109,6 +106,13 @@ class Model:
         return self._executor.run(
             feeds, self.inputs if inputs is None else inputs, self._executor.writes(), device
         )
+
+    def _shader_index(self, index: int) -> int:
+        if not isinstance(index, Integral) or not 0 <= index < len(self.shaders):
+            raise InputError(
+                f"There is no shader {index!r}: the model has {len(self.shaders)}, counted from 0."
+            )
+        return index
 
     def _tree(self) -> Tree:
         programs = [program._tree() for program in self.programs]

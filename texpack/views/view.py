@@ -32,14 +32,14 @@ class View:
         return "\n".join([f"{self.title}: {self.summary}", *filter(None, [self.notes]), *grid])
 
     def _repr_html_(self) -> str:
-        return page.assets() + self.section()
+        return page.assets() + self._section()
 
-    def section(self) -> str:
+    def _section(self) -> str:
         return page.section(self.title, self.summary, self.notes, self._cut(8, 32, 16))
 
     def save_html(self, path: str | PathLike[str]) -> None:
         """One self-contained page, with the tensor and its texture side by side."""
-        write_atomically(path, page.document(self.title, [self.section()]))
+        write_atomically(path, page.document(self.title, [self._section()]))
 
     def save_png(self, path: str | PathLike[str]) -> None:
         """The whole texture, lane by lane: its values, or for a report its mismatches."""

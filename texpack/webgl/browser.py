@@ -52,10 +52,17 @@ def blank_page(browser: str | None = None, wants_hardware: bool = False) -> Iter
         ) from None
     flags = _HARDWARE_FLAGS if wants_hardware else _SOFTWARE_FLAGS
     try:
-        with sync_playwright() as playwright:
-            chromium = playwright.chromium.launch(
-                executable_path=executable, args=flags, timeout=_START_MILLISECONDS
-            )
-            yield chromium.new_page()
+        playwright = sync_playwright().start()
+    except Exception as error:  # Its Node.js runs as another process, and all that comes back is this.
+        raise DeviceError(
+            f"Playwright failed to start: {error}. On a minimal Debian it needs: apt-get install libatomic1"
+        ) from None
+    try:
+        chromium = playwright.chromium.launch(
+            executable_path=executable, args=flags, timeout=_START_MILLISECONDS
+        )
+        yield chromium.new_page()
     except Error as error:
         raise DeviceError(f"The browser {executable} failed: {error.message[:1000]}") from None
+    finally:
+        playwright.stop()

@@ -351,3 +351,14 @@ def test_sizes_with_a_margin_and_a_factor(device):
     source = per_element("return get_a(I(0), I(1)) - get_a(I(0) + 2, I(1));")
     assert tp.check_kernel(source, lambda a: seen.append(a.shape) or a[:-2] - a[2:], A, shapes="h+2 4*c")
     assert (seen[0], {columns % 4 for _, columns in seen}) == ((3, 4), {0})
+
+
+def test_a_failure_mentions_an_output_that_was_left_to_default():
+    report = tp.check_kernel(COPY, np.copy, {"a": "tflite_phwc4"}, shapes=[(1, 2, 3, 5)])
+    assert "output= was not given" in str(report)
+    assert "output= was not given" not in str(tp.check_kernel(COPY, np.negative, A, shapes=FEW))
+
+
+def test_an_endless_timeout_is_saved_as_json():
+    report = tp.check_kernel(COPY, np.negative, A, shapes=[(1, 1)], timeout=np.inf)
+    assert '"timeout": null' in report.replay_file.read_text()

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Literal
@@ -40,7 +41,7 @@ def check_kernel(
     source: str | Callable[..., str],
     reference: Callable[..., Any],
     inputs: Mapping[str, LayoutLike],
-    output: LayoutLike = "packed",
+    output: LayoutLike | None = None,
     *,
     shapes: Any = None,
     uniforms: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
@@ -76,7 +77,7 @@ def check_kernel(
             f"A kernel has 1 to {MAX_INPUTS} inputs, none of them called {OUTPUT!r}; got {list(inputs)}."
         )
     layouts = {name: registry.layout(layout) for name, layout in inputs.items()}
-    every_layout = {**layouts, OUTPUT: registry.layout(output)}
+    every_layout = {**layouts, OUTPUT: registry.layout("packed" if output is None else output)}
     storages = _by_name(storage, every_layout, "storage")
     dtypes = {name: storage_type(storages.get(name)) for name in every_layout}
     makers = _by_name(values, layouts, "values")
@@ -116,6 +117,10 @@ def check_kernel(
     if report and subject.has_non_zero and not subject.could_fail:
         raise InputError(
             f"Every expected value is within atol={default:g} of zero, so zeros would pass. Give rtol=."
+        )
+    if not report and output is None and every_layout[OUTPUT] not in layouts.values():
+        return replace(
+            report, notes=[*report.notes, "output= was not given, so it is packed, unlike the inputs."]
         )
     return report
 

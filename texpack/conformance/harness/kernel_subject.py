@@ -120,7 +120,7 @@ class KernelSubject:
         return {
             "subject": "kernel",
             **self._launch_of(attempt).to_json(attempt.inputs),
-            "timeout": self.bench.timeout,
+            "timeout": None if self.bench.timeout == np.inf else self.bench.timeout,  # JSON has no infinity.
         }
 
     def _launch_of(self, attempt: Attempt) -> Launch:

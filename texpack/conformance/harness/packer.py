@@ -14,7 +14,7 @@ from ...debug.checking import compare
 from ...debug.diagnosis import Explanation
 from ...debug.rules import Rules
 from ...errors import InputError
-from ...layouts.inputs import dump_as_array
+from ...layouts.inputs import dump_to_compare
 from ...layouts.planning import Plan
 from ...layouts.shapes import Shape
 from ...storage import Array
@@ -47,9 +47,7 @@ def attempt_packing(packer: Packer, tensor: Array, plan: Plan, rules: Rules) -> 
 
 def _as_dump(texels: Any, plan: Plan) -> Array:
     """A copy, as the packer may fill the same buffer again. Only rows of texels have an extent."""
-    if isinstance(texels, bytes | bytearray) and len(texels) % plan.dtype.itemsize:
-        return np.frombuffer(bytes(texels), np.uint8)
-    dump = np.array(dump_as_array(texels, plan.dtype), order="C")
+    dump = np.array(dump_to_compare(texels, plan.dtype), order="C")
     has_extent = dump.ndim == len(plan.texels_shape) and dump.shape[-1] in (plan.lanes, 4)
     return dump if has_extent else dump.reshape(-1)
 
