@@ -369,3 +369,9 @@ def test_a_first_row_that_counts_up_is_data_above_negative_integers(load):
 def test_an_option_that_does_not_apply_is_refused(load, name, contents, options, message):
     with pytest.raises(tp.TexpackError, match=message):
         load(name, contents, **options)
+
+
+def test_a_json_object_as_people_paste_it(load):
+    assert load("a.json", '```json\n{"dims": [1, 2], "data": [1.5, 2]}\n```\n').tolist() == [[1.5, 2]]
+    with pytest.raises(tp.TexpackError, match=r"looks like JSON, but is not valid: .* line 1"):
+        load("a.json", '{"dims": [1, 2], "data": [1.5, 2],}')

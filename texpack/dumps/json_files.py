@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from contextlib import suppress
 from math import prod
 from typing import Any
@@ -13,14 +14,31 @@ from .options import Options, Unreadable, choose_key, refuse_key
 
 _SHAPE_KEYS = ("shape", "dims")
 _MAX_DEPTH = 32
+_OBJECT = re.compile(r'\{\s*"\w+"\s*:')
+_FENCE = re.compile("^```.*", re.MULTILINE)  # as copied from Markdown
 
 
 def parse(text: str) -> Any:
     """The document with its numbers as text, which keeps -0 and large integers. None if not JSON."""
     with suppress(RecursionError, ValueError):
-        document = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+        document = _loads(text)
         return document if isinstance(document, list | dict) else None
     return None
+
+
+def syntax_error(text: str) -> str:
+    """A sentence, if the text looks like a JSON object and is not one."""
+    try:
+        if _OBJECT.search(text[:4096]):
+            _loads(text)
+    except (RecursionError, ValueError) as error:
+        return f". It looks like JSON, but is not valid: {error}"
+    return ""
+
+
+def _loads(text: str) -> Any:
+    unfenced = _FENCE.sub("", text) if "```" in text[:100] else text
+    return json.loads(unfenced, parse_int=str, parse_float=str, parse_constant=str)
 
 
 def read_document(document: Any, options: Options) -> Array:

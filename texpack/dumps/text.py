@@ -44,6 +44,13 @@ def read_text(data: bytes, options: Options) -> Array:
         raise Unreadable('is not text. If it is raw bytes, pass format="raw" (--format raw)')
     if (document := json_files.parse(text)) is not None:
         return json_files.read_document(document, options)
+    try:
+        return _read_numbers(text, options)
+    except Unreadable as error:
+        raise Unreadable(f"{error}{json_files.syntax_error(text)}") from None
+
+
+def _read_numbers(text: str, options: Options) -> Array:
     refuse_key(options.key)
     text, stated = clean(text)
     lines = text.split("\n")
