@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -158,6 +159,13 @@ def test_a_full_standard_output(arguments, unbuffered, monkeypatch):
             [sys.executable, "-m", "texpack", *arguments], stdout=full, stderr=subprocess.PIPE, text=True
         )
     assert (done.returncode, done.stderr.count("\n"), "No space left" in done.stderr) == (2, 1, True)
+
+
+@on_linux
+def test_standard_output_that_fills_halfway(tmp_path):
+    limited = ("sh", "-c", f'ulimit -f 8; exec "$@" > {shlex.quote(str(tmp_path / "out"))}', "sh")
+    done = run_python("-m", "texpack", "vectors", "--layout", "packed", prefix=limited, PYTHONUNBUFFERED="1")
+    assert (done.returncode, "File too large" in done.stderr) == (2, True)
 
 
 @on_linux

@@ -66,7 +66,9 @@ def write_atomically(path: str | os.PathLike[str], contents: str | bytes) -> Non
     data = contents if isinstance(contents, bytes) else contents.encode("utf-8", "replace")
     if str(path) in STANDARD_OUTPUT:
         sys.stdout.flush()
-        sys.stdout.buffer.write(data)
+        rest = memoryview(data)
+        while rest:  # Unbuffered, as under PYTHONUNBUFFERED, a write may take only a part and raise nothing.
+            rest = rest[sys.stdout.buffer.write(rest) :]
         return
     try:
         # A pipe or a device must not be replaced.

@@ -9,6 +9,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from .. import __version__
@@ -62,8 +63,9 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         if "are required" in message and "--json" in self.words[:-1]:
             message += ". --json takes the next word as its file, so put it last"
-        elif flag := re.match(r"argument (?:-\w/)?(--\S+): expected one argument", message):
-            message += f". If it starts with a minus, write {flag[1]}=-1,..."
+        for flag, value in pairwise(self.words):
+            if message.endswith(f"{flag}: expected one argument") and re.match(r"-[.0-9]", value):
+                message += f". As it starts with a minus, write {flag}={value}"
         super().error(message)
 
 

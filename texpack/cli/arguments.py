@@ -8,7 +8,7 @@ import re
 import warnings
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..dumps.loading import load
 from ..dumps.options import FORMATS, Options
@@ -25,16 +25,16 @@ _READING_OPTIONS = ("dtype", "byte_order", "offset", "row_pitch", "key", "decima
 
 
 def add_layout(
-    parser: argparse.ArgumentParser, *, is_an_option: bool = True, is_unknown: bool = False
+    parser: argparse.ArgumentParser, given_as: Literal["option", "argument"] | None = "option"
 ) -> None:
     add = parser.add_argument_group("layout").add_argument
-    if is_unknown:
-        add("--width", type=int, help="the texels in a row of a raw dump, for --row-pitch")
-    else:
-        if is_an_option:
-            add("--layout", default="packed", help="a name or a pattern (default: packed)")
+    if given_as == "option":
+        add("--layout", default="packed", help="a name or a pattern (default: packed)")
+    if given_as:
         add("--width", type=int, help="force the texture's width")
         add("--height", type=int, help="force the texture's height")
+    else:
+        add("--width", type=int, help="the texels in a row of a raw dump, for --row-pitch")
     add("--storage", choices=STORAGE_NAMES, help="the texel type (default: the tensor's)")
     add("--max-texture-size", type=int, default=DEFAULT_LIMIT, metavar="N", help="the longest side allowed")
 

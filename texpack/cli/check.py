@@ -10,12 +10,7 @@ from ..debug.report import Report
 from ..layouts.planning import plan
 from ..storage import storage_type
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-    emit,
-    save_report_pictures,
-)
+from .output import Status, check_paths, emit, save_report_pictures
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -21,12 +21,7 @@ from ..errors import DeviceError, InputError
 from ..files import STANDARD_OUTPUT, write_atomically
 from ..gl.device import open_device
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-    print_table,
-    with_progress,
-)
+from .output import Status, check_paths, print_table, with_progress
 
 _MAX_SHOWN = 20
 _OPTION_TARGETS = {

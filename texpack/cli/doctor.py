@@ -12,9 +12,7 @@ from ..conformance import habits, runner, suite
 from ..errors import DeviceError
 from ..gl import adapters, remedies
 from ..gl.device import Device, open_device
-from .output import (
-    Status,
-)
+from .output import Status
 
 _TRIAL = "packed/2x3x5/special"
 

@@ -10,10 +10,7 @@ from ..layouts.shapes import parse_shape
 from ..shaders.export import PARTS, export
 from ..shaders.files import Dialect
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-)
+from .output import Status, check_paths
 
 _DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es", "es": "300 es"}
 
@@ -32,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--part", choices=PARTS, help="print only this, ready to compile (default: all)")
     add("--name", default="tensor", help="the start of each function's name (default: tensor)")
     add("-o", "--output", type=Path, metavar="FOLDER", help="write each part to a file in this folder")
-    arguments.add_layout(parser, is_an_option=False)
+    arguments.add_layout(parser, given_as="argument")
 
 
 def run(options: argparse.Namespace) -> Status:

@@ -9,11 +9,7 @@ from ..debug.identification import Matches, identify
 from ..errors import InputError
 from ..storage import FLOAT32, Storage, storage_type
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-    emit,
-)
+from .output import Status, check_paths, emit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ascending", action="store_true", help="the shape stands for 1, 2, 3, ...")
     arguments.add_tensor(parser)
     arguments.add_json(parser)
-    arguments.add_layout(parser, is_unknown=True)
+    arguments.add_layout(parser, given_as=None)
     arguments.add_reading(parser)
 
 

@@ -24,12 +24,7 @@ from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..reference.packing import memory_of, pack
 from ..storage import STORAGE_NAMES
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-    emit,
-    summary,
-)
+from .output import Status, check_paths, emit, summary
 
 _OF_THE_SOURCE = ("source_format", "source_size", "stride")
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..layouts import registry
-from .output import (
-    Status,
-)
+from .output import Status
 
 _TEXTURES = {"2d": "2D texture", "array": "array texture", "3d": "3D texture", "buffer": "buffer"}
 

@@ -22,13 +22,7 @@ from ..storage import FLOAT32, Array
 from ..tflite_gl import Model, Snapshot, flow, load
 from ..tflite_gl.description import describe, printable
 from . import arguments
-from .output import (
-    JSON_VERSION,
-    Status,
-    check_paths,
-    emit,
-    summary,
-)
+from .output import JSON_VERSION, Status, check_paths, emit, summary
 
 _MAX_JSON_BYTES = 32 << 20
 Numbered = list[tuple[int | None, str]]

@@ -9,11 +9,7 @@ from ..debug.checking import view_texels
 from ..reference.packing import memory_of
 from ..reference.samples import ascending
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-    deliver,
-)
+from .output import Status, check_paths, deliver
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

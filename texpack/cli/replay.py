@@ -9,12 +9,7 @@ from ..conformance.replaying import replay
 from ..files import read_text
 from ..shaders.user_text import MAX_CHARACTERS
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-    emit,
-    save_report_pictures,
-)
+from .output import Status, check_paths, emit, save_report_pictures
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

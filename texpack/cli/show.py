@@ -9,12 +9,7 @@ from ..debug.checking import show
 from ..errors import InputError
 from ..layouts.shapes import parse_shape
 from . import arguments, check
-from .output import (
-    Status,
-    check_paths,
-    save_pictures,
-    save_report_pictures,
-)
+from .output import Status, check_paths, save_pictures, save_report_pictures
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

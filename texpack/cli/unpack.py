@@ -7,11 +7,7 @@ import argparse
 from .. import reference
 from ..layouts.shapes import parse_shape
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-    deliver,
-)
+from .output import Status, check_paths, deliver
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,10 +9,7 @@ from ..conformance import suite, vectors
 from ..errors import InputError
 from ..files import STANDARD_OUTPUT, write_atomically
 from . import arguments
-from .output import (
-    Status,
-    check_paths,
-)
+from .output import Status, check_paths
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

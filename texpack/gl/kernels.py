@@ -11,9 +11,7 @@ from ..storage import Array
 from .device import Device
 from .kernel_bindings import Bindings, Job
 from .objects import delete
-from .uniforms import (
-    require_compute,
-)
+from .uniforms import require_compute
 
 _MAX_PROGRAMS = 32
 
