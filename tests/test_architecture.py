@@ -43,6 +43,10 @@ def test_importing_loads_no_gl_and_no_terminal_library():
     assert done.stdout == "set()\n"
 
 
+def test_the_command_line_starts_without_asyncio():
+    assert run_python("-c", "import sys, texpack.cli; print('asyncio' in sys.modules)").stdout == "False\n"
+
+
 def test_every_public_name_loads():
     assert [name for name in tp.__all__ if not hasattr(tp, name)] == []
     assert not hasattr(tp, "no_such_name")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import ctypes
 import threading
 import time
@@ -50,6 +49,8 @@ class FrameFuture(Future[Any]):
             time.sleep(_POLL_SECONDS)
 
     def __await__(self) -> Generator[Any, None, Any]:
+        import asyncio  # Whoever awaits has loaded it, and every command would otherwise pay for it.
+
         try:
             while not self.done():
                 yield from asyncio.sleep(_POLL_SECONDS).__await__()
