@@ -109,3 +109,8 @@ def _carry_nan_payloads(array: Array, converted: Array) -> None:
 def bits(array: Array) -> Array:
     """A view of the same memory as unsigned integers, in which NaN equals itself and -0 is not 0."""
     return array.view(f"u{array.itemsize}")
+
+
+def little_endian_bytes(array: Array) -> bytes:
+    """In row-major order."""
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()

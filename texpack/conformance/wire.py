@@ -11,12 +11,12 @@ from numpy.typing import DTypeLike
 from ..layouts import registry
 from ..layouts.model import USER, Layout
 from ..layouts.planning import Plan, plan
-from ..storage import Array
+from ..storage import Array, little_endian_bytes
 
 
 def to_base64(array: Array) -> str:
-    """Little-endian bytes in row-major order. JSON's numbers have no NaN, let alone its payload."""
-    return base64.b64encode(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()).decode()
+    """JSON's numbers have no NaN, let alone its payload."""
+    return base64.b64encode(little_endian_bytes(array)).decode()
 
 
 def from_base64(text: str, dtype: DTypeLike) -> Array:

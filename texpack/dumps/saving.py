@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..storage import Array
+from ..storage import Array, little_endian_bytes
 
 SUFFIXES = (".npy", ".npz", ".json", ".csv", ".txt", ".bin", ".raw")
 
@@ -23,7 +23,7 @@ def serialise(array: Array, path: Path) -> bytes:
     elif suffix == ".npz":
         np.savez_compressed(file, array)
     elif suffix in (".bin", ".raw"):
-        file.write(array.astype(array.dtype.newbyteorder("<")).tobytes())
+        file.write(little_endian_bytes(array))
     elif suffix == ".json":
         file.write(
             f"{_nested(np.atleast_1d(array).astype(str))}\n".replace("nan", "NaN")

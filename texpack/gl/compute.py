@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import CompileError, DeviceLimitError, InputError
+from ..shaders.programs import opaque_type
 from ..shaders.user_text import UserText
 from ..storage import Array
 from .device import Device
@@ -21,7 +22,6 @@ from .uniforms import (
     binding_kept,
     image_format,
     member_kind,
-    opaque_type,
     require_compute,
     set_uniform,
 )
@@ -122,7 +122,9 @@ class ComputeProgram:
                     user.image_format_of(member.name) or image_format(spec),
                     OPAQUE_TYPES[member.gl_type],
                 )
-                if declared != (needed := (image_format(spec), opaque_type(spec, "image"))):
+                if declared != (
+                    needed := (image_format(spec), opaque_type(spec.dtype.kind, spec.kind, "image"))
+                ):
                     raise InputError(
                         f"its image {member.name} is {' '.join(declared)}, but its object {' '.join(needed)}."
                     )

@@ -15,7 +15,7 @@ from .device import Device
 from .objects import is_released
 from .state import sampled_plainly
 from .surfaces import Spec, Surface, check_error
-from .textures import Texture, require_room
+from .textures import Texture, odd_side, require_room
 from .uniforms import sampled_at, set_uniform
 
 _BYTE = np.dtype(np.uint8)
@@ -122,9 +122,8 @@ class FramePass:
         require_room(
             self.device, spec, f"The {'result' if name == 'target' else 'frame'}", "Use a smaller one."
         )
-        # Odd sides, since llvmpipe compiles a shader again for a texture with a side that is a power of two.
         width, height = (
-            min(max(side, before, 2) | 1, self.device.max_texture_size)
+            odd_side(max(side, before), self.device.max_texture_size)
             for side, before in zip(spec.size, kept.spec.size if kept else (0, 0), strict=True)
         )
         self._kept[name, spec.lanes] = Texture.allocate(

@@ -13,16 +13,17 @@ import numpy as np
 from ..errors import InputError, TexpackError
 from ..layouts.shapes import Shape, ceil_div
 from ..shaders.kernels import Shader
+from ..shaders.programs import opaque_type
 from ..storage import Array, bits
 from .device import Device
 from .objects import delete
 from .surfaces import Spec, Surface, check_error
+from .textures import longest_side, odd_side
 from .uniforms import (
     OPAQUE_TYPES,
     binding_kept,
     image_format,
     member_kind,
-    opaque_type,
     sampled_at,
     set_uniform,
     set_unit,
@@ -147,7 +148,7 @@ class Bindings:
             return buffer
         declared, needed = (
             OPAQUE_TYPES.get(getattr(member, "gl_type", 0)),
-            opaque_type(spec, "image" if kind == "image" else "sampler"),
+            opaque_type(spec.dtype.kind, spec.kind, "image" if kind == "image" else "sampler"),
         )
         if declared != needed:
             raise InputError(f"{member.name} must be declared as {needed}, since its tensor is in a {spec}.")
@@ -204,10 +205,9 @@ class Bindings:
 
 
 def _widened(operand: Operand, device: Device) -> Operand:
-    """llvmpipe compiles again whenever a side becomes a power of two. The accessors hide a larger texture."""
+    """With odd sides. The accessors hide the larger texture."""
     spec, texels, _ = operand
-    limit = device.max_3d_size if spec.kind == "3d" else device.max_texture_size
-    width, height = (min(max(side | 1, 3), limit) for side in (spec.width, spec.height))
+    width, height = (odd_side(side, longest_side(device, spec.kind)) for side in (spec.width, spec.height))
     wider = np.zeros((*texels.shape[:-3], height, width, spec.lanes), texels.dtype)
     wider[..., : spec.height, : spec.width, :] = texels
     return Operand(spec._replace(width=width, height=height), wider, None)

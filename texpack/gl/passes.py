@@ -15,7 +15,7 @@ from ..storage import Array
 from .device import Device
 from .gathering import gather, upload_start
 from .surfaces import Spec
-from .textures import Texture, require_room
+from .textures import Texture, odd_side, require_room
 
 _STRIP_BYTES = 32 << 20
 _MAX_POSITIONS = 2**31 - 1  # Shaders count in 32 bits.
@@ -110,9 +110,7 @@ def _plain(plan: Plan, device: Device, is_rgba8: bool) -> tuple[Spec, Grid]:
     channels = (0,) if is_rgba8 else (0, 1, 2, 3)
     texels = ceil_div(plan.size, len(channels))
     width = min(max(1 << (texels.bit_length() + 1) // 2, 16), device.max_texture_size)
-    # An odd height, since llvmpipe compiles a shader again for a source whose height is a power of two.
-    height = ceil_div(texels, width)
-    height = max(min(max(height, 2) | 1, device.max_texture_size), height)
+    height = odd_side(ceil_div(texels, width), device.max_texture_size)
     spec = Spec(width, height, 4, np.dtype(np.uint8) if is_rgba8 else plan.dtype, is_normalised=is_rgba8)
     require_room(device, spec, plan)
     return spec, Grid(width, height, 1, channels)

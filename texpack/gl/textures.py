@@ -188,8 +188,17 @@ class Texture:
     __del__ = _drop
 
 
+def longest_side(device: Device, kind: str) -> int:
+    return device.max_3d_size if kind == "3d" else device.max_texture_size
+
+
+def odd_side(side: int, limit: int) -> int:
+    """Rounded up within the limit, as llvmpipe compiles again for a side that is a power of two."""
+    return max(min(max(side, 2) | 1, limit), side)
+
+
 def require_room(device: Device, spec: Spec, subject: Plan | str, remedy: str = "") -> None:
-    side = device.max_3d_size if spec.kind == "3d" else device.max_texture_size
+    side = longest_side(device, spec.kind)
     layers = side if spec.kind == "3d" else device.max_layers
     if spec.layers <= layers and max(spec.width, spec.height) <= side:
         return

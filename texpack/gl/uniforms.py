@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import DeviceError, InputError
-from ..shaders.programs import TYPE_PREFIXES
 from ..storage import as_array, convert
 from .state import TEXTURE_TARGETS, RawGL
 from .surfaces import Spec, Surface
@@ -27,7 +26,6 @@ OPAQUE_TYPES = {
     0x9058: "iimage2D", 0x905E: "iimage2DArray", 0x9059: "iimage3D",
     0x9063: "uimage2D", 0x9069: "uimage2DArray", 0x9064: "uimage3D",
 }  # fmt: skip
-_SUFFIXES = {"2d": "2D", "array": "2DArray", "3d": "3D"}
 _UNIFORM_TYPES = {"f": "float32", "d": "float64", "i": "int32", "I": "uint32"}
 _TEXTURE_BINDINGS = {"2d": 0x8069, "array": 0x8C1D, "3d": 0x806A}
 # A target, and what to ask for: a buffer with its start and size, or the arguments of glBindImageTexture.
@@ -52,11 +50,6 @@ def member_kind(member: Any) -> str:
     return {"Uniform": "uniform", "UniformBlock": "block", "StorageBlock": "buffer"}.get(
         type(member).__name__, ""
     )
-
-
-def opaque_type(spec: Spec, family: str) -> str:
-    """The type of "sampler" or "image" that suits this texture."""
-    return f"{TYPE_PREFIXES[spec.dtype.kind]}{family}{_SUFFIXES[spec.kind]}"
 
 
 def image_format(spec: Spec) -> str:

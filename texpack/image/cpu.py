@@ -12,18 +12,18 @@ from .geometry import TIE, Placement
 from .options import Settings
 
 _FLAT = 1e-7  # a slope that is only the error of a sine
-_PIXELS_AT_ONCE = 1 << 16
+PIXELS_AT_ONCE = 1 << 16
 # Truncating must not take a whole number that rounding errors have left just short of itself down by one.
 TRUNCATION_SLACK = 2.0**-10
 
 
 def run(frame: Frame, settings: Settings, placement: Placement) -> Array:
     """The (height, width, channels) result."""
-    width, height = placement.size
+    sampler, (width, height) = Sampler(frame, settings, placement), placement.size
     result = np.empty((height * width, settings.channels), settings.dtype)
-    for start in range(0, len(result), _PIXELS_AT_ONCE):
-        y, x = np.divmod(np.arange(start, min(start + _PIXELS_AT_ONCE, len(result))), width)
-        result[start : start + len(x)] = _stored(Sampler(frame, settings, placement).levels(x, y), settings)
+    for start in range(0, len(result), PIXELS_AT_ONCE):
+        y, x = np.divmod(np.arange(start, min(start + PIXELS_AT_ONCE, len(result))), width)
+        result[start : start + len(x)] = _stored(sampler.levels(x, y), settings)
     return result.reshape(height, width, -1)
 
 

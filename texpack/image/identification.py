@@ -12,7 +12,7 @@ from ..debug.masks import spread
 from ..errors import InputError
 from ..storage import Array, as_array, storage_type
 from .colours import YUV_SOURCES
-from .cpu import Sampler
+from .cpu import PIXELS_AT_ONCE, Sampler
 from .frames import Frame, Source
 from .geometry import Size
 from .match import Choices, Match, spell
@@ -67,9 +67,8 @@ class _Candidate(NamedTuple):
     def _levels(self, x: Array, y: Array, padding: int) -> Array:
         settings = Settings(Options(**self.options, padding=padding))
         sampler = Sampler(self.frame, settings, settings.place(self.frame.size))
-        return np.concatenate(
-            [sampler.levels(x[n : n + 65536], y[n : n + 65536]) for n in range(0, len(x), 65536)]
-        )
+        parts = (slice(start, start + PIXELS_AT_ONCE) for start in range(0, len(x), PIXELS_AT_ONCE))
+        return np.concatenate([sampler.levels(x[part], y[part]) for part in parts])
 
 
 def identify(

@@ -11,6 +11,7 @@ from math import prod
 from ..layouts.pattern import Term
 from ..layouts.planning import Plan
 from .programs import glsl_types
+from .routes import channel_by_lane, fills_lanes_in_order
 
 _INDENT = "\n    "
 
@@ -28,6 +29,7 @@ class Addressing:
         self._sides = [self.layers] * plan.is_layered + [self.height, self.width]
         self._texels = spell(plan.stream_length)
         self._channels = spell(len(plan.channels))
+        self._has_plain_lanes = fills_lanes_in_order(plan.channels)
         self._group_sizes = [*map(spell, group_sizes)]
         self._term_sizes = [
             str(term.modulus) if term.modulus else spell(size)
@@ -100,7 +102,7 @@ class Addressing:
         texel, channel = (
             _horner(digits[part], self._term_sizes[part]) for part in (slice(split), slice(split, None))
         )
-        lane = channel if self._has_plain_lanes() else f"{_vector(self._plan.channels)}[({channel}) & 3]"
+        lane = channel if self._has_plain_lanes else f"{_vector(self._plan.channels)}[({channel}) & 3]"
         layer, y, x = ["0", *_digits("position", self._sides)][-3:]
         return _INDENT.join([f"int position = {texel};", f"return ivec4({x}, {y}, {layer}, {lane});"])
 
@@ -108,8 +110,8 @@ class Addressing:
         """Statements that set the indices from `texel` and `lane`, and return whether the slot holds data."""
         position = _horner(["texel.z", "texel.y", "texel.x"][-len(self._sides) :], self._sides)
         lines, channel = [f"int position = {position};"], "lane"
-        if not self._has_plain_lanes():
-            channels = [self._plan.channels.index(n) if n in self._plan.channels else 4 for n in range(4)]
+        if not self._has_plain_lanes:
+            channels = channel_by_lane(self._plan.channels)
             lines, channel = [*lines, f"int channel = {_vector(channels)}[lane & 3];"], "channel"
         split = self._lane_terms_start()
         digits = _digits("position", self._term_sizes[:split]) + _digits(channel, self._term_sizes[split:])
@@ -129,9 +131,6 @@ class Addressing:
 
     def _lane_terms_start(self) -> int:
         return len(self._pattern.terms) - len(self._pattern.fields[3])
-
-    def _has_plain_lanes(self) -> bool:
-        return self._plan.channels == tuple(range(len(self._plan.channels)))
 
     def _group_value(self, group: int) -> str:
         places = self._groups[group]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ..errors import InputError
 from ..layouts import planning
 from ..layouts.planning import Plan
@@ -17,7 +15,7 @@ _MAX_SLOTS = 2**31 - 1
 
 
 def export(plan: Plan, part: str, dialect: Dialect = "330", name: str = "tensor") -> str:
-    if not re.fullmatch("(?!gl$|gl_)[A-Za-z](?:_?[A-Za-z0-9])*", name):
+    if not files.IDENTIFIER.fullmatch(name) or f"{name}_".startswith("gl_"):
         raise InputError(f"{name!r} cannot start a name in GLSL. Use letters, digits and single underscores.")
     if not plan.size:
         raise InputError(f"Shape {plan.shape} is empty, and has no texture to address.")

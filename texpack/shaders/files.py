@@ -17,6 +17,7 @@ HEADERS = {
     "330": "#version 330 core\n",
     "300 es": "#version 300 es\nprecision highp float;\nprecision highp int;\n",
 }
+IDENTIFIER = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9])*")  # It may be joined to another with an underscore.
 _UNIFORMS = re.compile(r"^uniform (?!highp)(\w+) ([^;]+);", re.MULTILINE)
 _INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
 

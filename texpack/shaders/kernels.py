@@ -22,7 +22,6 @@ DIALECTS = ("glsl", "tfjs")
 OUTPUT = "output"  # GLSL reserves the word, so no input has it for a name.
 
 _BY_COORDINATES = re.compile(r"\b(?:get_|locate_|index_of|RANK)")
-_IDENTIFIER = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9])*")
 
 
 class Shader(NamedTuple):
@@ -53,7 +52,7 @@ def assemble(
             if dialect == "tfjs"
             else "A kernel needs `vec4 compute(ivec3 texel)`, or `void main()` if it is a complete shader."
         )
-    if bad := [name for name in inputs if not _IDENTIFIER.fullmatch(name)]:
+    if bad := [name for name in inputs if not files.IDENTIFIER.fullmatch(name)]:
         raise InputError(f"{bad[0]!r} cannot be part of a name in GLSL. Give the input another name.")
     by_pattern = dialect == "glsl" and not _BY_COORDINATES.search(user.code)
     tensors = {

@@ -16,7 +16,7 @@ from .specialise import specialise
 
 TYPE_PREFIXES = {"f": "", "i": "i", "u": "u", "b": "b", "rgba8": ""}
 _KINDS = {"f": 0, "float16": 1, "i": 2, "u": 3}
-_SAMPLERS = {"2d": "sampler2D", "array": "sampler2DArray", "3d": "sampler3D"}
+_SUFFIXES = {"2d": "2D", "array": "2DArray", "3d": "3D"}
 
 
 class Variant(NamedTuple):
@@ -30,13 +30,18 @@ class Variant(NamedTuple):
     prefers_sampling: bool = False  # to fetching, where the source's size is a constant
 
 
+def opaque_type(value_kind: str, texture_kind: str, family: str = "sampler") -> str:
+    """The type of "sampler" or "image" that suits such a texture."""
+    return f"{TYPE_PREFIXES[value_kind]}{family}{_SUFFIXES[texture_kind]}"
+
+
 def glsl_types(plan: Plan) -> dict[str, str]:
     """What a shader calls this plan's values, its texels, its sampler and a texel's coordinates."""
     prefix = TYPE_PREFIXES[plan.dtype.kind]
     return {
         "scalar": f"{prefix.strip('i')}int" if prefix else "float",
         "vector": f"{prefix}vec4",
-        "sampler": prefix + _SAMPLERS[plan.layout.kind if plan.is_layered else "2d"],
+        "sampler": opaque_type(plan.dtype.kind, plan.layout.kind if plan.is_layered else "2d"),
         "coordinates": "ivec3" if plan.is_layered else "ivec2",
     }
 
@@ -73,7 +78,7 @@ def fragment_shader(variant: Variant, route: Route | None = None, dialect: Diale
         source_centre="vec2" if variant.source_texture == "2d" else "vec3",
         centre=f"0.5, 0.5, {0.5 * is_3d}",
         sides=f"{width}, {height}, {layers if is_3d else 1}",
-        sampler=TYPE_PREFIXES[variant.source_kind] + _SAMPLERS[variant.source_texture],
+        sampler=opaque_type(variant.source_kind, variant.source_texture),
         source_coordinates="ivec2" if variant.source_texture == "2d" else "ivec3",
         first_row_qualifier="flat in" if variant.draws_layers else "uniform",
         target_vector=f"{TYPE_PREFIXES[variant.target_kind]}vec4",

@@ -31,6 +31,15 @@ class Route(NamedTuple):
         return sum([len(step.digits) for step in self.chain])
 
 
+def fills_lanes_in_order(channels: tuple[int, ...]) -> bool:
+    return channels == tuple(range(len(channels)))
+
+
+def channel_by_lane(channels: tuple[int, ...]) -> list[int]:
+    """4 for a lane that the stream leaves out."""
+    return [channels.index(lane) if lane in channels else 4 for lane in range(4)]
+
+
 def uniforms(route: Route) -> dict[str, array[int]]:
     """The values that route_table.glsl reads."""
     digits: list[int] = []
@@ -41,7 +50,7 @@ def uniforms(route: Route) -> dict[str, array[int]]:
     target, source = route.target, route.source
     frame = [
         *(len(digits) // 4, target.width, len(target.channels), route.positions),
-        *[target.channels.index(lane) if lane in target.channels else 4 for lane in range(4)],
+        *channel_by_lane(target.channels),
         *(source.width, source.height, len(source.channels), 0),
         *(*source.channels, 0, 0, 0)[:4],
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .algebra import Scope, Sum, variable
-from .routes import Grid, Route
+from .routes import Grid, Route, fills_lanes_in_order
 
 
 class _Lane(NamedTuple):
@@ -64,7 +64,7 @@ class _Walk:
         row, x = self.scope.divmod(texel, source.width)
         layer, y = self.scope.divmod(row, source.height) if source.layers > 1 else (Sum(), row)
         lane = str(channel)
-        if source.channels != tuple(range(len(source.channels))):
+        if not fills_lanes_in_order(source.channels):
             table = sum(lane << 2 * place for place, lane in enumerate(source.channels))
             lane = f"({table}u >> 2u * (({channel}) & 3u)) & 3u"
         return _Lane(str(x), str(y), str(layer), lane, " && ".join(self.conditions) or "true")

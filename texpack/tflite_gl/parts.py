@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, InputTypeError
-from ..storage import DType, as_array, convert
+from ..storage import DType, as_array, convert, little_endian_bytes
 from ..validation import as_choice, as_integers
 from .rules import UNIFORM_FORMS
 from .schema import ACCESS_TYPES, DATA_TYPES, OBJECT_TYPES, PARAMETER_TYPES, SIZE_ARMS, Tree
@@ -48,8 +48,7 @@ def _as_bytes(data: Any, dtype: DType | None) -> bytes:
     if isinstance(data, bytes | bytearray | memoryview):
         return bytes(data)
     array = as_array(data)
-    array = array if dtype is None else convert(array, dtype)
-    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    return little_endian_bytes(array if dtype is None else convert(array, dtype))
 
 
 def _xyz(numbers: tuple[int, ...]) -> Tree:
