@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import re
 import statistics
 import time
@@ -21,6 +22,7 @@ class Row(NamedTuple):
 
 
 def _all_rows(group: Callable[[], Iterator[Row]]) -> list[Row]:
+    os.dup2(2, 1)  # MNN prints as it loads, which would break the table.
     return list(group())
 
 
