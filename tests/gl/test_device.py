@@ -4,6 +4,7 @@ import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import moderngl
 import pytest
 from helpers import assert_same_bits, run_python
 
@@ -42,6 +43,24 @@ def test_hardware_is_preferred_and_a_broken_device_is_passed_over(monkeypatch):
         tp.Device(1)
     with pytest.raises(tp.DeviceError, match=r"(?s)renders in software.*0: llvmpipe"):
         tp.Device(0, require_hardware=True)
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("newest", "asked"), [(460, [460]), (430, [460, 450, 430]), (330, [460, 450, 430, 410, 330])]
+)
+def test_the_newest_version_is_asked_for_since_nvidia_gives_no_more(monkeypatch, newest, asked):
+    create, versions = moderngl.create_context, []
+
+    def create_up_to_newest(version, **settings):
+        versions.append(version)
+        if version > newest:
+            raise Exception("eglCreateContext failed")
+        return create(330, **settings)
+
+    monkeypatch.setattr(moderngl, "create_context", create_up_to_newest)
+    with tp.Device(0):
+        assert versions == asked
 
 
 def test_two_devices_do_not_mix():

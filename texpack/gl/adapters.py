@@ -6,6 +6,7 @@ import ctypes
 import os
 import re
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _SOFTWARE = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render", "gdi generic")
 _FORCED_INDEX = "GLCONTEXT_DEVICE_INDEX"
+_OLDEST_VERSION, _NEWER_VERSIONS = 330, (460, 450, 430, 410)
 _opening = DeviceLock()
 
 
@@ -121,9 +123,7 @@ def _open(index: int) -> Adapter:
         previous, users_default = binding.current(), store.default_context
         binding.switch(previous, None)
         try:
-            context = moderngl.create_context(
-                330, standalone=True, **(egl if sys.platform == "linux" else {})
-            )
+            context = _newest_context(egl if sys.platform == "linux" else {})
             fork.note_driver_started()
             if (own := binding.current()) is None:
                 raise RuntimeError("the new context did not become current")
@@ -133,6 +133,16 @@ def _open(index: int) -> Adapter:
         finally:
             store.default_context = users_default
             binding.switch(binding.current(), previous)
+
+
+def _newest_context(settings: dict[str, Any]) -> moderngl.Context:
+    """Mesa and macOS give their newest version whatever is asked for, but NVIDIA gives exactly that one."""
+    import moderngl
+
+    for version in () if sys.platform == "darwin" else _NEWER_VERSIONS:
+        with suppress(Exception):  # A fault that is not about the version comes again below.
+            return moderngl.create_context(version, standalone=True, **settings)
+    return moderngl.create_context(_OLDEST_VERSION, standalone=True, **settings)
 
 
 def binding_of(context: moderngl.Context) -> binding.Binding:
