@@ -91,6 +91,10 @@ def fit(dump: Array, shape: Shape, layout: Layout, order: Shape | None, limit: i
     return Fit(planned, texels, order, planned == own)
 
 
+def engine_of(layout: Layout) -> str:
+    return layout.name.partition("_")[0]
+
+
 def signature(planned: Plan, shape: Shape, order: Shape | None) -> tuple[int, int, bytes]:
     """Equal where plans give the same stream. It samples a long one, as layouts differ all along."""
     return _signature(planned, transposed(shape, order) if order else ())

@@ -13,18 +13,22 @@ from ..layouts.planning import DEFAULT_LIMIT, Plan, Slot
 from ..layouts.registry import LayoutLike
 from ..layouts.shapes import ShapeLike
 from ..layouts.slots import classify, count_kinds
-from ..storage import FLOAT16, Array, Storage, bits
+from ..storage import FLOAT16, FLOAT32, Array, Storage, bits, cast
 from ..views.view import View
 from ..vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
 from . import regions
 from .causes import Cause
 from .comparison import Comparison
-from .diagnosis import diagnose
+from .diagnosis import Diagnosis, Explanation, diagnose
 from .masks import first_true, slot_kinds
 from .report import Mismatch, Report, Verdict
 from .rules import Rules, checks_padding
 
 MAX_MISMATCHES = 5
+_FLIP_HINT = (
+    "If a tool saved this dump, it may have flipped it, as RenderDoc does for OpenGL. "
+    "Then read it with flip_rows=True (--flip-rows)."
+)
 
 
 def check(
@@ -67,7 +71,10 @@ def check(
     ):
         forced = replace(plan, width=held.width, height=held.height)  # No guess is needed: the tensor knows.
         comparison = compare(texels, expected, forced, rules, may_refold=False)
-    return report_on(comparison)
+    report = report_on(comparison)
+    if held is None and any(cause.kind == "rows_flipped" for cause in report.causes):
+        return replace(report, hints=[_FLIP_HINT])
+    return report
 
 
 def compare(texels: object, expected: Array, plan: Plan, rules: Rules, may_refold: bool = True) -> Comparison:
@@ -111,9 +118,10 @@ def report_on(comparison: Comparison) -> Report:
         counts[PADDING] == 0 or not comparison.rules.checks_padding, counts[PADDING], totals[PADDING]
     )
     spare = Verdict(True, counts[SPARE], totals[SPARE])
-    explanations, mismatches, where = [], [], ""
+    explanations, mismatches, where, notes = [], [], "", _notes(comparison)
     if not (data and padding):
-        explanations = diagnose(comparison)
+        explanations, remarks = _diagnosis(comparison)
+        notes += remarks + _constant_offset(explanations)
         if slots is None:
             size = _wrong_size(comparison)
             if size.details["holds_all"]:  # Then no row has moved, whatever the surplus holds.
@@ -122,7 +130,6 @@ def report_on(comparison: Comparison) -> Report:
         else:
             mismatches = first_mismatches(comparison, slots.wrong, MAX_MISMATCHES)
             where = regions.describe(slots.wrong & (slots.kinds == DATA), plan) if not data else ""
-    notes = _notes(comparison) + _constant_offset(comparison, mismatches)
     return Report(plan, data, padding, spare, mismatches, explanations, where, notes, comparison)
 
 
@@ -177,17 +184,27 @@ def _wrong_size(comparison: Comparison) -> Cause:
     )
 
 
-def _constant_offset(comparison: Comparison, mismatches: list[Mismatch]) -> list[str]:
-    """In ascending data, adding to every value looks like a shift."""
-    offsets = {float(m.got) - float(m.wanted) for m in mismatches if m.index is not None}
-    if len(mismatches) < 2 or len(offsets) != 1 or not np.isfinite(offset := offsets.pop()) or not offset:
+def _diagnosis(comparison: Comparison) -> Diagnosis:
+    """Engines that lack integer textures hold integers as floats, with the noise of floats."""
+    found = diagnose(comparison)
+    if found.explanations or comparison.is_exact or comparison.dump.dtype.kind != "f":
+        return found
+    plan, tensor = replace(comparison.own_plan, dtype=FLOAT32), cast(comparison.tensor, FLOAT32)
+    found = diagnose(Comparison(comparison.dump, tensor, plan, comparison.rules, comparison.may_refold))
+    note = 'The dump holds fractions, so it was diagnosed as floats. To check it so, pass storage="float32".'
+    return found._replace(notes=[*found.notes, note]) if found.explanations else found
+
+
+def _constant_offset(explanations: list[Explanation]) -> list[str]:
+    """In ascending data, adding to every value looks like a shift, which is then listed too."""
+    if (
+        len(explanations) < 2
+        or (cause := explanations[0][0]).kind != "scaled"
+        or cause.details["factor"] != 1
+    ):
         return []
-    assert comparison.got is not None and comparison.slots is not None
-    is_data = comparison.slots.kinds == DATA
-    is_offset = comparison.got[is_data].astype(np.float64) - comparison.wanted[is_data] == offset
-    return [f"Every value is {abs(offset):g} too {'large' if offset > 0 else 'small'}."] * bool(
-        is_offset.all()
-    )
+    offset = cause.details["offset"]
+    return [f"Every value is {abs(offset):g} too {'large' if offset > 0 else 'small'}."]
 
 
 def _notes(comparison: Comparison) -> list[str]:

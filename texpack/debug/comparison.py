@@ -13,7 +13,7 @@ from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import FLOAT16, FLOAT32, Array, cast, convert
 from ..vocabulary import DATA, PADDING, SPARE
-from .masks import slot_kinds
+from .masks import chunks, slot_kinds
 from .rules import Rules
 from .search import Finder
 
@@ -90,6 +90,28 @@ class Comparison:
         if self.got is None or (self._changed is not None and self._changed.any()):
             return False
         return not Rules().differ(self.got, self.wanted).any()
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def largest_errors(self) -> tuple[float, float] | None:
+        """Absolute and relative, over the data. None if the dump has the wrong size."""
+        if self.is_identical:
+            return 0.0, 0.0
+        if self.got is None or self.slots is None:
+            return None
+        absolute = relative = 0.0
+        got = self.got if self.original is None else self.original
+        for values, wanted, kinds in chunks(got, self.wanted, self.slots.kinds):
+            work = np.result_type(values, wanted, FLOAT32)
+            gaps = abs(values.astype(work, copy=False) - wanted) * (kinds == DATA)
+            if np.isnan(gaps.max()):
+                is_alike = (values == wanted) | (np.isnan(values) & np.isnan(wanted)) | (kinds != DATA)
+                gaps = np.where(is_alike, 0, np.where(np.isnan(gaps), np.inf, gaps))
+            sizes = abs(wanted.astype(work, copy=False))
+            sizes[np.isinf(gaps)] = 1
+            absolute = max(absolute, float(gaps.max()))
+            relative = max(relative, float(np.fmax.reduce(gaps / np.where(sizes, sizes, np.inf), initial=0)))
+        return absolute, np.inf if absolute and not relative else relative
 
     @cached_property
     def slots(self) -> Slots | None:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
-
-from ..errors import InputError
-from ..layouts.inputs import fit_dump
-from ..layouts.planning import Plan
-from ..layouts.shapes import ceil_div
-from ..storage import STORAGE_NAMES, Array, convert
 from ..vocabulary import DATA
+from . import channels
 from .causes import Cause
+from .clues import Clues
 from .comparison import Comparison
+from .evidence import Variety
 from .hypotheses import Hypotheses
-from .masks import first_true, spread
+from .noise import FLOOR, Gauge
+from .readings import readings
+from .residues import dirt_cause
 from .stories import Story
-from .trial import Finding, Trial, dirt_cause
+from .trial import Finding, Trial
 
 Explanation = tuple[Cause, ...]
 
@@ -28,135 +26,132 @@ _MAX_ALTERNATIVES = 3
 # Slots that confirmations may visit in all. A large dump gets a few, and so only its first explanation.
 _BUDGET = 1 << 22
 _MIN_CONFIRMATIONS, _MAX_CONFIRMATIONS = 4, 60
+_OF_VALUE = {"scaled", "clamped", "non_finite"}
 
 
-def diagnose(comparison: Comparison) -> list[Explanation]:
-    """The best explanation, and any others that are as simple and account for as much."""
+class Diagnosis(NamedTuple):
+    explanations: list[Explanation]  # the best, and any others that are as simple and account for as much
+    notes: list[str]
+
+
+def diagnose(comparison: Comparison) -> Diagnosis:
     if not comparison.own_plan.size or not comparison.dump.size:
-        return []
+        return Diagnosis([], [])
     if (slots := comparison.slots) is not None and not slots.counts[DATA]:  # Only the padding is wrong.
         got = comparison.got if comparison.original is None else comparison.original
         assert got is not None
-        return [(dirt_cause(got.reshape(-1, comparison.plan.lanes), slots.wrong),)]
-    is_large = comparison.dump.size > _BUDGET
-    attempts = min(max(_BUDGET // comparison.dump.size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)
-    confirmed: list[Finding] = []
-    for faults, screened in _screened_by_faults(comparison):
-        for finding, trial in screened[:attempts]:
-            confirmed += filter(None, [trial.confirm(finding)])
-            if confirmed and is_large:
-                return _best(confirmed)
-        attempts = max(attempts - len(screened), 0)
-        if any(finding.faults <= faults for finding in confirmed):
-            break
-    return _best(confirmed)
+        return Diagnosis([(dirt_cause(got.reshape(-1, comparison.plan.lanes), slots.wrong),)], [])
+    variety = Variety.of(comparison.tensor)
+    search = _Search(comparison.dump.size)
+    search.run(list(readings(comparison, variety)))
+    if not (best := _best(search.findings)):
+        is_blind = search.has_weak_findings or (variety.share >= 0.9 and not variety.is_varied)
+        return Diagnosis([], [variety.doubt()] if is_blind else [])
+    noise, notes = best[0].noise, []
+    if noise.level and best[0].causes[0].kind != "rounding_noise":
+        half = ", and float16 holds every value" if noise.is_half else ""
+        notes.append(
+            f"Apart from that, the values differ by rounding noise, within {noise.describe()}{half}."
+        )
+    return Diagnosis([finding.causes for finding in best], notes)
 
 
-def _screened_by_faults(comparison: Comparison) -> Iterator[tuple[int, list[tuple[Finding, Trial]]]]:
-    """What survives a sample, by its number of faults. A sample may reveal more than the story began with."""
-    readings = list(_readings(comparison))
-    survivors: dict[int, list[tuple[Finding, Trial]]] = defaultdict(list)
-    for faults in range(_MAX_FAULTS + 1):
-        for hypotheses, trial in readings:
-            if 0 <= (left := faults - len(hypotheses.plain.premises)) <= 2:
-                for finding in filter(None, map(trial.screen, hypotheses.with_faults(left))):
-                    survivors[finding.faults].append((finding, trial))
-        yield faults, sorted(survivors[faults], key=lambda entry: _rank(entry[0]))
+class _Search:
+    """Goes through the stories by their number of faults. A sample may reveal more than a story began with."""
+
+    def __init__(self, size: int) -> None:
+        self.is_large = size > _BUDGET
+        self.attempts = min(max(_BUDGET // size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)
+        self.waiting: list[tuple[Finding, Trial]] = []
+        self.seen: set[tuple[Cause, ...]] = set()
+        self.findings: list[Finding] = []
+        self.has_weak_findings = False
+
+    def run(self, all_readings: list[tuple[Clues, Trial]]) -> None:
+        searches = [(Hypotheses(clues), trial) for clues, trial in all_readings]
+        for faults in range(_MAX_FAULTS + 1):
+            for stories, trial in _batches(searches, faults):
+                self.waiting += [(found, trial) for story in stories for found in trial.screen(story)]
+                if self.is_large or trial.fitted:
+                    self._confirm(faults + (self.is_large and faults == 0) + bool(trial.fitted))
+                    if self.is_large and self._is_settled(_MAX_FAULTS + 2 if faults else 0, faults):
+                        return
+            self._confirm(faults)
+            if self._is_settled(faults, faults):
+                return
+
+    def _confirm(self, faults: int) -> None:
+        ready = [entry for entry in self.waiting if entry[0].faults <= faults]
+        self.waiting = [entry for entry in self.waiting if entry[0].faults > faults]
+        if not ready:
+            return
+        quietest = min(found.noise for found, _ in ready)
+        ready.sort(key=lambda entry: (entry[0].noise.is_far_above(quietest), *_rank(entry[0])))
+        for found, trial in ready:
+            if self.attempts and found.causes not in self.seen and self._could_matter(found):
+                self.attempts -= 1
+                self.seen.add(found.causes)
+                for confirmed in trial.confirm(found):
+                    self.has_weak_findings |= confirmed.is_weak
+                    self.findings += [] if confirmed.is_weak else [confirmed]
+
+    def _could_matter(self, screened: Finding) -> bool:
+        return all(
+            known.noise.is_far_above(screened.noise)
+            or (not self.is_large and screened.faults <= known.faults)
+            for known in self.findings
+        )
+
+    def _is_settled(self, most_faults: int, searched: int) -> bool:
+        """In smooth data, or with small factors, a fault can pass for noise. So noise gets a second look."""
+        return any(
+            found.faults <= most_faults and (searched > 0 or found.noise.level <= FLOOR)
+            for found in self.findings
+        )
 
 
-def _rank(finding: Finding) -> tuple[int, float]:
-    return finding.faults, -finding.coverage
+def _batches(
+    searches: list[tuple[Hypotheses, Trial]], faults: int
+) -> Iterator[tuple[Iterable[Story], Trial]]:
+    for hypotheses, trial in searches:
+        if 0 <= (left := faults - len(hypotheses.plain.premises)) <= 2:
+            yield from ((stories, trial) for stories in hypotheses.with_faults(left))
+        plain = hypotheses.plain
+        if faults == 1 and trial.unharmed is not None:
+            for cause, tensor, fitted in channels.scalings(plain.got, hypotheses.clues.tensor, plain.plan):
+                gauge = Gauge.of(tensor, trial.rules)
+                yield (
+                    [replace(plain, premises=(cause,))],
+                    replace(trial, source=tensor, gauge=gauge, fitted=fitted),
+                )
 
 
-def _best(findings: list[Finding]) -> list[Explanation]:
-    by_kinds: dict[frozenset[str], Explanation] = {}
-    ranked = sorted(findings, key=_rank)
-    for finding in ranked:
-        # A wrong stride often amounts to some other layout, and is then the more useful thing to hear.
-        is_stride = [cause.kind for cause in finding.causes] == ["row_stride"] and finding.faults == 1
-        if _rank(finding) == _rank(ranked[0]) or (is_stride and ranked[0].causes[0].kind == "other_layout"):
-            by_kinds.setdefault(frozenset(cause.kind for cause in finding.causes), finding.causes)
+def _rank(finding: Finding) -> tuple[int, float, bool, int, bool]:
+    story = finding.story
+    is_of_value = finding.causes[0].kind in _OF_VALUE if finding.causes else False
+    return finding.faults, -finding.coverage, not story.has_own_extent, story.rarity, is_of_value
+
+
+def _best(findings: list[Finding]) -> list[Finding]:
+    if not findings:
+        return []
+    quietest = min(finding.noise for finding in findings)
+    first, *others = sorted(
+        (found for found in findings if not found.noise.is_far_above(quietest)), key=_rank
+    )
+    by_kinds: dict[frozenset[str], Finding] = {}
+    for finding in (first, *(other for other in others if _is_worth_hearing(other, first))):
+        by_kinds.setdefault(frozenset(cause.kind for cause in finding.causes), finding)
     return list(by_kinds.values())[:_MAX_ALTERNATIVES]
 
 
-def _readings(comparison: Comparison) -> Iterator[tuple[Hypotheses, Trial]]:
-    """The dump as it was given, and its bytes read in other ways where that gives likely values."""
-    dump, plan = comparison.dump, comparison.own_plan
-    if comparison.is_exact:
-        yield _reading(comparison, comparison.values, ())
-    if dump.dtype.kind == "b":
-        return
-    memory = np.ascontiguousarray(dump, dump.dtype.newbyteorder("="))
-    swapped = Cause("byte_order", "The bytes of each value are reversed: the dump has the other byte order.")
-    options = [(memory.dtype.newbyteorder("S"), swapped)] * (memory.itemsize > 1)
-    for dtype in map(np.dtype, dict.fromkeys((plan.dtype.name, *STORAGE_NAMES, "float64"))):
-        if dtype != memory.dtype:
-            sentence = f"The dump's bytes are {dtype} values, but were read as {memory.dtype}."
-            options.append((dtype, Cause("wrong_dtype", sentence, {"dtype": dtype.name})))
-    for dtype, cause in options:
-        if memory.nbytes % dtype.itemsize == 0:
-            keeps_extent = memory.ndim >= 3 and memory.shape[-1] * memory.itemsize // dtype.itemsize in (
-                plan.lanes,
-                4,
-            )
-            values = (memory if keeps_extent else memory.reshape(-1)).view(dtype)
-            if _is_likely(values, comparison) and _differs_from(values, memory):
-                with suppress(InputError):  # The texel type cannot hold them.
-                    yield _reading(comparison, convert(values, plan.dtype), (cause,))
-
-
-def _differs_from(values: Array, dump: Array) -> bool:
-    """Small integers read the same whether they are signed or not."""
-    sample = spread(dump.size, 512)
-    return values.size != dump.size or not np.array_equal(values.flat[sample], dump.flat[sample])
-
-
-def _is_likely(values: Array, comparison: Comparison) -> bool:
-    """Whether the dump has a possible size, and values about as large as the tensor's."""
-    tensor = comparison.tensor
-    if not tensor.size <= values.size <= 64 * max(tensor.size, 16):
+def _is_worth_hearing(other: Finding, first: Finding) -> bool:
+    kinds, best = [cause.kind for cause in other.causes], first.causes[0].kind
+    if other.faults != first.faults:
         return False
-    with np.errstate(all="ignore"):
-        ours, theirs = (
-            abs(array.flat[spread(array.size, 512)].astype(np.float64)) for array in (tensor, values)
-        )
-    ours, theirs = ours[(ours > 0) & np.isfinite(ours)], theirs[theirs > 0]
-    if not ours.size or not theirs.size:
-        return False
-    return bool(np.mean((theirs >= ours.min() / 2) & (theirs <= ours.max() * 2)) >= 0.75)
-
-
-def _reading(comparison: Comparison, values: Array, premises: Explanation) -> tuple[Hypotheses, Trial]:
-    own = comparison.own_plan
-    plan, got = _framed(values, own, comparison.may_refold)
-    is_right = None
-    if not premises and comparison.slots is not None:
-        kinds, is_wrong = (
-            array.reshape(got.shape) for array in (comparison.slots.kinds, comparison.slots.wrong)
-        )
-        is_right, suspects = (kinds == DATA) & ~is_wrong, _some_of(is_wrong.reshape(-1))
-    else:
-        suspects = spread(got.size, 32)
-    hypotheses = Hypotheses(Story(got, plan, premises), values, own, comparison.finder, suspects)
-    return hypotheses, Trial(comparison.source, comparison.rules, is_right, suspects)
-
-
-def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
-    try:
-        plan, texels = fit_dump(values, own, may_refold, is_compared=True)
-    except InputError:
-        plan, texels = own, values.reshape(-1)[: values.size - values.size % own.lanes]
-    return plan, texels.reshape(-1, plan.lanes)
-
-
-def _some_of(mask: Array) -> Array:
-    """A few true positions from each sixteenth of the mask."""
-    length = ceil_div(mask.size, 16)
-    return np.array(
-        [
-            start + step
-            for start in range(0, mask.size, length)
-            for step in first_true(mask[start : start + length], 3)
-        ],
-        int,
-    )
+    # A wrong stride often amounts to another layout or shape, and an offset in ascending data to a shift.
+    if (kinds == ["row_stride"] and best in ("other_layout", "other_shape")) or (
+        kinds == ["shifted"] and best == "scaled"
+    ):
+        return True
+    return _rank(other)[:3] == _rank(first)[:3] and other.story.rarity <= max(first.story.rarity, 1)

@@ -1,7 +1,8 @@
-"""Whole-texture masks, made with the reference."""
+"""Whole-texture masks, and ways to visit large arrays in parts."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import Array
 from ..vocabulary import DATA, PADDING
+
+CHUNK = 1 << 16  # Small enough for the cache, and for a hopeless pass to end early.
 
 
 def slot_kinds(plan: Plan, is_known: Array | None = None) -> Array:
@@ -52,3 +55,31 @@ def spread(count: int, most: int) -> Array:
     if count <= 2 * most:
         return np.arange(count)
     return np.union1d(np.arange(most // 8), np.random.default_rng(0).integers(0, count, most))
+
+
+def some_of(mask: Array, most: int) -> Array:
+    """About `most` of the flat positions that are true, from all over the mask."""
+    flat = mask.reshape(-1)
+    count = int(np.count_nonzero(flat))
+    if count > max(CHUNK, 16 * most):
+        positions = np.sort(np.random.default_rng(0).integers(0, flat.size, most * flat.size // count))
+        return positions[flat[positions]]
+    positions = np.flatnonzero(flat)
+    return positions if count <= most else positions[spread(count, most)]
+
+
+def chunks(*arrays: Array) -> Iterator[list[Array]]:
+    """Arrays of one size, flat and side by side."""
+    flats = [array.reshape(-1) for array in arrays]
+    for start in range(0, flats[0].size, CHUNK):
+        yield [flat[start : start + CHUNK] for flat in flats]
+
+
+def by_chunks(function: Callable[..., Array], *arrays: Array) -> Array:
+    """`function(*arrays)` for one that works slot by slot, without its large temporaries."""
+    if arrays[0].size <= CHUNK:
+        return function(*arrays)
+    result = np.empty(arrays[0].shape, function(*(array.flat[:1] for array in arrays)).dtype)
+    for target, *parts in chunks(result, *arrays):
+        target[:] = function(*parts)
+    return result

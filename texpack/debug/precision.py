@@ -10,10 +10,10 @@ import numpy as np
 from ..storage import FLOAT16, FLOAT32, Array, bits
 from ..vocabulary import plural
 from .causes import Cause
+from .masks import chunks
 
-_HALF_MAX, _HALF_TINY, _HALF_STEP = 65504.0, 2.0**-14, 2.0**-24
+HALF_MAX, HALF_TINY, _HALF_STEP = 65504.0, 2.0**-14, 2.0**-24
 _FLOAT_TINY = 2.0**-126
-_CHUNK = 1 << 16  # Small enough for the cache, and for a hopeless pass to end early.
 
 _Rounding = Callable[[Array], Array]
 
@@ -25,20 +25,16 @@ def number_causes(got: Array, source: Array, is_data: Array, is_wrong: Array) ->
         return None
     is_half = got.dtype == FLOAT16
     roundings = [("", None)] * (not is_half) + [("to nearest", _nearest), ("toward zero", _truncated)]
-    flats = [array.reshape(-1) for array in (got, source, is_data, is_wrong)]
     for name, rounding in roundings:
         counts: Counter[str] = Counter()
         with np.errstate(all="ignore"):
-            chunks = (
-                [flat[start : start + _CHUNK] for flat in flats] for start in range(0, got.size, _CHUNK)
-            )
-            if all(_tally(counts, rounding, *chunk) for chunk in chunks):
+            if all(_tally(counts, rounding, *chunk) for chunk in chunks(got, source, is_data, is_wrong)):
                 return _causes(counts, name, is_half)
     return None
 
 
 def _is_plainly_different(got: float, wanted: float) -> bool:
-    return abs(wanted) <= _HALF_MAX and not abs(got - wanted) <= abs(wanted) / 1024 + _HALF_TINY
+    return abs(wanted) <= HALF_MAX and not abs(got - wanted) <= abs(wanted) / 1024 + HALF_TINY
 
 
 def _tally(counts: Counter[str], rounding: _Rounding | None, *arrays: Array) -> bool:
@@ -47,7 +43,7 @@ def _tally(counts: Counter[str], rounding: _Rounding | None, *arrays: Array) -> 
     is_data, is_wrong = arrays[2:]
     size = abs(source)
     if rounding:  # Most values are normal in float16, and need only the rounding of their bits.
-        is_normal = (size >= _HALF_TINY) & (size <= _HALF_MAX)
+        is_normal = (size >= HALF_TINY) & (size <= HALF_MAX)
         if (is_data & is_normal & (bits(got) != _round_bits(bits(source), rounding is _nearest))).any():
             return False
         counts["half_precision"] += int(np.count_nonzero(is_wrong & is_normal))
@@ -57,9 +53,9 @@ def _tally(counts: Counter[str], rounding: _Rounding | None, *arrays: Array) -> 
         )
     is_zero, is_nan = got == 0, np.isnan(got) & np.isnan(source)
     effects = {"nan_rewritten": is_nan, "zero_sign": is_zero & (size == 0)}
-    effects["flush_to_zero"] = is_zero & (size > 0) & (size < (_HALF_TINY if rounding else _FLOAT_TINY))
-    if rounding and (is_large := size > _HALF_MAX).any():
-        effects["half_overflow"] = is_large & np.isin(got * np.sign(source), (_HALF_MAX, np.inf))
+    effects["flush_to_zero"] = is_zero & (size > 0) & (size < (HALF_TINY if rounding else _FLOAT_TINY))
+    if rounding and (is_large := size > HALF_MAX).any():
+        effects["half_overflow"] = is_large & np.isin(got * np.sign(source), (HALF_MAX, np.inf))
     is_special = np.logical_or.reduce(list(effects.values()))
     if ((is_data & (got != rounding(source)) if rounding else is_wrong) & ~is_special).any():
         return False
@@ -75,9 +71,15 @@ def _causes(counts: Counter[str], rounding: str, is_half: bool) -> list[Cause]:
         sentence = f"The values passed through float16, rounding {rounding}; {lost} lost precision."
         sentence += ' If that is meant, pass storage="float16" (--storage).' * (not is_half)
         causes.append(Cause("half_precision", sentence, {"rounding": rounding, "count": lost}))
+    return causes + counted(counts, is_rounded=bool(rounding))
+
+
+def counted(counts: Counter[str], is_rounded: bool) -> list[Cause]:
+    """A cause for each habit of GPUs that some values met."""
+    causes = []
     for kind, noun, what in (
         ("half_overflow", "value", "overflowed float16, which ends at 65504"),
-        ("flush_to_zero", "tiny value" if rounding else "denormal", "flushed to zero"),
+        ("flush_to_zero", "tiny value" if is_rounded else "denormal", "flushed to zero"),
         ("nan_rewritten", "NaN", "came back with other bits; equal_nan=True allows that"),
         ("zero_sign", "zero", "changed sign; equal_zeros=True allows that"),
     ):
@@ -86,10 +88,23 @@ def _causes(counts: Counter[str], rounding: str, is_half: bool) -> list[Cause]:
     return causes
 
 
-def could_be_half_of(got: Array, wanted: Array) -> Array:
-    with np.errstate(all="ignore"):
-        matches: Array = (got == _nearest(wanted)) | (got == _truncated(wanted))
-    return matches
+def habits(got: Array, wanted: Array, is_wrong: Array) -> list[Cause]:
+    """Those that can be told from the rounding noise around them."""
+    counts: Counter[str] = Counter()
+    tiny = np.finfo(got.dtype).tiny
+    for values, right, is_chosen in chunks(got, wanted, is_wrong):
+        counts["nan_rewritten"] += int(np.count_nonzero(is_chosen & np.isnan(values)))
+        if (is_tiny := (abs(right) < tiny) & (right != 0)).any():
+            counts["flush_to_zero"] += int(np.count_nonzero(is_chosen & is_tiny & (values == 0)))
+            counts["kept"] += int(np.count_nonzero(is_tiny & (values != 0)))
+    if counts["kept"]:
+        del counts["flush_to_zero"]
+    return counted(counts, is_rounded=got.dtype == FLOAT16)
+
+
+def are_halves(values: Array) -> bool:
+    """Whether float16 holds every one of these floats."""
+    return bool(np.array_equal(_nearest(values), values, equal_nan=True))
 
 
 def _round_bits(words: Array, to_nearest: bool) -> Array:
@@ -105,5 +120,5 @@ def _nearest(values: Array) -> Array:
 
 def _truncated(values: Array) -> Array:
     normal = _round_bits(bits(values), to_nearest=False).view(FLOAT32)
-    result = np.where(abs(values) < _HALF_TINY, np.trunc(values / _HALF_STEP) * _HALF_STEP, normal)
-    return np.where(np.isinf(values), values, np.clip(result, -_HALF_MAX, _HALF_MAX))
+    result = np.where(abs(values) < HALF_TINY, np.trunc(values / _HALF_STEP) * _HALF_STEP, normal)
+    return np.where(np.isinf(values), values, np.clip(result, -HALF_MAX, HALF_MAX))

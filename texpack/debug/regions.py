@@ -95,22 +95,22 @@ def fill_of(got: Array, is_wrong: Array) -> Array | None:
     )
     # One stray value is no fill, unless it is zero; nor is one stray texel.
     values = len(set(bits(fill).tolist()))
-    if (bits(fill).any() and count < 2 * values) or (is_wrong & ~_is_fill(got, fill)).any():
+    if (bits(fill).any() and count < 2 * values) or (is_wrong & ~is_fill(got, fill)).any():
         return None
     return fill
 
 
-def _is_fill(got: Array, fill: Array) -> Array:
+def is_fill(got: Array, fill: Array) -> Array:
     is_uniform = (bits(fill) == bits(fill)[0]).all()
-    is_fill: Array = bits(got) == (bits(fill)[0] if is_uniform else bits(fill))
-    return is_fill
+    matches: Array = bits(got) == (bits(fill)[0] if is_uniform else bits(fill))
+    return matches
 
 
 def unwritten(got: Array, is_data: Array, is_wrong: Array, plan: Plan) -> Cause | None:
     """A run of the stream, a box of the texture or a box of the tensor that holds nothing but a fill."""
     if (fill := fill_of(got, is_wrong)) is None:
         return None
-    is_written = is_data & ~_is_fill(got, fill)
+    is_written = is_data & ~is_fill(got, fill)
     shown = [str(value) for value in fill]
     value = shown[0] if len(set(shown)) == 1 else f"({', '.join(shown)})"
     if not is_written.any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -16,6 +17,7 @@ from ..storage import Array
 from ..vocabulary import plural
 from .candidates import AXIS_ORDERS
 from .causes import Cause
+from .masks import CHUNK
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,7 @@ class Remap:
         before = max(-self.offset - sum(min(reach, 0) for reach in reaches), 0)
         after = max(self.offset + sum(max(reach, 0) for reach in reaches) + 1 - source.size, 0)
         if before + after > 2 * source.size:
-            sources, is_known = self.sources(np.arange(length), source.size)
-            return np.where(is_known, source[sources], source.dtype.type(0))
+            return _looked_up(self, source, length)
         padded = np.pad(source, (before, after)) if before + after else source
         byte_strides = [stride * padded.strides[0] for stride in self.strides]
         result = np.zeros(self.sizes, source.dtype)
@@ -64,6 +65,30 @@ class Remap:
     @property
     def _limits(self) -> Shape:
         return (*self.sizes[:-1], self.columns or self.sizes[-1])
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A remap that no strides describe. `where` gives the source of each position, or -1."""
+
+    cause: Cause
+    where: Callable[[Array], Array]
+
+    def sources(self, positions: Array, count: int) -> tuple[Array, Array]:
+        sources = self.where(positions)
+        is_known = (sources >= 0) & (sources < count)
+        return sources * is_known, is_known
+
+    def apply(self, source: Array, length: int) -> Array:
+        return _looked_up(self, source, length)
+
+
+def _looked_up(remap: Remap | Lookup, source: Array, length: int) -> Array:
+    result = np.zeros(length, source.dtype)
+    for start in range(0, length, CHUNK):
+        sources, is_known = remap.sources(np.arange(start, min(start + CHUNK, length)), source.size)
+        np.copyto(result[start : start + CHUNK], source[sources], where=is_known)
+    return result
 
 
 def resized(flat: Array, length: int) -> Array:
@@ -86,6 +111,17 @@ def mirrored(shape: Shape, axis: int) -> Remap:
         shape,
         tuple(strides),
         offset,
+    )
+
+
+def repeated(shape: Shape, axis: int, index: int) -> Remap:
+    strides = row_major_strides(shape)
+    offset, strides[axis] = index * strides[axis], 0
+    sentence = (
+        f"Index {index} of axis {axis} stands in for all {shape[axis]}: the index along that axis is ignored."
+    )
+    return Remap(
+        Cause("axis_repeated", sentence, {"axis": axis, "index": index}), shape, tuple(strides), offset
     )
 
 

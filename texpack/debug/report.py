@@ -53,6 +53,7 @@ class Report:
     where: str
     notes: list[str]
     _comparison: Comparison
+    hints: list[str] = field(default_factory=list, kw_only=True)
 
     @property
     def ok(self) -> bool:
@@ -61,6 +62,18 @@ class Report:
     @property
     def causes(self) -> list[Cause]:
         return list(dict.fromkeys(cause for explanation in self.explanations for cause in explanation))
+
+    @property
+    def max_abs_error(self) -> float | None:
+        """The largest `abs(got - wanted)` in the data. None if the dump has the wrong size."""
+        errors = self._comparison.largest_errors
+        return errors and errors[0]
+
+    @property
+    def max_rel_error(self) -> float | None:
+        """The largest `abs(got - wanted) / abs(wanted)`. Expected zeros count only if nothing else is wrong."""
+        errors = self._comparison.largest_errors
+        return errors and errors[1]
 
     def __bool__(self) -> bool:
         return self.ok
@@ -76,6 +89,11 @@ class Report:
             f"{'PASSED' if self.ok else 'FAILED'} {self.plan.title}: {self._verdicts()}",
             *self.diagnosis(),
         ]
+        lines += [f"Hint: {hint}" for hint in self.hints]
+        if not self.ok and self.max_abs_error is not None:
+            lines.append(
+                f"Largest error: {self.max_abs_error:.3g} absolute, {self.max_rel_error:.3g} relative"
+            )
         if self.mismatches:
             lines += ["First mismatches:", *(f"  {mismatch}" for mismatch in self.mismatches)]
         return "\n".join(lines + [f"Note: {note}" for note in self.notes])
@@ -132,6 +150,8 @@ class Report:
             ],
             "explanations": [[cause.kind for cause in explanation] for explanation in self.explanations],
             "where": self.where,
+            "max_abs_error": _for_json(self.max_abs_error),
+            "max_rel_error": _for_json(self.max_rel_error),
             "mismatches": [
                 {
                     "index": m.index,
@@ -143,4 +163,9 @@ class Report:
                 for m in self.mismatches
             ],
             "notes": list(self.notes),
+            "hints": list(self.hints),
         }
+
+
+def _for_json(error: float | None) -> float | str | None:
+    return "inf" if error == float("inf") else error

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..storage import Array, bits
 from ..validation import as_choice, as_whole
+from .masks import by_chunks
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,14 @@ class Rules:
 
     def differ(self, got: Array, wanted: Array) -> Array:
         """Both have one shape and one type."""
+        if self.has_tolerance or self.equal_nan or self.equal_zeros:
+            return by_chunks(self._differ_in_value, got, wanted)
         differs: Array = bits(got) != bits(wanted)
-        if (self.has_tolerance or self.equal_nan or self.equal_zeros) and differs.any():
-            differs[differs] = ~self._are_close(got[differs], wanted[differs])
         return differs
+
+    def _differ_in_value(self, got: Array, wanted: Array) -> Array:
+        differs: Array = bits(got) != bits(wanted)
+        return differs & ~self._are_close(got, wanted) if differs.any() else differs
 
     def is_dirty(self, padding: Array) -> Array:
         """No tolerance applies to padding, which is written and not computed."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..storage import FLOAT16, FLOAT32, Array, bits, convert
+from ..storage import FLOAT32, Array, bits
 
 MAX_HITS = 4
 _CHUNK = 1 << 17  # small enough to stay in the cache while every value is looked for
@@ -29,8 +29,10 @@ class Finder:
                     hits += (start + np.flatnonzero(chunk == key)[: MAX_HITS - len(hits)]).tolist()
         return [self._hits[key] for key in keys]
 
-    def find_as_half(self, values: Array) -> list[list[int]]:
-        """The same for values that passed through float16, in a tensor small enough to round quickly."""
-        if values.dtype != FLOAT32 or self._flat.size > 8 * _CHUNK or (bits(values) & 0x1FFF).any():
+    def find_nearest(self, values: Array) -> list[list[int]]:
+        """The same for values with noise, in a tensor so small that the nearest few may hold the right one."""
+        flat = self._tensor.reshape(-1)
+        if flat.dtype.kind != "f" or flat.size > 8 * _CHUNK:
             return [[] for _ in values]
-        return Finder(convert(self._tensor, FLOAT16)).find(convert(values, FLOAT16))
+        flat, count = flat.astype(FLOAT32, copy=False), min(MAX_HITS, flat.size)
+        return [np.argpartition(abs(flat - value), count - 1)[:count].tolist() for value in values]

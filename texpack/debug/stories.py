@@ -13,7 +13,7 @@ from ..storage import Array
 from ..vocabulary import DATA
 from .causes import Cause
 from .masks import slot_kinds
-from .remaps import Remap, resized
+from .remaps import Lookup, Remap, resized
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,10 @@ class Story:
     got: Array  # (texels, lanes)
     plan: Plan
     premises: tuple[Cause, ...] = ()  # what it takes to read the dump this way at all
-    before: Remap | None = None
-    after: tuple[Remap, ...] = ()
+    before: Remap | Lookup | None = None
+    after: tuple[Remap | Lookup, ...] = ()
+    has_own_extent: bool = True  # The dump is as wide and high as this story would make it.
+    rarity: int = 0  # Of stories that fit alike, the least rare comes first.
 
     @property
     def causes(self) -> tuple[Cause, ...]:

@@ -1,0 +1,150 @@
+"""Stories of a shift or a stride, in the texture or in the tensor.
+
+Their sizes come from three places: the usual suspects; single values that turn up elsewhere, which works
+among other faults; and the sieve, which works on any data, but must read the whole dump.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from ..layouts import steps
+from ..layouts.shapes import ceil_div
+from ..layouts.slots import classify, slots_of
+from ..reference.packing import decode
+from ..storage import Array
+from ..vocabulary import DATA
+from . import remaps, sieve
+from .clues import Clues
+from .remaps import Lookup, Remap
+from .stories import Story
+
+_NEAR = (1, -1, 2, -2, 3, -3, 4, -4, 8, -8)
+_ALIGNMENTS = (2, 4, 8, 16, 32, 64, 256)
+
+_Flips = tuple[Remap | Lookup, ...]
+_Pairs = list[tuple[int, int]]  # a place, and the place where its value belongs
+_Strides = Iterable[tuple[int, bool]]  # each with whether the writer or the reader used it
+
+
+def guessed(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Story]:
+    """A move that comes between these flips."""
+    plan, count, (slots, elements) = clues.plain.plan, clues.plain.slot_count, clues.strays
+    places = _undo(later, slots, count)
+    pairs = _zip(places, _undo(earlier, slots_of(plan, elements), count))
+    # With lanes swapped as well, a clue is off by less than a texel.
+    texel_pairs = [(slot - slot % plan.lanes, home - home % plan.lanes) for slot, home in pairs]
+    row = clues.own_plan.width * plan.lanes
+    strides = _strides(pairs + texel_pairs, row, plan.lanes, count) if row < count else []
+    yield from _in_texture(clues, earlier, later, _shifts(pairs + texel_pairs, count, [row]), strides)
+    if not earlier:
+        kinds, places = classify(plan, places)
+        pairs = _zip(places[kinds == DATA], elements[kinds == DATA])
+        by_row = {row: _strides(pairs, row, 1, plan.size) for row in _rows(clues)}
+        yield from _in_tensor(clues, later, _shifts(pairs, plan.size, list(plan.shape[-1:])), by_row)
+
+
+def sifted_in_texture(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Story]:
+    wanted, kinds = (array.reshape(-1) for array in replace(clues.plain, after=earlier).predict(clues.tensor))
+    got, is_data, row = _unflipped(clues, later), kinds == DATA, clues.own_plan.width * clues.plain.plan.lanes
+    strides = sieve.strides(got, wanted, is_data, row, clues.gauge) if row < got.size else []
+    yield from _in_texture(clues, earlier, later, sieve.shifts(got, wanted, is_data, clues.gauge), strides)
+
+
+def sifted_in_tensor(clues: Clues, later: _Flips = ()) -> Iterator[Story]:
+    plan, wanted = clues.plain.plan, clues.tensor.reshape(-1)
+    got = decode(_unflipped(clues, later).reshape(plan.texels_shape), plan).reshape(-1)
+    by_row = {row: sieve.strides(got, wanted, None, row, clues.gauge) for row in _rows(clues)}
+    yield from _in_tensor(clues, later, sieve.shifts(got, wanted, None, clues.gauge), by_row)
+
+
+def shifted_too(clues: Clues, story: Story) -> Iterator[Story]:
+    """A shift on top of another layout, or another order of the axes."""
+    slots, elements = clues.strays
+    if story.got.size != clues.plain.got.size or not slots.size:
+        return
+    if story.before:
+        if (order := (story.before.cause or story.premises[-1]).details.get("order")) is None:
+            return
+        elements = steps.follow(steps.untransposed(clues.own_plan.shape, order), elements)[0]
+    by, votes = Counter((slots - slots_of(story.plan, elements)).tolist()).most_common(1)[0]
+    if votes >= 2 and 0 < abs(by) <= story.slot_count // 2:
+        for shift in _both_shifts(story.slot_count, by, "slot", story.plan.lanes):
+            yield replace(story, after=(shift,))
+
+
+def padded_rows(clues: Clues) -> Iterator[Story]:
+    """A dump that is too long may have a row pitch. The last row may lack its padding."""
+    plan, size = clues.own_plan, clues.plain.got.size
+    rows, row = plan.layers * plan.height, plan.width * plan.lanes
+    for stride, rest in {divmod(size, rows), divmod(size - row, max(rows - 1, 1))}:
+        if stride > row and rows > 1 and not rest:
+            yield replace(clues.plain, after=(remaps.restrided(rows * row, row, stride, True, plan.lanes),))
+
+
+def _in_texture(
+    clues: Clues, earlier: _Flips, later: _Flips, shifts: list[int], strides: _Strides
+) -> Iterator[Story]:
+    count, lanes = clues.plain.slot_count, clues.plain.plan.lanes
+    moves = [remaps.restrided(count, clues.own_plan.width * lanes, *stride, lanes) for stride in strides]
+    moves += [shift for by in shifts for shift in _both_shifts(count, by, "slot", lanes)]
+    return (replace(clues.plain, after=(*earlier, move, *later)) for move in moves)
+
+
+def _in_tensor(
+    clues: Clues, later: _Flips, shifts: list[int], by_row: dict[int, list[tuple[int, bool]]]
+) -> Iterator[Story]:
+    size = clues.plain.plan.size
+    moves = [remaps.restrided(size, row, *stride) for row, strides in by_row.items() for stride in strides]
+    moves += [shift for by in shifts for shift in _both_shifts(size, by, "element")]
+    return (replace(clues.plain, before=move, after=later) for move in moves)
+
+
+def _both_shifts(count: int, by: int, unit: str, lanes: int = 1) -> list[Remap]:
+    """One that wraps is named by the shorter way round."""
+    shortest = by if abs(by) <= count // 2 else by - count * (1 if by > 0 else -1)
+    return [remaps.shifted(count, shortest, True, unit, lanes), remaps.shifted(count, by, False, unit, lanes)]
+
+
+def _rows(clues: Clues) -> list[int]:
+    shape = clues.own_plan.shape
+    rows = dict.fromkeys(prod(shape[axis:]) for axis in range(len(shape) - 1, 0, -1))
+    return [row for row in rows if row != prod(shape)]
+
+
+def _unflipped(clues: Clues, flips: _Flips) -> Array:
+    got = clues.plain.got.reshape(-1)
+    return flips[0].apply(got, got.size) if flips else got
+
+
+def _undo(flips: _Flips, slots: Array, count: int) -> Array:
+    """A flip is its own inverse."""
+    return flips[0].sources(slots, count)[0] if flips else slots
+
+
+def _zip(places: Array, homes: Array) -> _Pairs:
+    return list(zip(np.asarray(places).tolist(), np.asarray(homes).tolist(), strict=True))
+
+
+def _shifts(pairs: _Pairs, count: int, rows: list[int]) -> list[int]:
+    votes = Counter((place - home + count // 2) % count - count // 2 for place, home in pairs)
+    options = [*(by for by, _ in votes.most_common(4)), *_NEAR, *rows, *(-row for row in rows)]
+    return sorted({by for by in options if 0 < abs(by) <= count // 2}, key=lambda by: (abs(by), -by))
+
+
+def _strides(pairs: _Pairs, row: int, unit: int, count: int) -> list[tuple[int, bool]]:
+    found: Counter[tuple[int, bool]] = Counter()
+    for place, home in pairs:
+        for on_write, (spread, compact) in ((True, (place, home)), (False, (home, place))):
+            number, column = divmod(compact, row)
+            if number and (spread - column) % number == 0:
+                found[(spread - column) // number, on_write] += 1
+    usual = [row + unit, row - unit, *(ceil_div(row, size * unit) * size * unit for size in _ALIGNMENTS)]
+    options = [option for option, _ in found.most_common(4)]
+    options += [(stride, on_write) for stride in usual for on_write in (True, False)]
+    return [option for option in dict.fromkeys(options) if 0 < option[0] < count and option[0] != row]

@@ -1,0 +1,172 @@
+"""Faults of arithmetic that treat every value alike: a factor, an offset, or a cut-off."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import log2
+from typing import NamedTuple
+
+import numpy as np
+
+from ..storage import Array, DType
+from .causes import Cause
+
+_LEAST_CORRELATION = 0.99
+
+
+class Change(NamedTuple):
+    cause: Cause
+    apply: Callable[[Array], Array]  # to the expected values, keeping their type
+    fitted: int  # how many parameters were read from the dump
+
+
+class Line(NamedTuple):
+    """A least-squares fit for each group of values, and how far each parameter could as well be off."""
+
+    factor: Array
+    offset: Array
+    factor_room: Array
+    offset_room: Array
+
+
+def fit_lines(got: Array, wanted: Array, groups: Array, count: int, form: tuple[bool, bool]) -> Line:
+    """`form` says whether there is a factor, and an offset. Rounding grows with the value, so large ones weigh less."""
+    has_factor, has_offset = form
+    weights = 1 / (abs(got) + (np.median(abs(got[got != 0])) if got.any() else 1)) ** 2
+    totals = np.maximum(np.bincount(groups, weights, count), 1e-300)
+
+    def mean(values: Array) -> Array:
+        return np.bincount(groups, weights * values, count) / totals
+
+    centre = mean(wanted) if has_offset else np.zeros(count)
+    spread = wanted - centre[groups]
+    power = mean(spread**2)
+    is_free = has_factor & (power > 1e-20 * centre**2)
+    factor = np.where(is_free, mean(spread * got) / power, 1)
+    offset = mean(got - factor[groups] * wanted) if has_offset else np.zeros(count)
+    gaps = got - factor[groups] * wanted - offset[groups]
+    # Noise can be biased by about its own size, as truncation is. float32 itself is off by up to 1e-7.
+    room = np.sqrt(mean(gaps**2)) + 1e-7 * np.sqrt(mean(got**2))
+    factor_room = np.where(is_free, room / np.sqrt(power), 0)
+    return Line(factor, offset, factor_room, room + factor_room * abs(centre))
+
+
+FORMS = ((True, False), (False, True), (True, True))  # the simplest first
+
+
+def scalings(got: Array, wanted: Array) -> Iterator[Change]:
+    """For a sample of the data slots. The simplest come first."""
+    dtype = got.dtype
+    if dtype.kind != "f" and (gaps := np.unique(got - wanted)).size == 1:
+        offset = int(gaps.view(f"i{dtype.itemsize}")[0])
+        if (got.astype(np.int64) - wanted != offset).any():
+            cause = scaled_cause(1, offset)
+            sentence = f"{cause.sentence[:-1]}, wrapping around in {dtype}."
+            yield Change(Cause("scaled", sentence, cause.details), lambda values: values + gaps[0], 1)
+    is_usable = np.isfinite(got) & np.isfinite(wanted) & ~_may_be_saturated(got)
+    ys, xs = got[is_usable].astype(np.float64), wanted[is_usable].astype(np.float64)
+    if not ys.any() or not _lie_near_a_line(xs, ys):
+        return
+    for form in FORMS:
+        line = Line(*(column[0] for column in fit_lines(ys, xs, np.zeros(xs.size, int), 1, form)))
+        factor = shortest(float(line.factor), float(line.factor_room))
+        offset = shortest(float(np.median(ys - factor * xs)), float(line.offset_room)) if form[1] else 0.0
+        if factor and np.isfinite([factor, offset]).all() and (factor, offset) != (1, 0):
+            for rounding in roundings(dtype):
+                apply = partial(scale, factor=factor, offset=offset, rounding=rounding)
+                yield Change(scaled_cause(factor, offset), apply, (factor != 1) + (offset != 0))
+
+
+def _may_be_saturated(got: Array) -> Array:
+    if got.dtype.kind == "f":
+        return np.zeros(got.shape, bool)
+    limits = np.iinfo(got.dtype)
+    is_extreme: Array = (got == limits.max) | (got == limits.min)
+    return is_extreme if np.unique(got[~is_extreme]).size > 2 else is_extreme & False
+
+
+def _lie_near_a_line(xs: Array, ys: Array) -> bool:
+    if xs.min() == xs.max():
+        return True
+    xs, ys = xs - xs.mean(), ys - ys.mean()
+    return bool((xs @ ys) ** 2 > _LEAST_CORRELATION**2 * (xs @ xs) * (ys @ ys))
+
+
+def roundings(dtype: DType) -> list[Callable[[Array], Array]]:
+    return [np.asarray] if dtype.kind == "f" else [np.rint, np.trunc, np.floor]
+
+
+def scale(
+    values: Array, factor: Array | float, offset: Array | float, rounding: Callable[[Array], Array]
+) -> Array:
+    result = rounding(values.astype(np.float64) * factor + offset)
+    if values.dtype.kind != "f":
+        result = np.clip(result, np.iinfo(values.dtype).min, np.iinfo(values.dtype).max)
+    return result.astype(values.dtype)
+
+
+def shortest(value: float, room: float) -> float:
+    """The number that a programmer would most likely have written, of those within `room`."""
+    options = [0.0, 1.0, *(float(f"{value:.{digits}g}") for digits in range(1, 10))]
+    if 1e-9 < abs(value) < 0.5:
+        options.insert(4, 2 / round(2 / value))  # 1/255, or 1/127.5
+    return next((option for option in options if abs(option - value) <= room), value)
+
+
+def spell(number: float) -> str:
+    text = f"{number:.7g}"
+    if len(text) > 8 and abs(number) < 0.5 and 2 / round(2 / number) == number:
+        return f"{'-' if number < 0 else ''}1/{1 / abs(number):g}"
+    return text
+
+
+def scaled_cause(factor: float, offset: float) -> Cause:
+    steps = [f"multiplied by {spell(factor)}"] if factor != 1 else []
+    if offset:
+        steps.append(f"{'raised' if offset > 0 else 'lowered'} by {spell(abs(offset))}")
+    return Cause(
+        "scaled", f"Every value was {', and then '.join(steps)}.", {"factor": factor, "offset": offset}
+    )
+
+
+def is_everyday(cause: Cause) -> bool:
+    """Whether this is a factor so common that one value is evidence of it."""
+    size = abs(cause.details["factor"])
+    size = max(size, 1 / size)
+    is_round = log2(size).is_integer() or round(size, 6) in (*range(1, 11), 100, 127, 127.5, 255, 1000)
+    return is_round and size <= 1024 and not cause.details["offset"]
+
+
+def clampings(got: Array, wanted: Array) -> Iterator[Change]:
+    """A bound is an extreme of the dump that expected values go beyond."""
+    if not (finite := got[np.isfinite(got)]).size:
+        return
+    low, high = (_bound(got[is_beyond]) for is_beyond in (wanted < finite.min(), wanted > finite.max()))
+    for bounds in dict.fromkeys([(low, None), (None, high), (low, high)]):
+        if bounds != (None, None):
+            cause = Cause(
+                "clamped", _clamp_sentence(*bounds), dict(zip(("low", "high"), bounds, strict=True))
+            )
+            yield Change(cause, partial(_clip, low=bounds[0], high=bounds[1]), 2 - bounds.count(None))
+
+
+def _bound(values: Array) -> float | None:
+    """The one value that these have, but for noise."""
+    if not values.size or not np.isfinite(values).all():
+        return None
+    middle = np.sort(values)[values.size // 2]
+    if (room := float(values.astype(np.float64).std())) > abs(float(middle)) / 50:
+        return None
+    return shortest(float(middle), room) if room and values.dtype.kind == "f" else float(str(middle))
+
+
+def _clip(values: Array, low: float | None, high: float | None) -> Array:
+    return np.clip(values, *(bound if bound is None else values.dtype.type(bound) for bound in (low, high)))
+
+
+def _clamp_sentence(low: float | None, high: float | None) -> str:
+    if low is not None and high is not None:
+        return f"The values were clamped to the range from {low:.7g} to {high:.7g}."
+    side, bound = ("below", low) if high is None else ("above", high)
+    return f"Values {side} {bound:.7g} were clamped to it{', as by a ReLU' if low == 0 else ''}."

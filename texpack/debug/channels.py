@@ -1,0 +1,123 @@
+"""A factor or an offset of its own for each index along an axis, or for each lane."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..layouts.planning import Plan
+from ..layouts.shapes import row_major_strides
+from ..layouts.slots import slots_of
+from ..reference.packing import decode
+from ..storage import Array
+from ..vocabulary import LANE_LETTERS
+from .causes import Cause
+from .changes import FORMS, fit_lines, roundings, scale, scaled_cause, shortest
+from .masks import by_chunks, spread
+
+_SAMPLE = 1 << 14
+_FEWEST_IN_A_GROUP = 4
+_MOST_GROUPS = 4096
+_NAMED = 4
+
+
+class Scaling(NamedTuple):
+    cause: Cause
+    tensor: Array  # as the scaling leaves it
+    fitted: int
+
+
+def scalings(got: Array, tensor: Array, plan: Plan) -> Iterator[Scaling]:
+    """Those that fit a sample roughly. `got` has the plan's slots."""
+    axes = [
+        axis
+        for axis, size in enumerate(plan.shape)
+        if 1 < size <= min(_MOST_GROUPS, plan.size // _FEWEST_IN_A_GROUP)
+    ]
+    elements = spread(plan.size, max([_SAMPLE, *(32 * plan.shape[axis] for axis in axes)]))
+    slots = slots_of(plan, elements)
+    ys, xs = got.flat[slots].astype(np.float64), tensor.flat[elements].astype(np.float64)
+    if not np.isfinite([xs, ys]).all() or _could_be_moved(xs, ys, elements):
+        return
+    strides = row_major_strides(plan.shape)
+    groupings: dict[int | None, tuple[Array, int]] = {
+        axis: (elements // strides[axis] % plan.shape[axis], plan.shape[axis]) for axis in axes
+    }
+    if not any(np.array_equal(groups, slots % plan.lanes) for groups, _ in groupings.values()):
+        groupings[None] = (slots % plan.lanes, plan.lanes)
+    for axis, (groups, count) in groupings.items():
+        if (line := _simplest_lines(ys, xs, groups, count, is_whole=got.dtype.kind != "f")) is None:
+            continue
+        factors, offsets = line
+        fitted = int(np.count_nonzero(factors != 1) + np.count_nonzero(offsets))
+        cause = _cause(factors.tolist(), offsets.tolist(), axis)
+        members = _members(axis, plan)
+        for rounding in roundings(got.dtype):
+            changed = by_chunks(
+                lambda values, group, line=line, how=rounding: scale(
+                    values, line[0][group], line[1][group], how
+                ),
+                tensor,
+                members,
+            )
+            yield Scaling(cause, changed, fitted)
+
+
+def _could_be_moved(xs: Array, ys: Array, elements: Array) -> bool:
+    """In evenly rising data, any exchange of rows looks like an offset for each."""
+    steps = np.diff(xs) / np.diff(elements)
+    return xs.size < 2 or bool(
+        np.allclose(steps, steps[0], rtol=1e-2) and xs.min() <= ys.min() and ys.max() <= xs.max() * 1.01
+    )
+
+
+def _simplest_lines(
+    ys: Array, xs: Array, groups: Array, count: int, is_whole: bool
+) -> tuple[Array, Array] | None:
+    size = np.sqrt(np.mean(ys**2))
+    best, least = None, max(size / 100, float(is_whole))
+    for form in FORMS:
+        line = fit_lines(ys, xs, groups, count, form)
+        gap = np.sqrt(np.mean((ys - line.factor[groups] * xs - line.offset[groups]) ** 2))
+        if gap < least:
+            best, least = line, (gap - 1e-7 * size) / 4
+    if best is None:
+        return None
+    factors = np.array([*map(shortest, best.factor.tolist(), best.factor_room.tolist())])
+    offsets = np.zeros(count)
+    if best.offset.any():
+        means = np.bincount(groups, ys - factors[groups] * xs, count) / np.maximum(
+            np.bincount(groups, None, count), 1
+        )
+        offsets = np.array([*map(shortest, means.tolist(), best.offset_room.tolist())])
+    # A factor of zero is no scaling, and equal lines for all have a simpler name.
+    is_telling = factors.all() and (np.ptp(factors) or np.ptp(offsets))
+    return (factors, offsets) if is_telling else None
+
+
+def _members(axis: int | None, plan: Plan) -> Array:
+    """The group of each element."""
+    if axis is None:
+        return decode(np.tile(np.arange(plan.lanes, dtype=np.uint8), (*plan.texels_shape[:-1], 1)), plan)
+    indices = np.arange(plan.shape[axis], dtype=np.uint16)
+    return np.broadcast_to(indices.reshape(-1, *[1] * (len(plan.shape) - axis - 1)), plan.shape)
+
+
+def _cause(factors: list[float], offsets: list[float], axis: int | None) -> Cause:
+    changed = [
+        f"{f'lane {LANE_LETTERS[index]}' if axis is None else f'index {index}'} "
+        + scaled_cause(*line)
+        .sentence.removeprefix("Every value ")
+        .removesuffix(".")
+        .replace(", and then", " and")
+        for index, line in enumerate(zip(factors, offsets, strict=True))
+        if line != (1, 0)
+    ]
+    rest = f"; and so on for {len(changed) - _NAMED} more" if len(changed) > _NAMED else ""
+    place = "In each texel" if axis is None else f"Along axis {axis}"
+    sentence = f"{place}, {'; '.join(changed[:_NAMED])}{rest}."
+    return Cause(
+        "scaled", sentence, {"factor": factors, "offset": offsets, "axis": "lane" if axis is None else axis}
+    )

@@ -1,0 +1,74 @@
+"""How unlikely it is that a story fits by chance, in bits."""
+
+from __future__ import annotations
+
+from math import lgamma, log, log2
+from typing import NamedTuple
+
+import numpy as np
+
+from ..storage import Array
+from .causes import Cause
+from .masks import some_of, spread
+from .noise import Gauge
+
+# About a hundred stories are tried for one fault, so chance passes this for fewer than 1 dump in 100.
+ENOUGH = 14
+_FOR_ANOTHER_FAULT = 6
+_SEARCHED_AT_EVERY_SIZE = ("shifted", "row_stride")
+
+
+class Variety(NamedTuple):
+    """How much a tensor's values can tell."""
+
+    commonest: float
+    share: float  # of the elements that have that value
+    is_varied: bool  # Then a story that fits is believed, however small the tensor.
+
+    @staticmethod
+    def of(tensor: Array) -> Variety:
+        values, counts = np.unique(tensor.flat[spread(tensor.size, 1024)], return_counts=True)
+        commonest, share = values[counts.argmax()], counts.max() / counts.sum()
+        if share == 1:  # A sample can miss the few other values.
+            others = tensor != commonest if commonest == commonest else tensor == tensor
+            share = 1 - np.count_nonzero(others) / tensor.size
+        return Variety(float(commonest), float(share), bool(counts.max() == 1 or share <= 1 / 4))
+
+    @property
+    def is_constant(self) -> bool:
+        return self.share == 1 and not self.is_varied
+
+    def doubt(self) -> str:
+        """Why nothing is claimed, and what data would do better."""
+        if self.is_constant:
+            reason = f"every expected value is {self.commonest:g}"
+        elif not self.is_varied:
+            reason = f"{min(self.share, 0.99):.0%} of the expected values are {self.commonest:g}"
+        else:
+            reason = "it has too few values"
+        return (
+            f"This data cannot tell one cause from another, or from chance: {reason}. "
+            "Distinct values, such as tp.ascending(shape), in a shape of some dozens of elements would."
+        )
+
+
+def needed(claims: tuple[Cause, ...], faults: int, slots: int) -> float:
+    """The more stories there are of this sort, the likelier one of them fits."""
+    searches = sum(cause.kind in _SEARCHED_AT_EVERY_SIZE for cause in claims)
+    return ENOUGH + _FOR_ANOTHER_FAULT * (faults - 1) + searches * max(log2(slots) - 4, 0)
+
+
+def of_values(got: Array, is_foretold: Array, gauge: Gauge, level: float, fitted: int = 0) -> float:
+    """A value that is rare in the dump is hard to foretell. Each `fitted` parameter pays for one."""
+    count = int(np.count_nonzero(is_foretold))
+    if count <= fitted:
+        return 0
+    values, crowd = got.flat[some_of(is_foretold, 64)], got.flat[spread(got.size, 2048)]
+    alike = np.count_nonzero(gauge.errors(crowd, values[:, None]) <= 2 * level, axis=1)
+    surprises = np.log2(crowd.size / np.maximum(alike, 1))
+    return float(surprises.mean() * count - fitted * surprises.max())
+
+
+def of_choice(chosen: int, among: int) -> float:
+    """That just these slots are the wrong ones."""
+    return (lgamma(among + 1) - lgamma(chosen + 1) - lgamma(max(among - chosen, 0) + 1)) / log(2)

@@ -1,0 +1,103 @@
+"""The ways to read a dump's bytes, each with the clues that it gives and a trial for its stories."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from ..errors import InputError
+from ..layouts.inputs import fit_dump
+from ..layouts.planning import Plan
+from ..layouts.shapes import ceil_div
+from ..storage import STORAGE_NAMES, Array, convert
+from .causes import Cause
+from .clues import Clues
+from .comparison import Comparison
+from .evidence import Variety
+from .masks import first_true, some_of, spread
+from .noise import Gauge
+from .stories import Story
+from .trial import Trial
+
+_SUSPECTS = 48
+
+
+def readings(comparison: Comparison, variety: Variety) -> Iterator[tuple[Clues, Trial]]:
+    own, gauge = comparison.own_plan, Gauge.of(comparison.tensor, comparison.rules)
+    for values, premises in _values(comparison):
+        plan, got = _framed(values, own, comparison.may_refold)
+        if premises or comparison.slots is None:
+            unharmed, suspects = None, some_of(got != 0, _SUSPECTS)
+        else:
+            unharmed = comparison.wanted.reshape(got.shape)
+            is_wrong = comparison.slots.wrong.reshape(got.shape)
+            is_far = is_wrong & gauge.exceed(got, unharmed, gauge.limit)
+            suspects = _first_in_each_part((is_far if is_far.any() else is_wrong).reshape(-1))
+        plain = Story(got, plan, premises, has_own_extent=plan == own)
+        clues = Clues(plain, values, own, comparison.tensor, comparison.finder, gauge, suspects)
+        yield clues, Trial(comparison.source, comparison.rules, gauge, variety, suspects, unharmed)
+
+
+def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]:
+    """The dump as it was given, and its bytes read in other ways where that gives likely values."""
+    dump, plan = comparison.dump, comparison.own_plan
+    if comparison.is_exact:
+        yield comparison.values, ()
+    if dump.dtype.kind == "b":
+        return
+    memory = np.ascontiguousarray(dump, dump.dtype.newbyteorder("="))
+    swapped = Cause("byte_order", "The bytes of each value are reversed: the dump has the other byte order.")
+    options = [(memory.dtype.newbyteorder("S"), swapped)] * (memory.itemsize > 1)
+    for dtype in map(np.dtype, dict.fromkeys((plan.dtype.name, *STORAGE_NAMES, "float64"))):
+        if dtype != memory.dtype:
+            sentence = f"The dump's bytes are {dtype} values, but were read as {memory.dtype}."
+            options.append((dtype, Cause("wrong_dtype", sentence, {"dtype": dtype.name})))
+    for dtype, cause in options:
+        if memory.nbytes % dtype.itemsize == 0:
+            keeps_extent = memory.ndim >= 3 and memory.shape[-1] * memory.itemsize // dtype.itemsize in (
+                plan.lanes,
+                4,
+            )
+            values = (memory if keeps_extent else memory.reshape(-1)).view(dtype)
+            if _is_likely(values, comparison) and _differs_from(values, memory):
+                with suppress(InputError):  # The texel type cannot hold them.
+                    yield convert(values, plan.dtype), (cause,)
+
+
+def _differs_from(values: Array, dump: Array) -> bool:
+    """Small integers read the same whether they are signed or not."""
+    sample = spread(dump.size, 512)
+    return values.size != dump.size or not np.array_equal(values.flat[sample], dump.flat[sample])
+
+
+def _is_likely(values: Array, comparison: Comparison) -> bool:
+    """Whether the dump has a possible size, and values about as large as the tensor's."""
+    tensor = comparison.tensor
+    if not tensor.size <= values.size <= 64 * max(tensor.size, 16):
+        return False
+    with np.errstate(all="ignore"):
+        ours, theirs = (
+            abs(array.flat[spread(array.size, 512)].astype(np.float64)) for array in (tensor, values)
+        )
+    ours, theirs = ours[(ours > 0) & np.isfinite(ours)], theirs[theirs > 0]
+    if not ours.size or not theirs.size:
+        return False
+    return bool(np.mean((theirs >= ours.min() / 2) & (theirs <= ours.max() * 2)) >= 0.75)
+
+
+def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
+    try:
+        plan, texels = fit_dump(values, own, may_refold, is_compared=True)
+    except InputError:
+        plan, texels = own, values.reshape(-1)[: values.size - values.size % own.lanes]
+    return plan, np.ascontiguousarray(texels).reshape(-1, plan.lanes)
+
+
+def _first_in_each_part(mask: Array) -> Array:
+    length = ceil_div(mask.size, _SUSPECTS // 3)
+    starts = range(0, mask.size, length)
+    return np.array(
+        [start + step for start in starts for step in first_true(mask[start : start + length], 3)], int
+    )

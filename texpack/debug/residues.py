@@ -1,0 +1,255 @@
+"""Accounts for the slots that a story leaves wrong: noise, habits of GPUs, a fill, or a change of value."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..layouts.planning import Plan
+from ..storage import Array, cast
+from ..vocabulary import DATA, LANE_LETTERS, PADDING, plural
+from . import changes, evidence, regions
+from .causes import Cause
+from .changes import Change
+from .evidence import Variety
+from .masks import by_chunks, some_of
+from .noise import FLOOR, SILENCE, Gauge, Noise
+from .precision import HALF_MAX, are_halves, counted, habits, number_causes
+from .rules import Rules
+
+_SAMPLE = 1024
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """The dump and a prediction as (texels, lanes), for a sample of `texels` or for all."""
+
+    got: Array
+    source: Array
+    kinds: Array
+    texels: Array | None = None
+
+    @cached_property
+    def wanted(self) -> Array:
+        return cast(self.source, self.got.dtype)
+
+    @cached_property
+    def is_data(self) -> Array:
+        is_data: Array = self.kinds == DATA
+        return is_data
+
+
+@dataclass(frozen=True)
+class Residue:
+    causes: tuple[Cause, ...]
+    faults: int  # The effects of float16 count as one, and noise as none.
+    is_explained: Array  # the data slots that hold their element
+    noise: Noise = SILENCE
+    fitted: int = 0  # how many parameters were read from the values
+    is_weak: bool = False  # Chance could have done as well.
+
+
+class Accountant:
+    """For one overlay."""
+
+    def __init__(self, overlay: Overlay, plan: Plan, rules: Rules, gauge: Gauge, variety: Variety) -> None:
+        self.overlay, self.plan, self.rules, self.gauge, self.variety = overlay, plan, rules, gauge, variety
+        self.got, self.wanted, self.is_data = overlay.got, overlay.wanted, overlay.is_data
+        self.is_sample = overlay.texels is not None
+        self.is_wrong = rules.differ(self.got, self.wanted) & self.is_data
+
+    def residues(self, is_alone: bool, may_change: bool) -> list[Residue]:
+        """Each accounts for all that is wrong. Noise is a cause only where it `is_alone`."""
+        if not self.is_wrong.any():
+            return [self._with_dirt(Residue((), 0, self.is_data))]
+        if (causes := number_causes(self.got, self.overlay.source, self.is_data, self.is_wrong)) is not None:
+            return [self._with_dirt(Residue(tuple(causes), 1, self.is_data))]
+        found = []
+        if noise := self.gauge.noise(self.got, self.wanted, self.is_data):
+            named = (*noise.causes(), *habits(self.got, self.wanted, self.is_wrong)) if is_alone else ()
+            found.append(self._with_dirt(Residue(named, 0, self.is_data, noise)))
+        elif overflowed := self._overflowed():
+            return [self._with_dirt(overflowed)]
+        else:
+            found += [*self._unwritten(), *map(self._with_dirt, self._non_finite())]
+        if may_change and (not noise or noise.level > FLOOR):
+            found += map(self._with_dirt, self._changed(noise))
+        return found
+
+    @cached_property
+    def _is_far(self) -> Array:
+        """The wrong slots that noise cannot account for, or else all."""
+        is_far: Array = self.is_wrong & self.gauge.exceed(self.got, self.wanted, self.gauge.limit)
+        return is_far if is_far.any() else self.is_wrong
+
+    def _noise_outside(self, is_excused: Array) -> Noise | None:
+        if not (self.is_wrong & ~is_excused).any():
+            return SILENCE
+        return self.gauge.noise(self.got, self.wanted, self.is_data & ~is_excused)
+
+    def _dirt(self, allows_minus_zero: bool) -> Array | None:
+        is_padding = self.overlay.kinds == PADDING
+        if not self.rules.checks_padding or not is_padding.any():
+            return None
+        is_dirty: Array = is_padding & (self.got != 0 if allows_minus_zero else self.rules.is_dirty(self.got))
+        return is_dirty if is_dirty.any() else None
+
+    def _with_dirt(self, residue: Residue) -> Residue:
+        is_dirty = self._dirt(allows_minus_zero=bool(residue.noise.level or residue.fitted))
+        if is_dirty is None:
+            return residue
+        causes = (*residue.causes, dirt_cause(self.got, is_dirty))
+        return replace(residue, causes=causes, faults=residue.faults + 1)
+
+    def _unwritten(self) -> Iterator[Residue]:
+        got = self.got
+        if (fill := regions.fill_of(got, self._is_far)) is None:
+            return
+        is_fill = regions.is_fill(got, fill)
+        if (noise := self._noise_outside(is_fill)) is None:
+            return
+        is_lost = self.is_wrong & is_fill
+        if noise.level:
+            is_lost &= self.gauge.exceed(got, self.wanted, min(4 * noise.level, self.gauge.limit))
+        is_explained, is_blank = self.is_data & ~is_lost, is_lost
+        # What was never written has no padding either.
+        is_dirty = self._dirt(allows_minus_zero=bool(noise.level))
+        covers_dirt = is_dirty is not None and regions.fill_of(got, is_lost | is_dirty) is not None
+        if is_dirty is not None and covers_dirt:
+            is_blank = is_lost | is_dirty
+        residue = Residue((), 1, is_explained, noise)
+        if not self.is_sample:  # A sample shows the fill, but not whether it forms a region.
+            if (region := regions.unwritten(got, self.is_data, is_blank, self.plan)) is None:
+                return
+            is_weak = not self._is_telling_fill(fill, is_lost, is_fill, covers_dirt)
+            residue = replace(residue, causes=(region,), is_weak=is_weak)
+        yield residue if covers_dirt else self._with_dirt(residue)
+
+    def _is_telling_fill(self, fill: Array, is_lost: Array, is_fill: Array, covers_padding: bool) -> bool:
+        kept = int(np.count_nonzero(self.is_data & ~is_fill))
+        if not kept:  # Constant data that is another constant throughout was as likely miscomputed.
+            is_blank = not fill.any() or not np.isfinite(fill).all()
+            return is_blank or covers_padding or not self.variety.is_constant
+        lost = int(np.count_nonzero(is_lost))
+        return self.variety.is_varied or evidence.of_choice(lost, lost + kept) >= evidence.ENOUGH
+
+    def _overflowed(self) -> Residue | None:
+        if self.got.dtype.kind != "f" or not abs(float(self.got.flat[self._is_far.argmax()])) >= HALF_MAX:
+            return None
+        is_lost = self.is_wrong & by_chunks(_has_overflowed, self.got, self.wanted)
+        if not is_lost.any() or not are_halves(self.got.flat[some_of(self.is_data, _SAMPLE)]):
+            return None
+        causes = counted(Counter(half_overflow=int(np.count_nonzero(is_lost))), is_rounded=True)
+        noise = self._noise_outside(is_lost)
+        return noise and Residue(tuple(causes), 1, self.is_data & ~is_lost, noise)
+
+    def _non_finite(self) -> Iterator[Residue]:
+        if np.isfinite(self.got.flat[self._is_far.argmax()]):
+            return
+        is_lost = self._is_far & ~np.isfinite(self.got)
+        if noise := self._noise_outside(is_lost):
+            is_kept = self.is_data & ~is_lost
+            causes = () if self.is_sample else (self._non_finite_cause(is_lost, is_kept),)
+            yield Residue(causes, 1, is_kept, noise)
+
+    def _non_finite_cause(self, is_lost: Array, is_kept: Array) -> Cause:
+        count, nans = int(np.count_nonzero(is_lost)), int(np.count_nonzero(is_lost & np.isnan(self.got)))
+        what = "NaN" if nans == count else "infinite" if not nans else f"NaN ({nans}) or infinite"
+        details: dict[str, object] = {"count": count, "nan": nans, "inf": count - nans}
+        sentence = f"{plural(count, 'value')} became {what}"
+        if (kept := int(np.count_nonzero(is_kept))) and evidence.of_choice(
+            count, count + kept
+        ) >= evidence.ENOUGH:
+            (low, high), (least, most) = (_span(self.wanted, mask) for mask in (is_lost, is_kept))
+            if low > most:
+                return Cause(
+                    "non_finite", f"{sentence}: all that should be {low:.7g} or more.", details | {"low": low}
+                )
+            if high < least:
+                return Cause(
+                    "non_finite",
+                    f"{sentence}: all that should be {high:.7g} or less.",
+                    details | {"high": high},
+                )
+        return Cause("non_finite", f"{sentence}{', and the others are right' if kept else ''}.", details)
+
+    def _changed(self, unchanged: Noise | None) -> Iterator[Residue]:
+        sample = self.is_data
+        if self.got.size > 4 * _SAMPLE:
+            slots = np.union1d(some_of(self.is_data, _SAMPLE), some_of(self._is_far, _SAMPLE // 4))
+            got, wanted = self.got.flat[slots], self.wanted.flat[slots]
+        else:
+            got, wanted = self.got[sample], self.wanted[sample]
+        for family in (changes.scalings, changes.clampings):
+            change, noise = self._simplest(family(got, wanted), got, wanted)
+            if change is None or (unchanged and not unchanged.is_far_above(noise)):
+                continue
+            changed = by_chunks(change.apply, self.wanted)
+            if left := self._noise_after(self.got, changed, self.is_data):
+                cause = change.cause
+                if self.variety.is_constant and cause.kind == "scaled":
+                    hedge = " All expected values are equal, so an added constant would give the same."
+                    cause = replace(cause, sentence=cause.sentence + hedge)
+                is_weak = not self.is_sample and not self._is_telling_change(change, changed, left)
+                yield Residue((cause,), 1, self.is_data, left, change.fitted, is_weak)
+
+    def _simplest(self, options: Iterable[Change], got: Array, wanted: Array) -> tuple[Change | None, Noise]:
+        best, least = None, SILENCE
+        for change in options:
+            noise = self._noise_after(got, change.apply(wanted), np.ones(got.shape, bool))
+            if noise and (best is None or least.is_far_above(noise)):
+                best, least = change, noise
+                if noise.level <= FLOOR:
+                    break
+        return best, least
+
+    def _noise_after(self, got: Array, changed: Array, among: Array) -> Noise | None:
+        if not (replace(self.rules, equal_zeros=True).differ(got, changed) & among).any():
+            return SILENCE
+        return Gauge.of(changed, self.rules).noise(got, changed, among)
+
+    def _is_telling_change(self, change: Change, changed: Array, noise: Noise) -> bool:
+        is_changed = self.is_data & (changed != self.wanted)
+        count, is_quiet = int(np.count_nonzero(is_changed)), noise.level <= FLOOR
+        if change.cause.kind == "clamped":
+            bounds = [bound for bound in change.cause.details.values() if bound is not None]
+            is_inside = self.is_data & (changed != 0)
+            for bound in bounds:
+                is_inside &= changed != changed.dtype.type(bound)
+            inside = int(np.count_nonzero(is_inside))
+            bits = evidence.of_choice(count, count + inside)
+            is_round = all(float(f"{bound:.1g}") == bound for bound in bounds)
+            is_repeated = self.variety.is_varied and count > change.fitted and is_quiet
+            return inside > 0 and (is_repeated or bits >= evidence.ENOUGH - 9 * is_round)
+        if is_quiet and changes.is_everyday(change.cause):
+            return True
+        if self.variety.is_varied and count >= change.fitted + (2 if is_quiet else 4):
+            return True
+        gauge = Gauge.of(changed, self.rules)
+        is_foretold = is_changed | (self.is_data & (self.wanted == 0))
+        bits = evidence.of_values(self.got, is_foretold, gauge, noise.level, change.fitted)
+        return count > change.fitted and not self.variety.is_constant and bits >= evidence.ENOUGH
+
+
+def _has_overflowed(got: Array, wanted: Array) -> Array:
+    is_large: Array = abs(wanted) > 0.99 * HALF_MAX
+    return is_large & (got * np.sign(wanted) >= HALF_MAX) & ((abs(got) == HALF_MAX) | np.isinf(got))
+
+
+def _span(values: Array, mask: Array) -> tuple[float, float]:
+    chosen = values[mask]
+    return float(str(np.fmin.reduce(chosen))), float(str(np.fmax.reduce(chosen)))
+
+
+def dirt_cause(got: Array, is_dirty: Array) -> Cause:
+    first, count = int(is_dirty.argmax()), int(np.count_nonzero(is_dirty))
+    texel, lane = divmod(first, got.shape[1])
+    sentence = (
+        f"The padding is dirty in {plural(count, 'slot')}, "
+        f"first at texel {texel} lane {LANE_LETTERS[lane]}, which holds {got.flat[first]!s}."
+    )
+    return Cause("dirty_padding", sentence, {"count": count, "texel": texel, "lane": lane})

@@ -1,0 +1,1 @@
+"""An experiment that plants faults, and counts how often the debugger names them."""
