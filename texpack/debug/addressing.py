@@ -49,18 +49,25 @@ def guessed(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[
         yield from _in_tensor(clues, later, _shifts(pairs, plan.size, list(plan.shape[-1:])), by_row)
 
 
-def sifted_in_texture(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Story]:
+def sifted(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Iterator[Story]]:
+    """The same from the sieve, in a batch for each of its passes."""
+    plan, gauge, tensor = clues.plain.plan, clues.gauge, clues.tensor.reshape(-1)
+    got, row = clues.plain.got.reshape(-1), clues.own_plan.width * plan.lanes
+    got = later[0].apply(got, got.size) if later else got
     wanted, kinds = (array.reshape(-1) for array in replace(clues.plain, after=earlier).predict(clues.tensor))
-    got, is_data, row = _unflipped(clues, later), kinds == DATA, clues.own_plan.width * clues.plain.plan.lanes
-    strides = sieve.strides(got, wanted, is_data, row, clues.gauge) if row < got.size else []
-    yield from _in_texture(clues, earlier, later, sieve.shifts(got, wanted, is_data, clues.gauge), strides)
-
-
-def sifted_in_tensor(clues: Clues, later: _Flips = ()) -> Iterator[Story]:
-    plan, wanted = clues.plain.plan, clues.tensor.reshape(-1)
-    got = decode(_unflipped(clues, later).reshape(plan.texels_shape), plan).reshape(-1)
-    by_row = {row: sieve.strides(got, wanted, None, row, clues.gauge) for row in _rows(clues)}
-    yield from _in_tensor(clues, later, sieve.shifts(got, wanted, None, clues.gauge), by_row)
+    is_data = kinds == DATA
+    for direction in (1, -1):
+        yield _in_texture(clues, earlier, later, sieve.shifts(got, wanted, is_data, direction, gauge), [])
+    if row < got.size:
+        yield _in_texture(clues, earlier, later, [], sieve.strides(got, wanted, is_data, row, gauge))
+    if not earlier:
+        del wanted, kinds, is_data
+        got = decode(got.reshape(plan.texels_shape), plan).reshape(-1)
+        for direction in (1, -1):
+            yield _in_tensor(clues, later, sieve.shifts(got, tensor, None, direction, gauge), {})
+        yield _in_tensor(
+            clues, later, [], {row: sieve.strides(got, tensor, None, row, gauge) for row in _rows(clues)}
+        )
 
 
 def shifted_too(clues: Clues, story: Story) -> Iterator[Story]:
@@ -115,11 +122,6 @@ def _rows(clues: Clues) -> list[int]:
     shape = clues.own_plan.shape
     rows = dict.fromkeys(prod(shape[axis:]) for axis in range(len(shape) - 1, 0, -1))
     return [row for row in rows if row != prod(shape)]
-
-
-def _unflipped(clues: Clues, flips: _Flips) -> Array:
-    got = clues.plain.got.reshape(-1)
-    return flips[0].apply(got, got.size) if flips else got
 
 
 def _undo(flips: _Flips, slots: Array, count: int) -> Array:

@@ -13,6 +13,7 @@ from ..storage import Array, DType
 from .causes import Cause
 
 _LEAST_CORRELATION = 0.99
+_LARGEST_FACTOR = 1e8
 
 
 class Change(NamedTuple):
@@ -72,7 +73,11 @@ def scalings(got: Array, wanted: Array) -> Iterator[Change]:
         line = Line(*(column[0] for column in fit_lines(ys, xs, np.zeros(xs.size, int), 1, form)))
         factor = shortest(float(line.factor), float(line.factor_room))
         offset = shortest(float(np.median(ys - factor * xs)), float(line.offset_room)) if form[1] else 0.0
-        if factor and np.isfinite([factor, offset]).all() and (factor, offset) != (1, 0):
+        if (
+            1 / _LARGEST_FACTOR < abs(factor) < _LARGEST_FACTOR
+            and np.isfinite(offset)
+            and (factor, offset) != (1, 0)
+        ):
             for rounding in roundings(dtype):
                 apply = partial(scale, factor=factor, offset=offset, rounding=rounding)
                 yield Change(scaled_cause(factor, offset), apply, (factor != 1) + (offset != 0))

@@ -11,11 +11,12 @@ from ..layouts.planning import Plan
 from ..layouts.shapes import row_major_strides
 from ..layouts.slots import slots_of
 from ..storage import Array
-from .masks import spread
-from .noise import Gauge
+from .masks import some_where, spread
+from .noise import FLOOR, Gauge
 from .search import Finder
 from .stories import Story
 
+LARGE = 1 << 22  # slots
 _MAX_CLUES = 5
 _LINES = 64
 
@@ -31,6 +32,22 @@ class Clues:
     finder: Finder
     gauge: Gauge
     suspects: Array  # slots that are not right
+    unharmed: Array | None  # the slots as they should be, if the dump is read as it was given
+
+    @property
+    def is_large(self) -> bool:
+        """Then only the first explanation is sought, and the costliest stories are left out."""
+        return self.dump.size > LARGE
+
+    @cached_property
+    def is_mostly_in_place(self) -> bool:
+        if self.unharmed is None:
+            return False
+        slots = some_where(lambda values: values != 0, 1024, self.unharmed)
+        errors = self.gauge.errors(self.plain.got.flat[slots], self.unharmed.flat[slots])
+        return 50 * np.count_nonzero(errors > FLOOR + 16 * np.median(errors)) < slots.size and bool(
+            np.median(errors) <= self.gauge.limit / 8
+        )
 
     @property
     def has_right_size(self) -> bool:

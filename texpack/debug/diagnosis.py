@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ..vocabulary import DATA
 from . import channels
 from .causes import Cause
-from .clues import Clues
+from .clues import LARGE, Clues
 from .comparison import Comparison
 from .evidence import Variety
 from .hypotheses import Hypotheses
 from .noise import FLOOR, Gauge
 from .readings import readings
 from .residues import dirt_cause
-from .stories import Story
+from .stories import Rarity, Story
 from .trial import Finding, Trial
 
 Explanation = tuple[Cause, ...]
 
 _MAX_FAULTS = 3
 _MAX_ALTERNATIVES = 3
-# Slots that confirmations may visit in all. A large dump gets a few, and so only its first explanation.
-_BUDGET = 1 << 22
 _MIN_CONFIRMATIONS, _MAX_CONFIRMATIONS = 4, 60
-_OF_VALUE = {"scaled", "clamped", "non_finite"}
+# Where a move fits as well, as a reversal of ascending data does beside a factor of -1, it comes before these.
+_LAST_RESORTS = {"unwritten": 1, "scaled": 2, "clamped": 3, "non_finite": 3}
 
 
 class Diagnosis(NamedTuple):
@@ -60,29 +60,30 @@ class _Search:
     """Goes through the stories by their number of faults. A sample may reveal more than a story began with."""
 
     def __init__(self, size: int) -> None:
-        self.is_large = size > _BUDGET
-        self.attempts = min(max(_BUDGET // size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)
+        self.is_large = size > LARGE
+        self.attempts = min(max(LARGE // size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)
         self.waiting: list[tuple[Finding, Trial]] = []
         self.seen: set[tuple[Cause, ...]] = set()
         self.findings: list[Finding] = []
         self.has_weak_findings = False
 
     def run(self, all_readings: list[tuple[Clues, Trial]]) -> None:
-        searches = [(Hypotheses(clues), trial) for clues, trial in all_readings]
+        searches = [(Hypotheses(clues), trial) for clues, trial in reversed(all_readings)]
         for faults in range(_MAX_FAULTS + 1):
             for stories, trial in _batches(searches, faults):
                 self.waiting += [(found, trial) for story in stories for found in trial.screen(story)]
-                if self.is_large or trial.fitted:
-                    self._confirm(faults + (self.is_large and faults == 0) + bool(trial.fitted))
-                    if self.is_large and self._is_settled(_MAX_FAULTS + 2 if faults else 0, faults):
+                if self.is_large:  # What accounts for most of a large dump is no accident.
+                    self._confirm(lambda found: found.coverage >= 0.5)
+                    if any(map(_is_final, self.findings)):
                         return
-            self._confirm(faults)
-            if self._is_settled(faults, faults):
+            # A small factor for one channel passes for noise, so what is quieter than a finding need not wait.
+            self._confirm(partial(self._is_due, faults))
+            if any(found.faults <= faults and (faults or _is_final(found)) for found in self.findings):
                 return
 
-    def _confirm(self, faults: int) -> None:
-        ready = [entry for entry in self.waiting if entry[0].faults <= faults]
-        self.waiting = [entry for entry in self.waiting if entry[0].faults > faults]
+    def _confirm(self, is_ready: Callable[[Finding], bool]) -> None:
+        ready = [entry for entry in self.waiting if is_ready(entry[0])]
+        self.waiting = [entry for entry in self.waiting if not is_ready(entry[0])]
         if not ready:
             return
         quietest = min(found.noise for found, _ in ready)
@@ -95,6 +96,11 @@ class _Search:
                     self.has_weak_findings |= confirmed.is_weak
                     self.findings += [] if confirmed.is_weak else [confirmed]
 
+    def _is_due(self, faults: int, screened: Finding) -> bool:
+        return screened.faults <= faults or any(
+            known.noise.is_far_above(screened.noise) for known in self.findings
+        )
+
     def _could_matter(self, screened: Finding) -> bool:
         return all(
             known.noise.is_far_above(screened.noise)
@@ -102,12 +108,10 @@ class _Search:
             for known in self.findings
         )
 
-    def _is_settled(self, most_faults: int, searched: int) -> bool:
-        """In smooth data, or with small factors, a fault can pass for noise. So noise gets a second look."""
-        return any(
-            found.faults <= most_faults and (searched > 0 or found.noise.level <= FLOOR)
-            for found in self.findings
-        )
+
+def _is_final(finding: Finding) -> bool:
+    """In smooth data, or with small factors, a fault can pass for noise. So noise gets a second look."""
+    return finding.causes[0].kind != "rounding_noise" or finding.noise.level <= FLOOR
 
 
 def _batches(
@@ -126,10 +130,10 @@ def _batches(
                 )
 
 
-def _rank(finding: Finding) -> tuple[int, float, bool, int, bool]:
+def _rank(finding: Finding) -> tuple[int, float, bool, int, int]:
     story = finding.story
-    is_of_value = finding.causes[0].kind in _OF_VALUE if finding.causes else False
-    return finding.faults, -finding.coverage, not story.has_own_extent, story.rarity, is_of_value
+    resort = max((_LAST_RESORTS.get(cause.kind, 0) for cause in finding.causes), default=0)
+    return finding.faults, -finding.coverage, not story.has_own_extent, story.rarity, resort
 
 
 def _best(findings: list[Finding]) -> list[Finding]:
@@ -154,4 +158,5 @@ def _is_worth_hearing(other: Finding, first: Finding) -> bool:
         kinds == ["shifted"] and best == "scaled"
     ):
         return True
-    return _rank(other)[:3] == _rank(first)[:3] and other.story.rarity <= max(first.story.rarity, 1)
+    rarest = Rarity.OTHER_ENGINE_WITH_OPTIONS if first.story.rarity else Rarity.OTHER_SIZES
+    return _rank(other)[:3] == _rank(first)[:3] and other.story.rarity <= rarest

@@ -14,10 +14,7 @@ from . import addressing, candidates, remaps, reshapes, rounded_indices
 from .candidates import Fit
 from .causes import Cause
 from .clues import Clues
-from .stories import Story
-
-# Rarities. A layout that the user's own engine has is as likely as any fault.
-_OTHER_ENGINE, _OTHER_SIZES = 1, 2
+from .stories import Rarity, Story
 
 
 class Hypotheses:
@@ -32,23 +29,22 @@ class Hypotheses:
         elif not clues.has_right_size:
             yield chain(addressing.padded_rows(clues), self._rearranged) if count == 1 else self._with_two()
         elif count == 1:
-            yield chain(_flipped(plain), addressing.guessed(clues))
-            yield chain(self._rearranged, self._repeated(), rounded_indices.stories(plain, clues.suspects))
-            yield addressing.sifted_in_texture(clues)
-            yield addressing.sifted_in_tensor(clues)
-        else:
+            yield _flipped(plain)
+            yield addressing.guessed(clues)
+            yield chain(self._repeated(), self._rearranged, rounded_indices.stories(plain, clues.suspects))
+            if not (clues.is_large and clues.is_mostly_in_place):
+                yield from addressing.sifted(clues)
+        elif not (clues.is_large and clues.is_mostly_in_place):
             flips = [story.after for story in _flipped(plain)]
             for flip in flips:
                 yield chain(addressing.guessed(clues, later=flip), addressing.guessed(clues, earlier=flip))
             yield self._with_two()
-            for flip in flips:
-                yield addressing.sifted_in_texture(clues, later=flip)
-                yield addressing.sifted_in_texture(clues, earlier=flip)
-                yield addressing.sifted_in_tensor(clues, later=flip)
+            for flip in () if clues.is_large else flips:
+                yield from (*addressing.sifted(clues, later=flip), *addressing.sifted(clues, earlier=flip))
 
     def _with_two(self) -> Iterator[Story]:
         for story in self._rearranged:
-            if story.rarity < _OTHER_SIZES:
+            if story.rarity not in (Rarity.OTHER_SIZES, Rarity.OTHER_FACTORS):
                 yield from (*_flipped(story), *addressing.shifted_too(self.clues, story))
 
     @cached_property
@@ -100,20 +96,23 @@ class Hypotheses:
             details = {"layout": str(first.plan.layout), "order": first.order, "alike": alike}
             before = remaps.transposed(shape, first.order, is_cause=False) if first.order else None
             story = self._story_of(first, (Cause("other_layout", sentence, details),), before)
-            yield story if self._is_kin(first) else replace(story, rarity=_OTHER_ENGINE)
+            is_plain = any(not found.order and not found.plan.layout.options for found in group)
+            rarity = Rarity.OTHER_ENGINE if is_plain else Rarity.OTHER_ENGINE_WITH_OPTIONS
+            yield story if self._is_kin(first) else replace(story, rarity=rarity)
 
     def _other_shapes(self) -> Iterator[Story]:
         shape = self.own_plan.shape
-        likely = reshapes.with_other_ones(shape)
-        fits = (self._fit(other, None) for other in likely + reshapes.with_other_sizes(shape))
+        rarities = dict.fromkeys(reshapes.with_other_factors(shape), Rarity.OTHER_FACTORS)
+        rarities |= dict.fromkeys(reshapes.with_other_sizes(shape), Rarity.OTHER_SIZES)
+        rarities |= dict.fromkeys(reshapes.with_other_ones(shape), Rarity.COMMON)
+        fits = (self._fit(other, None) for other in sorted(rarities, key=rarities.__getitem__))
         for first, *others in self._by_stream(filter(None, fits)):
             alike = [found.plan.shape for found in others if found.has_own_extent == first.has_own_extent]
             sentence = f"The values were packed under shape {first.plan.shape}, not {shape}."
             if alike:
                 sentence += f" In this layout {_first_few([*map(str, alike)])} would give the same."
             cause = Cause("other_shape", sentence, {"shape": first.plan.shape, "alike": alike})
-            story = self._story_of(first, (cause,), None)
-            yield story if first.plan.shape in likely else replace(story, rarity=_OTHER_SIZES)
+            yield replace(self._story_of(first, (cause,), None), rarity=rarities[first.plan.shape])
 
     def _story_of(self, found: Fit, premises: tuple[Cause, ...], before: remaps.Remap | None) -> Story:
         got = found.texels.reshape(-1, found.plan.lanes)
@@ -125,10 +124,12 @@ class Hypotheses:
         options = [tuple(right[axis] for axis in order) for order in _exchanges(len(shape))]
         moving = [axis for axis in range(len(shape)) if shape[axis] > 1]
         seen = tuple(self.clues.stride_along(axis) if axis in moving else 0 for axis in range(len(shape)))
+        # A stride of 0 alone is a repeated axis, unless its index met one of several axes of size 1.
+        harmless = () if shape.count(1) > 2 else (0,)
         return [
             strides
             for strides in dict.fromkeys([*options, seen])
-            if any(strides[axis] not in (0, right[axis]) for axis in moving)
+            if any(strides[axis] not in (right[axis], *harmless) for axis in moving)
         ]
 
     def _repeated(self) -> Iterator[Story]:

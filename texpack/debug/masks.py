@@ -68,6 +68,16 @@ def some_of(mask: Array, most: int) -> Array:
     return positions if count <= most else positions[spread(count, most)]
 
 
+def some_where(is_chosen: Callable[..., Array], most: int, *arrays: Array) -> Array:
+    """`some_of(is_chosen(*arrays))`, without a pass over everything where the chosen are common."""
+    if arrays[0].size > CHUNK:
+        positions = spread(arrays[0].size, 16 * most)
+        positions = positions[is_chosen(*(array.reshape(-1)[positions] for array in arrays))]
+        if positions.size >= most:
+            return positions[spread(positions.size, most)]
+    return some_of(by_chunks(is_chosen, *arrays), most)
+
+
 def chunks(*arrays: Array) -> Iterator[list[Array]]:
     """Arrays of one size, flat and side by side."""
     flats = [array.reshape(-1) for array in arrays]

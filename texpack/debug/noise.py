@@ -10,7 +10,7 @@ import numpy as np
 
 from ..storage import FLOAT32, Array, bits
 from .causes import Cause
-from .masks import by_chunks, chunks, some_of, spread
+from .masks import by_chunks, chunks, some_where
 from .precision import HALF_TINY, are_halves
 from .rules import Rules
 
@@ -58,11 +58,9 @@ class Gauge:
 
     @staticmethod
     def of(tensor: Array, rules: Rules) -> Gauge:
-        values = tensor.flat[spread(tensor.size, 2 * _SAMPLE)]
-        if np.count_nonzero(values) < _SAMPLE // 8 and values.size < tensor.size:
-            values = tensor.flat[some_of(tensor != 0, _SAMPLE)]
+        values = tensor.flat[some_where(lambda values: values != 0, _SAMPLE, tensor)]
         # Distinct values only, and a bound from the small ones: a mask's -1e9 must not hide the rest.
-        sizes = np.unique(abs(values[np.isfinite(values) & (values != 0)].astype(np.float64)))
+        sizes = np.unique(abs(values[np.isfinite(values)].astype(np.float64)))
         scale = min(sizes[(sizes.size - 1) * 3 // 4], 1000 * sizes[sizes.size // 10]) if sizes.size else 0
         scale = min(max(float(scale), 1e-37), 1e30)
         return Gauge(
@@ -90,11 +88,14 @@ class Gauge:
         for values, right, is_chosen in chunks(got, wanted, among):
             if (level := max(level, float((self.errors(values, right) * is_chosen).max()))) > LIMIT:
                 return None
-        differs = among & (got != wanted) & (got == got)
         if not level:
             return None
-        sample = some_of(differs | (among & (wanted != 0)), _SAMPLE)
-        wrong = some_of(differs, _SAMPLE)
+        sample = some_where(
+            lambda ours, theirs, mask: mask & ((ours != 0) | (theirs != 0)), _SAMPLE, got, wanted, among
+        )
+        wrong = some_where(
+            lambda ours, theirs, mask: mask & (abs(ours - theirs) > 0), _SAMPLE, got, wanted, among
+        )
         is_half = are_halves(got.flat[np.concatenate([sample, wrong])])
         if _are_miscounted(got.flat[wrong], wanted.flat[wrong], is_half):
             return None

@@ -16,7 +16,7 @@ from .causes import Cause
 from .clues import Clues
 from .comparison import Comparison
 from .evidence import Variety
-from .masks import first_true, some_of, spread
+from .masks import CHUNK, chunks, first_true, some_where, spread
 from .noise import Gauge
 from .stories import Story
 from .trial import Trial
@@ -29,14 +29,12 @@ def readings(comparison: Comparison, variety: Variety) -> Iterator[tuple[Clues, 
     for values, premises in _values(comparison):
         plan, got = _framed(values, own, comparison.may_refold)
         if premises or comparison.slots is None:
-            unharmed, suspects = None, some_of(got != 0, _SUSPECTS)
+            unharmed, suspects = None, some_where(lambda values: values != 0, _SUSPECTS, got)
         else:
             unharmed = comparison.wanted.reshape(got.shape)
-            is_wrong = comparison.slots.wrong.reshape(got.shape)
-            is_far = is_wrong & gauge.exceed(got, unharmed, gauge.limit)
-            suspects = _first_in_each_part((is_far if is_far.any() else is_wrong).reshape(-1))
+            suspects = _suspects(got, unharmed, comparison.slots.wrong, gauge)
         plain = Story(got, plan, premises, has_own_extent=plan == own)
-        clues = Clues(plain, values, own, comparison.tensor, comparison.finder, gauge, suspects)
+        clues = Clues(plain, values, own, comparison.tensor, comparison.finder, gauge, suspects, unharmed)
         yield clues, Trial(comparison.source, comparison.rules, gauge, variety, suspects, unharmed)
 
 
@@ -95,9 +93,16 @@ def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
     return plan, np.ascontiguousarray(texels).reshape(-1, plan.lanes)
 
 
-def _first_in_each_part(mask: Array) -> Array:
-    length = ceil_div(mask.size, _SUSPECTS // 3)
-    starts = range(0, mask.size, length)
-    return np.array(
-        [start + step for start in starts for step in first_true(mask[start : start + length], 3)], int
-    )
+def _suspects(got: Array, wanted: Array, is_wrong: Array, gauge: Gauge) -> Array:
+    """The first few slots in each part of the dump that are too wrong for noise, or else that are wrong at all."""
+    flats = [array.reshape(-1) for array in (got, wanted, is_wrong)]
+    length = ceil_div(got.size, _SUSPECTS // 3)
+    near, far = [], []
+    for start in range(0, got.size, length):
+        parts = [flat[start : start + length] for flat in flats]
+        near += [start + step for step in first_true(parts[2], 3)]
+        for number, (values, right, mask) in enumerate(chunks(*parts)):
+            if mask.any() and (steps := first_true(mask & gauge.exceed(values, right, gauge.limit), 3)):
+                far += [start + number * CHUNK + step for step in steps]
+                break
+    return np.array(far or near, int)

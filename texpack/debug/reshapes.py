@@ -17,24 +17,28 @@ def with_other_ones(shape: Shape) -> list[Shape]:
 
 
 def with_other_sizes(shape: Shape) -> list[Shape]:
-    """Axes merged, their sizes in another order, or neighbours cut in another place."""
+    """Neighbouring axes merged, or the sizes in another order."""
     sizes = _squeezed(shape)
-    merged = [
-        (*sizes[:start], prod(sizes[start:stop]), *sizes[stop:])
-        for start, stop in combinations(range(len(sizes) + 1), 2)
-        if stop - start > 1
-    ]
+    merged = [(*sizes[:start], prod(sizes[start:stop]), *sizes[stop:]) for start, stop in _runs(sizes)]
     merged += [(prod(sizes[:cut]), prod(sizes[cut:])) for cut in range(1, len(sizes))]
-    cut = [
+    options = [other for form in merged if form != sizes for other in _among_ones(form, len(shape))]
+    return [other for other in [*options[:_MOST], *islice(permutations(shape), 24)] if other != shape]
+
+
+def with_other_factors(shape: Shape) -> list[Shape]:
+    """One axis cut in two, or two cut in another place."""
+    sizes = _squeezed(shape)
+    options = [
         (*sizes[:start], *pair, *sizes[stop:])
-        for start, stop in combinations(range(len(sizes) + 1), 2)
+        for start, stop in _runs(sizes)
         if stop - start <= 2
         for pair in _halves(prod(sizes[start:stop]))
     ]
-    likely = [other for form in merged for other in _among_ones(form, len(shape))]
-    padded = [(1,) * (len(shape) - len(form)) + form for form in cut]
-    options = dict.fromkeys([*likely[:_MOST], *islice(permutations(shape), 24), *padded[:_MOST]])
-    return [other for other in options if _squeezed(other) != sizes]
+    return [(1,) * (len(shape) - len(other)) + other for other in options if other != sizes][:_MOST]
+
+
+def _runs(sizes: Shape) -> list[tuple[int, int]]:
+    return list(combinations(range(len(sizes) + 1), 2))
 
 
 def _squeezed(shape: Shape) -> Shape:

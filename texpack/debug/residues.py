@@ -178,12 +178,12 @@ class Accountant:
         return Cause("non_finite", f"{sentence}{', and the others are right' if kept else ''}.", details)
 
     def _changed(self, unchanged: Noise | None) -> Iterator[Residue]:
-        sample = self.is_data
-        if self.got.size > 4 * _SAMPLE:
-            slots = np.union1d(some_of(self.is_data, _SAMPLE), some_of(self._is_far, _SAMPLE // 4))
-            got, wanted = self.got.flat[slots], self.wanted.flat[slots]
+        if self.got.size <= 4 * _SAMPLE:
+            slots = np.flatnonzero(self.is_data)
         else:
-            got, wanted = self.got[sample], self.wanted[sample]
+            telling = self.is_wrong if unchanged else self._is_far
+            slots = np.union1d(some_of(self.is_data, _SAMPLE), some_of(telling, _SAMPLE // 4))
+        got, wanted = self.got.flat[slots], self.wanted.flat[slots]
         for family in (changes.scalings, changes.clampings):
             change, noise = self._simplest(family(got, wanted), got, wanted)
             if change is None or (unchanged and not unchanged.is_far_above(noise)):
@@ -208,9 +208,12 @@ class Accountant:
         return best, least
 
     def _noise_after(self, got: Array, changed: Array, among: Array) -> Noise | None:
-        if not (replace(self.rules, equal_zeros=True).differ(got, changed) & among).any():
-            return SILENCE
-        return Gauge.of(changed, self.rules).noise(got, changed, among)
+        noise = Gauge.of(changed, self.rules).noise(got, changed, among)
+        if noise and not self.rules.has_tolerance:
+            return noise
+        return (
+            noise if (replace(self.rules, equal_zeros=True).differ(got, changed) & among).any() else SILENCE
+        )
 
     def _is_telling_change(self, change: Change, changed: Array, noise: Noise) -> bool:
         is_changed = self.is_data & (changed != self.wanted)

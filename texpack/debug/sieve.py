@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..storage import FLOAT32, Array
-from .masks import CHUNK
+from .masks import spread
 from .noise import Gauge
 
 _EDGES = 48
 _WINDOWS = [64 << 2 * step for step in range(8)]
+_CHUNK = 1 << 17
 _BATCH = 16
 _MAX_SURVIVORS = 1024  # of one chunk
-_MAX_FRUITFUL_CHUNKS = 8  # Periodic data has survivors everywhere.
+_MAX_FRUITFUL_CHUNKS = 4  # Periodic data has survivors everywhere.
 _RESULTS = 3
 
 
@@ -30,15 +31,12 @@ class _Probes(NamedTuple):
     least: Array
 
 
-def shifts(got: Array, wanted: Array, is_data: Array | None, gauge: Gauge) -> list[int]:
+def shifts(got: Array, wanted: Array, is_data: Array | None, direction: int, gauge: Gauge) -> list[int]:
     """The arrays are flat. A later shift keeps the start of the data, and an earlier one its end."""
-    found = []
-    for direction in (1, -1):
-        places = _edges(wanted[::direction], None if is_data is None else is_data[::direction], gauge)
-        places = places if direction == 1 else wanted.size - 1 - places
-        probes = _Probes(wanted[places], places, np.full_like(places, direction), np.zeros_like(places))
-        found += [direction * by for by in _sift(got, probes, wanted.size, gauge)]
-    return found
+    places = _edges(wanted[::direction], None if is_data is None else is_data[::direction], gauge)
+    places = places if direction == 1 else wanted.size - 1 - places
+    probes = _Probes(wanted[places], places, np.full_like(places, direction), np.zeros_like(places))
+    return [direction * by for by in _sift(got, probes, wanted.size, gauge)]
 
 
 def strides(
@@ -78,13 +76,21 @@ def _edges(values: Array, is_data: Array | None, gauge: Gauge) -> Array:
 
 def _sift(haystack: Array, probes: _Probes, stop: int, gauge: Gauge, skipped: int = 0) -> list[int]:
     """The options from 1 up to `stop` that fit best."""
+    crowd = haystack[spread(haystack.size, 1024)]
+    shares = (gauge.errors(crowd, probes.values[:, None]) <= gauge.limit).mean(axis=1)
+    # The rarest values first; but values that are about as rare keep their order, with both sides of each edge.
+    order = np.argsort(np.ceil(np.log2(shares + 1e-9) / 4), kind="stable")
+    probes = _Probes(*(column[order] for column in probes))
     scored: list[tuple[float, int]] = []
     fruitful = 0
-    for start in range(1, stop if probes.values.size else 0, CHUNK):
-        options = _first_survivors(haystack, probes, start, min(start + CHUNK, stop), gauge)
+    for start in range(1, stop if order.size else 0, _CHUNK):
+        options = _first_survivors(haystack, probes, start, min(start + _CHUNK, stop), gauge)
         options, costs = _survivors(haystack, probes, options[options != skipped], gauge)
         scored += zip(costs[:_RESULTS].tolist(), options[:_RESULTS].tolist(), strict=True)
-        if (fruitful := fruitful + bool(options.size)) == _MAX_FRUITFUL_CHUNKS:
+        fruitful += bool(options.size)
+        if fruitful == _MAX_FRUITFUL_CHUNKS or (
+            0 < options.size <= _RESULTS and costs[0] < gauge.limit * order.size / 8
+        ):
             break
     return [option for _, option in sorted(scored)[:_RESULTS]]
 
@@ -97,10 +103,12 @@ def _first_survivors(haystack: Array, probes: _Probes, start: int, stop: int, ga
         if first >= stop or not 0 <= base + step * first < haystack.size or not np.isfinite(value):
             continue
         seen = haystack[base + step * first :: step][: stop - first]
-        seen = seen.astype(np.promote_types(seen.dtype, FLOAT32), copy=False)
+        forward = 1 if step > 0 else -1  # numpy compares several at once only in this direction.
+        seen = seen[::forward].astype(np.promote_types(seen.dtype, FLOAT32), copy=False)
         room = 1.1 * gauge.limit * (abs(value) + gauge.scale)
-        is_left[first - start :][: seen.size] &= (seen >= value - room) & (seen <= value + room)
-        if np.count_nonzero(is_left) <= _MAX_SURVIVORS // 4:
+        is_near = (seen >= value - room) & (seen <= value + room)
+        is_left[first - start :][: seen.size] &= is_near[::forward]
+        if np.count_nonzero(is_left) <= _MAX_SURVIVORS:
             break
     return start + np.flatnonzero(is_left)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -16,6 +17,16 @@ from .masks import slot_kinds
 from .remaps import Lookup, Remap, resized
 
 
+class Rarity(IntEnum):
+    """Of stories that fit alike, the least rare comes first. The user's own engine is common."""
+
+    COMMON = 0
+    OTHER_ENGINE = 1
+    OTHER_SIZES = 2
+    OTHER_ENGINE_WITH_OPTIONS = 3
+    OTHER_FACTORS = 4
+
+
 @dataclass(frozen=True, eq=False)
 class Story:
     """The tensor went through `before`, was packed by `plan`, went through `after`, and became `got`."""
@@ -26,7 +37,7 @@ class Story:
     before: Remap | Lookup | None = None
     after: tuple[Remap | Lookup, ...] = ()
     has_own_extent: bool = True  # The dump is as wide and high as this story would make it.
-    rarity: int = 0  # Of stories that fit alike, the least rare comes first.
+    rarity: Rarity = Rarity.COMMON
 
     @property
     def causes(self) -> tuple[Cause, ...]:

@@ -13,14 +13,14 @@ from . import evidence, lanes
 from .causes import Cause
 from .evidence import Variety
 from .lanes import LaneMap
-from .masks import spread
+from .masks import chunks, spread
 from .noise import FLOOR, Gauge, Noise
 from .residues import Accountant, Overlay, Residue
 from .rules import Rules
 from .stories import Story
 
 _SAMPLE_TEXELS = 160
-_AMPLE_EVIDENCE = 6
+_AMPLE_EVIDENCE, _BEYOND_DOUBT = 6, 4096  # slots
 _OF_READING = ("byte_order", "wrong_dtype")
 
 
@@ -115,10 +115,13 @@ class Trial:
             overlay.got,
             self.unharmed if overlay.texels is None else self.unharmed[overlay.texels],
         )
-        is_wrong = self.rules.differ(got, unharmed)
-        if level := residue.noise.level:
-            is_wrong &= self.gauge.exceed(got, unharmed, 2 * level)
-        is_news: Array = residue.is_explained & is_wrong
+        is_news, count, level = np.zeros(got.shape, bool), 0, residue.noise.level
+        for part, values, right, is_explained in chunks(is_news, got, unharmed, residue.is_explained):
+            part[:] = is_explained & self.rules.differ(values, right)
+            if level:
+                part &= self.gauge.exceed(values, right, 2 * level)
+            if (count := count + np.count_nonzero(part & (values != 0))) > _BEYOND_DOUBT:
+                break
         return is_news
 
     def _has_enough(

@@ -24,6 +24,7 @@ GROUPS = {
         operations.slices,
         operations.layers,
         debugging.checks,
+        debugging.noisy,
         debugging.scaling,
         kernels.kernels,
         kernels.browser,

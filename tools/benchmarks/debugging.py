@@ -21,8 +21,8 @@ def blanked(texels: Array) -> Array:
     return texels
 
 
-def scaled_last_column(texels: Array) -> Array:
-    texels[:, -1] *= 1.37
+def spoilt_last_column(texels: Array) -> Array:
+    texels[:, -1] += np.random.default_rng(0).random(texels[:, -1].shape)
     return texels
 
 
@@ -38,7 +38,19 @@ FAULTS: dict[str, tuple[Callable[[Array], Array], set[str]]] = {
     "float16": (lambda t: t.astype("f2").astype("f4"), {"half_precision"}),
     "byte order": (lambda t: t.byteswap(), {"byte_order"}),
     "unwritten": (blanked, {"unwritten"}),
-    "unexplained": (scaled_last_column, set()),
+    "unexplained": (spoilt_last_column, set()),
+}
+NOISY_FAULTS = {
+    **{name: fault for name, fault in FAULTS.items() if name != "float16"},
+    "noise alone": (lambda t: t, {"rounding_noise"}),
+    "shifted far": (lambda t: np.roll(t, t.size // 3), {"shifted"}),
+    "scaled": (lambda t: t * np.float32(0.5), {"scaled"}),
+    "lane copied": (lambda t: t[..., [0, 1, 2, 2]], {"lane_copied"}),
+}
+# Each turns normal values into what a network holds.
+DATA: dict[str, Callable[[Array], Array]] = {
+    "ReLU": lambda values: np.maximum(values, 0),
+    "a mask": lambda values: (values > 0).astype(np.float32),
 }
 
 
@@ -62,6 +74,38 @@ def checks() -> Iterator[Row]:
     times = {fault: race(spoiled_check(tensor, fault), pack, 3) for fault in FAULTS}
     worst = max(times, key=lambda fault: times[fault][0] / times[fault][1])
     yield of_its_time(f"slowest of {len(times)} diagnoses, {worst}; the reference pack", *times[worst], 30)
+
+
+def noisy() -> Iterator[Row]:
+    rng, times, peaks = np.random.default_rng(0), {}, {}
+    for data, make in DATA.items():
+        tensor = make(rng.standard_normal(SHAPE, np.float32))
+        computed = tensor * (1 + np.float32(1e-3) * rng.standard_normal(SHAPE, np.float32))
+        for fault, (spoil, kinds) in NOISY_FAULTS.items():
+            check = partial(
+                tp.check, np.ascontiguousarray(spoil(tp.reference.pack(computed))), tensor, "packed"
+            )
+            assert {cause.kind for cause in check().causes} == kinds, check()
+            times[f"{fault}, in {data}"] = race(check, partial(tp.reference.pack, tensor), 3)
+            peaks[f"{fault}, in {data}"] = peak_bytes(check)
+    for name, chosen in (("explained", False), ("unexplained", True)):
+        group = [case for case in times if case.startswith("unexplained") == chosen]
+        worst = max(group, key=lambda case: times[case][0] / times[case][1])
+        yield of_its_time(
+            f"slowest of {len(group)} noisy dumps {name}: {worst}; the reference pack", *times[worst], 40
+        )
+    worst = max(peaks, key=peaks.__getitem__)
+    ratio, figures = (
+        peaks[worst] / tensor.nbytes,
+        f"{peaks[worst] >> 20} MiB against {tensor.nbytes >> 20} MiB",
+    )
+    yield Row(
+        f"their highest peak of memory: {worst}; the tensor",
+        figures,
+        f"{ratio:.1f}x",
+        "at most 6x",
+        ratio <= 6,
+    )
 
 
 def peak_bytes(work: Callable[[], object]) -> int:

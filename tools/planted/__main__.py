@@ -36,7 +36,9 @@ def agree(found: Any, planted: Any) -> bool:
 
 def outcome(report: tp.Report, planted: Planted) -> str:
     for cause in report.causes:
-        if cause.kind == planted.kind and all(agree(cause.details.get(k), v) for k, v in planted.details.items()):
+        if cause.kind == planted.kind and all(
+            agree(cause.details.get(k), v) for k, v in planted.details.items()
+        ):
             return "named"
     return "no cause" if all(cause.kind == "wrong_size" for cause in report.causes) else "another cause"
 
@@ -69,7 +71,9 @@ def blameless_trials(seed: int, repeats: int) -> Iterator[tuple[str, set[str], t
 def print_table(title: str, counts: dict[str, Counter[str]], columns: tuple[str, ...]) -> None:
     print(f"| {title} | trials | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 2)}")
     for name, found in counts.items():
-        print(f"| {name} | {found.total()} | {' | '.join(f'{found[c] / found.total():.1%}' for c in columns)} |")
+        print(
+            f"| {name} | {found.total()} | {' | '.join(f'{found[c] / found.total():.1%}' for c in columns)} |"
+        )
     print()
 
 
@@ -90,7 +94,13 @@ def main() -> int:
     inventions: dict[str, Counter[str]] = defaultdict(Counter)
     for label, true_kinds, report in blameless_trials(options.seed, options.repeats):
         kinds = {cause.kind for cause in report.causes}
-        result = "invented" if kinds - true_kinds else "no cause" if not report and not kinds else "passed or noise"
+        result = (
+            "invented"
+            if kinds - true_kinds
+            else "no cause"
+            if not report and not kinds
+            else "passed or noise"
+        )
         inventions[label][result] += 1
         if options.misses and (result == "invented" or (true_kinds and result == "no cause")):
             print(label, report, sep="\n  ")
@@ -99,7 +109,9 @@ def main() -> int:
         print_table(title, table, OUTCOMES)
     print_table("no fault planted", inventions, ("passed or noise", "no cause", "invented"))
     overall = tables[-1]["all"]
-    return int(overall["named"] < TARGET * overall.total() or any(found["invented"] for found in inventions.values()))
+    return int(
+        overall["named"] < TARGET * overall.total() or any(found["invented"] for found in inventions.values())
+    )
 
 
 if __name__ == "__main__":

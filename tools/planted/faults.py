@@ -86,14 +86,18 @@ def texture_stride(rng: Generator, x: Array, layout: str) -> Planted:
     texels = pack(x, layout)
     width = texels.shape[-2]
     stride = width + int(rng.integers(1, width + 1))
-    return Planted(_restrided(texels, 4 * width, 4 * stride, rng.random() < 0.5), "row_stride", {"stride": stride})
+    return Planted(
+        _restrided(texels, 4 * width, 4 * stride, rng.random() < 0.5), "row_stride", {"stride": stride}
+    )
 
 
 @fault
 def tensor_stride(rng: Generator, x: Array, layout: str) -> Planted:
     row = x.shape[-1]
     stride = row + int(rng.integers(1, row + 1))
-    return Planted(pack(_restrided(x, row, stride, rng.random() < 0.5), layout), "row_stride", {"stride": stride})
+    return Planted(
+        pack(_restrided(x, row, stride, rng.random() < 0.5), layout), "row_stride", {"stride": stride}
+    )
 
 
 @fault
@@ -169,7 +173,9 @@ def scaled(rng: Generator, x: Array, layout: str) -> Planted:
 def scaled_by_channel(rng: Generator, x: Array, layout: str) -> Planted:
     axis = int(rng.choice([1, 3]))
     factors = rng.uniform(0.5, 2, x.shape[axis]).astype(np.float32)
-    return Planted(pack(np.moveaxis(np.moveaxis(x, axis, -1) * factors, -1, axis), layout), "scaled", {"axis": axis})
+    return Planted(
+        pack(np.moveaxis(np.moveaxis(x, axis, -1) * factors, -1, axis), layout), "scaled", {"axis": axis}
+    )
 
 
 @fault
