@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .conformance.replaying import replay
     from .debug.checking import assert_packed, check, show
     from .debug.identification import identify
+    from .debug.inference.inferring import infer_layout
     from .debug.report import Report
     from .dumps.loading import load_dump
     from .errors import DeviceError, TexpackError
@@ -63,6 +64,7 @@ __all__ = [
     "get_expected_element_count",
     "identify",
     "image",
+    "infer_layout",
     "layout",
     "layout_names",
     "load_dump",
@@ -84,6 +86,7 @@ _HOMES = {
     "conformance.replaying": "replay",
     "debug.checking": "assert_packed check show",
     "debug.identification": "identify",
+    "debug.inference.inferring": "infer_layout",
     "debug.report": "Report",
     "dumps.loading": "load_dump",
     "errors": "DeviceError TexpackError",

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from ..vocabulary import DATA, PADDING, SPARE, plural
 from . import candidates, remaps
 from .candidates import Fit
 from .masks import slot_kinds, spread
+from .noise import SILENCE, Gauge, Noise
 from .rules import Rules
 from .stories import Story
 
@@ -53,6 +54,12 @@ class Match:
         return "; ".join([f"{self.name}: {self.plan.describe()}", *self.remarks])
 
 
+class _Verdict(NamedTuple):
+    oddness: float = 0
+    is_dirty: bool = False
+    noise: Noise = SILENCE
+
+
 class Separation(NamedTuple):
     shape: Shape
     groups: list[list[Match]]  # the matches that give the same dump at that shape too
@@ -61,9 +68,16 @@ class Separation(NamedTuple):
 class Matches(list[Match]):
     """The layouts that fit, best first. Printed, it says which shape would tell them apart."""
 
-    def __init__(self, matches: Iterable[Match], shape: Shape, has_extent: bool, has_values: bool) -> None:
+    def __init__(
+        self,
+        matches: Iterable[Match],
+        shape: Shape,
+        has_extent: bool,
+        basis: str,
+        near_miss: str | None = None,
+    ) -> None:
         super().__init__(matches)
-        self._shape, self._has_extent, self._has_values = shape, has_extent, has_values
+        self._shape, self._has_extent, self._basis, self._near_miss = shape, has_extent, basis, near_miss
 
     @cached_property
     def _separation(self) -> Separation | None:
@@ -96,9 +110,14 @@ class Matches(list[Match]):
         return list(groups.values())
 
     def __repr__(self) -> str:
-        basis = "the values" if self._has_values else "its size and padding alone"
+        basis = self._basis
         if not self:
-            return f"No known layout fits shape {self._shape}, going by {basis}. A check can say why."
+            miss = (
+                f" In {self._near_miss} they are in the right order, but of another size."
+                if self._near_miss
+                else ""
+            )
+            return f"No known layout fits shape {self._shape}, going by {basis}.{miss} A check can say why."
         lines = [
             f"{plural(len(self), 'layout')} fit{'s' * (len(self) == 1)} "
             f"shape {self._shape}, going by {basis}:"
@@ -126,21 +145,8 @@ class Matches(list[Match]):
         return {"matches": matches, "separating_shape": self.separating_shape}
 
 
-@np.errstate(all="ignore")
-def identify(
-    texels: Any, tensor: Any, *, storage: Storage = None, max_texture_size: int = DEFAULT_LIMIT
-) -> Matches:
-    """Every known layout in which `texels` holds this tensor. A tuple or list of integers is only its shape.
-
-    >>> identify([1.0, 2, 4, 5, 3, 0, 6, 0], ascending((2, 3)))[0].layout
-    <Layout packed>
-    """
-    limit = as_positive(max_texture_size, "max_texture_size")
-    if isinstance(tensor, tuple | list) and all(isinstance(size, int | np.integer) for size in tensor):
-        shape, tensor = as_shape(tensor), None
-    else:
-        tensor = as_array(tensor)
-        shape = as_shape(tensor.shape)
+def typed_alike(texels: Any, tensor: Array | None, storage: Storage) -> tuple[Array, Array | None]:
+    """A dump and its tensor, both in the texel type."""
     dump = dump_as_array(
         texels.texels() if hasattr(texels, "texels") else texels,
         storage if tensor is None else storage_type(storage, tensor.dtype),
@@ -150,52 +156,135 @@ def identify(
         storage,
         dump.dtype if tensor is None or is_half or tensor.dtype.kind != dump.dtype.kind else tensor.dtype,
     )
-    dump = cast(dump, dtype)
-    tensor = None if tensor is None else np.asarray(cast(tensor, dtype), order="C")
+    return cast(dump, dtype), None if tensor is None else np.asarray(cast(tensor, dtype), order="C")
 
-    ranked: list[tuple[tuple[float, ...], Match]] = []
-    verdicts: dict[object, tuple[float, bool] | None] = {}
+
+@np.errstate(all="ignore")
+def identify(
+    texels: Any,
+    tensor: Any,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    storage: Storage = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+) -> Matches:
+    """Every known layout in which `texels` holds this tensor. A tuple or list of integers is only its shape.
+
+    With no tolerance, and no exact fit, it lists those that fit within rounding noise.
+
+    >>> identify([1.0, 2, 4, 5, 3, 0, 6, 0], ascending((2, 3)))[0].layout
+    <Layout packed>
+    """
+    limit = as_positive(max_texture_size, "max_texture_size")
+    rules = replace(_RULES, rtol=0 if rtol is None else rtol, atol=0 if atol is None else atol)
+    if isinstance(tensor, tuple | list) and all(isinstance(size, int | np.integer) for size in tensor):
+        shape, tensor = as_shape(tensor), None
+    else:
+        tensor = as_array(tensor)
+        shape = as_shape(tensor.shape)
+    dump, tensor = typed_alike(texels, tensor, storage)
+    fits = list(_distinct_fits(dump, shape, limit))
+    found = partial(Matches, shape=shape, has_extent=dump.ndim >= 3)
+    if tensor is None:
+        return found(_ranked(dump, fits, _by_padding), basis="its size and padding alone")
+    exact = _ranked(dump, fits, partial(_by_values, tensor=tensor, rules=rules))
+    if exact or not fits or rtol is not None or atol is not None:
+        within = f", within rtol={rules.rtol:g}, atol={rules.atol:g}" if rules.has_tolerance else ""
+        return found(exact, basis=f"the values{within}")
+    if noisy := _ranked(dump, fits, partial(_by_noisy_values, tensor=tensor, gauge=Gauge.of(tensor, rules))):
+        return found(noisy, basis="the values, within rounding noise (none fits exactly)")
+    return found([], basis="the values", near_miss=_scaled_fit(fits, tensor))
+
+
+def _distinct_fits(dump: Array, shape: Shape, limit: int) -> Iterator[tuple[Fit, object]]:
+    """Each with a key that is equal where the same slots hold the same."""
     seen = set()
     for fit in candidates.fits(dump, shape, limit) if prod(shape) else ():
         stream = (candidates.signature(fit.plan, shape, fit.order), fit.texels.size)
-        if (fit.plan.layout, stream, fit.plan.texels_shape) in seen:  # The transpose made no difference.
-            continue
-        seen.add((fit.plan.layout, stream, fit.plan.texels_shape))
-        key = (stream, fit.plan.layout.gaps_are_spare)
+        if (
+            fit.plan.layout,
+            stream,
+            fit.plan.texels_shape,
+        ) not in seen:  # Or the transpose made no difference.
+            seen.add((fit.plan.layout, stream, fit.plan.texels_shape))
+            yield fit, (stream, fit.plan.layout.gaps_are_spare)
+
+
+def _ranked(
+    dump: Array, fits: list[tuple[Fit, object]], judge: Callable[[Fit], _Verdict | None]
+) -> list[Match]:
+    verdicts: dict[object, _Verdict | None] = {}
+    for fit, key in fits:
         if key not in verdicts:
-            verdicts[key] = _by_padding(fit) if tensor is None else _by_values(fit, tensor)
-        if verdict := verdicts[key]:
-            oddness, is_dirty = verdict
-            is_widened = fit.texels.size < dump.size
-            remarks = (
-                ("the padding is dirty",) * is_dirty
-                + ("not its own extent",) * (not fit.has_own_extent)
-                + ("read back as RGBA",) * is_widened
-            )
-            has_form = dump.ndim < 3 or dump.ndim == fit.texels.ndim
-            rank = (oddness, is_dirty, not fit.has_own_extent, not has_form, bool(fit.order), is_widened)
-            ranked.append((rank, Match(fit.plan, fit.order, remarks)))
-    return Matches(
-        (match for _, match in sorted(ranked, key=lambda entry: entry[0])),
-        shape,
-        dump.ndim >= 3,
-        tensor is not None,
-    )
+            verdicts[key] = judge(fit)
+    quietest = min((verdict.noise for verdict in verdicts.values() if verdict), default=SILENCE)
+    ranked: list[tuple[tuple[float, ...], Match]] = []
+    for fit, key in fits:
+        if (verdict := verdicts[key]) is None or verdict.noise.is_far_above(quietest):
+            continue
+        is_widened = fit.texels.size < dump.size
+        applies = {
+            "the padding is dirty": verdict.is_dirty,
+            "not its own extent": not fit.has_own_extent,
+            "read back as RGBA": is_widened,
+        }
+        remarks = [f"within {verdict.noise.describe()}"] if verdict.noise.level else []
+        remarks += [remark for remark, is_true in applies.items() if is_true]
+        has_form = dump.ndim < 3 or dump.ndim == fit.texels.ndim
+        rank = (
+            verdict.oddness,
+            verdict.is_dirty,
+            not fit.has_own_extent,
+            not has_form,
+            bool(fit.order),
+            is_widened,
+        )
+        ranked.append((rank, Match(fit.plan, fit.order, tuple(remarks))))
+    return [match for _, match in sorted(ranked, key=lambda entry: entry[0])]
 
 
-def _by_values(fit: Fit, tensor: Array) -> tuple[float, bool] | None:
+def _story(fit: Fit, tensor: Array) -> Story:
     before = remaps.transposed(tensor.shape, fit.order) if fit.order else None
-    story = Story(fit.texels.reshape(-1, fit.plan.lanes), fit.plan, before=before)
-    texels = spread(fit.plan.stream_length, 128)
+    return Story(fit.texels.reshape(-1, fit.plan.lanes), fit.plan, before=before)
+
+
+def _sample(fit: Fit, tensor: Array) -> tuple[Array, Array]:
+    """Some of the dump's values, and those that this fit would have there."""
+    story, texels = _story(fit, tensor), spread(fit.plan.stream_length, 128)
     wanted, kinds = story.predict_at(tensor, texels)
-    if (_RULES.differ(story.got[texels], wanted) & (kinds == DATA)).any():
+    return story.got[texels][kinds == DATA], wanted[kinds == DATA]
+
+
+def _by_values(fit: Fit, tensor: Array, rules: Rules) -> _Verdict | None:
+    if rules.differ(*_sample(fit, tensor)).any():
         return None
+    story = _story(fit, tensor)
     wanted, kinds = story.predict(tensor)
-    differs = _RULES.differ(story.got, wanted)
-    return None if (differs & (kinds == DATA)).any() else (0, bool((differs & (kinds == PADDING)).any()))
+    if (rules.differ(story.got, wanted) & (kinds == DATA)).any():
+        return None
+    return _Verdict(is_dirty=bool(story.got[kinds == PADDING].any()))
 
 
-def _by_padding(fit: Fit) -> tuple[float, bool] | None:
+def _by_noisy_values(fit: Fit, tensor: Array, gauge: Gauge) -> _Verdict | None:
+    if gauge.errors(*_sample(fit, tensor)).max(initial=0) > gauge.limit:
+        return None
+    story = _story(fit, tensor)
+    wanted, kinds = story.predict(tensor)
+    noise = gauge.noise(story.got, wanted, kinds == DATA)
+    return noise and _Verdict(is_dirty=bool(story.got[kinds == PADDING].any()), noise=noise)
+
+
+def _scaled_fit(fits: list[tuple[Fit, object]], tensor: Array) -> str | None:
+    """The layout to check against, if one follows the values' rise and fall."""
+    for fit, _ in sorted(fits, key=lambda entry: (not entry[0].has_own_extent, bool(entry[0].order))):
+        got, wanted = (array.astype(np.float64) for array in _sample(fit, tensor))
+        if np.unique(wanted).size >= 8 and abs(np.corrcoef(got, wanted)[0, 1]) > 0.99999:
+            return candidates.name(fit.plan.layout, fit.order)
+    return None
+
+
+def _by_padding(fit: Fit) -> _Verdict | None:
     """The padding must be zero. The fewer zeros in data slots, and values in spare ones, the likelier."""
     slots = spread(fit.texels.size, 2048)
     kinds, is_zero = classify(fit.plan, slots)[0], fit.texels.flat[slots] == 0
@@ -206,4 +295,4 @@ def _by_padding(fit: Fit) -> tuple[float, bool] | None:
     surprises = (
         np.count_nonzero(is_zero & (kinds == DATA)) + np.count_nonzero(~is_zero & (kinds == SPARE)) / 2
     )
-    return surprises / slots.size, False
+    return _Verdict(oddness=surprises / slots.size)

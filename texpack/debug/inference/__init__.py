@@ -1,0 +1,1 @@
+"""Writes the pattern of a layout that nobody declared, from one dump."""

@@ -1,0 +1,111 @@
+"""Reads how a dump cuts each group of axes into digits, and what stride each digit has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from ...layouts.shapes import ceil_div, row_major_strides
+from ...storage import Array
+from ..masks import spread
+from ..noise import Gauge
+
+Group = tuple[int, ...]  # axes that are numbered through as one, the slowest first
+
+_MAX_HITS = 8  # of one value, which noise or chance may have repeated
+_MAX_READINGS = 3
+
+
+class Digit(NamedTuple):
+    """`group / divisor % size`, which moves `stride` positions at each step. The top one has no `%`."""
+
+    stride: int
+    group: Group
+    divisor: int
+    size: int
+    is_top: bool
+
+
+class Finder:
+    """Looks for a tensor's values in a dump. Each search is a pass over it, so few are made."""
+
+    def __init__(self, dump: Array, tensor: Array, gauge: Gauge) -> None:
+        self.dump, self.tensor, self.gauge = dump.reshape(-1), tensor, gauge
+        self._slots: dict[int, list[int]] = {}
+
+    def slots_of(self, element: int) -> list[int]:
+        """The likeliest first."""
+        if element not in self._slots:
+            value = self.tensor.flat[element]
+            if room := self.gauge.limit * (abs(float(value)) + self.gauge.scale):
+                slots = np.flatnonzero((self.dump >= value - room) & (self.dump <= value + room))
+                slots = slots[np.argsort(abs(self.dump[slots] - value), kind="stable")]
+            else:
+                slots = np.flatnonzero(self.dump == value)
+            self._slots[element] = slots[:_MAX_HITS].tolist()
+        return self._slots[element]
+
+    def holds(self, slots: Array, elements: Array) -> Array:
+        errors = self.gauge.errors(self.dump[slots % self.dump.size], self.tensor.flat[elements])
+        is_there: Array = (slots < self.dump.size) & (errors <= self.gauge.limit)
+        return is_there
+
+
+class Reader:
+    """A position counts through the dump's texels over the lanes in `channels`."""
+
+    def __init__(self, finder: Finder, lanes: int, channels: tuple[int, ...]) -> None:
+        self.finder, self.lanes, self.channels = finder, lanes, channels
+        self.shape = finder.tensor.shape
+        self._readings: dict[Group, list[list[Digit]]] = {}
+
+    def readings(self, group: Group) -> list[list[Digit]]:
+        """The ways to cut a group that agree with the dump, while all other indices are 0."""
+        if group not in self._readings:
+            is_possible = len(group) == 1 or self.readings(group[1:])
+            self._readings[group] = list(islice(self._above(group, []), _MAX_READINGS)) if is_possible else []
+        return self._readings[group]
+
+    def positions_of(self, element: int) -> list[int]:
+        places = (divmod(slot, self.lanes) for slot in self.finder.slots_of(element))
+        return [
+            texel * len(self.channels) + self.channels.index(lane)
+            for texel, lane in places
+            if lane in self.channels
+        ]
+
+    def _above(self, group: Group, lower: list[Digit]) -> Iterator[list[Digit]]:
+        size, divisor = prod(self.shape[axis] for axis in group), prod(digit.size for digit in lower)
+        count = ceil_div(size, divisor)
+        for stride in filter(None, self.positions_of(int(self._elements(group, np.array(divisor))))):
+            run = self._run(group, divisor, stride, count)
+            digits = [*lower, Digit(stride, group, divisor, run, run == count)]
+            indices = spread(min(divisor * run, size), 256)
+            positions = sum(indices // digit.divisor % digit.size * digit.stride for digit in digits)
+            if run > 1 and self._holds(group, indices, np.asarray(positions)).all():
+                yield from [digits] if run == count else self._above(group, digits)
+
+    def _run(self, group: Group, divisor: int, stride: int, count: int) -> int:
+        """For how many steps of `divisor` the dump keeps to this stride."""
+        start = 0
+        while start < count:
+            steps = np.arange(start, min(4 * start + 64, count))
+            if not (is_there := self._holds(group, steps * divisor, steps * stride)).all():
+                return start + int(is_there.argmin())
+            start += steps.size
+        return count
+
+    def _holds(self, group: Group, indices: Array, positions: Array) -> Array:
+        texels, channels = np.divmod(positions, len(self.channels))
+        return self.finder.holds(
+            texels * self.lanes + np.take(self.channels, channels), self._elements(group, indices)
+        )
+
+    def _elements(self, group: Group, indices: Array) -> Array:
+        strides = row_major_strides(self.shape)
+        along = np.unravel_index(indices, [self.shape[axis] for axis in group])
+        return np.asarray(sum(index * strides[axis] for index, axis in zip(along, group, strict=True)))

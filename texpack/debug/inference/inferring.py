@@ -1,0 +1,190 @@
+"""Tries the ways to group a tensor's axes, and the ways to see a dump as a texture, the simplest first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from itertools import combinations, pairwise, permutations, product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...layouts import registry
+from ...layouts.model import Layout
+from ...layouts.planning import Plan, plan
+from ...layouts.shapes import Shape, as_shape, row_major_strides
+from ...layouts.slots import slots_of
+from ...reference.packing import decode
+from ...storage import Array, Storage, as_array
+from ..identification import typed_alike
+from ..masks import spread
+from ..noise import Gauge
+from ..rules import Rules
+from . import doubts
+from .digits import Finder, Group, Reader
+from .writing import Frame, write
+
+_MOST_AXES_IN_ANY_ORDER = 5
+_LIGHT_NOISE = 1e-5
+_ANY_SIZE = 1 << 40
+_RULES = Rules(equal_nan=True, equal_zeros=True)
+
+
+@dataclass(frozen=True, repr=False)
+class InferredLayout(Layout):
+    """A layout that holds one dump. `unsettled` names the parts of its pattern that are a guess."""
+
+    unsettled: tuple[str, ...] = field(compare=False)
+    settling_shape: Shape | None = field(compare=False)
+
+    def __repr__(self) -> str:
+        lines = [f"Inferred layout: {self.pattern}", f"It is {self.evidence}."]
+        if self.unsettled:
+            lines += ["This dump cannot settle:", *(f"  {doubt}" for doubt in self.unsettled)]
+        if self.settling_shape:
+            lines.append(f"A dump of tp.ascending({self.settling_shape}) would settle the pattern.")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("pattern", "unsettled", "settling_shape")}
+
+
+@np.errstate(all="ignore")
+def infer_layout(texels: Any, tensor: object, *, storage: Storage = None) -> InferredLayout | None:
+    """The layout in which `texels` holds this tensor of distinct values, or None if no pattern does.
+
+    >>> infer_layout([[[1.0, 4], [2, 5], [3, 6]]], [[1.0, 2, 3], [4, 5, 6]]).pattern
+    'a b -> | b | a'
+    """
+    dump, tensor = typed_alike(texels, as_array(tensor), storage)
+    assert tensor is not None
+    shape = as_shape(tensor.shape)
+    if not 0 < tensor.size <= dump.size or not has_distinct_values(tensor):
+        return None
+    gauge = Gauge.of(tensor, _RULES)
+    for limit in (0, _LIGHT_NOISE, gauge.limit) if gauge.limit else (0,):
+        finder, refolded = Finder(dump, tensor, replace(gauge, limit=limit)), None
+        for frame, text in _patterns(finder, dump.shape):
+            if (own := _plan(text, shape, frame, dump)) is None:
+                continue
+            has_its_extent = _has_extent(own, dump, frame)
+            if (has_its_extent or not refolded) and (verdict := _verdict(own, finder, gauge)):
+                if has_its_extent:
+                    return _described(own, verdict, frame, is_refolded=False)
+                refolded = _described(own, verdict, frame, is_refolded=True)
+        if refolded:
+            return refolded
+    return None
+
+
+def has_distinct_values(tensor: Array) -> bool:
+    """Where many are equal, many patterns fit."""
+    values = tensor.flat[spread(tensor.size, 128)]
+    return np.unique(values).size >= 0.85 * values.size
+
+
+def _patterns(finder: Finder, dump_shape: Shape) -> Iterator[tuple[Frame, str]]:
+    for lanes, sides in _views(dump_shape):
+        for channels in _channel_orders(finder, lanes):
+            reader, seen = Reader(finder, lanes, channels), set[str | None]([None])
+            frames = _frames(lanes, channels, sides, finder.dump.size // lanes)
+            for groups in (groups for groups in _groupings(reader) if all(map(reader.readings, groups))):
+                for readings, frame in product(product(*map(reader.readings, groups)), frames):
+                    text = write([digit for digits in readings for digit in digits], reader.shape, frame)
+                    if text and text not in seen:
+                        seen.add(text)
+                        yield frame, text
+
+
+def _groupings(reader: Reader) -> list[list[Group]]:
+    """Every way to merge axes, the fewest merges first. Many axes merge only in two likely orders."""
+    axes = tuple(axis for axis, size in enumerate(reader.shape) if size > 1)
+    strides = row_major_strides(reader.shape)
+    if not all(reader.positions_of(strides[axis]) for axis in axes):
+        return []
+    by_stride = tuple(sorted(axes, key=lambda axis: -reader.positions_of(strides[axis])[0]))
+    orders = [axes, by_stride, *(permutations(axes) if len(axes) <= _MOST_AXES_IN_ANY_ORDER else ())]
+    groupings = (
+        tuple(sorted(order[start:stop] for start, stop in pairwise((0, *cuts, len(axes)))))
+        for count in reversed(range(len(axes)))
+        for order in orders
+        for cuts in combinations(range(1, len(axes)), count)
+    )
+    return [list(groups) for groups in dict.fromkeys(groupings)] or [[]]
+
+
+def _views(dump_shape: Shape) -> list[tuple[int, Shape]]:
+    """The lanes that a dump may have, each with its sides, the width first, if it has any."""
+    rank, size = len(dump_shape), prod(dump_shape)
+    if 2 <= rank <= 4 and dump_shape[-1] <= 4:
+        return [(dump_shape[-1], dump_shape[-2::-1] if rank > 2 else ())]
+    one_lane = [(1, dump_shape[::-1])] if 2 <= rank <= 3 else []
+    return one_lane + [(lanes, ()) for lanes in (4, 1) if size % lanes == 0]
+
+
+def _frames(lanes: int, channels: tuple[int, ...], sides: Shape, texels: int) -> list[Frame]:
+    """A row that ends in the middle of a digit is more likely a fold of a buffer than part of the pattern."""
+    cuts = tuple(len(channels) * prod(sides[:count]) for count in range(max(len(sides), 1)))
+    split = Frame(lanes, channels, sides, cuts, texels * len(channels), "split")
+    if len(sides) == 3:
+        return [split]
+    buffer = split._replace(cuts=cuts[:1], role="buffer")
+    padded = buffer._replace(role="padded buffer")
+    return [split._replace(role="plain"), buffer, split, padded] if sides else [buffer, padded]
+
+
+def _channel_orders(finder: Finder, lanes: int) -> list[tuple[int, ...]]:
+    """Of the lanes that hold data. The first element shows which comes first."""
+    everything = tuple(range(lanes))
+    if lanes < 4:
+        return [everything]
+    firsts = [lane for lane in everything if finder.holds(np.array([lane]), np.array([0]))[0]]
+    orders = [
+        order for count in (1, 2, 3, 4) for order in permutations(everything, count) if order[0] in firsts
+    ]
+    return sorted(orders, key=lambda order: (len(order) > 1, order != everything))
+
+
+def _plan(text: str, shape: Shape, frame: Frame, dump: Array) -> Plan | None:
+    try:
+        own = plan(shape, registry.layout(text), max_texture_size=_ANY_SIZE, storage=dump.dtype)
+    except InputError:  # It is past the limits of a pattern.
+        return None
+    # A tail as long as the data is no tail.
+    fits = own.lanes == frame.lanes and own.stream_length <= dump.size // own.lanes <= 2 * own.stream_length
+    return own if fits else None
+
+
+def _has_extent(own: Plan, dump: Array, frame: Frame) -> bool:
+    if frame.sides:
+        return (own.width, own.height) == frame.sides[:2]
+    return dump.size in (own.stream_length * own.lanes, prod(own.texels_shape))
+
+
+def _verdict(planned: Plan, finder: Finder, gauge: Gauge) -> str | None:
+    """How the whole dump holds the tensor in this plan, if it does."""
+    sample = spread(planned.size, 256)
+    if not finder.holds(slots_of(planned, sample), sample).all():
+        return None
+    in_a_row = replace(planned, width=finder.dump.size // planned.lanes, height=1)
+    got, wanted = decode(finder.dump, in_a_row), finder.tensor
+    checked = f"checked against all {planned.size} values of a dump of shape {planned.shape}"
+    if not _RULES.differ(got, wanted).any():
+        return checked
+    noise = gauge.noise(got, wanted, np.ones(wanted.shape, bool))
+    return noise and f"{checked}, within rounding noise ({noise.describe()})"
+
+
+def _described(own: Plan, evidence: str, frame: Frame, is_refolded: bool) -> InferredLayout:
+    unsettled = doubts.doubts(own.pattern, own.shape)
+    settling = doubts.settling_shape(own.pattern, own.shape) if unsettled else None
+    if not frame.sides:
+        unsettled.append("where texels and rows end, as the dump is flat: give it as (height, width, lanes)")
+    elif is_refolded:
+        unsettled.append(f"the rule for the extent: the stream of texels is folded at width {frame.sides[0]}")
+    members = {member.name: getattr(own.layout, member.name) for member in fields(Layout)}
+    return InferredLayout(
+        **members | {"evidence": evidence}, unsettled=tuple(unsettled), settling_shape=settling
+    )

@@ -1,0 +1,147 @@
+"""Writes digits as a pattern: one within the next, and cut where a texel, a row or a layer ends."""
+
+from __future__ import annotations
+
+from math import lcm
+from string import ascii_lowercase
+from typing import Literal, NamedTuple
+
+from ...layouts.shapes import Shape, ceil_div
+from ...vocabulary import LANE_LETTERS
+from .digits import Digit, Group
+
+
+class Frame(NamedTuple):
+    """How the positions of a dump make up a texture."""
+
+    lanes: int
+    channels: tuple[int, ...]
+    sides: Shape  # width, height and layers, as far as the dump has them
+    cuts: tuple[int, ...]  # the positions in a texel; for a texture also in a row, and for layers in a layer
+    length: int  # the positions in all
+    # In a plain texture rows end between digits, and in a split one anywhere. A buffer has no rows.
+    role: Literal["plain", "split", "buffer", "padded buffer"]
+
+
+def name_of(group: Group) -> str:
+    names = " ".join(ascii_lowercase[axis] for axis in group)
+    return names if len(group) == 1 else f"({names})"
+
+
+def blocks_that_pad(count: int, room: int) -> list[int]:
+    """The sizes of block that round `count` up to `room`, the likeliest first."""
+    blocks = [block for block in range(2, min(room, 4096) + 1) if ceil_div(count, block) * block == room]
+    return sorted(blocks, key=lambda block: (block & (block - 1) != 0, block))
+
+
+def write(digits: list[Digit], shape: Shape, frame: Frame) -> str | None:
+    """None if the digits overlap, or leave gaps that no padding accounts for."""
+    nested = _nested(sorted(digits), frame)
+    if nested is None or (stream := _cut(_with_owners(nested, shape), frame)) is None:
+        return None
+    stream = _completed(stream, frame)
+    fields: list[list[str]] = [[] for _ in range(len(frame.cuts) + 1)]
+    for digit in stream:
+        fields[sum(digit.stride >= cut for cut in frame.cuts)].insert(0, _term(digit))
+    # What this shape does not show goes where it most often is: outermost.
+    fields[-1][:0] = _unseen(stream, shape)
+    is_plain = frame.channels == tuple(range(frame.lanes))
+    lanes = "" if is_plain else "@" + "".join(LANE_LETTERS[lane] for lane in frame.channels)
+    right = " | ".join(" ".join(field) for field in reversed(fields))
+    return " ".join(f"{' '.join(ascii_lowercase[: len(shape)])} -> {right} {lanes}".split())
+
+
+def _nested(digits: list[Digit], frame: Frame) -> list[Digit] | None:
+    """With no gap between one digit and the next. A digit of no group stands in each."""
+    nested, filled, end = list[Digit](), 1, _end(digits, frame)
+    for digit, following in zip([None, *digits], [*(digit.stride for digit in digits), end], strict=True):
+        if digit:
+            room, rest = divmod(following, digit.stride)
+            if rest or room < digit.size:
+                return None
+            parts = _padded(digit, room, frame.cuts) if digit.is_top and room > digit.size else [digit]
+            if parts != [digit] and following == end and frame.role == "plain":
+                return None  # That is more likely the tail of a buffer.
+            nested += parts
+            filled = parts[-1].stride * parts[-1].size
+        if following % filled:
+            return None
+        if following > filled:
+            nested.append(Digit(filled, (), 1, following // filled, is_top=False))
+    return nested
+
+
+def _end(digits: list[Digit], frame: Frame) -> int:
+    """Where the stream ends. In a buffer a spare tail may follow, unless that would be too long for one."""
+    if frame.role in ("plain", "split"):
+        return frame.length
+    stride, size = (digits[-1].stride, digits[-1].size) if digits else (1, 1)
+    if frame.role == "padded buffer":
+        return frame.length - frame.length % lcm(stride, frame.cuts[0])
+    return ceil_div(stride * size, frame.cuts[0]) * frame.cuts[0]
+
+
+def _with_owners(digits: list[Digit], shape: Shape) -> list[Digit]:
+    """A gap is a digit that stays 0 in this shape: of an axis of size 1, or else of the shortest."""
+    ones = [(axis,) for axis, size in enumerate(shape) if size == 1]
+    for place in [place for place, digit in enumerate(digits) if not digit.group]:
+        reaches = _reaches(digits)
+        owner = ones.pop() if ones else min(reaches, key=reaches.__getitem__, default=())
+        digits = [digit._replace(is_top=False) if digit.group == owner else digit for digit in digits]
+        digits[place] = digits[place]._replace(group=owner, divisor=reaches.get(owner, 1))
+    return digits
+
+
+def _reaches(digits: list[Digit]) -> dict[Group, int]:
+    """How far each group's digits can count."""
+    by_divisor = sorted(digits, key=lambda digit: digit.divisor)
+    return {digit.group: digit.divisor * digit.size for digit in by_divisor if digit.group}
+
+
+def _padded(top: Digit, room: int, cuts: tuple[int, ...]) -> list[Digit]:
+    """A top digit with room to spare is cut into blocks, the last of which is padded."""
+    blocks = blocks_that_pad(top.size, room) or [room]
+    block = next((block for block in blocks if block * top.stride in cuts), blocks[0])
+    inner = top._replace(size=block, is_top=False)
+    outer = Digit(top.stride * block, top.group, top.divisor * block, room // block, is_top=True)
+    return [inner, outer] if room > block else [inner]
+
+
+def _cut(digits: list[Digit], frame: Frame) -> list[Digit] | None:
+    for cut in frame.cuts:
+        for place, digit in enumerate(digits):
+            if digit.stride < cut < digit.stride * digit.size:
+                size, rest = divmod(cut, digit.stride)
+                if rest or digit.size % size or (frame.role == "plain" and cut != frame.cuts[0]):
+                    return None
+                outer = Digit(cut, digit.group, digit.divisor * size, digit.size // size, digit.is_top)
+                digits = [
+                    *digits[:place],
+                    digit._replace(size=size, is_top=False),
+                    outer,
+                    *digits[place + 1 :],
+                ]
+                break
+    return digits
+
+
+def _completed(digits: list[Digit], frame: Frame) -> list[Digit]:
+    """An axis that just fills the four lanes would most likely go on in another texel."""
+    return [
+        digit._replace(is_top=False) if digit.stride * digit.size <= frame.cuts[0] == 4 else digit
+        for digit in digits
+    ]
+
+
+def _unseen(digits: list[Digit], shape: Shape) -> list[str]:
+    """The axes and top digits that stay 0 in this shape."""
+    reaches, whole = _reaches(digits), {digit.group for digit in digits if digit.is_top}
+    ones = [name_of((axis,)) for axis, size in enumerate(shape) if size == 1 and (axis,) not in reaches]
+    return ones + [
+        f"{name_of(group)}/{reach}" for group, reach in sorted(reaches.items()) if group not in whole
+    ]
+
+
+def _term(digit: Digit) -> str:
+    divided = f"/{digit.divisor}" if digit.divisor > 1 else ""
+    return f"{name_of(digit.group)}{divided}{'' if digit.is_top else f'%{digit.size}'}"
