@@ -1,8 +1,22 @@
 """Every refusal is a TexpackError, and also the built-in exception that Python users expect."""
 
+import re
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out: text from a user's file or program must not steer the terminal."""
+    return re.sub(
+        r"[^\n\t -~\xa0]",
+        lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1],
+        text.replace("\r\n", "\n"),
+    )
+
 
 class TexpackError(Exception):
     """The base of every error that texpack raises."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(TexpackError, ValueError):

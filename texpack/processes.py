@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO
 
-from .errors import InputError
+from .errors import InputError, printable
 
 MAX_LINE_BYTES = 1 << 30
 _STDERR_BYTES = 2000
@@ -97,7 +97,7 @@ class Child:
         return f"{self._ending()}. {self._last_words()}" if self._process.returncode > 0 else ""
 
     def _last_words(self) -> str:
-        said = self._stderr.decode(errors="replace").strip()
+        said = printable(self._stderr.decode(errors="replace").strip())
         return f"Its standard error ends:\n{said}" if said else "Its standard error is empty."
 
     def _ending(self) -> str:

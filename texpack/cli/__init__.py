@@ -9,11 +9,12 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from itertools import pairwise
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..errors import DeviceError, TexpackError
+from ..errors import DeviceError, TexpackError, printable
 from . import (
     check,
     conform,
@@ -29,7 +30,7 @@ from . import (
     unpack,
     vectors,
 )
-from .output import Status
+from .output import PrintableStream, Status
 
 _COMMANDS = {
     module.__name__.rpartition(".")[2]: module
@@ -66,7 +67,7 @@ class _Parser(argparse.ArgumentParser):
         for flag, value in pairwise(self.words):
             if message.endswith(f"{flag}: expected one argument") and re.match(r"-[.0-9]", value):
                 message += f". As it starts with a minus, write {flag}={value}"
-        super().error(message)
+        super().error(printable(message))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -85,6 +86,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # File names need not be valid text.
     warnings.formatwarning = lambda message, *_: f"texpack: warning: {message}\n"
+    with redirect_stdout(PrintableStream(sys.stdout)), redirect_stderr(PrintableStream(sys.stderr)):
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> Status:
     try:
         status: Status = _COMMANDS[options.subcommand].run(options)
         sys.stdout.flush()

@@ -10,13 +10,13 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import numpy as np
 
 from ..debug.report import Report
 from ..dumps.saving import serialise
-from ..errors import InputError
+from ..errors import InputError, printable
 from ..files import STANDARD_OUTPUT, require_writable, write_atomically
 from ..layouts.planning import Plan
 from ..storage import Array
@@ -36,6 +36,21 @@ class Status(IntEnum):
     PIPE_CLOSED = 141
 
 
+class PrintableStream:
+    """Stands in for standard output and error, so that no command can print a control character."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        if self.stream:  # None if it was closed before the start
+            self.stream.write(printable(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that are never cut or wrapped, with numbers to the right."""
     table = [header, *rows]
@@ -52,9 +67,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def with_progress(items: Sequence[Item], description: str) -> Generator[Item, None, None]:
     """A bar on a terminal, and elsewhere a plain line at each tenth of a long run."""
     if sys.stdout.isatty():
+        from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
-        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), transient=True) as progress:
+        # The bar needs control characters, and nothing else may pass through its console.
+        with Progress(
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            console=Console(file=getattr(sys.stdout, "stream", sys.stdout)),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as progress:
             yield from progress.track(items, description=description)
         return
     tenth = max(len(items) // 10, 100)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 
+from ..errors import printable
 from ..layouts.shapes import Shape
 from ..vocabulary import plural
 from . import flow
@@ -13,13 +12,6 @@ from .model import Model
 from .parts import Object, Uniform
 
 _MAX_VALUES = 8
-
-
-def printable(text: str) -> str:
-    """A file's text must not steer the terminal."""
-    return re.sub(
-        r"[^\n\t -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text
-    )
 
 
 def describe(model: Model) -> str:
