@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import shutil
 import sys
@@ -10,39 +9,40 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from .errors import InputError, MissingFileError
+from .errors import InputError, MissingFileError, printable
 
 STANDARD_OUTPUT = ("-", "/dev/stdout")
 _CHUNK_BYTES = 1 << 16
 
 
-def read_at_most(path: str | os.PathLike[str], limit: int) -> bytes | None:
-    """None if the file is longer. Only as much memory is taken as the file needs."""
-    with open(path, "rb") as file:
-        if (size := os.fstat(file.fileno()).st_size) > limit:
-            return None
-        chunks, total = [], 0
-        while total <= limit and (chunk := file.read(max(size - total, _CHUNK_BYTES))):  # A pipe has no size.
-            chunks.append(chunk)
-            total += len(chunk)
-    return b"".join(chunks) if total <= limit else None
-
-
 def read_bytes(path: str | os.PathLike[str], limit: int, what: str) -> bytes:
+    """Only as much memory is taken as the file needs."""
+    chunks, total = [], 0
     try:
-        data = read_at_most(path, limit)
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            while max(size, total) <= limit and (chunk := file.read(max(size - total, _CHUNK_BYTES))):
+                chunks.append(chunk)
+                total += len(chunk)
+    except FileNotFoundError as error:
+        raise MissingFileError(f"Cannot read {path}: {error.strerror}.") from None
     except (OSError, ValueError) as error:
-        kind = MissingFileError if isinstance(error, FileNotFoundError) else InputError
-        raise kind(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
-    if data is None:
-        raise InputError(f"{path} is over {limit >> 20} MiB, the limit for {what}.")
-    return data
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from None
+    if max(size, total) > limit:
+        amount = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
+        raise InputError(f"{path} is over {amount}, the limit for {what}.")
+    return b"".join(chunks)
+
+
+def decode(data: bytes) -> str:
+    """In the encoding that a byte order mark names, or else the first of these that fits."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def read_text(path: str | os.PathLike[str], limit: int, what: str) -> str:
-    data = read_bytes(path, limit, what)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    text = decode(read_bytes(path, limit, what))
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
     return text
@@ -63,6 +63,8 @@ def require_writable(path: Path) -> None:
 
 def write_atomically(path: str | os.PathLike[str], contents: str | bytes) -> None:
     """The file is either as it was or complete."""
+    if isinstance(contents, str) and str(path) in STANDARD_OUTPUT:
+        contents = printable(contents)
     data = contents if isinstance(contents, bytes) else contents.encode("utf-8", "replace")
     if str(path) in STANDARD_OUTPUT:
         sys.stdout.flush()

@@ -254,7 +254,7 @@ REFUSALS = [
     ("a.json", "[1, true]", {}, "not a rectangular array of numbers"),
     ("a.json", '{"0": 1, "2": 3}', {}, "lacks element '1'"),
     ("a.json", '{"a": [1], "b": [2]}', {}, "key="),
-    ("a.json", "[" * 100_000, {}, "no numbers"),
+    ("a.json", "[" * 100_000, {}, "more than 32 deep, the limit"),
     ("a.txt", "1 2\n3 4O 5", {}, "'4O' on line 2"),
     ("a.txt", "1 2\n3 1_0", {}, "'1_0' on line 2"),
     ("a.txt", "1 2 3\np=4 q=5 s=6", {}, "line 2"),

@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
-import warnings
-from math import prod
 from pathlib import Path
 from typing import Any, Literal
 
-from ..dumps.loading import load
-from ..dumps.options import FORMATS, Options
+from ..dumps.options import FORMATS
 from ..dumps.saving import SUFFIXES
-from ..errors import InputError
 from ..gl.device import Device, open_device
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
-from ..layouts.shapes import Shape, parse_shape
-from ..reference.samples import ascending
-from ..storage import STORAGE_NAMES, Array, DType, storage_type
+from ..layouts.shapes import Shape
+from ..storage import STORAGE_NAMES
 
 SHAPE_HELP = "such as 2x3x5, 2,3,5 or '[2, 3, 5]'"
-_READING_OPTIONS = ("dtype", "byte_order", "offset", "row_pitch", "key", "decimal", "format")
 
 
 def add_layout(
@@ -46,7 +39,10 @@ def add_reading(parser: argparse.ArgumentParser, subject: str = "the dump") -> N
     add("--byte-order", choices=("little", "big"), help="of raw bytes (default: little)")
     add("--offset", type=int, default=0, metavar="BYTES", help="where raw data starts")
     add("--row-pitch", type=int, metavar="BYTES", help="from one row of raw data to the next")
-    add("--key", help="which array of a .npz or JSON file")
+    add("--flip-rows", action="store_true", help="the last row comes first, as RenderDoc saves from OpenGL")
+    add("--key", help="which of several arrays, labelled series or named columns")
+    add("--skip-lines", type=int, metavar="N", help="leave out the first N lines of text")
+    add("--skip-columns", type=int, metavar="N", help="leave out the first N columns of text")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark of text: . or ,")
 
 
@@ -55,7 +51,9 @@ def add_tensor(parser: argparse.ArgumentParser, with_shape: bool = True) -> None
     if with_shape:
         add("--shape", help=f"its shape, if its file is flat: {SHAPE_HELP}")
     add("--tensor-dtype", metavar="DTYPE", help="the type of raw bytes (default: --storage, or float32)")
-    add("--tensor-key", metavar="KEY", help="which array of a .npz or JSON file")
+    add("--tensor-key", metavar="KEY", help="which of several arrays, labelled series or named columns")
+    add("--tensor-skip-lines", type=int, metavar="N", help="leave out the first N lines of text")
+    add("--tensor-skip-columns", type=int, metavar="N", help="leave out the first N columns of text")
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -136,57 +134,3 @@ def layout_keywords(options: argparse.Namespace) -> dict[str, Any]:
 
 def plan_of(shape: Shape, options: argparse.Namespace) -> Plan:
     return plan(shape, options.layout, **layout_keywords(options))
-
-
-def read_dump(
-    name: str, options: argparse.Namespace, planned: Plan | None = None, dtype: DType | None = None
-) -> Array:
-    """A row pitch counts the plan's rows, and raw bytes are of its type, unless the options say otherwise."""
-    width, lanes = None, planned.lanes if planned else 4
-    if options.row_pitch is not None:
-        width = planned.width if planned else options.width
-    given = {name: getattr(options, name) for name in _READING_OPTIONS}
-    default = planned.dtype if planned else dtype or storage_type(options.storage)
-    return load(name, Options(**given, width=width, lanes=lanes, raw_default=default))
-
-
-def typed_shape(text: str) -> Shape | None:
-    """The shape that an argument stands for, unless it names a file."""
-    return (
-        None
-        if os.path.exists(text) or not re.fullmatch(r"[-0-9xX\N{MULTIPLICATION SIGN}*,()\[\] ]+|scalar", text)
-        else parse_shape(text)
-    )
-
-
-def read_tensor(name: str, options: argparse.Namespace) -> Array:
-    """A file, or a shape that stands for 1, 2, 3, ..."""
-    if (shape := typed_shape(name)) is not None:
-        return ascending(shape)
-    given = Options(
-        options.tensor_dtype,
-        key=options.tensor_key,
-        decimal=options.decimal,
-        raw_default=storage_type(options.storage),
-    )
-    try:
-        return shaped(load(name, given), name, options)
-    except InputError as error:  # The reading options are the dump's.
-        raise InputError(re.sub(r"\(--(key|dtype)\)", r"(--tensor-\1)", str(error))) from None
-
-
-def shaped(tensor: Array, name: str, options: argparse.Namespace) -> Array:
-    if options.shape is None:
-        return tensor
-    shape = parse_shape(options.shape)
-    if tensor.size != prod(shape):
-        raise InputError(
-            f"{name} has {tensor.size} {tensor.dtype} values, which do not make --shape {shape}. "
-            "If it is raw bytes, check its type (--dtype)."
-        )
-    own, asked = ([size for size in sizes if size > 1] for sizes in (tensor.shape, shape))
-    if own != asked and sorted(own) == sorted(asked):
-        warnings.warn(
-            f"{name} has shape {tensor.shape}. --shape reshapes it, and does not transpose.", stacklevel=1
-        )
-    return tensor.reshape(shape)

@@ -9,7 +9,7 @@ from ..debug.checking import check
 from ..debug.report import Report
 from ..layouts.planning import plan
 from ..storage import storage_type
-from . import arguments
+from . import arguments, reading
 from .output import Status, check_paths, emit, save_report_pictures
 
 
@@ -45,9 +45,18 @@ def run(options: argparse.Namespace) -> Status:
 
 
 def compare(options: argparse.Namespace, **rules: Any) -> Report:
-    tensor = arguments.read_tensor(options.expected, options)
+    expected = reading.read_tensor(options.expected, options)
+    tensor = expected.values
     keywords: dict[str, Any] = arguments.layout_keywords(options) | {
         "storage": storage_type(options.storage, tensor.dtype)
     }
-    dump = arguments.read_dump(options.dump, options, plan(tensor.shape, options.layout, **keywords))
+    planned = plan(tensor.shape, options.layout, **keywords)
+    dump = reading.read_texels(options.dump, options, planned)
+    if not reading.fits(dump, planned):
+        reading.refuse_suspects(
+            options.expected,
+            expected,
+            options.dump,
+            lambda values: reading.fits(dump, plan(values.shape, options.layout, **keywords)),
+        )
     return check(dump, tensor, options.layout, **keywords, **rules)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import argparse
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from ..debug.identification import Matches, identify
+from ..dumps.suspects import Dump
 from ..errors import InputError
-from ..storage import FLOAT32, Storage, storage_type
-from . import arguments
+from ..storage import FLOAT32, Array, Storage, storage_type
+from . import arguments, reading
 from .output import Status, check_paths, emit
 
 
@@ -24,17 +27,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     check_paths([options.dump, options.tensor], [options.json])
-    shape = None if options.ascending else arguments.typed_shape(options.tensor)
-    tensor = arguments.read_tensor(options.tensor, options) if shape is None else shape
-    default = FLOAT32 if isinstance(tensor, tuple) else tensor.dtype
+    shape = None if options.ascending else reading.typed_shape(options.tensor)
+    expected = reading.read_tensor(options.tensor, options) if shape is None else None
+    tensor: Any = expected.values if expected else shape
+    default, shape = (tensor.dtype, tensor.shape) if expected else (FLOAT32, tensor)
 
-    def as_texels_of(storage: Storage) -> Matches:
-        dump = arguments.read_dump(options.dump, options, dtype=storage_type(storage, default))
-        return identify(dump, tensor, storage=storage, max_texture_size=options.max_texture_size)
+    def read(storage: Storage) -> Dump:
+        return reading.read_dump(options.dump, options, dtype=storage_type(storage, default), shape=shape)
 
-    matches = as_texels_of(options.storage)
+    def matches_of(texels: Array, tensor: Any = tensor, storage: Storage = options.storage) -> Matches:
+        return identify(texels, tensor, storage=storage, max_texture_size=options.max_texture_size)
+
+    dump = read(options.storage)
+    matches = matches_of(dump.values)
     if not matches and default == FLOAT32 and not (options.storage or options.dtype):
         with suppress(InputError):  # Raw bytes do not say their type.
-            matches = as_texels_of("float16") or matches
+            matches = matches_of(read("float16").values, storage="float16") or matches
+    if not matches:
+        reading.refuse_suspects(options.dump, dump, f"any layout of shape {shape}", matches_of)
+    if not matches and expected:
+        reading.refuse_suspects(options.tensor, expected, options.dump, partial(matches_of, dump.values))
     emit(matches, matches.to_dict(), options.json)
     return Status.PASSED if matches else Status.MISMATCH

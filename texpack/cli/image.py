@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dumps.loading import load_dump
+from ..dumps.loading import load
+from ..dumps.options import Options as ReadingOptions
 from ..dumps.saving import SUFFIXES, serialise
 from ..errors import InputError
 from ..files import write_atomically
@@ -23,7 +24,7 @@ from ..layouts import registry
 from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..reference.packing import memory_of, pack
 from ..storage import STORAGE_NAMES
-from . import arguments
+from . import arguments, reading
 from .output import Status, check_paths, emit, summary
 
 _OF_THE_SOURCE = ("source_format", "source_size", "stride")
@@ -128,7 +129,7 @@ def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
         raise InputError(
             f"--identify finds the settings itself. Leave out --{min(others).replace('_', '-')}."
         )
-    tensor = arguments.shaped(load_dump(options.identify, dtype=dtype), options.identify, options)
+    tensor = reading.shaped(load(options.identify, ReadingOptions(dtype)), options.identify, options)
     match = identify(options.frame, tensor, **given)
     found = {"ok": match.ok, "options": match.options, "alternatives": match.alternatives}
     emit(match, found | {"error": match.error if match else None}, options.json)

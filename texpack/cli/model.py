@@ -20,7 +20,7 @@ from ..layouts.shapes import parse_shape
 from ..shaders.user_text import MAX_CHARACTERS
 from ..storage import FLOAT32, Array
 from ..tflite_gl import Model, Snapshot, flow, load
-from ..tflite_gl.description import describe, printable
+from ..tflite_gl.description import describe
 from . import arguments
 from .output import JSON_VERSION, Status, check_paths, emit, summary
 
@@ -80,7 +80,7 @@ def _show(model: Model, options: argparse.Namespace) -> Status:
     if options.shader is not None and options.json:
         raise InputError("--shader prints one shader, and --json the whole model. Leave one of them out.")
     if options.shader is not None:
-        print(printable(model.shaders[model._shader_index(options.shader)].replace("\r\n", "\n")), end="")
+        print(model.shaders[model._shader_index(options.shader)], end="")
     else:
         if str(options.json) not in STANDARD_OUTPUT:
             print(describe(model))
@@ -177,7 +177,7 @@ def _read(path: str, model: Model, global_id: int) -> Array:
     """Raw bytes have the object's type."""
     model._executor.known(global_id)
     dtype = model._executor.shared[global_id].first.object.dtype
-    return load_file(path, Options(raw_default=dtype or FLOAT32))
+    return load_file(path, Options(raw_default=dtype or FLOAT32)).values
 
 
 def _as_tensor(expected: Array, snapshot: Snapshot) -> Array:

@@ -6,9 +6,11 @@ import argparse
 
 from .. import reference
 from ..debug.checking import view_texels
+from ..dumps.suspects import Dump
+from ..layouts.shapes import parse_shape
 from ..reference.packing import memory_of
 from ..reference.samples import ascending
-from . import arguments
+from . import arguments, reading
 from .output import Status, check_paths, deliver
 
 
@@ -22,9 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     check_paths([options.tensor], [options.output, options.json])
-    shape = arguments.typed_shape(options.tensor)
-    tensor = arguments.read_dump(options.tensor, options) if shape is None else ascending(shape)
-    tensor = arguments.shaped(tensor, options.tensor, options)
+    if (shape := reading.typed_shape(options.tensor)) is None:
+        file = reading.read_dump(options.tensor, options, shape=options.shape and parse_shape(options.shape))
+    else:
+        file = Dump(ascending(shape))
+    tensor = reading.shaped(file, options.tensor, options)
     texels = reference.pack(tensor, options.layout, **arguments.layout_keywords(options))
     options.storage = texels.dtype
     plan = arguments.plan_of(tensor.shape, options)

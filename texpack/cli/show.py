@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..debug.checking import show
 from ..errors import InputError
 from ..layouts.shapes import parse_shape
-from . import arguments, check
+from . import arguments, check, reading
 from .output import Status, check_paths, save_pictures, save_report_pictures
 
 
@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> Status:
             return Status.PASSED
         view = report.show(**options.window)
     elif options.dump:
-        dump = arguments.read_dump(options.dump, options, plan)
+        dump = reading.read_texels(options.dump, options, plan)
         view = show(dump, plan.shape, plan.layout, **arguments.layout_keywords(options), **options.window)
     else:
         view = plan.show(**options.window)

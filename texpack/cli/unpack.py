@@ -6,7 +6,7 @@ import argparse
 
 from .. import reference
 from ..layouts.shapes import parse_shape
-from . import arguments
+from . import arguments, reading
 from .output import Status, check_paths, deliver
 
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     check_paths([options.dump], [options.output, options.json])
     shape = parse_shape(options.shape)
-    dump = arguments.read_dump(options.dump, options, arguments.plan_of(shape, options))
+    dump = reading.read_texels(options.dump, options, arguments.plan_of(shape, options))
     tensor = reference.unpack(dump, shape, options.layout, **arguments.layout_keywords(options))
     options.storage = tensor.dtype
     return deliver(tensor, "tensor", lambda: tensor, arguments.plan_of(shape, options), options)

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import json
 import re
-from contextlib import suppress
+from collections import Counter
 from math import prod
 from typing import Any
 
 from ..storage import Array
 from .numerals import NotANumber, as_values
-from .options import Options, Unreadable, choose_key, refuse_key
+from .options import MAX_AXES, Options, Unreadable, choose_key, refuse_key, too_deep
 
 _SHAPE_KEYS = ("shape", "dims")
-_MAX_DEPTH = 32
 _OBJECT = re.compile(r'\{\s*"\w+"\s*:')
+_STATES_SHAPE = re.compile(r'\s*\{.{0,200}"(?:shape|dims)": *\[')
 _FENCE = re.compile("^```.*", re.MULTILINE)  # as copied from Markdown
 
 
 def parse(text: str) -> Any:
     """The document with its numbers as text, which keeps -0 and large integers. None if not JSON."""
-    with suppress(RecursionError, ValueError):
+    try:
         document = _loads(text)
-        return document if isinstance(document, list | dict) else None
-    return None
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        if _STATES_SHAPE.match(text):  # Read as text, it would lose that shape.
+            raise Unreadable(f"looks like JSON, but is not valid: {error}") from None
+        return None
+    return document if isinstance(document, list | dict) else None
 
 
 def syntax_error(text: str) -> str:
@@ -31,26 +36,41 @@ def syntax_error(text: str) -> str:
     try:
         if _OBJECT.search(text[:4096]):
             _loads(text)
-    except (RecursionError, ValueError) as error:
+    except ValueError as error:
         return f". It looks like JSON, but is not valid: {error}"
     return ""
 
 
 def _loads(text: str) -> Any:
     unfenced = _FENCE.sub("", text) if "```" in text[:100] else text
-    return json.loads(unfenced, parse_int=str, parse_float=str, parse_constant=str)
+    return json.loads(unfenced, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_object)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Python would keep only the last of two equal keys."""
+    if len(members := dict(pairs)) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise Unreadable(f"has the key {key[:40]!r} more than once in one object")
+    return members
 
 
 def read_document(document: Any, options: Options) -> Array:
     stated: Any = None
     path = options.key.split("/") if options.key else []
-    for _ in range(_MAX_DEPTH):
-        if not isinstance(document, dict) or _is_typed_array(document):
-            break
+    while isinstance(document, dict) and not _is_typed_array(document):
         stated = next((document[key] for key in _SHAPE_KEYS if isinstance(document.get(key), list)), stated)
         keys = [key for key, value in document.items() if isinstance(value, list | dict)]
         if not path:
             keys = [key for key in keys if key not in (*_SHAPE_KEYS, "strides")]
+        if (
+            not path
+            and len(keys) > 1
+            and all(key.isdecimal() and type(document[key]) is dict for key in keys)
+        ):
+            raise Unreadable(
+                "holds numbered objects, which pandas writes for columns as well as for rows. "
+                'Save it with to_json(orient="values"), or choose one with key= (--key)'
+            )
         document = document[choose_key(keys, path.pop(0) if path else None)]
     refuse_key("/".join(path))
     shape, words = _flatten(document)
@@ -64,13 +84,15 @@ def read_document(document: Any, options: Options) -> Array:
     # A dump's record may state the tensor's shape, which is then not the shape of its texels.
     return (
         values.reshape(sizes)
-        if 0 < len(sizes) <= _MAX_DEPTH and len(shape) == 1 and 0 < prod(sizes) == values.size
+        if 0 < len(sizes) <= MAX_AXES and len(shape) == 1 and 0 < prod(sizes) == values.size
         else values
     )
 
 
 def _is_typed_array(document: dict[str, Any]) -> bool:
-    return bool(document) and all(key.isdecimal() for key in document)
+    return bool(document) and all(
+        key.isdecimal() and type(item) is not dict for key, item in document.items()
+    )
 
 
 def _items(node: Any) -> list[Any]:
@@ -89,7 +111,9 @@ def _flatten(document: Any) -> tuple[list[int], list[str]]:
     level = [document]
     while level and isinstance(level[0], list | dict):
         rows = [_items(node) if isinstance(node, list | dict) else None for node in level]
-        if len(shape) == _MAX_DEPTH or any(row is None or len(row) != len(rows[0] or ()) for row in rows):
+        if len(shape) == MAX_AXES:
+            raise too_deep()
+        if any(row is None or len(row) != len(rows[0] or ()) for row in rows):
             raise Unreadable(f"is not a rectangular array: its rows at depth {len(shape) + 1} differ")
         shape.append(len(rows[0] or ()))
         level = [item for row in rows for item in row or ()]

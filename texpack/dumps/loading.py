@@ -1,10 +1,11 @@
-"""Tells a file's format and reads it."""
+"""Reads a dump file of any format."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Literal
 
@@ -12,47 +13,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..errors import InputError, InputTypeError, MissingFileError
-from ..files import read_at_most
+from ..files import read_bytes
 from ..storage import Array, DType
-from . import images, numpy_files, raw, text
+from . import dds, exr, numpy_files, png, raw, tensor_files, text
+from .formats import format_of
 from .options import MAX_BYTES, Options, Unreadable, refuse_key
+from .suspects import Dump
 
-_READERS: dict[str, Callable[[bytes, Options], Array]] = {
+_BINARY_READERS: dict[str, Callable[[bytes, Options], Array]] = {
     "npy": numpy_files.read_npy,
     "npz": numpy_files.read_npz,
-    "png": images.read_png,
-    "dds": images.read_dds,
-    "text": text.read_text,
+    "png": png.read_png,
+    "dds": dds.read_dds,
+    "exr": exr.read_exr,
+    "onnx": tensor_files.read_onnx,
+    "safetensors": tensor_files.read_safetensors,
 }
-_MAGIC = {"npy": b"\x93NUMPY", "npz": b"PK\x03\x04", "png": b"\x89PNG\r\n\x1a\n", "dds": b"DDS |\0\0\0"}
-_FOREIGN = {
-    "gzip": b"\x1f\x8b\x08",
-    "JPEG": b"\xff\xd8\xff\xe0",
-    "OpenEXR": b"v/1\x01\x02",
-    "KTX": b"\xabKTX ",
-}
-_BY_SUFFIX = {
-    **{f".{name}": name for name in _MAGIC},
-    **dict.fromkeys(
-        (".json", ".txt", ".csv", ".tsv", ".log", ".c", ".h", ".cc", ".cpp", ".inc", ".js"), "text"
-    ),
-    **dict.fromkeys((".bin", ".raw"), "raw"),
-}
-_FOREIGN_SUFFIXES = (
-    ".gz",
-    ".jpg",
-    ".jpeg",
-    ".exr",
-    ".ktx",
-    ".ktx2",
-    ".bmp",
-    ".tga",
-    ".hdr",
-    ".pkl",
-    ".pt",
-    ".xlsx",
-)
-_SNIFFED_BYTES = 4096
 
 
 def load_dump(
@@ -67,93 +43,55 @@ def load_dump(
     key: str | None = None,
     decimal: Literal[".", ","] | None = None,
     format: str | None = None,
+    flip_rows: bool = False,
+    skip_lines: int | None = None,
+    skip_columns: int | None = None,
 ) -> Array:
-    """Read texels or a tensor from .npy, .npz, PNG, DDS, JSON, pasted text or raw bytes.
+    """Read texels or a tensor from .npy, .npz, ONNX, safetensors, PNG, DDS, OpenEXR, JSON, text or raw bytes.
 
     `dtype` is the type of raw bytes and of text, float32 by default; it reinterprets the bytes of a PNG.
     `byte_order`, `offset`, and `row_pitch` (in bytes) with `width` (in texels of `lanes`) are for raw bytes.
-    `key` chooses one of several arrays, and `decimal` settles what a comma in text is.
+    `key` chooses one of several arrays, labelled series or named columns. `format` overrides the file's name.
+    `decimal` settles what a comma in text is. `skip_lines` and `skip_columns` leave out its first ones.
+    `flip_rows` reverses the rows of each layer, as RenderDoc's files from OpenGL need.
     """
-    return load(path, Options(dtype, byte_order, offset, row_pitch, width, lanes, key, decimal, format))
+    options = Options(dtype, byte_order, offset, row_pitch, width, lanes, key, decimal, format)
+    options = replace(options, flip_rows=flip_rows, skip_lines=skip_lines, skip_columns=skip_columns)
+    return load(path, options).values
 
 
-def load(path: str | os.PathLike[str], options: Options) -> Array:
+def load(path: str | os.PathLike[str], options: Options) -> Dump:
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"load_dump takes a file's name, not {type(path).__name__}.")
     try:
-        data = _read_bytes(Path(path))
-        array = _parse(
-            data, options.format or _format_of(Path(path), data, options.are_for_raw_bytes), options
-        )
+        if not (data := read_bytes(path, MAX_BYTES, "a dump")):
+            raise Unreadable("is empty")
+        values, suspects = _parse(data, options.format or format_of(Path(path), data, options), options)
+        if options.flip_rows:
+            values = _flipped(values, options.texels_shape)
+    except MissingFileError:
+        raise MissingFileError(f"{os.fspath(path)} does not exist.") from None
     except Unreadable as error:
         raise InputError(f"{os.fspath(path)} {error}.") from None
-    return np.array(array, array.dtype.newbyteorder("="), order="C")
+    return Dump(np.array(values, values.dtype.newbyteorder("="), order="C"), suspects)
 
 
-def _parse(data: bytes, format: str, options: Options) -> Array:
-    if format not in ("npz", "text"):
+def _parse(data: bytes, format: str, options: Options) -> Dump:
+    if format in ("npy", "png", "dds", "raw"):
         refuse_key(options.key)
+    if format != "text" and options.skips:
+        raise Unreadable(f"is {format}, and skip_lines and skip_columns are for text")
     if format == "raw":
-        stored = (options.dtype or options.raw_default).newbyteorder(options.byte_order or "|")
-        return raw.read_raw(data, stored, options.offset, options.row_pitch, options.width, options.lanes)
+        return raw.read_raw(data, options)
     if options.are_for_raw_bytes:
         raise Unreadable(
             f"is {format}, and byte_order, offset, row_pitch and width are for raw "
             'bytes. To force that, pass format="raw"'
         )
-    stored = options.dtype and options.dtype.newbyteorder("=")
-    return _as_type(_READERS[format](data, replace(options, dtype=stored)), stored, format)
-
-
-def _read_bytes(path: Path) -> bytes:
-    try:
-        data = read_at_most(path, MAX_BYTES)
-    except FileNotFoundError:
-        raise MissingFileError(f"{path} does not exist.") from None
-    except (OSError, ValueError) as error:
-        raise Unreadable(f"cannot be read: {getattr(error, 'strerror', error)}") from None
-    if data is None:
-        raise Unreadable("is over 1 GiB, the limit for a dump")
-    if not data:
-        raise Unreadable("is empty")
-    return data
-
-
-def _format_of(path: Path, data: bytes, has_raw_options: bool) -> str:
-    suffix = path.suffix.lower()
-    named = _BY_SUFFIX.get(suffix)
-    found = next((name for name, magic in _MAGIC.items() if data.startswith(magic)), None)
-    foreign = next((name for name, magic in _FOREIGN.items() if data.startswith(magic)), None)
-    if suffix in _FOREIGN_SUFFIXES or (foreign and named != "raw"):
-        raise Unreadable(
-            f"is {foreign or suffix}, which texpack does not read. Save it "
-            "as .npy, DDS, PNG, text or raw bytes"
-        )
-    if found and named not in (found, "raw", None):
-        raise Unreadable(
-            f'is named {suffix}, but holds {found} data. Rename it, or pass format="{found}" (--format)'
-        )
-    if named in _MAGIC and not found:
-        raise Unreadable(
-            f"is named {suffix}, but does not start as such a file does. It is truncated or "
-            "mislabelled; format= (--format) says how to read it"
-        )
-    if found or named == "text":
-        return found or "text"
-    is_text = not has_raw_options and _looks_like_text(data)
-    if is_text and named == "raw":
-        raise Unreadable(
-            f'is named {suffix}, but looks like text. Pass format="text" or format="raw" (--format)'
-        )
-    return "text" if is_text else "raw"
-
-
-def _looks_like_text(data: bytes) -> bool:
-    """Random floats are seldom free of control characters for long, and hardly ever all ASCII."""
-    start = text.decode(data[:_SNIFFED_BYTES])
-    if not start or not any(map(str.isdigit, start)):
-        return False
-    return sum(map(str.isascii, start)) >= 0.9 * len(start) and any(mark in start for mark in " ,;\t\n")
+    options = replace(options, dtype=options.dtype and options.dtype.newbyteorder("="))
+    if format == "text":
+        return text.read_text(data, options)
+    return Dump(_as_type(_BINARY_READERS[format](data, options), options.dtype, format))
 
 
 def _as_type(array: Array, dtype: DType | None, format: str) -> Array:
@@ -162,3 +100,17 @@ def _as_type(array: Array, dtype: DType | None, format: str) -> Array:
     if array.dtype != np.uint8 or not array.ndim or array.shape[-1] % dtype.itemsize:
         raise Unreadable(f"is {format} of {array.dtype.name}, not {dtype.name}. Leave out dtype=")
     return np.ascontiguousarray(array).view(dtype.newbyteorder("<"))
+
+
+def _flipped(values: Array, texels_shape: tuple[int, ...] | None) -> Array:
+    """A list or a table does not say where a row of texels ends, but a command's plan does."""
+    if values.ndim >= 3:
+        return np.flip(values, -3)
+    if texels_shape is None:
+        if values.ndim < 2:
+            raise Unreadable("is flat, so it has no rows to flip. For raw bytes, give width= (--width)")
+        return values[::-1]
+    *extent, lanes = texels_shape
+    if not values.size or values.size not in (prod(extent) * lanes, prod(extent) * 4):
+        return values  # The command reports its size.
+    return np.flip(values.reshape(*extent, -1), -3).reshape(values.shape)

@@ -17,6 +17,11 @@ _HEX_BITS = re.compile(r"(0x[0-9a-f]{1,8})u?l?")
 _NAN = re.compile(r"([-+]?)(?:(?:np\.|number\.)?[qs]?nan(?:\(\w*\))?|null|none|1\.#(?:qnan|snan|ind)[0-9]*)")
 _INFINITY = re.compile(r"([-+]?)(?:(?:np\.)?inf(?:inity)?|1\.#inf[0-9]*|huge_valf?|\N{INFINITY})")
 _INTEGER = re.compile(r"[-+]?[0-9]+[uUlLn]*")
+_AS_SPACES = str.maketrans(dict.fromkeys(",;|\"'[]{}()", " "))
+
+
+def words_in(text: str) -> list[str]:
+    return text.translate(_AS_SPACES).split()
 
 
 def value_of(word: str) -> float | None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
@@ -12,9 +15,10 @@ from ..errors import InputTypeError
 from ..storage import FLOAT32, DType
 from ..validation import as_choice, as_positive, as_whole
 
-FORMATS = ("npy", "npz", "png", "dds", "text", "raw")
+FORMATS = ("npy", "npz", "png", "dds", "exr", "onnx", "safetensors", "text", "raw")
 MAX_BYTES = 1 << 30
 MAX_TEXT_BYTES = 128 << 20
+MAX_AXES = 32
 
 
 class Unreadable(Exception):
@@ -34,7 +38,12 @@ class Options:
     key: str | None = None
     decimal: str | None = None
     format: str | None = None
+    flip_rows: bool = False
+    skip_lines: int | None = None
+    skip_columns: int | None = None
     raw_default: DType = FLOAT32  # for raw bytes without a dtype
+    texels_shape: tuple[int, ...] | None = None  # of a command's plan
+    needed_values: int | None = None  # about how many a command's shape takes
 
     def __post_init__(self) -> None:
         for name, choices in (("byte_order", ("little", "big")), ("decimal", ".,"), ("format", FORMATS)):
@@ -43,6 +52,9 @@ class Options:
         for name in ("row_pitch", "width"):
             if (value := getattr(self, name)) is not None:
                 setattr(self, name, as_positive(value, name))
+        for name in ("skip_lines", "skip_columns"):
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, as_whole(value, name))
         self.offset, self.lanes = as_whole(self.offset, "offset"), as_positive(self.lanes, "lanes")
         self.dtype = None if self.dtype is None else _number_type(self.dtype)
         if not isinstance(self.key, str | None):
@@ -51,6 +63,10 @@ class Options:
     @property
     def are_for_raw_bytes(self) -> bool:
         return bool(self.byte_order or self.offset or self.row_pitch or self.width)
+
+    @property
+    def skips(self) -> bool:
+        return bool(self.skip_lines or self.skip_columns)
 
 
 def _number_type(dtype: Any) -> DType:
@@ -67,10 +83,41 @@ def refuse_key(key: str | None) -> None:
 
 def require_bytes(claimed: int, held: int) -> None:
     """Before anything is allocated for what a header claims."""
+    if claimed > MAX_BYTES:
+        cut_short = f". It is truncated too: it holds {held}" if claimed > held else ""
+        raise Unreadable(f"claims {claimed} bytes of data, and the limit is 1 GiB{cut_short}")
     if claimed > held:
         raise Unreadable(f"is truncated: its header claims {claimed} bytes of data, but it holds {held}")
+
+
+def require_room(claimed: int, what: str, options: Options) -> None:
+    """Before decompressing. A tensor may lie in a texture that is larger than it needs, but not vastly so."""
     if claimed > MAX_BYTES:
-        raise Unreadable(f"holds {claimed} bytes of data, and the limit is 1 GiB")
+        raise Unreadable(f"claims {what} ({claimed} bytes), and the limit is 1 GiB")
+    if options.needed_values is not None and claimed > max(64 << 20, 64 * options.needed_values):
+        raise Unreadable(
+            f"holds {what} ({claimed} bytes), far more than the {options.needed_values} values that the "
+            "shape needs. Check the shape and the file, or crop it"
+        )
+
+
+def require_shape(shape: Sequence[int]) -> None:
+    """numpy refuses some shapes even for an empty array."""
+    if len(shape) > MAX_AXES:
+        raise Unreadable(f"has {len(shape)} axes, and the limit is {MAX_AXES}")
+    if min(shape, default=0) < 0 or prod(filter(None, shape)) > 2**48:
+        raise Unreadable(f"is damaged: it claims the shape {tuple(shape)}")
+
+
+def too_deep() -> Unreadable:
+    return Unreadable(f"is nested more than {MAX_AXES} deep, the limit")
+
+
+def optional_package(name: str, extra: str, what: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise Unreadable(f"is {what}, and needs texpack's extra '{extra}': pip install {name}") from None
 
 
 def choose_key(keys: list[str], key: str | None) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ..layouts.shapes import ceil_div
-from ..storage import Array, DType
-from .options import Unreadable
+from .options import Options, Unreadable
+from .suspects import Dump, in_raw_bytes
 
 
-def read_raw(
-    data: bytes, dtype: DType, offset: int, row_pitch: int | None, width: int | None, lanes: int
-) -> Array:
+def read_raw(data: bytes, options: Options) -> Dump:
     """Flat, or (rows, width, lanes) if the width is known. The last row may lack its padding."""
+    dtype = (options.dtype or options.raw_default).newbyteorder(options.byte_order or "|")
+    offset, row_pitch, width, lanes = options.offset, options.row_pitch, options.width, options.lanes
     size = len(data) - offset
     if size <= 0:
         raise Unreadable(f"has {len(data)} bytes, so nothing follows offset={offset}")
@@ -24,7 +24,8 @@ def read_raw(
                 f"has {size} bytes of data, which is not a whole number of {dtype.name} values. "
                 "It is truncated, or needs dtype= (--dtype) or offset= (--offset)"
             )
-        return np.frombuffer(data, dtype, offset=offset)
+        values = np.frombuffer(data, dtype, offset=offset)
+        return Dump(values) if offset else Dump(values, lambda: in_raw_bytes(data, values))
     row = width * lanes * dtype.itemsize
     pitch = row if row_pitch is None else row_pitch
     if pitch < row:
@@ -37,6 +38,5 @@ def read_raw(
             f"has {size} bytes of data, which is not a whole number of rows of {pitch} bytes. "
             "It is truncated, or needs another row_pitch=, width=, offset= or dtype="
         )
-    return np.ndarray(
-        (rows, width, lanes), dtype, data, offset, (min(pitch, size), lanes * dtype.itemsize, dtype.itemsize)
-    )
+    strides = (min(pitch, size), lanes * dtype.itemsize, dtype.itemsize)
+    return Dump(np.ndarray((rows, width, lanes), dtype, data, offset, strides))

@@ -102,11 +102,16 @@ def levels_of(image: Image) -> Array:
 
 @contextmanager
 def _blaming(name: str) -> Iterator[None]:
+    from PIL import Image
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
     except TexpackError:
         raise
+    except Image.DecompressionBombError:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)  # Pillow warns at its maximum, and refuses at twice that.
+        raise InputError(f"{name} has over {limit} pixels, the limit for an image. Scale it down.") from None
     except Exception as error:  # Pillow raises many kinds.
         raise InputError(f"{name} is damaged or cut short: {error}") from error

@@ -1,0 +1,138 @@
+"""What loggers, consoles, compilers and debuggers print around numbers. Every line keeps its number."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from .options import Unreadable
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
+_LOOKALIKES = {0x2212: "-", 0x2013: "-", 0x201C: '"', 0x201D: '"', 0x2502: "|", 0x2503: "|", 0x2192: ":"}
+_INVISIBLE = dict.fromkeys((0xFEFF, 0x200B, 0x200E, 0x200F, 0x1A))
+
+_DATE = r"[0-9]{2,4}(?:[-/][0-9]{2}){1,2}"
+_TIME = rf"(?:{_DATE}[ T])?[0-9]{{1,2}}:[0-9]{{2}}:[0-9]{{2,10}}(?:[.,][0-9]+)?(?:Z|[-+][0-9:]{{4,5}})?"
+_UPTIME = r"(?:\[ *[0-9]+\.[0-9]+\]|1[0-9]{9}(?:\.?[0-9]{3,9})?)(?= [A-Za-z]\w*:)"
+_LEVEL = r"(?:TRACE|VERBOSE|DEBUG|INFO|LOG|WARN(?:ING)?|ERROR)"
+_TAG = r"\[(?!(?i:nan|inf|infinity|null|none)\])(?P<tag>[A-Za-z][\w.-]{0,40})\](?= *\S)"
+_SOURCE = r"(?P<source>(?:VM[0-9]+|[\w./-]{1,200}\.(?:m?js|ts|html|c|cc|cpp|h|mm|py)):[0-9]+)(?::[0-9]+)?"
+_LOG_PREFIXES = [
+    re.compile(rf" *{pattern}")
+    for pattern in (
+        rf"{_TIME} +[0-9]+-[0-9]+ +(?P<tag>\S.{{0,40}}?) +\S+ +[VDIWEFA](?:  |$)",  # Android Studio
+        rf"{_TIME}(?: +[0-9]+){{2,3}} [VDIWEFA] (?P<tag>[^:]{{0,80}}?) *:",  # logcat, and its older forms
+        rf"(?:{_TIME} +(?:[0-9]+-[0-9]+/\S+ )?)?[VDIWEFA]/(?P<tag>[^:(]{{1,80}}?) *(?:\( *[0-9]+\))?:",
+        rf"(?:[IWEF][0-9]{{4,8}} {_TIME} +\w+|{_TIME}: [IWEF]) {_SOURCE}\]",  # glog, TensorFlow
+        rf"{_TIME} (?P<tag>[\w.-]+)\[[0-9]+:\w+\]",  # NSLog
+        r"0x[0-9a-f]{4,16}(?: <(?P<tag>[^<>+]{1,80})(?:\+[0-9]+)?>)?:",  # a debugger's address
+        rf"{_LEVEL}:(?P<tag>[A-Za-z_][\w.]*):",  # Python's logging
+        rf"{_TIME} - (?P<tag>[\w.]+) - {_LEVEL} - ",
+        # Any mix of these, or none.
+        rf"(?:(?:{_TIME}|\[{_TIME}\]|{_UPTIME}|{_LEVEL}|\[ *(?i:{_LEVEL}) *\]|{_TAG})"
+        rf"(?::? +(?:[-|] )?|(?<=\])))*(?:{_SOURCE}:? )?",
+    )
+]
+
+# Text that has lost values or their order, and the way to print it whole.
+_SPOILED = {
+    r"^ *[0-9.]+(?:e[-+][0-9]+)? \*$": (
+        "is scaled by a common factor and rounded. Print it with MATLAB's mat2str, or save it as CSV"
+    ),
+    r"^ *Columns? [0-9]+ (?:through|to|and) [0-9]|\(:,:,[0-9,]+\) =|^  .* \\\n0 ": (
+        "is a matrix printed in several blocks. Print each row on one line, or save it as CSV"
+    ),
+    r'^""\n.*[0-9]': "has an empty cell on line {line}",  # pandas' NaN in a single column
+    r"\bchatty\b.{0,200}(?:identical|expire) [0-9]+ line": (
+        "lacks lines that logcat left out, at line {line}. Log an index with each line"
+    ),
+    r"^[0-9a-f]{6,8} .*\n\*$": "lacks the repeated lines that '*' stands for. Print them with od -v",
+    r"\A\s*(?:0{6,8}:?  ?(?:[0-9a-f]{2}){1,4} (?:[0-9a-f]{2}){1,4}(?![\w.])|(?:[0-9a-f]{2}){12,}$)": (
+        "is a hex dump. Give the binary file itself, or turn it back with xxd -r (xxd -r -p for plain hex)"
+    ),
+}
+# Names that people give to the two sides of a comparison.
+SIDE = re.compile(
+    r"(?<![a-z])(?:[cg]pu|expected|actual|got|want(?:ed)?|ref(?:erence)?|golden)(?![a-z])", re.I
+)
+_COMMENT = re.compile(
+    r"/\*(?s:.*?)\*/|(?<![A-Za-z]:)//.*|^ *(?:```|%).*|\Asep=.$|^-{9} (?:beginning of|switch to) \w+$"
+    r"|(?:^ *#(?![0-9]+ *[:=])|(?<![A-Za-z.])#(?![0-9]))(?![A-Z/0]+[!?]|N/A).*"  # not a spreadsheet's #N/A
+    r"|^(?=.*?[-=*_\u2500-\u257f]{3})[-=+|:*_ \u2500-\u257f]+$",  # a ruled line
+    re.MULTILINE,
+)
+_STATED_COUNT = re.compile(
+    r"\b\w{0,20}Array\(([0-9]{1,12})\) *(?=[\[{]|$)|(?<![^\s:])\(([0-9]{1,12})\) *(?=[\[{]|\Z)", re.MULTILINE
+)
+_ANNOTATION = re.compile(
+    r"\b(?:dtype|device|shape|size|requires_grad|grad_fn)="
+    r"(?:\([^()\n]{0,80}\)|\[[0-9, ]*\]|[^\s,()\[\]]{1,80})"
+    r"|\bbuffer: +ArrayBuffer(?:\([0-9]+\))?|\b(?:byteLength|byteOffset|length): +[0-9]+"
+    r"|Symbol\(Symbol\.toStringTag\): +\S\w+\S|\[\[Prototype\]\]: +\w+(?:\(0\))?"
+    r"|\btorch\.Size\(\[[0-9, ]*\]\)|\[ \w+Type\{[0-9,]*\} \]|\[,[0-9]+\]|<tf\.Tensor:|(?<=\))>$"
+    r"| [\w.-]{1,80}\.m?js:[0-9]+(?::[0-9]+)?$",
+    re.MULTILINE,
+)
+_CONSTRUCTOR = re.compile(
+    r"\b(?:new )?(?:\w{0,20}Array(?:\.from|\.of|Of)?|(?:np\.|numpy\.|torch\.|tf\.)?(?:array|[tT]ensor)"
+    r"|[iu]?vec[234]|(?:float|half)[234]|SIMD[234]<\w+>|float\[[0-9]*\]) ?(?=[({]|\[(?![0-9]+\] *[=:]))"
+)
+_CALL = re.compile(
+    r"\b(?:new |np\.|numpy\.|torch\.|tf\.)?(?:array|[tT]ensor|\w{0,20}Array(?:\.from)?)\((\s*\[[^()]*)\)"
+)
+_SCALAR = re.compile(r"\b(?:np\.\w{1,8}|tensor)\(([^()\[\n]{1,40})\)|(nan)\(\w{0,12}\)", re.IGNORECASE)
+_REPEAT = re.compile(r"(\{[^{}\n]{1,200}\}|[^\s,{}]{1,40}) <repeats ([0-9]{1,9}) times>")
+_MAX_REPEATED = 1 << 24
+
+
+def normalise(text: str) -> str:
+    """Without colours, and with ASCII for what looks like it."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _COLOUR.sub("", unicodedata.normalize("NFKC", text)).translate(_LOOKALIKES | _INVISIBLE)
+
+
+def refuse_spoiled(text: str) -> None:
+    for pattern, problem in _SPOILED.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            raise Unreadable(problem.format(line=text.count("\n", 0, found.start()) + 1))
+
+
+class Log(NamedTuple):
+    tag: str | None  # None if the line has no log's prefix
+    source: str  # the file and line that printed it
+    message: str
+
+
+def split_log(line: str) -> Log:
+    found = next(filter(None, (prefix.match(line) for prefix in _LOG_PREFIXES)))
+    if not found[0].strip():
+        return Log(None, "", line)
+    parts = found.groupdict("")
+    return Log(parts.get("tag", ""), parts.get("source", ""), line[found.end() :])
+
+
+def unwrap(text: str) -> tuple[str, list[int]]:
+    """Without comments and the syntax around arrays, and the lengths that those arrays state."""
+    text = _COMMENT.sub(_in_place_of_comment, text)
+    text = re.sub(r"^(\S+)\n: *\n(.*)", r"\1: \2\n\n", text, flags=re.MULTILINE)  # copied from Chrome
+    if re.match(r"\s*0{6,8} ", text) and re.search(r"\n[0-9a-f]{6,8}\s*\Z", text[-100:]):  # od's offsets
+        text = re.sub(r"^[0-9a-f]{6,8}\b", "", text, flags=re.MULTILINE)
+    text = _SCALAR.sub(lambda found: found[1] or found[2], _ANNOTATION.sub(" ", text))
+    counts = [int(typed or plain) for typed, plain in _STATED_COUNT.findall(text)]
+    text = _CONSTRUCTOR.sub(" ", _CALL.sub(r" \1", _STATED_COUNT.sub(" ", text)))
+    return _expanded(text) if "<repeats" in text else text, counts
+
+
+def _in_place_of_comment(comment: re.Match[str]) -> str:
+    """A line such as `# gpu` heads a series."""
+    side = comment[0].startswith("#") and comment.string[comment.start() - 1 : comment.start()] in "\n"
+    found = SIDE.search(comment[0]) if side else None
+    return f"{found[0]}:" if found else " " + "\n" * comment[0].count("\n")
+
+
+def _expanded(text: str) -> str:
+    """gdb's `0 <repeats 12 times>`."""
+    if sum(int(count) * (item.count(",") + 1) for item, count in _REPEAT.findall(text)) > _MAX_REPEATED:
+        raise Unreadable(f"repeats more than {_MAX_REPEATED} values, the limit")
+    return _REPEAT.sub(lambda match: ", ".join([match[1]] * int(match[2])), text)
