@@ -7,16 +7,30 @@ from dataclasses import dataclass
 
 from .numerals import value_of, words_in
 
+ABOUT_THE_DUMP = re.compile(
+    r"(?<![a-z])(?:shape|dims?|dimensions?|strides|size|extent|width|height|rank|count|len|length|numel|elapsed"
+    r"|time|took|duration|latency|date|version|timestamp|dtype|type)(?:[ _(]+ms)?\W*$",
+    re.IGNORECASE,
+)
+STATISTIC = re.compile(
+    r"(?<![a-z])(?:min|max|mean|avg|average|std|sum|total|checksum|scale|zero.?point|offset|seed|eps|epsilon"
+    r"|[ar]tol|tolerance|threshold|errors?|diff|mismatches|loss|step|frame|iter|iteration|epoch|id|code|status"
+    r"|layers?|level|batch|channels|rows|cols|columns|depth|stride|pitch|texels|elements|bytes|[nchw])\W*$",
+    re.IGNORECASE,
+)
 _SEPARATOR = re.compile(r"=>?|->|(?<![0-9:]):(?!:)|(?<=[0-9]):(?![0-9])")
 _WORD = re.compile(r"""[^\s,;|"'\[\]{}()]+""")
 _INDEX = r"\[ *[0-9]+(?:(?:\]\[|, *)[0-9]+){0,7},? *\]|\( *[0-9]+(?:, *[0-9]+){0,2} *\)"
 _INDEX_AT_END = re.compile(rf"""(?:{_INDEX}|["']?(?<![-+.\w])[0-9]+["']?) *$""")
-_ONLY_AN_INDEX = re.compile(rf"""[\s\[{{("']*(?:{_INDEX}|[0-9]+(?:[, ] *[0-9]+){{0,2}})?[\s"'.]*""")
+_ONLY_AN_INDEX = re.compile(
+    rf"""[\s\[{{("']*(?:{_INDEX}|0x[0-9a-fA-F]+|[0-9]+(?:[, ] *[0-9]+){{0,2}})?[\s"'.]*"""
+)
 # Labels that need no colon: `out[3] 1.5`, `(0, 1) 1.5 2.5`, `gpu [1.5, 2.5]`; and keys in `{0:1.5,1:2}`.
 _IMPLIED_COLON = re.compile(
     r"^ *(?:\w*(?:\[[0-9]+,?\])+|\([0-9]+(?:, *[0-9]+){1,2}\))(?=[ \t]+[-+.\w][^:=]*$)"
     r"|^ *[A-Za-z_][\w./ ]{0,80}?(?= +[\[{(][^:=]*$)"
 )
+_WORD_AND_FRACTION = re.compile(r" *([A-Za-z]{2,20}) +(-?[0-9]*\.[-+0-9e]+) *")
 _TIGHT_KEY = re.compile(r"""([{,] *["']?[0-9]+["']?:)(?=[0-9])""")
 _MISSING = re.compile(r"#.*|n/?a|undefined|true|false|\?+|--|.*\.\.\..*[0-9].*", re.IGNORECASE)
 _PROMPT = re.compile(r" *(?:>>>?|\(gdb\)|\(lldb\)|In \[[0-9]+\]:|PS .*>|\$) ")
@@ -36,6 +50,10 @@ def split(number: int, line: str) -> list[Piece]:
     found = _IMPLIED_COLON.match(line)
     if found and value_of(found[0].strip()) is None and not is_prose(re.sub(r"[\[{].*", "1 1 1", line)):
         line = f"{found[0]}: {line[found.end() :]}"
+    elif (found := _WORD_AND_FRACTION.fullmatch(line)) and (
+        STATISTIC.match(found[1]) or ABOUT_THE_DUMP.match(found[1])
+    ):
+        line = f"{found[1]}: {found[2]}"
     *chunks, last = _SEPARATOR.split(_TIGHT_KEY.sub(r"\1 ", line))
     pieces: list[Piece] = []
     label = ""
@@ -47,7 +65,7 @@ def split(number: int, line: str) -> list[Piece]:
             pieces.append(Piece(number, label, values))
             label = name
         else:
-            label = f"{label} {chunk}"
+            label = f"{label}: {chunk}" if label else chunk
     pieces.append(Piece(number, label, last))
     if any(re.search(r"(?<![\w.])[0-9]*\.[0-9]+(?![\w.])", piece.label) for piece in pieces):
         return [Piece(number, "", line)]  # A fraction is no part of a label.

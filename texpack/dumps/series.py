@@ -18,22 +18,14 @@ from .suspects import counts_up
 from .tables import are_coordinates
 from .wrappers import Log
 
-PLAIN = re.compile(r"(?! *\[[0-9]+,?\]\s+[-+.0-9])[-+0-9eE.,;\s\[\]]*")
-_ABOUT_THE_DUMP = re.compile(
-    r"(?<![a-z])(?:shape|dims?|dimensions?|strides|size|extent|width|height|rank|count|len|length|numel|elapsed"
-    r"|time|took|duration|latency|date|version|timestamp|dtype|type)(?:[ _(]+ms)?\W*$",
-    re.IGNORECASE,
-)
-_STATISTIC = re.compile(
-    r"(?<![a-z])(?:min|max|mean|avg|average|std|sum|total|checksum|scale|zero.?point|offset|seed|eps|epsilon"
-    r"|[ar]tol|tolerance|error|diff|step|frame|iteration|layer|batch|channels|rows|cols|columns|[nw])\W*$",
-    re.IGNORECASE,
-)
+# Lines that need no closer look. `[3] 1.5` has a label, and a date is a title.
+_PLAIN = re.compile(r"(?! *\[[0-9]+,?\]\s+[-+.0-9]| *[0-9]{4}-[0-9])[-+0-9eE.,;\s\[\]]*")
 _SCALAR = re.compile(r"[\s\"']*[-+.\w]+[\s\"',;]*")
 _LANE = re.compile(r"(?<![A-Za-z0-9])([rgbaxyzw]|red|green|blue|alpha)[\"' ]*$", re.IGNORECASE)
 _POSITION = re.compile(
-    r"[\[(][0-9, ]*[\])]|^[^\w$]*[0-9][0-9 ,]*\b|(?<=\brow)[_0-9]+|(?<=\btexel)[_0-9]+|(?<=\bpixel)[_0-9]+"
-    r"|\b(row|col|column|line|texel|pixel|layer|slice|channel|lane|index|element|offset|batch|[a-z])"
+    r"[\[(][0-9, ]*[\])]|(?:^|:)[^\w$]*(?:0x[0-9a-f]+|[0-9][0-9 ,]*)\b"
+    r"|(?<=\brow)[_0-9]+|(?<=\btexel)[_0-9]+|(?<=\bpixel)[_0-9]+"
+    r"|\b(row|col|column|line|texel|pixel|layer|slice|channel|lane|index|element|offset|batch|at|[a-z])"
     r" [ #]*[0-9][0-9, ]*",
     re.IGNORECASE,
 )
@@ -72,7 +64,7 @@ def choose(text: str, options: Options) -> Series:
     pieces = [
         piece
         for number, line in enumerate(text.split("\n"))
-        for piece in ([Piece(number, "", line)] if PLAIN.fullmatch(line) else labels.split(number, line))
+        for piece in ([Piece(number, "", line)] if _PLAIN.fullmatch(line) else labels.split(number, line))
     ]
     _join_lanes(pieces)
     data = _data_among(pieces, logs, options)
@@ -154,7 +146,7 @@ def _data_among(pieces: list[Piece], logs: list[Log], options: Options) -> set[P
 
 
 def _is_message(piece: Piece, options: Options) -> bool:
-    if PLAIN.fullmatch(piece.text) and re.search(r"[0-9\[]", piece.text):
+    if _PLAIN.fullmatch(piece.text) and re.search(r"[0-9\[]", piece.text):
         return False
     if options.skip_columns and any(value_of(word) is not None for word in words_in(piece.text)):
         return False
@@ -163,7 +155,7 @@ def _is_message(piece: Piece, options: Options) -> bool:
 
 def _is_about_the_dump(piece: Piece, key: str | None) -> bool:
     """Such as its shape, or how long it took. A list of fractions is data under any name."""
-    if not _ABOUT_THE_DUMP.search(piece.label) or _name(piece.label) == key:
+    if not labels.ABOUT_THE_DUMP.search(piece.label) or _name(piece.label) == key:
         return False
     numbers = [word for word in words_in(piece.text) if value_of(word) is not None]
     return len(numbers) <= 1 or (len(numbers) <= 8 and all(map(str.isdecimal, numbers)))
@@ -199,7 +191,7 @@ def _without_remarks(data: list[Piece], key: str | None) -> list[Piece]:
     }
     if not lone or len(lone) == len(data):
         return data
-    remarks = {piece for piece in lone if _STATISTIC.search(piece.label)}
+    remarks = {piece for piece in lone if labels.STATISTIC.search(piece.label)}
     if all(piece in lone or (not piece.label and len(words_in(piece.text)) > 1) for piece in data):
         on_line = Counter(piece.line for piece in data)
         remarks |= {
@@ -234,7 +226,7 @@ def _is_heading(piece: Piece) -> bool:
     """Words, or a label with nothing after it. A remark heads nothing."""
     if not words_in(piece.text):
         return bool(words_in(piece.label))
-    return is_prose(piece.text) and not _ABOUT_THE_DUMP.search(piece.label)
+    return is_prose(piece.text) and not labels.ABOUT_THE_DUMP.search(piece.label)
 
 
 def _name(label: str) -> str:
@@ -264,7 +256,7 @@ def _with_numbered_joined(series: dict[str, list[_Run]]) -> dict[str, list[_Run]
     """`conv1` and `conv2` are two series, but `v0`, `v1`, `v2`, `v3`, all of one length, are one."""
     stems = {re.sub("[0-9]+", "", name) for name in series}
     runs = [run for own in series.values() for run in own]
-    is_each_once = len(runs) == len(series) > 3
+    is_each_once = len(runs) == len(series) > 3 - next(iter(series), "").endswith("0")
     if is_each_once and len(stems) == len({len(run.words) for run in runs}) == 1:
         return {stems.pop(): runs}
     return series
@@ -304,7 +296,9 @@ def _require_order(runs: list[_Run]) -> None:
     """The numbers in labels are dropped, which loses nothing only if they count up."""
     has_headings = any(run.heading is not runs[0].heading for run in runs)
     texts = [" ".join([*(run.heading if has_headings else ()), run.label]) for run in runs]
-    indices = [[float(number) for number in re.findall("[0-9]{1,15}", text)] for text in texts]
+    indices = [
+        [value_of(index) for index in re.findall("0x[0-9a-fA-F]{1,8}|[0-9]{1,15}", text)] for text in texts
+    ]
     if all(index == indices[0] for index in indices):
         return
     if len(set(map(len, indices))) == 1:
