@@ -30,7 +30,6 @@ _IMPLIED_COLON = re.compile(
     r"^ *(?:\w*(?:\[[0-9]+,?\])+|\([0-9]+(?:, *[0-9]+){1,2}\))(?=[ \t]+[-+.\w][^:=]*$)"
     r"|^ *[A-Za-z_][\w./ ]{0,80}?(?= +[\[{(][^:=]*$)"
 )
-_WORD_AND_FRACTION = re.compile(r" *([A-Za-z]{2,20}) +(-?[0-9]*\.[-+0-9e]+) *")
 _TIGHT_KEY = re.compile(r"""([{,] *["']?[0-9]+["']?:)(?=[0-9])""")
 _MISSING = re.compile(r"#.*|n/?a|undefined|true|false|\?+|--|.*\.\.\..*[0-9].*", re.IGNORECASE)
 _PROMPT = re.compile(r" *(?:>>>?|\(gdb\)|\(lldb\)|In \[[0-9]+\]:|PS .*>|\$) ")
@@ -50,10 +49,6 @@ def split(number: int, line: str) -> list[Piece]:
     found = _IMPLIED_COLON.match(line)
     if found and value_of(found[0].strip()) is None and not is_prose(re.sub(r"[\[{].*", "1 1 1", line)):
         line = f"{found[0]}: {line[found.end() :]}"
-    elif (found := _WORD_AND_FRACTION.fullmatch(line)) and (
-        STATISTIC.match(found[1]) or ABOUT_THE_DUMP.match(found[1])
-    ):
-        line = f"{found[1]}: {found[2]}"
     *chunks, last = _SEPARATOR.split(_TIGHT_KEY.sub(r"\1 ", line))
     pieces: list[Piece] = []
     label = ""
@@ -86,6 +81,8 @@ def is_prose(text: str, is_labelled: bool = False) -> bool:
     marks = "".join(map(_mark, words))
     if "?" in marks or "w" not in marks or (is_labelled and marks[0] != "w"):
         return is_labelled and _UNIT.fullmatch(text) is not None
+    if marks == "wf" and (STATISTIC.match(words[0]) or ABOUT_THE_DUMP.match(words[0])):  # `scale 0.5`
+        return True
     unbracketed = "".join(map(_mark, words_in(re.sub(r"[(\[][0-9, x]*[)\]]", " x ", text[:2000]))))
     if re.search(r"[if]{3}|ff", unbracketed):
         return False

@@ -18,8 +18,9 @@ from .suspects import counts_up
 from .tables import are_coordinates
 from .wrappers import Log
 
-# Lines that need no closer look. `[3] 1.5` has a label, and a date is a title.
-_PLAIN = re.compile(r"(?! *\[[0-9]+,?\]\s+[-+.0-9]| *[0-9]{4}-[0-9])[-+0-9eE.,;\s\[\]]*")
+# Text that needs no closer look, unless it has a label as in `[3] 1.5`, a date, a ruled line or od's offsets.
+_PLAIN = re.compile(r"[-+0-9eE.,;\s\[\]]*")
+_NOT_SO_PLAIN = re.compile(r"^ *(?:\[[0-9]+,?\][ \t]+[-+.0-9]|[0-9]{4}-[0-9]|---|0{6})", re.MULTILINE)
 _SCALAR = re.compile(r"[\s\"']*[-+.\w]+[\s\"',;]*")
 _LANE = re.compile(r"(?<![A-Za-z0-9])([rgbaxyzw]|red|green|blue|alpha)[\"' ]*$", re.IGNORECASE)
 _POSITION = re.compile(
@@ -59,12 +60,14 @@ class _Run:
 
 
 def choose(text: str, options: Options) -> Series:
+    if _is_plain(text):
+        return Series(text.split("\n"), "", Counter(), None, is_named=False, is_in_object=False)
     logs = [wrappers.split_log(line) for line in text.split("\n")]
     text, stated_counts = wrappers.unwrap("\n".join(log.message for log in logs))
     pieces = [
         piece
         for number, line in enumerate(text.split("\n"))
-        for piece in ([Piece(number, "", line)] if _PLAIN.fullmatch(line) else labels.split(number, line))
+        for piece in ([Piece(number, "", line)] if _is_plain(line) else labels.split(number, line))
     ]
     _join_lanes(pieces)
     data = _data_among(pieces, logs, options)
@@ -88,6 +91,10 @@ def choose(text: str, options: Options) -> Series:
     stated_count = stated_counts[0] if len(series) == len(stated_counts) == 1 else None
     is_in_object = len(series) > 1 and text.lstrip().startswith("{")
     return Series(lines, header, passed_over, stated_count, is_named, is_in_object)
+
+
+def _is_plain(text: str) -> bool:
+    return bool(_PLAIN.fullmatch(text)) and not _NOT_SO_PLAIN.search(text)
 
 
 def _join_lanes(pieces: list[Piece]) -> None:
@@ -146,7 +153,7 @@ def _data_among(pieces: list[Piece], logs: list[Log], options: Options) -> set[P
 
 
 def _is_message(piece: Piece, options: Options) -> bool:
-    if _PLAIN.fullmatch(piece.text) and re.search(r"[0-9\[]", piece.text):
+    if _is_plain(piece.text) and re.search(r"[0-9\[]", piece.text):
         return False
     if options.skip_columns and any(value_of(word) is not None for word in words_in(piece.text)):
         return False
@@ -253,13 +260,17 @@ def _by_name(runs: list[_Run]) -> dict[str, list[_Run]]:
 
 
 def _with_numbered_joined(series: dict[str, list[_Run]]) -> dict[str, list[_Run]]:
-    """`conv1` and `conv2` are two series, but `v0`, `v1`, `v2`, `v3`, all of one length, are one."""
-    stems = {re.sub("[0-9]+", "", name) for name in series}
-    runs = [run for own in series.values() for run in own]
-    is_each_once = len(runs) == len(series) > 3 - next(iter(series), "").endswith("0")
-    if is_each_once and len(stems) == len({len(run.words) for run in runs}) == 1:
-        return {stems.pop(): runs}
-    return series
+    """`conv1` and `conv2` are two series, but `v0`, `v1`, `v2` and so on, all of one length, are one."""
+    families = defaultdict(list)
+    for name in series:
+        families[re.sub("[ _.]?[0-9]+$", "", name)].append(name)
+    joined = {}
+    for stem, names in families.items():
+        runs = [run for name in names for run in series[name]]
+        is_long = len(runs) == len(names) >= (3 if names[0].endswith("0") else 4)
+        is_one = is_long and len({len(run.words) for run in runs}) == 1
+        joined |= {stem: runs} if is_one else {name: series[name] for name in names}
+    return joined
 
 
 def _without_coordinates(series: dict[str, list[_Run]]) -> dict[str, list[_Run]]:

@@ -92,6 +92,11 @@ def _read_numbers(text: str, options: Options) -> Dump:
             yield suspects.left_out(
                 values, sum(len(row) + 1 for row in empty), "empty rows. Write NaN as nan"
             )
+        if len(comments := {*re.findall(r"^(?:#|//) *([A-Za-z]\w*)\s+[-+.0-9\[]", text, re.MULTILINE)}) > 1:
+            sentence = (
+                f"has parts under the comments {sorted(comments)[:12]}. If one is the data, keep only that"
+            )
+            yield Suspect(sentence, values.ravel()[: values.size // len(comments)], False)
         if options.decimal is None and set(widths.values()) == {2} and not re.search(r"[.;\t]|,[-+ ]", body):
             yield Suspect("may have decimal commas. If so, pass --decimal ,", values.ravel()[::2], False)
 

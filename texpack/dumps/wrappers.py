@@ -105,6 +105,8 @@ class Log(NamedTuple):
 
 
 def split_log(line: str) -> Log:
+    if ":" not in line and not re.match(r" *[\[A-Z]", line):
+        return Log(None, "", line)
     found = next(filter(None, (prefix.match(line) for prefix in _LOG_PREFIXES)))
     if not found[0].strip():
         return Log(None, "", line)
@@ -126,8 +128,8 @@ def unwrap(text: str) -> tuple[str, list[int]]:
 
 def _in_place_of_comment(comment: re.Match[str]) -> str:
     """A line such as `# gpu` heads a series."""
-    side = comment[0].startswith("#") and comment.string[comment.start() - 1 : comment.start()] in "\n"
-    found = SIDE.search(comment[0]) if side else None
+    starts_line = comment.start() == 0 or comment.string[comment.start() - 1] == "\n"
+    found = SIDE.search(comment[0]) if starts_line and "\n" not in comment[0] else None
     return f"{found[0]}:" if found else " " + "\n" * comment[0].count("\n")
 
 
