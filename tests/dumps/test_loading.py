@@ -21,15 +21,6 @@ VALUES = np.array([[1, 2.5, -3, 0], [0.1, 1e-7, 1e20, -0.0]], "f4")
 TEXELS = tp.reference.pack(tp.ascending((3, 5)) / 4)
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(name, contents, **options):
-        (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-        return tp.load_dump(tmp_path / name, **options)
-
-    return load
-
-
 def saved(save, *arrays, **named):
     file = io.BytesIO()
     save(file, *arrays, **named)

@@ -45,6 +45,10 @@ def run(options: argparse.Namespace) -> Status:
             matches = matches_of(read("float16").values, storage="float16") or matches
     if not matches:
         reading.refuse_suspects(options.dump, dump, f"any layout of shape {shape}", matches_of)
+    for suspect in dump.suspects() if matches else ():
+        # Among so many layouts, one takes an index column for an unused lane.
+        if suspect.is_likely and matches_of(suspect.values):
+            raise InputError(f"{options.dump} {suspect.sentence}. If not, pass --skip-columns 0.")
     if not matches and expected:
         reading.refuse_suspects(options.tensor, expected, options.dump, partial(matches_of, dump.values))
     emit(matches, matches.to_dict(), options.json)

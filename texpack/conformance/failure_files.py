@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -84,6 +85,10 @@ def reading(path: object) -> Iterator[None]:
     """Inside, a field that is missing or of the wrong form is the file's fault."""
     try:
         yield
-    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+    except RecursionError:
+        raise InputError(
+            f"{path} is nested deeper than {sys.getrecursionlimit()} levels, the limit."
+        ) from None
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         problem = f"it has no field {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is not a whole texpack failure file: {problem}") from None

@@ -14,7 +14,7 @@ from .options import Options, Unreadable
 # Raw floats may start with any four bytes, so a signature takes in what must follow the magic number.
 _READABLE = {
     "npy": rb"\x93NUMPY",
-    "npz": rb"PK\x03\x04[\x00-\x3f][\0\x03]..[\0\x08\x09\x0c\x0e\x5d]\0|PK\x05\x06\0{18}",
+    "npz": rb"PK\x03\x04[\x0a-\x3f][\0\x03]..[\0\x08\x09\x0c\x0e\x5d]\0|PK\x05\x06\0{18}",
     "png": rb"\x89PNG\r\n\x1a\n",
     "dds": rb"DDS \|\0\0\0",
     "exr": rb"v/1\x01\x02[\x00-\x1e]\0\0[ -~]+\0[a-z]",

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from .numerals import value_of, words_in
 
-ABOUT_THE_DUMP = re.compile(
-    r"(?<![a-z])(?:shape|dims?|dimensions?|strides|size|extent|width|height|rank|count|len|length|numel|elapsed"
-    r"|time|took|duration|latency|date|version|timestamp|dtype|type)(?:[ _(]+ms)?\W*$",
-    re.IGNORECASE,
-)
-STATISTIC = re.compile(
-    r"(?<![a-z])(?:min|max|mean|avg|average|std|sum|total|checksum|scale|zero.?point|offset|seed|eps|epsilon"
-    r"|[ar]tol|tolerance|threshold|errors?|diff|mismatches|loss|step|frame|iter|iteration|epoch|id|code|status"
-    r"|layers?|level|batch|channels|rows|cols|columns|depth|stride|pitch|texels|elements|bytes|[nchw])\W*$",
+# Text that needs no closer look, unless it has a label as in `[3] 1.5`, a date, a ruled line or od's offsets.
+_PLAIN = re.compile(r"[-+0-9eE.,;\s\[\]]*")
+_NOT_SO_PLAIN = re.compile(r"^ *(?:\[[0-9]+,?\][ \t]+[-+.0-9]|[0-9]{4}-[0-9]|---|0{6})", re.MULTILINE)
+_LANE = re.compile(r"(?<![A-Za-z0-9])([rgbaxyzw]|red|green|blue|alpha)[\"' ]*$", re.IGNORECASE)
+_POSITION = re.compile(
+    r"[\[(][0-9, ]*[\])]|(?:^|:)[^\w$]*(?:0x[0-9a-f]+|[0-9][0-9 ,]*)\b"
+    r"|(?<=\brow)[_0-9]+|(?<=\btexel)[_0-9]+|(?<=\bpixel)[_0-9]+"
+    r"|\b(row|col|column|line|texel|pixel|layer|slice|channel|lane|index|element|offset|batch|at|[a-z])"
+    r" [ #]*[0-9][0-9, ]*",
     re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r"=>?|->|(?<![0-9:]):(?!:)|(?<=[0-9]):(?![0-9])")
@@ -32,7 +32,7 @@ _IMPLIED_COLON = re.compile(
 )
 _TIGHT_KEY = re.compile(r"""([{,] *["']?[0-9]+["']?:)(?=[0-9])""")
 _MISSING = re.compile(r"#.*|n/?a|undefined|true|false|\?+|--|.*\.\.\..*[0-9].*", re.IGNORECASE)
-_PROMPT = re.compile(r" *(?:>>>?|\(gdb\)|\(lldb\)|In \[[0-9]+\]:|PS .*>|\$) ")
+_PROMPT = re.compile(r" *(?:>>>?|\(gdb\)|\(lldb\)|In \[[0-9]+\]:|PS \S*>|\$) [./\\]*[A-Za-z_][^=]*$")
 _UNIT = re.compile(r"\s*[0-9.]+ ?(?:[mun\u03bc]?s|sec(?:onds)?|[kKMG]i?B|bytes|fps|%)[\s,.]*")
 
 
@@ -43,7 +43,13 @@ class Piece:
     text: str
 
 
+def is_plain(text: str) -> bool:
+    return bool(_PLAIN.fullmatch(text)) and not _NOT_SO_PLAIN.search(text)
+
+
 def split(number: int, line: str) -> list[Piece]:
+    if is_plain(line):
+        return [Piece(number, "", line)]
     if _PROMPT.match(line):
         return [Piece(number, "", re.sub(r"[\W0-9]", " ", line))]
     found = _IMPLIED_COLON.match(line)
@@ -75,14 +81,40 @@ def _before_label(chunk: str) -> tuple[str, str]:
     return (chunk[: start.start()], chunk[start.start() :]) if start else (chunk, "")
 
 
+def join_lanes(pieces: list[Piece]) -> None:
+    """Labels that go r, g, b, a, again and again, name the lanes of one series."""
+    found = [(piece, lane) for piece in pieces if (lane := _LANE.search(piece.label))]
+    for order in ("rgba", "rgb", "rg", "xyzw", "xyz"):
+        family = "rgba" if "r" in order else "xyzw"
+        own = [(piece, lane) for piece, lane in found if lane[1][0].lower() in family]
+        letters = "".join(lane[1][0].lower() for _, lane in own)
+        if letters and not letters.replace(order, ""):
+            break
+    else:
+        return
+    for place, (piece, lane) in enumerate(own):
+        rest = piece.label[: lane.start()]
+        if place % len(order) == 0:
+            first, piece.label = rest, rest if re.search(r"\w", rest) else f"{rest} {order}"
+        elif rest == first or not re.search(r"\w", rest):
+            piece.label, piece.text = "", f" {brackets_in(rest)}{piece.text}"
+
+
+def name_of(label: str) -> str:
+    """Without the numbers that give a position."""
+    return " ".join(re.findall(r"\$?\w(?:[\w./-]*\w)?", _POSITION.sub(r"\1 ", label)))
+
+
+def is_in(key: str, name: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(key)}(?!\w)", name) is not None
+
+
 def is_prose(text: str, is_labelled: bool = False) -> bool:
     """A title or a message. It may mention numbers, but not a run of them, as a row of data has."""
     words = words_in(text[:2000])
     marks = "".join(map(_mark, words))
-    if "?" in marks or "w" not in marks or (is_labelled and marks[0] != "w"):
-        return is_labelled and _UNIT.fullmatch(text) is not None
-    if marks == "wf" and (STATISTIC.match(words[0]) or ABOUT_THE_DUMP.match(words[0])):  # `scale 0.5`
-        return True
+    if "?" in marks or "w" not in marks or marks[0] == "f" or (is_labelled and marks[0] == "i"):
+        return _UNIT.fullmatch(text) is not None
     unbracketed = "".join(map(_mark, words_in(re.sub(r"[(\[][0-9, x]*[)\]]", " x ", text[:2000]))))
     if re.search(r"[if]{3}|ff", unbracketed):
         return False

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations, islice
 from math import prod
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ class Suspect(NamedTuple):
 
 class Dump(NamedTuple):
     values: Array
-    suspects: Callable[[], Iterator[Suspect]] = lambda: iter(())  # Only a misfit pays for the search.
+    suspects: Callable[[], Iterator[Suspect]] = lambda: iter(())  # searched for on demand
 
 
 def counts_up(indices: Array) -> bool:
@@ -66,6 +67,17 @@ def in_columns(columns: dict[str, Array]) -> Iterator[Suspect]:
         listing = ", ".join(repr(name[:40]) for name in list(columns)[:12])
         sentence = f"has the columns {listing}. If one of them is the data, choose it with --key"
         yield from (Suspect(sentence, column, False) for column in list(columns.values())[:12])
+
+
+def around_rows(values: Array, text: str, passed_over: Mapping[int, int]) -> Iterator[Suspect]:
+    """`passed_over` counts the numbers in titles and remarks, by line."""
+    for line, count in islice(passed_over.items(), 20):
+        yield left_out(values, count, f"a remark on line {line + 1}. If that is data, remove its words")
+    if empty := re.findall(r"^[,;]+$", text.strip(",;\n"), re.MULTILINE):
+        yield left_out(values, sum(len(row) + 1 for row in empty), "its empty rows. Write NaN as nan")
+    if len(parts := set(re.findall(r"^(?:#|//) *([A-Za-z]\w*)\s+[-+.0-9\[]", text, re.MULTILINE))) > 1:
+        sentence = f"has parts under the comments {sorted(parts)[:12]}. If one is the data, keep only that"
+        yield Suspect(sentence, values.ravel()[: values.size // len(parts)], False)
 
 
 def left_out(values: Array, count: int, what: str) -> Suspect:

@@ -20,8 +20,9 @@ from .suspects import Dump, Suspect
 
 _AS_SQUARE = str.maketrans("{}()", "[][]")
 _EMPTY_CELL = re.compile(r"(?:(?:^|[,;])[ \"]*[,;]|\t\t)[ \"]*[-+.0-9]", re.MULTILINE)
-_THOUSANDS = r"-?[0-9]{1,3}(?:,[0-9]{3})+\.[0-9]+"
-_HAS_THOUSANDS = "has commas between thousands. Save the numbers without them"
+_CELL_END = re.compile(r"[,;\t](?! )")
+_THOUSANDS = r"-?[0-9]{1,3}(?:(?:,[0-9]{3})+\.|(?: [0-9]{3})+,)[0-9]+"
+_HAS_THOUSANDS = "has commas or spaces between thousands. Save the numbers without them"
 # In round brackets above anything but those, or in square ones above a nested array or a table.
 _STATED_SHAPE = re.compile(
     r"\s*(\([0-9][0-9, ]{0,80}\)(?=\s*[-+.\w\[])|\[ *[0-9][0-9, ]{0,80}\](?=\s*\[\s*\[| *\n\s*[-+.\w]))"
@@ -53,19 +54,15 @@ def _read_numbers(text: str, options: Options) -> Dump:
     lines, names = _below_header(chosen, options)
     body, stated_shape = _without_shape(_with_decimal_points("\n".join(lines), options.decimal))
     if options.skip_columns:
-        body = _without_columns(body, options.skip_columns)
-    values = _values(body, options)
-    names, columns = names[options.skip_columns :], {}
+        body, names = _without_columns(body, options.skip_columns), names[options.skip_columns :]
+    values, columns = _values(body, options), {}
     if (shape := _nested_shape(body)) is not None:
-        values = (
-            values.reshape(shape[chosen.is_in_object and shape[0] == 1 :])
-            if prod(shape) == values.size
-            else values
-        )
+        if prod(shape) == values.size:
+            values = values.reshape(shape[1:] if chosen.is_in_object and shape[0] == 1 else shape)
     elif (table := _as_table(values, body, names)) is not None:
         if len(names) == table.shape[1] > 1:
-            is_of_column = options.key in names or not chosen.is_named
-            columns = tables.data_columns(table, names, options.key if is_of_column else None)
+            key = options.key if options.key in names or not chosen.is_named else None
+            columns = tables.data_columns(table, names, key, keeps_index=options.skip_columns is not None)
             table = np.stack(list(columns.values()), axis=1)
         values = table.reshape(-1) if 1 in table.shape else table
     if not chosen.is_named and not columns:
@@ -76,29 +73,18 @@ def _read_numbers(text: str, options: Options) -> Dump:
         raise Unreadable(f"starts with the shape {stated_shape}, but holds {values.size} values after it")
 
     def find_suspects() -> Iterator[Suspect]:
-        widths, has_numbered_header = _widths(body), lines != chosen.lines
-        if values.size == sum(widths.values()) and not options.skip_columns:
+        widths = _widths(body)
+        if values.size == sum(widths.values()) and options.skip_columns is None and options.skip_lines != 0:
+            # skip_columns would cut into a title that has numbers.
             titles = [line + 1 for line in chosen.passed_over if line < min(widths)]
-            must_skip = min(widths) if has_numbered_header else max(titles, default=options.skip_lines or 0)
-            yield from suspects.in_rows(values, widths, must_skip)
+            yield from suspects.in_rows(values, widths, max(titles, default=options.skip_lines or 0))
         yield from suspects.in_columns(columns)
-        if has_numbered_header and names[0].isdecimal():
+        if lines != chosen.lines and names[:1] == ["0"]:
             yield suspects.left_out(values, len(names), "a header. If that line is data, pass --skip-lines 0")
-        for line, count in islice(chosen.passed_over.items(), 20):
-            yield suspects.left_out(
-                values, count, f"a remark on line {line + 1}. If it is data, remove its words"
-            )
-        if empty := re.findall(r"^[,;]+$", text.strip(",;\n"), re.MULTILINE):
-            yield suspects.left_out(
-                values, sum(len(row) + 1 for row in empty), "empty rows. Write NaN as nan"
-            )
-        if len(comments := {*re.findall(r"^(?:#|//) *([A-Za-z]\w*)\s+[-+.0-9\[]", text, re.MULTILINE)}) > 1:
-            sentence = (
-                f"has parts under the comments {sorted(comments)[:12]}. If one is the data, keep only that"
-            )
-            yield Suspect(sentence, values.ravel()[: values.size // len(comments)], False)
-        if options.decimal is None and set(widths.values()) == {2} and not re.search(r"[.;\t]|,[-+ ]", body):
-            yield Suspect("may have decimal commas. If so, pass --decimal ,", values.ravel()[::2], False)
+        yield from suspects.around_rows(values, text, chosen.passed_over)
+        if options.decimal is None and all(re.fullmatch("-?[0-9]+,[0-9]+", word) for word in body.split()):
+            fractions = as_values(body.replace(",", ".").split(), None)
+            yield Suspect("may have decimal commas. If so, pass --decimal ,", fractions, False)
 
     return Dump(values, find_suspects)
 
@@ -120,7 +106,8 @@ def _below_header(chosen: Series, options: Options) -> tuple[list[str], list[str
         return chosen.lines, ["", *chosen.header.split()]
     if len(lines) > 1 and options.skip_lines != 0 and (names := tables.numbered_header(lines)):
         return [*chosen.lines[: filled[0]], "", *chosen.lines[filled[0] + 1 :]], names
-    return chosen.lines, tables.cells_of(chosen.header)
+    names = tables.cells_of(chosen.header)
+    return chosen.lines, [] if any(map(str.isdecimal, names)) else names
 
 
 def _without_shape(body: str) -> tuple[str, tuple[int, ...] | None]:
@@ -160,7 +147,7 @@ def _values(body: str, options: Options) -> Array:
     problem = f"has {word[:40]!r} on line {number}, where a number should be"
     if len(rows) > 1 and all(value_of(words[0]) is None for words in rows.values()):
         raise Unreadable(f"{problem}. Leave out leading columns with skip_columns= (--skip-columns)")
-    if len(rows) > 1 and number == min(rows):
+    if len(rows) > 1 and number == min(rows) and word == rows[number][0] and word.isalpha():
         raise Unreadable(f"{problem}. If that is a header, leave it out with skip_lines= (--skip-lines)")
     raise Unreadable(problem)
 
@@ -177,9 +164,8 @@ def _decimal_mark(body: str) -> str:
         raise Unreadable(_HAS_THOUSANDS)
     if "." in body and not re.search(r"[0-9]\.[0-9]{3},[0-9]+;|;-?[0-9]+\.[0-9]{3},[0-9]", body):
         return "."
-    if re.search(r"[\[{(] *[-+0-9]|,[-+0-9eE]+,|,\s|,[-+]", body) and not re.search(
-        r'"-?[0-9]+,[0-9]+"', body
-    ):
+    is_list = re.search(r"[\[{(] *[-+0-9]|,[-+0-9eE]+,|,\s|,[-+]", body)
+    if is_list and not re.search(r'"-?[0-9]+,[0-9]+"', body):
         return "."
     lines = [line.strip() for line in body.split("\n") if words_in(line)]
     if len(lines) > 1 and "." not in body and all(re.search(r"[;\t]\s*\S", line) for line in lines):
@@ -200,9 +186,8 @@ def _as_table(values: Array, body: str, names: list[str]) -> Array | None:
         raise Unreadable(f"has an empty cell on line {body.count(chr(10), 0, gap.start()) + 1}")
     counts = list(widths.values())
     is_ragged = len(set(counts)) > 1
-    if is_ragged and {len(re.split(r"[,;\t](?! )", lines[number].rstrip(" "))) for number in widths} == {
-        max(counts)
-    }:
+    width = len(names) if tables.is_header(names) and not is_ragged else max(counts)
+    if min(counts) < width and all(len(_CELL_END.split(lines[number])) == width for number in widths):
         raise Unreadable(f"has an empty cell on line {min(widths, key=widths.__getitem__) + 1}")
     if is_ragged and len(names) > 1 and 2 * counts.count(len(names)) > len(counts):
         odd = next(number for number, count in widths.items() if count != len(names))

@@ -117,7 +117,9 @@ def split_log(line: str) -> Log:
 def unwrap(text: str) -> tuple[str, list[int]]:
     """Without comments and the syntax around arrays, and the lengths that those arrays state."""
     text = _COMMENT.sub(_in_place_of_comment, text)
-    text = re.sub(r"^(\S+)\n: *\n(.*)", r"\1: \2\n\n", text, flags=re.MULTILINE)  # copied from Chrome
+    text = re.sub(
+        r"^[ \t]*(\S+)[ \t]*\n[ \t]*:[ \t]*\n(.*)", r"\1: \2\n\n", text, flags=re.MULTILINE
+    )  # copied from Chrome
     if re.match(r"\s*0{6,8} ", text) and re.search(r"\n[0-9a-f]{6,8}\s*\Z", text[-100:]):  # od's offsets
         text = re.sub(r"^[0-9a-f]{6,8}\b", "", text, flags=re.MULTILINE)
     text = _SCALAR.sub(lambda found: found[1] or found[2], _ANNOTATION.sub(" ", text))
