@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from .numerals import value_of, words_in
 
-# Text that needs no closer look, unless it has a label as in `[3] 1.5`, a date, a ruled line or od's offsets.
+# Text that needs no closer look, unless it has a label as in `[3] 1.5`, a title, or od's offsets.
 _PLAIN = re.compile(r"[-+0-9eE.,;\s\[\]]*")
-_NOT_SO_PLAIN = re.compile(r"^ *(?:\[[0-9]+,?\][ \t]+[-+.0-9]|[0-9]{4}-[0-9]|---|0{6})", re.MULTILINE)
+_NOT_SO_PLAIN = re.compile(r"^ *(?:\[[0-9]+,?\][ \t]+[-+.0-9]|[0-9]{4}-[0-9]|---|0{6}|[eE])", re.MULTILINE)
 _LANE = re.compile(r"(?<![A-Za-z0-9])([rgbaxyzw]|red|green|blue|alpha)[\"' ]*$", re.IGNORECASE)
 _POSITION = re.compile(
-    r"[\[(][0-9, ]*[\])]|(?:^|:)[^\w$]*(?:0x[0-9a-f]+|[0-9][0-9 ,]*)\b"
+    r"[\[(][-0-9,.: ]*[\])]|(?:^|:)[^\w$]*(?:0x[0-9a-f]+|[0-9][-0-9,. ]*)\b"
     r"|(?<=\brow)[_0-9]+|(?<=\btexel)[_0-9]+|(?<=\bpixel)[_0-9]+"
     r"|\b(row|col|column|line|texel|pixel|layer|slice|channel|lane|index|element|offset|batch|at|[a-z])"
-    r" [ #]*[0-9][0-9, ]*",
+    r" [ #]*[0-9][-0-9,. ]*",
     re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r"=>?|->|(?<![0-9:]):(?!:)|(?<=[0-9]):(?![0-9])")

@@ -115,7 +115,8 @@ def _without_remarks(data: list[Piece], key: str | None) -> list[Piece]:
     if not lone or len(lone) == len(data):
         return data
     remarks = {piece for piece in lone if _STATISTIC.search(piece.label)}
-    if all(piece in lone or (not piece.label and len(words_in(piece.text)) > 1) for piece in data):
+    widths = [0 if piece.label else len(words_in(piece.text)) for piece in data if piece not in lone]
+    if min(widths) > 1 and sum(widths) >= 4:
         on_line = Counter(piece.line for piece in data)
         remarks |= {
             piece for piece in lone if on_line[piece.line] == 1 and not wrappers.SIDE.search(piece.label)

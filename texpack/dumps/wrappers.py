@@ -59,6 +59,7 @@ SIDE = re.compile(
 _COMMENT = re.compile(
     r"/\*(?s:.*?)\*/|(?<![A-Za-z]:)//.*|^ *(?:```|%).*|\Asep=.$|^-{9} (?:beginning of|switch to) \w+$"
     r"|(?:^ *#(?![0-9]+ *[:=])|(?<![A-Za-z.])#(?![0-9]))(?![A-Z/0]+[!?]|N/A).*"  # not a spreadsheet's #N/A
+    r"|^(?:>>>|\(gdb\)|\(lldb\)) *$"  # an empty prompt
     r"|^(?=.*?[-=*_\u2500-\u257f]{3})[-=+|:*_ \u2500-\u257f]+$",  # a ruled line
     re.MULTILINE,
 )
