@@ -21,15 +21,6 @@ VALUES = np.array([[1, 2.5, -3, 0], [0.1, 1e-7, 1e20, -0.0]], "f4")
 TEXELS = tp.reference.pack(tp.ascending((3, 5)) / 4)
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(name, contents, **options):
-        (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-        return tp.load_dump(tmp_path / name, **options)
-
-    return load
-
-
 def saved(save, *arrays, **named):
     file = io.BytesIO()
     save(file, *arrays, **named)
@@ -254,7 +245,7 @@ REFUSALS = [
     ("a.json", "[1, true]", {}, "not a rectangular array of numbers"),
     ("a.json", '{"0": 1, "2": 3}', {}, "lacks element '1'"),
     ("a.json", '{"a": [1], "b": [2]}', {}, "key="),
-    ("a.json", "[" * 100_000, {}, "no numbers"),
+    ("a.json", "[" * 100_000, {}, "more than 32 deep, the limit"),
     ("a.txt", "1 2\n3 4O 5", {}, "'4O' on line 2"),
     ("a.txt", "1 2\n3 1_0", {}, "'1_0' on line 2"),
     ("a.txt", "1 2 3\np=4 q=5 s=6", {}, "line 2"),
