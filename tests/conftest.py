@@ -1,7 +1,7 @@
 import gc
 
 import pytest
-from helpers import create_context
+from helpers import create_context, run_python
 from hypothesis import HealthCheck, settings
 
 import texpack as tp
@@ -47,6 +47,14 @@ def users_context():
     yield context
     context.__exit__(None, None, None)
     context.release()
+
+
+@pytest.fixture(scope="session")
+def softpipe():
+    """For tests that choose Mesa's softpipe. Where there is a GPU, they would run on that instead."""
+    script = "import texpack as tp; print(tp.Device().renderer)"
+    if "softpipe" not in run_python("-c", script, GALLIUM_DRIVER="softpipe").stdout:
+        pytest.skip("GALLIUM_DRIVER=softpipe does not choose the default device here")
 
 
 @pytest.fixture

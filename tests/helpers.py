@@ -5,13 +5,13 @@ import textwrap
 from math import prod
 from pathlib import Path
 
-import moderngl
 import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
 
 import texpack as tp
 from texpack.conformance.packing_cases import allowed_plan
+from texpack.gl import adapters
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -24,8 +24,9 @@ def assert_same_bits(got, wanted):
 
 
 def create_context():
+    """NVIDIA gives only the version that is asked for, and Mesa its newest."""
     egl = {"backend": "egl", "libegl": "libEGL.so.1", "libgl": "libEGL.so.1"}
-    return moderngl.create_context(standalone=True, **(egl if sys.platform == "linux" else {}))
+    return adapters._newest_context(egl if sys.platform == "linux" else {})
 
 
 def run_python(*arguments, prefix=(), seconds=120, **variables):

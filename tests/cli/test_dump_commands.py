@@ -1,5 +1,6 @@
 import json
 import os
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -168,3 +169,30 @@ def test_slips_of_usage_are_explained(texpack, arguments, hint):
     Path("frame.yuv").write_bytes(bytes(6))
     status, text = texpack(*arguments)
     assert (status, hint in text) == (2, True)
+
+
+def test_identify_falls_back_on_noise_and_then_on_inference(texpack):
+    np.save("noisy.npy", TEXELS * np.random.default_rng(0).normal(1, 1e-6, TEXELS.shape).astype("f4"))
+    status, text = texpack("identify", "noisy.npy", "tensor.npy")
+    assert (status, "within rounding noise" in text) == (0, True)
+    assert texpack("identify", "noisy.npy", "tensor.npy", "--rtol", "1e-9")[0] == 1
+    pattern = "a b c -> c/3 a | b | c%3"
+    np.save("odd.npy", tp.reference.pack(tp.ascending((7, 11, 19)), pattern))
+    status, text = texpack("identify", "odd.npy", "7x11x19", "--ascending", "--json")
+    assert (status, json.loads(text)["inferred"]["pattern"]) == (0, pattern)
+    assert texpack("check", "odd.npy", "7x11x19", "--layout", pattern)[0] == 0
+
+
+def test_shading_a_page(texpack):
+    assert texpack("check", "flipped.npy", "tensor.npy", "--html", "page.html", "--shade")[0] == 1
+    assert "wrong shade5" in Path("page.html").read_text()
+    assert texpack("show", "2x3x5", "--shade")[0] == 2
+
+
+@pytest.mark.parametrize("words", [("check",), ("identify", "--ascending")])
+def test_a_huge_shape_is_not_built_for_a_small_dump(texpack, words):
+    tracemalloc.start()
+    status, _ = texpack(*words, "good.npy", "10000x10000")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (status, peak < 1 << 25) == (1, True)

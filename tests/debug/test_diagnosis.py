@@ -262,7 +262,7 @@ def test_a_fault_is_found_within_a_tolerance():
 def test_where_nothing_explains_it(place, layout, phrase):
     tensor = noise((3, 5, 7, 6))
     got = tensor.copy()
-    got[place] *= 1.37
+    got[place] += np.random.default_rng(1).uniform(1, 2, got[place].shape)
     report = tp.check(pack(got, layout), tensor, layout)
     assert report.causes == []
     assert "No known cause" in str(report)

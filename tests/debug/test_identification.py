@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import DATA
 
 import texpack as tp
 from texpack.layouts import registry
@@ -85,3 +86,26 @@ def test_a_registered_layout(monkeypatch):
     dump = tp.reference.pack(TENSOR, "mine")
     assert names(tp.identify(dump, TENSOR)) == ["mine"]
     assert tp.check(dump, TENSOR, "packed").causes[0].details["layout"] == "mine"
+
+
+def activation(name):
+    with np.load(DATA / "activations_tfjs.npz") as file:
+        return file[f"{name}.tfjs_packed"], file[f"{name}.expected"]
+
+
+@pytest.mark.parametrize("name", ["sound_conv", "float16_conv"])
+def test_with_no_exact_fit_it_lists_those_within_noise(name):
+    matches = tp.identify(*activation(name))
+    assert "tfjs_packed" in [match.name for match in matches]
+    assert "within rounding noise" in str(matches)
+
+
+def test_a_tolerance_is_kept_to():
+    assert "within rtol=0, atol=0.01" in str(tp.identify(*activation("float16_conv"), atol=0.01))
+    assert tp.identify(*activation("float16_conv"), atol=1e-5) == []
+    assert tp.identify(*activation("sound_conv"), rtol=0) == []
+
+
+def test_a_factor_is_no_fit_but_names_the_layout_to_check():
+    matches = tp.identify(*activation("halved_swish"))
+    assert (matches, "in the right order, but of another size" in str(matches)) == ([], True)

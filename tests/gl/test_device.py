@@ -170,7 +170,7 @@ def test_ctrl_c_at_any_moment_leaves_everything_in_order():
 
 
 FORK = """
-    import os, texpack as tp, helpers
+    import os, sys, texpack as tp, helpers
     {before}
     if os.fork() == 0:
         for use in ({uses}):
@@ -178,7 +178,8 @@ FORK = """
                 print(use(), flush=True)
             except tp.DeviceError as error:
                 print("spawn" in str(error), flush=True)
-        raise SystemExit
+        # As multiprocessing does: NVIDIA's exit handlers, run in a child, take the parent down too.
+        os._exit(0) if os.path.exists("/dev/nvidiactl") else sys.exit()
     assert os.wait()[1] == 0
     print(tp.pack([2.0]).numpy())
 """

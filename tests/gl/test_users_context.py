@@ -68,6 +68,7 @@ def test_a_skipped_draw_does_not_give_the_pools_old_texels(users_context):
     query = users_context.query(samples=True)
     with query, pytest.raises(tp.DeviceError, match="samples query"):
         tp.pack(-TENSOR, device=users_context)
+    assert query.samples == 0  # A GPU may draw all the same while the result is pending.
     with query.crender, pytest.raises(tp.DeviceError, match="conditional rendering"):
         tp.pack(-TENSOR, device=users_context)
 

@@ -156,7 +156,7 @@ def test_bad_frames_leave_the_converter_usable(device, tmp_path):
     Image.fromarray(noise(20, 20, 3)).save(png, "PNG")
     (tmp_path / "cut.png").write_bytes(png.getvalue()[:300])
     (tmp_path / "text.jpg").write_text("hello")
-    good = noise(18)
+    good, wide = noise(18), device.max_texture_size + 2
     with tp.image.Converter("NV21", (4, 2), stride=6) as convert:
         wanted = convert(good)
         for frame, keywords, message in [
@@ -165,7 +165,7 @@ def test_bad_frames_leave_the_converter_usable(device, tmp_path):
             (good, {"stride": 3}, "stride is 3 bytes, but a row takes 4"),
             (good, {"source_size": (0, 2)}, "each at least 1"),
             (good, {"source_size": (10**6, 2)}, "past the limit"),
-            (noise(3 * 20000), {"source_size": (20000, 2)}, "allows 16384 a side"),
+            (noise(3 * wide), {"source_size": (wide, 2)}, f"allows {device.max_texture_size} a side"),
             (good, {"matrix": np.full((3, 3), np.nan)}, "must be finite"),
             (good, {"matrix": np.zeros((3, 3))}, "last row is zero"),
             (good, {"matrix": np.eye(2)}, "3x3, 2x3 or 4x4"),

@@ -239,7 +239,7 @@ def test_the_users_bindings_survive(users_context):
     assert np.frombuffer(buffer.read(4, offset=256) + image.read(), "f4").tolist() == [5, 6, 6, 6, 6]
 
 
-def test_below_gl_4_3():
+def test_below_gl_4_3(softpipe):
     path = str(MODELS["run_affine_buffer"])
     script = f"import texpack as tp; tp.tflite_gl.load({path!r}).run({{0: [0.0] * 120}})"
     assert (

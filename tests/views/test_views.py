@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 import texpack as tp
 from texpack.cli import main
-from texpack.views import raster
+from texpack.views import raster, shading
 from texpack.views.window import Window
 
 TENSOR = tp.ascending((2, 3, 5))
@@ -138,3 +138,21 @@ def test_two_pictures_in_a_notebook_stay_apart(browser):
     page.set_content(tp.plan((2, 2))._repr_html_() + tp.plan((3, 3))._repr_html_())
     page.hover(".slot[data-element='1'] >> nth=0")
     assert [picture.locator(".lit").count() for picture in page.locator(".texpack").all()] == [2, 0]
+
+
+def test_mismatches_can_be_shaded_by_their_size(tmp_path):
+    texels = tp.reference.pack(TENSOR)
+    texels[0, 0] += [100, 5, 0.001, 0]
+    texels[1, 0, 0] = np.nan
+    report = tp.check(texels, TENSOR)
+    page = report.show(shade=True)._repr_html_()
+    counts = [page.count(f'wrong shade{level}" data-element') for level in range(1, 6)]
+    assert (counts, "error up to 1e+02" in page) == (
+        [2, 0, 0, 2, 4],
+        True,
+    )  # in the tensor and in the texture
+    assert "wrong shade" not in report.show()._repr_html_()
+    report.show(shade=True).save_png(tmp_path / "map.png")
+    with Image.open(tmp_path / "map.png") as image:
+        areas = {colour: count for count, colour in image.getcolors(1 << 16)}
+    assert [areas[colour] // 48**2 for colour in shading.COLOURS] == [1, 0, 0, 1, 2]

@@ -113,6 +113,7 @@ def add_pictures(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("pictures").add_argument
     add("--html", type=Path, metavar="FILE", help="write a page with the tensor and its texture side by side")
     add("--png", type=Path, metavar="FILE", help="write the lanes, or with a tensor to expect a mismatch map")
+    add("--shade", action="store_true", help="shade mismatches by the size of their error")
     add(
         "--window",
         type=_window,

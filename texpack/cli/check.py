@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> Status:
 
 
 def compare(options: argparse.Namespace, **rules: Any) -> Report:
-    expected = reading.read_tensor(options.expected, options)
+    expected = reading.read_expected(options.expected, options)
     tensor = expected.values
     keywords: dict[str, Any] = arguments.layout_keywords(options) | {
         "storage": storage_type(options.storage, tensor.dtype)
@@ -59,4 +59,4 @@ def compare(options: argparse.Namespace, **rules: Any) -> Report:
             options.dump,
             lambda values: reading.fits(dump, plan(values.shape, options.layout, **keywords)),
         )
-    return check(dump, tensor, options.layout, **keywords, **rules)
+    return check(dump, reading.filled(options.expected, tensor, dump), options.layout, **keywords, **rules)

@@ -1,4 +1,4 @@
-"""List every layout that fits a dump."""
+"""List every known layout that fits a dump, or else infer the pattern of its layout."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..debug.identification import Matches, identify
+from ..debug.inference.inferring import has_distinct_values, infer_layout
 from ..dumps.suspects import Dump
 from ..errors import InputError
 from ..storage import FLOAT32, Array, Storage, storage_type
@@ -19,6 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dump", help="the file of texels")
     parser.add_argument("tensor", help=f"the tensor's file, or only its shape: {arguments.SHAPE_HELP}")
     parser.add_argument("--ascending", action="store_true", help="the shape stands for 1, 2, 3, ...")
+    parser.add_argument(
+        "--atol", type=float, help="absolute tolerance (default: exact, or else rounding noise)"
+    )
+    parser.add_argument("--rtol", type=float, help="relative tolerance")
     arguments.add_tensor(parser)
     arguments.add_json(parser)
     arguments.add_layout(parser, given_as=None)
@@ -28,17 +33,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     check_paths([options.dump, options.tensor], [options.json])
     shape = None if options.ascending else reading.typed_shape(options.tensor)
-    expected = reading.read_tensor(options.tensor, options) if shape is None else None
+    expected = reading.read_expected(options.tensor, options) if shape is None else None
     tensor: Any = expected.values if expected else shape
     default, shape = (tensor.dtype, tensor.shape) if expected else (FLOAT32, tensor)
 
     def read(storage: Storage) -> Dump:
         return reading.read_dump(options.dump, options, dtype=storage_type(storage, default), shape=shape)
 
-    def matches_of(texels: Array, tensor: Any = tensor, storage: Storage = options.storage) -> Matches:
-        return identify(texels, tensor, storage=storage, max_texture_size=options.max_texture_size)
-
     dump = read(options.storage)
+    if expected:
+        tensor = reading.filled(options.tensor, tensor, dump.values)
+
+    def matches_of(texels: Array, tensor: Any = tensor, storage: Storage = options.storage) -> Matches:
+        limits = {name: getattr(options, name) for name in ("rtol", "atol", "max_texture_size")}
+        return identify(texels, tensor, storage=storage, **limits)
+
     matches = matches_of(dump.values)
     if not matches and default == FLOAT32 and not (options.storage or options.dtype):
         with suppress(InputError):  # Raw bytes do not say their type.
@@ -51,5 +60,14 @@ def run(options: argparse.Namespace) -> Status:
             raise InputError(f"{options.dump} {suspect.sentence}. If not, pass --skip-columns 0.")
     if not matches and expected:
         reading.refuse_suspects(options.tensor, expected, options.dump, partial(matches_of, dump.values))
-    emit(matches, matches.to_dict(), options.json)
-    return Status.PASSED if matches else Status.MISMATCH
+    text, inferred = str(matches), None
+    if not matches and expected:
+        inferred = infer_layout(
+            dump.values, tensor, rtol=options.rtol, atol=options.atol, storage=options.storage
+        )
+        if inferred:
+            text = f"No known layout fits shape {shape}.\n{inferred!r}"
+        elif tensor.size <= dump.values.size and not has_distinct_values(tensor):
+            text += "\nTo infer an unknown layout, dump distinct values, such as 1, 2, 3, ... (--ascending)."
+    emit(text, {**matches.to_dict(), "inferred": inferred and inferred.to_dict()}, options.json)
+    return Status.PASSED if matches or inferred else Status.MISMATCH

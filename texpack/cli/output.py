@@ -116,7 +116,7 @@ def save_pictures(view: View, options: argparse.Namespace) -> None:
 def save_report_pictures(report: Report, subject: str, options: argparse.Namespace) -> None:
     if report.data.wrong is not None:
         if options.html or options.png:
-            view = report.show(**options.window)
+            view = report.show(shade=options.shade, **options.window)
             save_pictures(replace(view, title=f"{subject}: {view.title}"), options)
         return
     if options.html:

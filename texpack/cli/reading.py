@@ -11,6 +11,9 @@ from contextlib import suppress
 from dataclasses import replace
 from math import prod
 
+import numpy as np
+
+from ..debug.comparison import is_far_too_short
 from ..dumps.loading import load
 from ..dumps.options import Options
 from ..dumps.suspects import Dump, Suspect
@@ -83,6 +86,17 @@ def typed_shape(text: str) -> Shape | None:
         if os.path.exists(text) or not re.fullmatch(r"[-0-9xX\N{MULTIPLICATION SIGN}*,()\[\] ]+|scalar", text)
         else parse_shape(text)
     )
+
+
+def read_expected(name: str, options: argparse.Namespace) -> Dump:
+    """Like `read_tensor`, but a shape stands for NaNs that take no memory, until `filled` has seen the dump."""
+    shape = typed_shape(name)
+    return read_tensor(name, options) if shape is None else Dump(np.broadcast_to(np.float32("nan"), shape))
+
+
+def filled(name: str, tensor: Array, dump: Array) -> Array:
+    is_needed = typed_shape(name) is not None and not is_far_too_short(dump, tensor.size)
+    return ascending(tensor.shape) if is_needed else tensor
 
 
 def read_tensor(name: str, options: argparse.Namespace) -> Dump:

@@ -27,12 +27,14 @@ def run(options: argparse.Namespace) -> Status:
     plan = arguments.plan_of(parse_shape(options.shape), options)
     if options.expected and not options.dump:
         raise InputError("--expected needs a --dump to compare with.")
+    if options.shade and not options.expected:
+        raise InputError("--shade shows the size of errors, so it needs --dump and --expected.")
     if options.expected:
         if (report := check.compare(options)).data.wrong is None:  # There is nothing to lay over the plan.
             print(report)
             save_report_pictures(report, options.dump, options)
             return Status.PASSED
-        view = report.show(**options.window)
+        view = report.show(shade=options.shade, **options.window)
     elif options.dump:
         dump = reading.read_texels(options.dump, options, plan)
         view = show(dump, plan.shape, plan.layout, **arguments.layout_keywords(options), **options.window)

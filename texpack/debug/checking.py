@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..views.view import View
 from ..vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
 from . import regions
 from .causes import Cause
-from .comparison import Comparison
+from .comparison import Comparison, is_far_too_short
 from .diagnosis import Diagnosis, Explanation, diagnose
 from .masks import first_true, slot_kinds
 from .report import Mismatch, Report, Verdict
@@ -165,9 +166,15 @@ def _show(value: Any, with_bits: bool) -> str:
 
 
 def _wrong_size(comparison: Comparison) -> Cause:
-    got, wanted = comparison.values.reshape(-1), comparison.wanted.reshape(-1)
-    common = min(got.size, wanted.size)
-    is_data = slot_kinds(comparison.plan).reshape(-1)[:common] == DATA
+    got, plan = comparison.values.reshape(-1), comparison.plan
+    expected = prod(plan.texels_shape)
+    common = min(got.size, expected)
+    if is_far_too_short(comparison.dump, plan.size):  # Then nothing as large as the tensor is made.
+        kinds, elements = classify(plan, np.arange(common))
+        wanted = cast(comparison.expected.flat[elements], plan.dtype)
+    else:
+        kinds, wanted = slot_kinds(plan).reshape(-1), comparison.wanted.reshape(-1)
+    is_data = kinds[:common] == DATA
     remark, lost = "", None
     if is_data.any() and not (comparison.rules.differ(got[:common], wanted[:common]) & is_data).any():
         lost = comparison.plan.size - int(np.count_nonzero(is_data))
@@ -180,12 +187,14 @@ def _wrong_size(comparison: Comparison) -> Cause:
     return Cause(
         "wrong_size",
         f"{problem}.{remark or ' No known layout explains it.'}",
-        {"got": got.size, "expected": wanted.size, "holds_all": lost == 0},
+        {"got": got.size, "expected": expected, "holds_all": lost == 0},
     )
 
 
 def _diagnosis(comparison: Comparison) -> Diagnosis:
     """Engines that lack integer textures hold integers as floats, with the noise of floats."""
+    if is_far_too_short(comparison.dump, comparison.plan.size):
+        return Diagnosis([], [])
     found = diagnose(comparison)
     if found.explanations or comparison.is_exact or comparison.dump.dtype.kind != "f":
         return found
@@ -215,7 +224,12 @@ def _notes(comparison: Comparison) -> list[str]:
             f"The dump's extent is {plan.width}x{plan.height}, where the "
             f"layout's own is {own.width}x{own.height}."
         )
-    if plan.dtype == FLOAT16 and expected.dtype.kind == "f" and expected.itemsize > 2:
+    if (
+        comparison.got is not None
+        and plan.dtype == FLOAT16
+        and expected.dtype.kind == "f"
+        and expected.itemsize > 2
+    ):
         overflowed = np.count_nonzero(np.isinf(comparison.tensor)) - np.count_nonzero(np.isinf(expected))
         flushed = np.count_nonzero(expected) - np.count_nonzero(comparison.tensor)
         if overflowed or flushed:

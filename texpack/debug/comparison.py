@@ -17,6 +17,13 @@ from .masks import chunks, slot_kinds
 from .rules import Rules
 from .search import Finder
 
+_MANY = 1 << 20
+
+
+def is_far_too_short(dump: Array, size: int) -> bool:
+    """Whether a dump has less than a byte for each of many elements, so that no story can fit."""
+    return dump.nbytes < size > _MANY
+
 
 class Slots(NamedTuple):
     """Arrays of the plan's texels_shape."""
@@ -30,7 +37,6 @@ class Comparison:
     def __init__(self, dump: Array, expected: Array, plan: Plan, rules: Rules, may_refold: bool) -> None:
         self.dump, self.own_plan, self.rules, self.may_refold = dump, plan, rules, may_refold
         self.expected = expected
-        self.tensor = np.asarray(convert(expected, plan.dtype), order="C")
         self.values = cast(dump, plan.dtype)
         self.plan, self.size_problem = plan, ""
         self.got: Array | None = None
@@ -38,6 +44,10 @@ class Comparison:
             self.plan, self.got = fit_dump(self.values, plan, may_refold, is_compared=True)
         except InputError as error:
             self.size_problem = str(error)
+
+    @cached_property
+    def tensor(self) -> Array:
+        return np.asarray(convert(self.expected, self.plan.dtype), order="C")
 
     @cached_property
     def wanted(self) -> Array:

@@ -130,10 +130,19 @@ def _batches(
                 )
 
 
-def _rank(finding: Finding) -> tuple[int, float, bool, int, int]:
-    story = finding.story
-    resort = max((_LAST_RESORTS.get(cause.kind, 0) for cause in finding.causes), default=0)
-    return finding.faults, -finding.coverage, not story.has_own_extent, story.rarity, resort
+class _Rank(NamedTuple):
+    """The least is the best. Findings that agree in `fit` account for the dump equally well."""
+
+    fit: tuple[int, bool, float, bool]
+    rarity: Rarity
+    resort: int
+
+
+def _rank(finding: Finding) -> _Rank:
+    kinds = [cause.kind for cause in finding.causes]
+    is_contrived = {"shifted", "unwritten"} <= set(kinds)  # A long shift gives the same by itself.
+    fit = (finding.faults, is_contrived, -finding.coverage, not finding.story.has_own_extent)
+    return _Rank(fit, finding.story.rarity, max((_LAST_RESORTS.get(kind, 0) for kind in kinds), default=0))
 
 
 def _best(findings: list[Finding]) -> list[Finding]:
@@ -151,7 +160,7 @@ def _best(findings: list[Finding]) -> list[Finding]:
 
 def _is_worth_hearing(other: Finding, first: Finding) -> bool:
     kinds, best = [cause.kind for cause in other.causes], first.causes[0].kind
-    if other.faults != first.faults:
+    if other.faults != first.faults or other.story.has_own_extent < first.story.has_own_extent:
         return False
     # A wrong stride often amounts to another layout or shape, and an offset in ascending data to a shift.
     if (kinds == ["row_stride"] and best in ("other_layout", "other_shape")) or (
@@ -159,4 +168,4 @@ def _is_worth_hearing(other: Finding, first: Finding) -> bool:
     ):
         return True
     rarest = Rarity.OTHER_ENGINE_WITH_OPTIONS if first.story.rarity else Rarity.OTHER_SIZES
-    return _rank(other)[:3] == _rank(first)[:3] and other.story.rarity <= rarest
+    return _rank(other).fit == _rank(first).fit and other.story.rarity <= rarest

@@ -23,6 +23,7 @@ from ..validation import as_positive
 from ..vocabulary import DATA, PADDING, SPARE, plural
 from . import candidates, remaps
 from .candidates import Fit
+from .comparison import is_far_too_short
 from .masks import slot_kinds, spread
 from .noise import SILENCE, Gauge, Noise
 from .rules import Rules
@@ -156,7 +157,9 @@ def typed_alike(texels: Any, tensor: Array | None, storage: Storage) -> tuple[Ar
         storage,
         dump.dtype if tensor is None or is_half or tensor.dtype.kind != dump.dtype.kind else tensor.dtype,
     )
-    return cast(dump, dtype), None if tensor is None else np.asarray(cast(tensor, dtype), order="C")
+    if tensor is not None and not is_far_too_short(dump, tensor.size):
+        tensor = np.asarray(cast(tensor, dtype), order="C")
+    return cast(dump, dtype), tensor
 
 
 @np.errstate(all="ignore")

@@ -10,6 +10,7 @@ from ..layouts import viewing
 from ..layouts.planning import Plan, Slot
 from ..layouts.shapes import Shape
 from ..views import page
+from ..views.shading import Shading
 from ..views.view import View
 from .causes import Cause
 from .comparison import Comparison
@@ -117,16 +118,15 @@ class Report:
                 parts.append(f"{name} clean")
         return ", ".join(parts)
 
-    def show(self, **window: int) -> View:
-        """The dump with its mismatches marked, by default around the first one."""
+    def show(self, *, shade: bool = False, **window: int) -> View:
+        """The dump with its mismatches marked, by default around the first one. `shade` shows their size."""
         comparison = self._comparison
         if comparison.got is None or comparison.slots is None:
             raise InputError(
                 "A dump of the wrong size cannot be laid over the plan. Print the report instead."
             )
-        contents = viewing.Contents(
-            comparison.slots.kinds, comparison.got, comparison.wanted, comparison.slots.wrong
-        )
+        arrays = (comparison.got, comparison.wanted, comparison.slots.wrong)
+        contents = viewing.Contents(comparison.slots.kinds, *arrays, Shading.of(*arrays) if shade else None)
         return viewing.view(self.plan, contents, window, notes=str(self))
 
     def _section(self, title: str | None = None, notes: str | None = None) -> str:

@@ -31,7 +31,7 @@ class Finding:
     story: Story
     lanes: LaneMap | None
     causes: tuple[Cause, ...]
-    faults: int  # Low coverage counts as one or two more.
+    faults: int  # Low coverage counts as one more.
     coverage: float  # the share of the data that it accounts for; the rest it sent out of range
     noise: Noise
     is_weak: bool  # Chance could have done as well.
@@ -82,6 +82,7 @@ class Trial:
         coverage = np.count_nonzero(overlay.is_data) / self.source.size * len(story.got) / len(overlay.got)
         if not coverage or (coverage < 0.25 and claims and _has_varied_rest(overlay)):
             return []
+        doubt = int(coverage < 0.25 or (coverage < 0.5 and _has_varied_rest(overlay)))
         accountant = Accountant(overlay, story.plan, self.rules, self.gauge, self.variety)
         findings = []
         for residue in accountant.residues(
@@ -100,7 +101,6 @@ class Trial:
                 is_weak |= overlay.texels is None and self._could_be_chance(
                     claims, is_news, overlay, residue, faults
                 )
-            doubt = int(coverage < 0.5) + int(coverage < 0.25)
             causes = claims + residue.causes
             findings.append(
                 Finding(story, lane_map, causes, faults + doubt, float(coverage), residue.noise, is_weak)

@@ -40,7 +40,10 @@ _FIRST_UNIT, _SAMPLER_BINDING = 0x84C0, 0x8919
 def require_compute(context: moderngl.Context, renderer: str) -> None:
     if context.version_code < 430:
         major, minor = divmod(context.version_code // 10, 10)
-        raise DeviceError(f"Compute shaders need OpenGL 4.3, and {renderer} has {major}.{minor}.")
+        raise DeviceError(
+            f"Compute shaders need OpenGL 4.3, and {renderer} has {major}.{minor}. "
+            "If you made the context, ask for more with require=450: NVIDIA gives only what is asked."
+        )
 
 
 def member_kind(member: Any) -> str:

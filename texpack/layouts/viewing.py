@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import InputError, InputTypeError, OutOfRangeError, TooLargeError
 from ..storage import Array
 from ..validation import as_integers, as_positive
+from ..views.shading import Shading
 from ..views.view import View
 from ..views.window import Window, summarise
 from ..vocabulary import DATA, PADDING, SPARE
@@ -32,6 +33,7 @@ class Contents:
     values: Array
     wanted: Array | None = None
     wrong: Array | None = None
+    shading: Shading | None = None
 
 
 def view(plan: Plan, contents: Contents | None, window: dict[str, Any], notes: str = "") -> View:
@@ -46,11 +48,14 @@ def view(plan: Plan, contents: Contents | None, window: dict[str, Any], notes: s
             box[1] = _span(corner[1], None, max(2 * most[1] // len(box[0]), 2), focus[1], extent[1])
         return _window(plan, contents, box)
 
-    def whole() -> tuple[Array, Array, Array | None]:
+    def whole() -> tuple[Array, Array, Array | Shading | None]:
         shape = (*extent, plan.lanes)
         if contents is not None:
             wrong = None if contents.wrong is None else contents.wrong.reshape(shape)
-            return contents.kinds.reshape(shape), contents.values.reshape(shape), wrong
+            shading = contents.shading and contents.shading._replace(
+                levels=contents.shading.levels.reshape(shape)
+            )
+            return contents.kinds.reshape(shape), contents.values.reshape(shape), shading or wrong
         if prod(shape) > _MAX_PICTURE_SLOTS:
             raise TooLargeError(f"{plan.title} has more than 2^28 slots, the limit for a picture.")
         starts = range(0, max(prod(shape), 1), _SLOTS_AT_ONCE)
@@ -114,4 +119,7 @@ def _window(plan: Plan, contents: Contents | None, box: list[range]) -> Window:
     arrays = (contents.values, contents.wanted, contents.wrong) if contents else ()
     shown = [None if array is None else array.flat[slots] for array in arrays]
     origin, extent = (box[0].start, box[1].start, box[2].start), (plan.layers, plan.height, plan.width)
-    return Window(origin, extent, plan.is_layered, plan.shape, *classify(plan, slots), *shown)
+    window = Window(origin, extent, plan.is_layered, plan.shape, *classify(plan, slots), *shown)
+    if contents and contents.shading:
+        return replace(window, shading=contents.shading._replace(levels=contents.shading.levels.flat[slots]))
+    return window

@@ -11,14 +11,6 @@ from ..vocabulary import DATA, KIND_NAMES, LANE_LETTERS, name_slot
 from .text import places
 from .window import Place, Window
 
-_LEGEND = "".join(
-    f'<span class="slot {style}">{name}</span>'
-    for style, name in [
-        *((f"lane{lane}", letter) for lane, letter in enumerate(LANE_LETTERS)),
-        *((name, name) for name in ("padding", "spare", "wrong")),
-    ]
-)
-
 
 def assets() -> str:
     style, script = (
@@ -52,7 +44,7 @@ def _picture(window: Window) -> str:
     part = "" if window.is_whole else f"<p>Showing {window.describe()}, and the elements there.</p>"
     numbers = " Numbers are flat indices." * (window.values is None)
     return (
-        f'{part}<p class="legend">{_LEGEND}{numbers}</p>\n'
+        f'{part}<p class="legend">{_legend(window)}{numbers}</p>\n'
         '<div class="pointer">Point at an element or a slot.</div>\n'
         f'<div class="sides" style="--cell: {max(width, 2)}ch">\n'
         f'<div class="side tensor"><h2>Tensor</h2><div class="scroll">{_tensor(window, every)}</div></div>\n'
@@ -60,6 +52,18 @@ def _picture(window: Window) -> str:
         f'class="scroll">{_texture(window, every)}</div></div>\n'
         "</div>"
     )
+
+
+def _legend(window: Window) -> str:
+    names = {f"lane{lane}": letter for lane, letter in enumerate(LANE_LETTERS)}
+    names |= {"padding": "padding", "spare": "spare"}
+    if window.shading:
+        names |= {
+            f"wrong shade{level}": f"error {name}" for level, name in enumerate(window.shading.names, 1)
+        }
+    else:
+        names["wrong"] = "wrong"
+    return "".join(f'<span class="slot {style}">{name}</span>' for style, name in names.items())
 
 
 def _tensor(window: Window, every: list[Place]) -> str:
@@ -103,5 +107,7 @@ def _slot(window: Window, place: Place) -> str:
     if window.wanted is not None and window.is_wrong(place):
         title += f", wanted {window.wanted[place]!s}"
     style = (f"lane{lane}" if is_data else kind) + " wrong" * window.is_wrong(place)
+    if window.shading and window.is_wrong(place):
+        style += f" shade{window.shading.levels[place]}"
     link = f' data-element="{window.elements[place]}"' * bool(is_data)
     return f'<span class="slot {style}"{link} title="{title}">{window.label(place)}</span>'

@@ -9,16 +9,17 @@ import numpy as np
 
 from ..storage import Array
 from ..vocabulary import DATA, LANE_LETTERS
+from .shading import COLOURS, Shading
 
 _PANEL = 512  # pixels a side, at most
-_MARGIN = 22
+_MARGIN, _LEGEND_STEP = 22, 119
 _PAPER, _INK = (255, 255, 255), (29, 35, 43)
 _SPARE, _PADDING, _RIGHT = (250, 240, 205), (150, 190, 235), (205, 208, 212)
 _WRONG, _NOT_FINITE = (198, 40, 40), (230, 0, 230)
 
 
 @np.errstate(all="ignore")
-def png(title: str, kinds: Array, values: Array, wrong: Array | None) -> bytes:
+def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None) -> bytes:
     """The arrays are (layers, height, width, lanes). With `wrong` it is a mismatch map."""
     from PIL import Image, ImageDraw, ImageFont
 
@@ -29,14 +30,19 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | None) -> bytes:
     legend = {"padding": _PADDING, "spare": _SPARE}
     if wrong is None:
         legend |= _shade(pixels, values, kinds == DATA)
+    elif isinstance(wrong, Shading):
+        levels = _worst_within(_tiled(wrong.levels), step)
+        pixels[levels > 0] = np.array(COLOURS)[levels[levels > 0] - 1]
+        legend |= {"right": _RIGHT, **dict(zip(wrong.names, COLOURS, strict=True))}
     else:
-        pixels[_any_within(_tiled(wrong), step)] = _WRONG
+        pixels[_worst_within(_tiled(wrong), step)] = _WRONG
         legend |= {"right": _RIGHT, "wrong": _WRONG}
 
     rows, columns, lanes = kinds.shape
     zoom = min(max(_PANEL // 2 // max(rows, columns), 1), 48)
     width, height = max(columns * zoom, 8), max(rows * zoom, 8)
-    image = Image.new("RGB", (max(lanes * (width + _MARGIN) + _MARGIN, 620), height + 4 * _MARGIN), _PAPER)
+    least = max(620, _MARGIN + _LEGEND_STEP * len(legend))
+    image = Image.new("RGB", (max(lanes * (width + _MARGIN) + _MARGIN, least), height + 4 * _MARGIN), _PAPER)
     draw = ImageDraw.Draw(image)
     draw.font = ImageFont.load_default(13)
     draw.text((_MARGIN, 6), title + f" (a pixel is {step}x{step} texels)" * (step > 1), _INK)
@@ -48,7 +54,7 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | None) -> bytes:
         )
         draw.rectangle((left - 1, top - 1, left + width, top + height), outline=_INK)
     for number, (name, colour) in enumerate(legend.items()):
-        left, top = _MARGIN + 120 * number, height + 3 * _MARGIN - 6
+        left, top = _MARGIN + _LEGEND_STEP * number, height + 3 * _MARGIN - 6
         draw.rectangle((left, top, left + 12, top + 12), colour, _INK)
         draw.text((left + 18, top - 2), name, _INK)
     file = io.BytesIO()
@@ -67,10 +73,10 @@ def _tiled(array: Array) -> Array:
     return sheet.reshape(-1, across * (width + 1), lanes)[:-1, :-1]
 
 
-def _any_within(mask: Array, step: int) -> Array:
+def _worst_within(mask: Array, step: int) -> Array:
     """Shrinking must not lose a lone mismatch."""
     for axis in (0, 1):
-        mask = np.logical_or.reduceat(mask, np.arange(0, mask.shape[axis], step), axis)
+        mask = np.maximum.reduceat(mask, np.arange(0, mask.shape[axis], step), axis)
     return mask
 
 

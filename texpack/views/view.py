@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..files import write_atomically
 from ..storage import Array
 from . import page, raster, text
+from .shading import Shading
 from .window import Window
 
 
@@ -22,7 +23,7 @@ class View:
     summary: str
     notes: str
     _cut: Callable[[int, int, int], Window]  # given the most layers, rows and columns that suit the medium
-    _whole: Callable[[], tuple[Array, Array, Array | None]]  # kinds, values and mismatches
+    _whole: Callable[[], tuple[Array, Array, Array | Shading | None]]  # kinds, values and mismatches
 
     def __repr__(self) -> str:
         columns = (max(shutil.get_terminal_size((100, 24)).columns, 60) - 8) // text.texel_width(

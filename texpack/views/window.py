@@ -8,6 +8,7 @@ import numpy as np
 
 from ..storage import Array, bits
 from ..vocabulary import DATA, PADDING
+from .shading import Shading
 
 Place = tuple[int, int, int, int]  # layer, y, x and lane, from the window's corner
 
@@ -25,6 +26,7 @@ class Window:
     values: Array | None = None
     wanted: Array | None = None
     wrong: Array | None = None
+    shading: Shading | None = None
 
     @property
     def is_whole(self) -> bool:

@@ -116,7 +116,7 @@ def test_branches_of_the_preprocessor(device):
     assert doubling(source)
 
 
-def test_compute_needs_gl_4_3():
+def test_compute_needs_gl_4_3(softpipe):
     script = f"""
         import texpack as tp
         tp.check_kernel({IMAGES % "430"!r}, abs, {{"source": "tflite_phwc4"}}, "tflite_phwc4")

@@ -265,7 +265,7 @@ def test_a_time_out_changes_no_verdict(device):
         tp.check_kernel(COPY.replace("fetch", "fech"), same, A, timeout=60)
 
 
-def test_an_endless_shader_is_stopped():
+def test_an_endless_shader_is_stopped(softpipe):
     """On softpipe, since llvmpipe ends every loop by itself."""
     script = """
         import texpack as tp

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from math import isqrt, prod
+from math import gcd, isqrt, prod
 
 from ...layouts.extents import square
 from ...layouts.pattern import Pattern
@@ -40,7 +40,8 @@ def settling_shape(pattern: Pattern, shape: Shape) -> Shape:
 
 def _grow(pattern: Pattern, sizes: list[int], number: int) -> None:
     for _ in range(64 * _block(pattern, number)):
-        if not _doubt(pattern, tuple(sizes), number):
+        is_padded = gcd(sizes[pattern.groups[number][-1]], _block(pattern, number)) == 1
+        if is_padded and not _doubt(pattern, tuple(sizes), number):
             return
         sizes[pattern.groups[number][-1]] += 1
 
@@ -71,7 +72,7 @@ def _has_ambiguous_padding(pattern: Pattern, places: tuple[int, ...], size: int)
     if not below.modulus or not any((top, below) in pairwise(field) for field in pattern.fields):
         return False
     blocks = blocks_that_pad(ceil_div(size, below.divisor), ceil_div(size, top.divisor) * below.modulus)
-    return any(block != below.modulus and (block <= 8 or block.bit_count() == 1) for block in blocks)
+    return any(block != below.modulus and (block < _PRIMES[0] or block.bit_count() == 1) for block in blocks)
 
 
 def _is_square(pattern: Pattern, shape: Shape) -> bool:

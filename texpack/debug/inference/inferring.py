@@ -29,7 +29,6 @@ from .writing import Frame, write
 _MOST_AXES_IN_ANY_ORDER = 5
 _LIGHT_NOISE = 1e-5
 _ANY_SIZE = 1 << 40
-_RULES = Rules(equal_nan=True, equal_zeros=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,8 +51,17 @@ class InferredLayout(Layout):
 
 
 @np.errstate(all="ignore")
-def infer_layout(texels: Any, tensor: object, *, storage: Storage = None) -> InferredLayout | None:
+def infer_layout(
+    texels: Any,
+    tensor: object,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    storage: Storage = None,
+) -> InferredLayout | None:
     """The layout in which `texels` holds this tensor of distinct values, or None if no pattern does.
+
+    With no tolerance, it allows for rounding noise.
 
     >>> infer_layout([[[1.0, 4], [2, 5], [3, 6]]], [[1.0, 2, 3], [4, 5, 6]]).pattern
     'a b -> | b | a'
@@ -63,14 +71,15 @@ def infer_layout(texels: Any, tensor: object, *, storage: Storage = None) -> Inf
     shape = as_shape(tensor.shape)
     if not 0 < tensor.size <= dump.size or not has_distinct_values(tensor):
         return None
-    gauge = Gauge.of(tensor, _RULES)
+    rules = Rules(0, atol or 0, rtol or 0, equal_nan=True, equal_zeros=True)
+    gauge, may_be_noisy = Gauge.of(tensor, rules), rtol is None and atol is None
     for limit in (0, _LIGHT_NOISE, gauge.limit) if gauge.limit else (0,):
         finder, refolded = Finder(dump, tensor, replace(gauge, limit=limit)), None
         for frame, text in _patterns(finder, dump.shape):
             if (own := _plan(text, shape, frame, dump)) is None:
                 continue
             has_its_extent = _has_extent(own, dump, frame)
-            if (has_its_extent or not refolded) and (verdict := _verdict(own, finder, gauge)):
+            if (has_its_extent or not refolded) and (verdict := _verdict(own, finder, rules, may_be_noisy)):
                 if has_its_extent:
                     return _described(own, verdict, frame, is_refolded=False)
                 refolded = _described(own, verdict, frame, is_refolded=True)
@@ -163,7 +172,7 @@ def _has_extent(own: Plan, dump: Array, frame: Frame) -> bool:
     return dump.size in (own.stream_length * own.lanes, prod(own.texels_shape))
 
 
-def _verdict(planned: Plan, finder: Finder, gauge: Gauge) -> str | None:
+def _verdict(planned: Plan, finder: Finder, rules: Rules, may_be_noisy: bool) -> str | None:
     """How the whole dump holds the tensor in this plan, if it does."""
     sample = spread(planned.size, 256)
     if not finder.holds(slots_of(planned, sample), sample).all():
@@ -171,9 +180,9 @@ def _verdict(planned: Plan, finder: Finder, gauge: Gauge) -> str | None:
     in_a_row = replace(planned, width=finder.dump.size // planned.lanes, height=1)
     got, wanted = decode(finder.dump, in_a_row), finder.tensor
     checked = f"checked against all {planned.size} values of a dump of shape {planned.shape}"
-    if not _RULES.differ(got, wanted).any():
+    if not rules.differ(got, wanted).any():
         return checked
-    noise = gauge.noise(got, wanted, np.ones(wanted.shape, bool))
+    noise = finder.gauge.noise(got, wanted, np.ones(wanted.shape, bool)) if may_be_noisy else None
     return noise and f"{checked}, within rounding noise ({noise.describe()})"
 
 

@@ -100,8 +100,14 @@ def _reaches(digits: list[Digit]) -> dict[Group, int]:
 
 def _padded(top: Digit, room: int, cuts: tuple[int, ...]) -> list[Digit]:
     """A top digit with room to spare is cut into blocks, the last of which is padded."""
-    blocks = blocks_that_pad(top.size, room) or [room]
-    block = next((block for block in blocks if block * top.stride in cuts), blocks[0])
+    inside = [cut // top.stride for cut in cuts if top.stride < cut < top.stride * room]
+    blocks = [
+        block
+        for block in blocks_that_pad(top.size, room)
+        if all(block % size == 0 or size % block == 0 for size in inside)
+    ]
+    natural = (block for block in blocks if block in inside or block * top.stride == cuts[0])
+    block = next(natural, blocks[0] if blocks else room)
     inner = top._replace(size=block, is_top=False)
     outer = Digit(top.stride * block, top.group, top.divisor * block, room // block, is_top=True)
     return [inner, outer] if room > block else [inner]
