@@ -236,11 +236,12 @@ def test_a_signal_that_raises_leaves_no_lock_held():
             convert([[1]])
             for turn in range(300):
                 try:
-                    signal.setitimer(signal.ITIMER_REAL, 1e-4 + turn * 1e-5)
+                    # It repeats, since Python drops an exception that lands in a finaliser.
+                    signal.setitimer(signal.ITIMER_REAL, 1e-4 + turn * 1e-5, 5)
                     while True:
                         convert.submit([[1]])
                 except TimeoutError:
-                    pass
+                    signal.setitimer(signal.ITIMER_REAL, 0)
             print(convert.submit([[7]]).result(20).max())
     """
     assert run_python("-c", script).stdout == "7.0\n"

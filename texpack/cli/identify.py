@@ -51,7 +51,8 @@ def run(options: argparse.Namespace) -> Status:
     matches = matches_of(dump.values)
     if not matches and default == FLOAT32 and not (options.storage or options.dtype):
         with suppress(InputError):  # Raw bytes do not say their type.
-            matches = matches_of(read("float16").values, storage="float16") or matches
+            if (halves := read("float16").values).dtype != dump.values.dtype:
+                matches = matches_of(halves, storage="float16") or matches
     if not matches:
         reading.refuse_suspects(options.dump, dump, f"any layout of shape {shape}", matches_of)
     for suspect in dump.suspects() if matches else ():

@@ -89,7 +89,7 @@ def typed_shape(text: str) -> Shape | None:
 
 
 def read_expected(name: str, options: argparse.Namespace) -> Dump:
-    """Like `read_tensor`, but a shape stands for NaNs that take no memory, until `filled` has seen the dump."""
+    """Like `read_tensor`, but a shape gives NaNs that take no memory, until `filled` has seen the dump."""
     shape = typed_shape(name)
     return read_tensor(name, options) if shape is None else Dump(np.broadcast_to(np.float32("nan"), shape))
 

@@ -32,7 +32,7 @@ class Line(NamedTuple):
 
 
 def fit_lines(got: Array, wanted: Array, groups: Array, count: int, form: tuple[bool, bool]) -> Line:
-    """`form` says whether there is a factor, and an offset. Rounding grows with the value, so large ones weigh less."""
+    """`form` says whether there is a factor, and an offset. Large values weigh less, being noisier."""
     has_factor, has_offset = form
     weights = 1 / (abs(got) + (np.median(abs(got[got != 0])) if got.any() else 1)) ** 2
     totals = np.maximum(np.bincount(groups, weights, count), 1e-300)
@@ -60,9 +60,9 @@ def scalings(got: Array, wanted: Array) -> Iterator[Change]:
     """For a sample of the data slots. The simplest come first."""
     dtype = got.dtype
     if dtype.kind != "f" and (gaps := np.unique(got - wanted)).size == 1:
-        offset = int(gaps.view(f"i{dtype.itemsize}")[0])
-        if (got.astype(np.int64) - wanted != offset).any():
-            cause = scaled_cause(1, offset)
+        step = int(gaps.view(f"i{dtype.itemsize}")[0])
+        if (got.astype(np.int64) - wanted != step).any():
+            cause = scaled_cause(1, step)
             sentence = f"{cause.sentence[:-1]}, wrapping around in {dtype}."
             yield Change(Cause("scaled", sentence, cause.details), lambda values: values + gaps[0], 1)
     is_usable = np.isfinite(got) & np.isfinite(wanted) & ~_may_be_saturated(got)
@@ -167,7 +167,9 @@ def _bound(values: Array) -> float | None:
 
 
 def _clip(values: Array, low: float | None, high: float | None) -> Array:
-    return np.clip(values, *(bound if bound is None else values.dtype.type(bound) for bound in (low, high)))
+    bounds = [None if bound is None else values.dtype.type(bound) for bound in (low, high)]
+    clipped: Array = np.clip(values, *bounds)
+    return clipped
 
 
 def _clamp_sentence(low: float | None, high: float | None) -> str:

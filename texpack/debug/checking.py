@@ -119,7 +119,8 @@ def report_on(comparison: Comparison) -> Report:
         counts[PADDING] == 0 or not comparison.rules.checks_padding, counts[PADDING], totals[PADDING]
     )
     spare = Verdict(True, counts[SPARE], totals[SPARE])
-    explanations, mismatches, where, notes = [], [], "", _notes(comparison)
+    explanations: list[Explanation] = []
+    mismatches, where, notes = [], "", _notes(comparison)
     if not (data and padding):
         explanations, remarks = _diagnosis(comparison)
         notes += remarks + _constant_offset(explanations)

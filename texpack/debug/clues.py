@@ -45,9 +45,8 @@ class Clues:
             return False
         slots = some_where(lambda values: values != 0, 1024, self.unharmed)
         errors = self.gauge.errors(self.plain.got.flat[slots], self.unharmed.flat[slots])
-        return 50 * np.count_nonzero(errors > FLOOR + 16 * np.median(errors)) < slots.size and bool(
-            np.median(errors) <= self.gauge.limit / 8
-        )
+        usual = np.median(errors)
+        return bool(usual <= self.gauge.limit / 8 and np.mean(errors > FLOOR + 16 * usual) < 0.02)
 
     @property
     def has_right_size(self) -> bool:
@@ -73,10 +72,10 @@ class Clues:
     def got_at(self, elements: Array) -> Array:
         return self.plain.got.flat[slots_of(self.plain.plan, elements)]
 
-    def stride_along(self, axis: int) -> int:
-        """Which of the axes' strides the dump follows along this one, from the first element on."""
+    def stride_along(self, axis: int, count: int) -> int:
+        """Which of the axes' strides the dump follows along this one, in its first `count` elements."""
         right = row_major_strides(self.tensor.shape)
-        steps = np.arange(1, min(self.tensor.shape[axis], _LINES))
+        steps = np.arange(1, min(self.tensor.shape[axis], count))
         got = self.got_at(steps * right[axis])
 
         def misfit(stride: int) -> float:

@@ -25,7 +25,7 @@ Explanation = tuple[Cause, ...]
 _MAX_FAULTS = 3
 _MAX_ALTERNATIVES = 3
 _MIN_CONFIRMATIONS, _MAX_CONFIRMATIONS = 4, 60
-# Where a move fits as well, as a reversal of ascending data does beside a factor of -1, it comes before these.
+# A move that fits as well comes before these: reversed ascending data also has a factor of -1.
 _LAST_RESORTS = {"unwritten": 1, "scaled": 2, "clamped": 3, "non_finite": 3}
 
 
@@ -53,11 +53,13 @@ def diagnose(comparison: Comparison) -> Diagnosis:
         notes.append(
             f"Apart from that, the values differ by rounding noise, within {noise.describe()}{half}."
         )
+    if variety.is_constant and "count" in best[0].causes[0].details and best[0].causes[0].kind == "unwritten":
+        notes.append(variety.doubt())  # A shift or a stride leaves the same gap.
     return Diagnosis([finding.causes for finding in best], notes)
 
 
 class _Search:
-    """Goes through the stories by their number of faults. A sample may reveal more than a story began with."""
+    """Goes through the stories by their number of faults. A sample may reveal more than a story had."""
 
     def __init__(self, size: int) -> None:
         self.is_large = size > LARGE
@@ -68,7 +70,10 @@ class _Search:
         self.has_weak_findings = False
 
     def run(self, all_readings: list[tuple[Clues, Trial]]) -> None:
-        searches = [(Hypotheses(clues), trial) for clues, trial in reversed(all_readings)]
+        searches = [(Hypotheses(clues), trial) for clues, trial in all_readings]
+        searches.sort(
+            key=lambda search: not search[0].plain.premises
+        )  # With a fault already, they are cheap.
         for faults in range(_MAX_FAULTS + 1):
             for stories, trial in _batches(searches, faults):
                 self.waiting += [(found, trial) for story in stories for found in trial.screen(story)]
@@ -76,7 +81,6 @@ class _Search:
                     self._confirm(lambda found: found.coverage >= 0.5)
                     if any(map(_is_final, self.findings)):
                         return
-            # A small factor for one channel passes for noise, so what is quieter than a finding need not wait.
             self._confirm(partial(self._is_due, faults))
             if any(found.faults <= faults and (faults or _is_final(found)) for found in self.findings):
                 return
@@ -97,6 +101,7 @@ class _Search:
                     self.findings += [] if confirmed.is_weak else [confirmed]
 
     def _is_due(self, faults: int, screened: Finding) -> bool:
+        """What is much quieter than a finding need not wait. One channel's factor can look like noise."""
         return screened.faults <= faults or any(
             known.noise.is_far_above(screened.noise) for known in self.findings
         )

@@ -123,12 +123,16 @@ class Hypotheses:
         right = row_major_strides(shape)
         options = [tuple(right[axis] for axis in order) for order in _exchanges(len(shape))]
         moving = [axis for axis in range(len(shape)) if shape[axis] > 1]
-        seen = tuple(self.clues.stride_along(axis) if axis in moving else 0 for axis in range(len(shape)))
+        for count in (2, 64):  # One step is enough in distinct values, and stays clear of the end.
+            seen = (
+                self.clues.stride_along(axis, count) if axis in moving else 0 for axis in range(len(shape))
+            )
+            options.append(tuple(seen))
         # A stride of 0 alone is a repeated axis, unless its index met one of several axes of size 1.
         harmless = () if shape.count(1) > 2 else (0,)
         return [
             strides
-            for strides in dict.fromkeys([*options, seen])
+            for strides in dict.fromkeys(options)
             if any(strides[axis] not in (right[axis], *harmless) for axis in moving)
         ]
 
@@ -141,7 +145,7 @@ class Hypotheses:
 
 
 def _first_few(names: list[str]) -> str:
-    return ", ".join(names[:3] + ["..."] if len(names) > 3 else names)
+    return ", ".join([*names[:3], "..."] if len(names) > 3 else names)
 
 
 def _flipped(story: Story) -> Iterator[Story]:

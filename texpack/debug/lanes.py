@@ -28,7 +28,7 @@ def better_maps(closeness: Array, kinds: Array) -> list[LaneMap]:
     # A copy is judged where it spoils data, and there a source that is padding counts too.
     scores = (closeness * (kinds == DATA)[:, :, None]).sum(axis=0) * (kinds == DATA).any(axis=0)
     sources = np.where(scores.max(axis=1) > scores[lanes, lanes], scores.argmax(axis=1), lanes)
-    return maps + [tuple(sources.tolist())] if has_copies(tuple(sources.tolist())) else maps
+    return [*maps, tuple(sources.tolist())] if has_copies(tuple(sources.tolist())) else maps
 
 
 def correlated(got: Array, wanted: Array, is_data: Array) -> list[LaneMap]:

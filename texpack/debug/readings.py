@@ -94,7 +94,7 @@ def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
 
 
 def _suspects(got: Array, wanted: Array, is_wrong: Array, gauge: Gauge) -> Array:
-    """The first few slots in each part of the dump that are too wrong for noise, or else that are wrong at all."""
+    """In each part of the dump, the first slots that are too wrong for noise; or else wrong at all."""
     flats = [array.reshape(-1) for array in (got, wanted, is_wrong)]
     length = ceil_div(got.size, _SUSPECTS // 3)
     near, far = [], []

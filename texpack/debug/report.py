@@ -72,7 +72,7 @@ class Report:
 
     @property
     def max_rel_error(self) -> float | None:
-        """The largest `abs(got - wanted) / abs(wanted)`. Expected zeros count only if nothing else is wrong."""
+        """The largest `abs(got - wanted) / abs(wanted)`. Zeros count only if nothing else is wrong."""
         errors = self._comparison.largest_errors
         return errors and errors[1]
 

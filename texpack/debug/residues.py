@@ -12,7 +12,7 @@ import numpy as np
 from ..layouts.planning import Plan
 from ..storage import Array, cast
 from ..vocabulary import DATA, LANE_LETTERS, PADDING, plural
-from . import changes, evidence, regions
+from . import changes, evidence, non_finite, regions
 from .causes import Cause
 from .changes import Change
 from .evidence import Variety
@@ -140,7 +140,7 @@ class Accountant:
     def _overflowed(self) -> Residue | None:
         if self.got.dtype.kind != "f" or not abs(float(self.got.flat[self._is_far.argmax()])) >= HALF_MAX:
             return None
-        is_lost = self.is_wrong & by_chunks(_has_overflowed, self.got, self.wanted)
+        is_lost = self.is_wrong & by_chunks(non_finite.overflowed_half, self.got, self.wanted)
         if not is_lost.any() or not are_halves(self.got.flat[some_of(self.is_data, _SAMPLE)]):
             return None
         causes = counted(Counter(half_overflow=int(np.count_nonzero(is_lost))), is_rounded=True)
@@ -153,29 +153,8 @@ class Accountant:
         is_lost = self._is_far & ~np.isfinite(self.got)
         if noise := self._noise_outside(is_lost):
             is_kept = self.is_data & ~is_lost
-            causes = () if self.is_sample else (self._non_finite_cause(is_lost, is_kept),)
+            causes = () if self.is_sample else (non_finite.cause_of(self.got, self.wanted, is_lost, is_kept),)
             yield Residue(causes, 1, is_kept, noise)
-
-    def _non_finite_cause(self, is_lost: Array, is_kept: Array) -> Cause:
-        count, nans = int(np.count_nonzero(is_lost)), int(np.count_nonzero(is_lost & np.isnan(self.got)))
-        what = "NaN" if nans == count else "infinite" if not nans else f"NaN ({nans}) or infinite"
-        details: dict[str, object] = {"count": count, "nan": nans, "inf": count - nans}
-        sentence = f"{plural(count, 'value')} became {what}"
-        if (kept := int(np.count_nonzero(is_kept))) and evidence.of_choice(
-            count, count + kept
-        ) >= evidence.ENOUGH:
-            (low, high), (least, most) = (_span(self.wanted, mask) for mask in (is_lost, is_kept))
-            if low > most:
-                return Cause(
-                    "non_finite", f"{sentence}: all that should be {low:.7g} or more.", details | {"low": low}
-                )
-            if high < least:
-                return Cause(
-                    "non_finite",
-                    f"{sentence}: all that should be {high:.7g} or less.",
-                    details | {"high": high},
-                )
-        return Cause("non_finite", f"{sentence}{', and the others are right' if kept else ''}.", details)
 
     def _changed(self, unchanged: Noise | None) -> Iterator[Residue]:
         if self.got.size <= 4 * _SAMPLE:
@@ -211,9 +190,8 @@ class Accountant:
         noise = Gauge.of(changed, self.rules).noise(got, changed, among)
         if noise and not self.rules.has_tolerance:
             return noise
-        return (
-            noise if (replace(self.rules, equal_zeros=True).differ(got, changed) & among).any() else SILENCE
-        )
+        is_wrong = replace(self.rules, equal_zeros=True).differ(got, changed) & among
+        return noise if is_wrong.any() else SILENCE
 
     def _is_telling_change(self, change: Change, changed: Array, noise: Noise) -> bool:
         is_changed = self.is_data & (changed != self.wanted)
@@ -236,16 +214,6 @@ class Accountant:
         is_foretold = is_changed | (self.is_data & (self.wanted == 0))
         bits = evidence.of_values(self.got, is_foretold, gauge, noise.level, change.fitted)
         return count > change.fitted and not self.variety.is_constant and bits >= evidence.ENOUGH
-
-
-def _has_overflowed(got: Array, wanted: Array) -> Array:
-    is_large: Array = abs(wanted) > 0.99 * HALF_MAX
-    return is_large & (got * np.sign(wanted) >= HALF_MAX) & ((abs(got) == HALF_MAX) | np.isinf(got))
-
-
-def _span(values: Array, mask: Array) -> tuple[float, float]:
-    chosen = values[mask]
-    return float(str(np.fmin.reduce(chosen))), float(str(np.fmax.reduce(chosen)))
 
 
 def dirt_cause(got: Array, is_dirty: Array) -> Cause:

@@ -17,6 +17,7 @@ from .remaps import Lookup
 from .stories import Story
 
 _Loss = Callable[[Array], Array]
+_Index = tuple[int, int, dict[str, object]]  # its stride, its size, and the details that name it
 _FEWEST_BITS = 4
 
 
@@ -25,12 +26,12 @@ def stories(plain: Story, suspects: Array) -> Iterator[Story]:
     plan = plain.plan
     kinds, elements = classify(plan, suspects)
     slots, elements = suspects[kinds == DATA], elements[kinds == DATA]
-    in_tensor = {"the flat index": (1, plan.size, {"index": "flat"})}
+    in_tensor: dict[str, _Index] = {"the flat index": (1, plan.size, {"index": "flat"})}
     for axis, (stride, size) in enumerate(zip(row_major_strides(plan.shape), plan.shape, strict=True)):
         if size < plan.size:
             in_tensor[f"the index along axis {axis}"] = (stride, size, {"index": "axis", "axis": axis})
     texels = plain.slot_count // plan.lanes
-    in_texture = {"the texel's number": (plan.lanes, texels, {"index": "texel"})}
+    in_texture: dict[str, _Index] = {"the texel's number": (plan.lanes, texels, {"index": "texel"})}
     if plan.width < texels:
         in_texture["the texel's x"] = (plan.lanes, plan.width, {"index": "x"})
     if plan.height < texels:

@@ -30,7 +30,7 @@ class Finder:
         return [self._hits[key] for key in keys]
 
     def find_nearest(self, values: Array) -> list[list[int]]:
-        """The same for values with noise, in a tensor so small that the nearest few may hold the right one."""
+        """The same for values with noise, in a tensor so small that the right one is among the nearest."""
         flat = self._tensor.reshape(-1)
         if flat.dtype.kind != "f" or flat.size > 8 * _CHUNK:
             return [[] for _ in values]

@@ -78,7 +78,7 @@ def _sift(haystack: Array, probes: _Probes, stop: int, gauge: Gauge, skipped: in
     """The options from 1 up to `stop` that fit best."""
     crowd = haystack[spread(haystack.size, 1024)]
     shares = (gauge.errors(crowd, probes.values[:, None]) <= gauge.limit).mean(axis=1)
-    # The rarest values first; but values that are about as rare keep their order, with both sides of each edge.
+    # The rarest values first. Those about as rare keep their order, with both sides of each edge.
     order = np.argsort(np.ceil(np.log2(shares + 1e-9) / 4), kind="stable")
     probes = _Probes(*(column[order] for column in probes))
     scored: list[tuple[float, int]] = []

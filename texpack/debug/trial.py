@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -84,58 +84,50 @@ class Trial:
             return []
         doubt = int(coverage < 0.25 or (coverage < 0.5 and _has_varied_rest(overlay)))
         accountant = Accountant(overlay, story.plan, self.rules, self.gauge, self.variety)
+        residues = accountant.residues(is_alone=not claims, may_change=len(claims) < 2 and not self.fitted)
         findings = []
-        for residue in accountant.residues(
-            is_alone=not claims, may_change=len(claims) < 2 and not self.fitted
-        ):
+        for residue in residues:
             faults = len(claims) + residue.faults + bool(self.fitted)
-            if not claims and not residue.faults and not residue.causes:
-                continue
-            is_weak = residue.is_weak
+            causes = claims + residue.causes
+            finding = Finding(
+                story, lane_map, causes, faults, float(coverage), residue.noise, residue.is_weak
+            )
             if claims:
                 is_news = self._news(story, overlay, residue)
-                if not self._has_enough(
-                    is_news & (bits(overlay.got) != 0), overlay, residue, faults, coverage
-                ):
+                if not self._has_enough(finding, is_news, overlay, residue):
                     continue
-                is_weak |= overlay.texels is None and self._could_be_chance(
-                    claims, is_news, overlay, residue, faults
-                )
-            causes = claims + residue.causes
-            findings.append(
-                Finding(story, lane_map, causes, faults + doubt, float(coverage), residue.noise, is_weak)
-            )
+                if overlay.texels is None and self._could_be_chance(finding, is_news, overlay, residue):
+                    finding = replace(finding, is_weak=True)
+            if faults or causes:
+                findings.append(replace(finding, faults=faults + doubt))
         return findings
 
     def _news(self, story: Story, overlay: Overlay, residue: Residue) -> Array:
         """The slots that a story accounts for, and that are not simply right."""
         if self.unharmed is None or self.unharmed.shape != story.got.shape:
             return residue.is_explained
-        got, unharmed = (
-            overlay.got,
-            self.unharmed if overlay.texels is None else self.unharmed[overlay.texels],
-        )
+        got = overlay.got
+        unharmed = self.unharmed if overlay.texels is None else self.unharmed[overlay.texels]
         is_news, count, level = np.zeros(got.shape, bool), 0, residue.noise.level
         for part, values, right, is_explained in chunks(is_news, got, unharmed, residue.is_explained):
             part[:] = is_explained & self.rules.differ(values, right)
             if level:
                 part &= self.gauge.exceed(values, right, 2 * level)
-            if (count := count + np.count_nonzero(part & (values != 0))) > _BEYOND_DOUBT:
+            if (count := count + int(np.count_nonzero(part & (values != 0)))) > _BEYOND_DOUBT:
                 break
         return is_news
 
-    def _has_enough(
-        self, is_news: Array, overlay: Overlay, residue: Residue, faults: int, coverage: float
-    ) -> bool:
+    def _has_enough(self, finding: Finding, is_news: Array, overlay: Overlay, residue: Residue) -> bool:
         """A story that leaves data out must account for more than a value or two."""
+        count = int(np.count_nonzero(is_news & (bits(overlay.got) != 0)))
         if overlay.texels is not None or np.count_nonzero(residue.is_explained) == self.source.size:
-            return bool(is_news.any())
-        needed = 2 if coverage >= 0.25 and faults == 1 else _AMPLE_EVIDENCE * max(faults - 1, 1)
-        return int(np.count_nonzero(is_news)) >= needed
+            return count > 0
+        if finding.coverage >= 0.25 and finding.faults == 1:
+            return count >= 2
+        return count >= _AMPLE_EVIDENCE * max(finding.faults - 1, 1)
 
-    def _could_be_chance(
-        self, claims: tuple[Cause, ...], is_news: Array, overlay: Overlay, residue: Residue, faults: int
-    ) -> bool:
+    def _could_be_chance(self, finding: Finding, is_news: Array, overlay: Overlay, residue: Residue) -> bool:
+        claims = finding.causes[: len(finding.causes) - len(residue.causes)]
         if all(cause.kind in _OF_READING for cause in claims):
             return False
         if self.variety.is_constant:  # Only the padding shows a move, and its pattern repeats.
@@ -146,11 +138,11 @@ class Trial:
             return False
         gauge = Gauge.of(overlay.got, self.rules) if residue.fitted else self.gauge
         found = evidence.of_values(overlay.got, is_news, gauge, level, fitted)
-        return found < evidence.needed(claims, faults, overlay.got.size)
+        return found < evidence.needed(claims, finding.faults, overlay.got.size)
 
 
 def _has_varied_rest(overlay: Overlay) -> bool:
     """Whether what a story leaves open is more than a fill."""
     got, kinds = overlay.got.reshape(-1), overlay.kinds.reshape(-1)
     slots = spread(got.size, 4096)
-    return np.unique(bits(got[slots])[kinds[slots] == SPARE]).size > overlay.got.shape[1]
+    return bool(np.unique(bits(got[slots])[kinds[slots] == SPARE]).size > overlay.got.shape[1])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -116,10 +116,12 @@ def _span(start: int | None, length: int | None, most: int, focus: int, side: in
 def _window(plan: Plan, contents: Contents | None, box: list[range]) -> Window:
     layer, y, x, lane = np.ix_(*(np.arange(side.start, side.stop) for side in (*box, range(plan.lanes))))
     slots = ((layer * plan.height + y) * plan.width + x) * plan.lanes + lane
-    arrays = (contents.values, contents.wanted, contents.wrong) if contents else ()
-    shown = [None if array is None else array.flat[slots] for array in arrays]
+    arrays = (contents.values, contents.wanted, contents.wrong) if contents else (None, None, None)
+    values, wanted, wrong = (None if array is None else array.flat[slots] for array in arrays)
+    shading = contents.shading if contents else None
+    shading = shading and shading._replace(levels=shading.levels.flat[slots])
     origin, extent = (box[0].start, box[1].start, box[2].start), (plan.layers, plan.height, plan.width)
-    window = Window(origin, extent, plan.is_layered, plan.shape, *classify(plan, slots), *shown)
-    if contents and contents.shading:
-        return replace(window, shading=contents.shading._replace(levels=contents.shading.levels.flat[slots]))
-    return window
+    kinds, elements = classify(plan, slots)
+    return Window(
+        origin, extent, plan.is_layered, plan.shape, kinds, elements, values, wanted, wrong, shading
+    )

@@ -25,6 +25,7 @@ GROUPS = {
         operations.layers,
         debugging.checks,
         debugging.noisy,
+        debugging.inference,
         debugging.scaling,
         kernels.kernels,
         kernels.browser,

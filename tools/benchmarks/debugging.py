@@ -108,6 +108,15 @@ def noisy() -> Iterator[Row]:
     )
 
 
+def inference() -> Iterator[Row]:
+    shape, pattern = (4, 61, 65, 67), "n c h w -> (n c)/8 h | w (n c)/4%2 | (n c)%4"
+    tensor = tp.ascending(shape)
+    pack = partial(tp.reference.pack, tensor, pattern)
+    infer = partial(tp.infer_layout, pack(), tensor)
+    assert np.array_equal(tp.reference.pack(tensor, infer().pattern), pack())
+    yield of_its_time(f"inferring a layout from {shape}; the reference pack", *race(infer, pack), 100)
+
+
 def peak_bytes(work: Callable[[], object]) -> int:
     tracemalloc.start()
     work()

@@ -337,7 +337,7 @@ def test_causes_that_fit_only_a_tiny_case_are_dropped(device):
         A,
         shapes="h w",
     )
-    assert (leaky.ok, leaky.causes) == (False, [])
+    assert kinds(leaky) == ["clamped"]
 
 
 def test_a_kernel_that_holds_its_size_is_not_shrunk(device):

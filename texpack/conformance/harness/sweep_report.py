@@ -16,6 +16,7 @@ from ...vocabulary import plural
 from .attempts import Attempt
 
 _MAX_EXPLANATIONS = 3
+_LIKE_POISON = ("unwritten", "non_finite")
 _BEYOND_CHANCE = 6  # elements
 
 
@@ -44,8 +45,8 @@ class SweepReport(Report):
             report = Report(comparison.plan, *unknown, [], [(attempt.accident,)], "", [], comparison)
         else:
             report = report_on(comparison)
-        # To the debugger, a result that is all poison or all zero looks unwritten.
-        others = [causes for causes in report.explanations if not first or causes[0].kind != "unwritten"]
+        # To the debugger, a result that is all poison or all zero looks unwritten, or not finite.
+        others = [causes for causes in report.explanations if not first or causes[0].kind not in _LIKE_POISON]
         report = replace(report, explanations=[*first, *others][:_MAX_EXPLANATIONS])
         return SweepReport(
             **{member.name: getattr(report, member.name) for member in fields(report)},

@@ -20,7 +20,7 @@ def doubts(pattern: Pattern, shape: Shape) -> list[str]:
     for doubt, part in filter(None, (_doubt(pattern, shape, group) for group in range(len(pattern.groups)))):
         parts.setdefault(doubt, []).append(part)
     found = [doubt.format(" or ".join(names)) for doubt, names in parts.items()]
-    return found + ["whether it is a buffer, folded into a square"] if _is_square(pattern, shape) else found
+    return [*found, "whether it is a buffer, folded into a square"] if _is_square(pattern, shape) else found
 
 
 def settling_shape(pattern: Pattern, shape: Shape) -> Shape:

@@ -194,6 +194,5 @@ def _described(own: Plan, evidence: str, frame: Frame, is_refolded: bool) -> Inf
     elif is_refolded:
         unsettled.append(f"the rule for the extent: the stream of texels is folded at width {frame.sides[0]}")
     members = {member.name: getattr(own.layout, member.name) for member in fields(Layout)}
-    return InferredLayout(
-        **members | {"evidence": evidence}, unsettled=tuple(unsettled), settling_shape=settling
-    )
+    members["evidence"] = evidence
+    return InferredLayout(**members, unsettled=tuple(unsettled), settling_shape=settling)
