@@ -313,3 +313,14 @@ def test_the_experiment_runs():
     script = "from planted.__main__ import *; print(outcome(*next(planted_trials(0, 1))[:0:-1]))"
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tools", capture_output=True, text=True)
     assert done.stdout == "named\n", done.stderr
+
+
+@pytest.mark.parametrize("size", [1e-6, 1e-3])
+def test_an_unexplained_fault_is_located_through_the_noise(size):
+    tensor = normal(60, 70)
+    got = noisy(tensor, size)
+    got[50, 33:36] += [1, 2, 3]
+    report = tp.check(pack(got), tensor)
+    assert (report.causes, [m.index for m in report.mismatches]) == ([], [(50, 33), (50, 34), (50, 35)])
+    assert "all but 3 values. In the tensor the errors lie only in row 50" in str(report)
+    assert "y=25" in repr(report.show())

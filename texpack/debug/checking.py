@@ -129,10 +129,18 @@ def report_on(comparison: Comparison) -> Report:
             if size.details["holds_all"]:  # Then no row has moved, whatever the surplus holds.
                 explanations = [causes for causes in explanations if causes[0].kind != "row_stride"]
             explanations = explanations or [(size,)]
+        elif not _is_noise(explanations) and (outliers := comparison.outliers) is not None:
+            mismatches = first_mismatches(comparison, outliers, MAX_MISMATCHES)
+            count = plural(int(np.count_nonzero(outliers)), "value")
+            where = f"Rounding noise accounts for all but {count}. {regions.describe(outliers, plan)}"
         else:
             mismatches = first_mismatches(comparison, slots.wrong, MAX_MISMATCHES)
             where = regions.describe(slots.wrong & (slots.kinds == DATA), plan) if not data else ""
     return Report(plan, data, padding, spare, mismatches, explanations, where, notes, comparison)
+
+
+def _is_noise(explanations: list[Explanation]) -> bool:
+    return bool(explanations) and explanations[0][0].kind in ("rounding_noise", "half_precision")
 
 
 def first_mismatches(comparison: Comparison, is_wrong: Array, count: int) -> list[Mismatch]:

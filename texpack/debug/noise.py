@@ -10,7 +10,7 @@ import numpy as np
 
 from ..storage import FLOAT32, Array, bits
 from .causes import Cause
-from .masks import by_chunks, chunks, some_where
+from .masks import by_chunks, chunks, some_of, some_where
 from .precision import HALF_TINY, are_halves
 from .rules import Rules
 
@@ -105,6 +105,15 @@ class Gauge:
             return None
         is_news = is_half and got.dtype == FLOAT32 and np.unique(bits(got.flat[wrong])).size >= 4
         return Noise(level, self.scale, is_news)
+
+    def outliers(self, got: Array, wanted: Array, is_wrong: Array, among: Array) -> Array | None:
+        """The wrong slots that stand out, if most are wrong only by noise and some by more."""
+        sample = some_of(is_wrong, _SAMPLE)
+        errors = self.errors(got.flat[sample], wanted.flat[sample])
+        if got.dtype.kind != "f" or not sample.size or (usual := float(np.median(errors))) > _TYPICAL_LIMIT:
+            return None
+        stands_out: Array = is_wrong & self.exceed(got, wanted, min(max(_TAIL * usual, FLOOR), LIMIT))
+        return stands_out if stands_out.any() and self.noise(got, wanted, among & ~stands_out) else None
 
     def _has_the_form_of_noise(self, got: Array, wanted: Array, level: float, is_half: bool) -> bool:
         # A value that saturates at 1 or 6 is exact in any precision.

@@ -12,7 +12,7 @@ from .precision import HALF_MAX
 
 
 def cause_of(got: Array, wanted: Array, is_lost: Array, is_kept: Array) -> Cause:
-    """It says so if they are just the largest values, or the smallest, as after an overflow or a logarithm."""
+    """It says so if they are just the largest values or the smallest, as after an overflow."""
     count, nans, kept = (int(np.count_nonzero(mask)) for mask in (is_lost, is_lost & np.isnan(got), is_kept))
     what = "NaN" if nans == count else "infinite" if not nans else f"NaN ({nans}) or infinite"
     details: dict[str, float] = {"count": count, "nan": nans, "inf": count - nans}

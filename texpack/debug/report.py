@@ -126,7 +126,9 @@ class Report:
                 "A dump of the wrong size cannot be laid over the plan. Print the report instead."
             )
         arrays = (comparison.got, comparison.wanted, comparison.slots.wrong)
-        contents = viewing.Contents(comparison.slots.kinds, *arrays, Shading.of(*arrays) if shade else None)
+        shading, first = Shading.of(*arrays) if shade else None, next(iter(self.mismatches), None)
+        focus = (first.slot.layer, first.slot.y, first.slot.x) if first else (0, 0, 0)
+        contents = viewing.Contents(comparison.slots.kinds, *arrays, shading, focus)
         return viewing.view(self.plan, contents, window, notes=str(self))
 
     def _section(self, title: str | None = None, notes: str | None = None) -> str:

@@ -34,13 +34,14 @@ class Contents:
     wanted: Array | None = None
     wrong: Array | None = None
     shading: Shading | None = None
+    focus: tuple[int, int, int] = (0, 0, 0)  # the layer, y and x that a window shows unless it is placed
 
 
 def view(plan: Plan, contents: Contents | None, window: dict[str, Any], notes: str = "") -> View:
     """`window` has any of x, y, layer, columns, rows and layers."""
     extent = (plan.layers, plan.height, plan.width)
     corner, size = _read_window(window, extent)
-    focus = _first_mismatch(contents, extent)
+    focus = contents.focus if contents else (0, 0, 0)
 
     def cut(*most: int) -> Window:
         box = [_span(*side) for side in zip(corner, size, most, focus, extent, strict=True)]
@@ -98,12 +99,6 @@ def _read_window(
     if prod(min(length or 8, side) for length, side in zip(size, extent, strict=True)) > MAX_WINDOW_TEXELS:
         raise InputError(f"A window shows at most {MAX_WINDOW_TEXELS} texels. A PNG shows the whole texture.")
     return corner, size
-
-
-def _first_mismatch(contents: Contents | None, extent: tuple[int, ...]) -> tuple[int, ...]:
-    if contents is None or contents.wrong is None or not contents.wrong.size:
-        return (0, 0, 0)
-    return tuple(map(int, np.unravel_index(contents.wrong.argmax() // contents.wrong.shape[-1], extent)))
 
 
 def _span(start: int | None, length: int | None, most: int, focus: int, side: int) -> range:
