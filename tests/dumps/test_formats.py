@@ -113,6 +113,12 @@ def test_exr_channels(tmp_path):
         tp.load_dump(exr(tmp_path, {"RGBA": texels}, OpenEXR.B44_COMPRESSION))
 
 
+def test_a_damaged_exr_prints_nothing(load, capfd):
+    with pytest.raises(tp.TexpackError, match="damaged"):
+        load("a.exr", (SAVED / "exr.exr").read_bytes()[:-10])
+    assert capfd.readouterr() == ("", "")
+
+
 def image(format):
     Image.new("RGB", (4, 4)).save(file := io.BytesIO(), format)
     return file.getvalue()

@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import texpack as tp
+from texpack.dumps import loading
+from texpack.dumps.options import Options
 
 SAVED = DATA / "saved_files"
 VALUES = np.load(SAVED / "values.npy")
@@ -64,7 +66,6 @@ READ = {
     "lanes": "{lane}: {value}",
     "lanes x y z w": "{axis} = {value}",
     "lanes of texels": "out[{y}].{lane} = {value}",
-    "coordinates and lanes": "x={x} y={y} r={t[0]} g={t[1]} b={t[2]} a={t[3]}",
     "(x, y)": "({x}, {y}) = ({list})",
     "x,y": "{x},{y}: {row}",
     "two subscripts": "out[{y}][{x}] = vec4({list})",
@@ -82,6 +83,18 @@ READ = {
     "indented tabs": "\t{tabs}",
     "titles": ["2026-12-25", "Inference took 12.5 ms", "Output tensor of shape [6, 4]", "scale 0.5", "{row}"],
     "statistics": "out: [{all}]\nmin: -3 max: 7.5\nexit code: 0",
+    "Android Studio, with fewer fields": "20:26:30.10{i} tflite   D  {row}",
+    "logcat, in seconds": "1735158390.12{i}  811  900 I Eng: {row}",
+    "a page's own script": "(index):12 {row}",
+    "a shape in a log": ["I/Eng: shape 6 4", "I/Eng: {row}"],
+    "Chrome's table, as copied": ["(index)\n0\n1\n2\n3", "{i}\t{tabs}"],
+    "a shape above a flat list": "[ 6, 4 ]\nFloat32Array(24) [{all}]",
+    "a shape above a label": "(6, 4)\nout: {array}",
+    "TensorShape": "TensorShape([6, 4])\n{array}",
+    "slices": "[0,{i},:] = {row}",
+    "settings above rows": ["gain: 2", "{row}"],
+    "a setting above each row": "layer: {i}\n{row}",
+    "values under a remark's name": "size: {value}",
     "MATLAB": ["ans =", "", "   {row}"],
 }  # fmt: skip
 
@@ -107,6 +120,12 @@ def test_saved_files(name):
     [
         ("0,1,2,3\n4.5,5.5,6.5,7.5", [[0, 1, 2, 3], [4.5, 5.5, 6.5, 7.5]]),
         ("0,1\n4.5,5.5\n6.5,7.5", [[0, 1], [4.5, 5.5], [6.5, 7.5]]),
+        ("0,1\n2.0,3.0\n4.0,5.0", [[0, 1], [2, 3], [4, 5]]),
+        ("[2, 2]\n[1, 2]\n[3, 4]", [[2, 2], [1, 2], [3, 4]]),
+        ("[1, 2]\n[3, 4]", [[1, 2], [3, 4]]),
+        ("0:1.5\n1:-2\n2:3", [1.5, -2, 3]),
+        ("10:30\n1.5\n2", [1.5, 2]),
+        ("sum: 10", [10]),
         ("0,1\n4.0,5.0", [[0, 1], [4, 5]]),
         ("x,y,z,w\n0,1.5,2.5,3.5\n0,4.5,5.5,6.5", [[0, 1.5, 2.5, 3.5], [0, 4.5, 5.5, 6.5]]),
         ("x,y,z,w\n0,0,0,1\n1,0,0,1", [[0, 0, 0, 1], [1, 0, 0, 1]]),
@@ -183,6 +202,16 @@ def test_no_series_hides_behind_another(load, names, prefix, form, other):
     ("text", "options", "message"),
     [
         *((f"cpu: [1, 2]\ngpu: {other}", {}, "'cpu' on line 1, 'gpu' on line 2") for other in ("0", "nan", "[]", "undefined", "failed")),
+        ("cpu:\n1 2\ngpu:\n", {}, "'cpu' on line 2, 'gpu' on line 3"),
+        ("expected: 1 2\nwebgl: failed", {}, "'webgl' on line 2"),
+        ("[cpu] 1 2\n[webgl] failed", {}, "'webgl failed' on line 2"),
+        ('{"cpu": [1, 2], "gpu": null}', {}, "'cpu', 'gpu'"),
+        *((f"1 2\n3 4\n{other}", {}, "several series") for other in ("mali: nan", "value: 5", "out[4] = 5")),
+        ("mali: nan\n1 2\n3 4\nwebgl: undefined", {}, "'mali' on line 1, 'webgl' on line 4"),
+        ("o[0][0] = 1\no[1][0] = 2\no[0][1] = 3\no[1][1] = 4", {}, "out of order"),
+        *((f"1\n{other}\n3", {}, "on line 2") for other in ("********", "#####", "---")),
+        ("1,#####\n3.5,4", {}, "'#####' on line 1"),
+        (",0,1\n5,1.5,2.5", {}, "empty cell on line 1.*--skip-lines"),
         ("[1, 2]\ngpu: 0", {}, "'line 1', 'gpu' on line 2"),
         ("first: 1\nsecond: 2\n3 4", {}, "'first' on line 1, 'second' on line 2"),
         ("out: [1, 2]\nextra: 5", {}, "'extra' on line 2"),
@@ -237,7 +266,7 @@ def test_refusals(load, text, options, message):
         ("0;1,5\n1;2,5", {"skip_columns": 1}, [1.5, 2.5]),
         ("I/tag: 0 1.5\nI/tag: 1 2.5", {"skip_columns": 1}, [1.5, 2.5]),
         ("i,value\n0,1.5\n1,2.5", {"skip_columns": 0}, [[0, 1.5], [1, 2.5]]),
-        ("0,1\n2.0,3.0\n4.0,5.0", {"skip_lines": 0}, [[0, 1], [2, 3], [4, 5]]),
+        ("0,1\n3.0,2.0\n4.0,5.0", {"skip_lines": 0}, [[0, 1], [3, 2], [4, 5]]),
         ("a,out\n1,2\n3,4", {"key": "out"}, [2, 4]),
         ("out: 1 2", {"key": "out"}, [1, 2]),
         ("1 2\nout: 3 4", {"key": "line 1"}, [1, 2]),
@@ -246,6 +275,25 @@ def test_refusals(load, text, options, message):
 )
 def test_options(load, text, options, wanted):
     assert load("dump.txt", text, **options).tolist() == wanted
+
+
+def test_planes_of_lanes_are_not_taken_for_texels(tmp_path):
+    path, options = tmp_path / "dump.txt", Options(texels_shape=(1, 2, 4))
+    path.write_text("r: 1 2\ng: 3 4\nb: 5 6\na: 7 8")
+    with pytest.raises(tp.TexpackError, match="r, g, b, a one after another"):
+        loading.load(path, options)
+    path.write_text("r: 1\ng: 2\nb: 3\na: 4\n" * 2)
+    assert loading.load(path, options).values.tolist() == [1, 2, 3, 4] * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("gain: 3\n1.5\n2.5", "--skip-lines 1"), (",value\n7,1.5\n3,2.5", "--skip-columns 1")],
+)
+def test_a_suspect_gives_the_values_without_it(tmp_path, text, advice):
+    (tmp_path / "dump.txt").write_text(text)
+    suspects = loading.load(tmp_path / "dump.txt", Options()).suspects()
+    assert [each.values.ravel().tolist() for each in suspects if advice in each.sentence] == [[1.5, 2.5]]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import io
+import os
+import threading
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from math import prod
 from typing import Any
 
@@ -14,6 +18,7 @@ from .options import Options, Unreadable, choose_key, optional_package, require_
 
 # The types that each compression rounds.
 _LOSSY = {"PXR24": ("float32",), "B44": ("float16",), "DWA": ("float16", "float32")}
+_SILENCING = threading.Lock()  # Two threads would restore each other's streams.
 
 
 def read_exr(data: bytes, options: Options) -> Array:
@@ -46,9 +51,23 @@ def read_exr(data: bytes, options: Options) -> Array:
 def _parts(data: bytes, header_only: bool) -> list[Any]:
     openexr = optional_package("OpenEXR", "exr", "an OpenEXR image")
     try:
-        return list(openexr.File(io.BytesIO(data), separate_channels=True, header_only=header_only).parts)
+        with _silenced():
+            return list(openexr.File(io.BytesIO(data), separate_channels=True, header_only=header_only).parts)
     except Exception as error:  # The bindings raise several kinds.
         raise Unreadable(f"is a damaged or truncated OpenEXR file ({error})") from error
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """The library prints its complaints, some from C, with text from the file. It has no switch for that."""
+    with _SILENCING, open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+        stderr = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
 
 def _extent(header: dict[str, Any]) -> tuple[int, int]:

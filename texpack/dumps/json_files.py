@@ -11,6 +11,7 @@ from typing import Any
 from ..storage import Array
 from .numerals import NotANumber, as_values
 from .options import MAX_AXES, Options, Unreadable, choose_key, refuse_key, too_deep
+from .wrappers import REFERENCE, TESTED
 
 _SHAPE_KEYS = ("shape", "dims")
 _OBJECT = re.compile(r'\{\s*"\w+"\s*:')
@@ -60,18 +61,7 @@ def read_document(document: Any, options: Options) -> Array:
     while isinstance(document, dict) and not _is_typed_array(document):
         stated = next((document[key] for key in _SHAPE_KEYS if isinstance(document.get(key), list)), stated)
         keys = [key for key, value in document.items() if isinstance(value, list | dict)]
-        if not path:
-            keys = [key for key in keys if key not in (*_SHAPE_KEYS, "strides")]
-        if (
-            not path
-            and len(keys) > 1
-            and all(key.isdecimal() and type(document[key]) is dict for key in keys)
-        ):
-            raise Unreadable(
-                "holds numbered objects, which pandas writes for columns as well as for rows. "
-                'Save it with to_json(orient="values"), or choose one with key= (--key)'
-            )
-        document = document[choose_key(keys, path.pop(0) if path else None)]
+        document = document[choose_key(keys, path.pop(0)) if path else _only_array(document, keys)]
     refuse_key("/".join(path))
     shape, words = _flatten(document)
     try:
@@ -87,6 +77,18 @@ def read_document(document: Any, options: Options) -> Array:
         if 0 < len(sizes) <= MAX_AXES and len(shape) == 1 and 0 < prod(sizes) == values.size
         else values
     )
+
+
+def _only_array(document: dict[str, Any], keys: list[str]) -> str:
+    keys = [key for key in keys if key not in (*_SHAPE_KEYS, "strides")]
+    if len(keys) > 1 and all(key.isdecimal() and type(document[key]) is dict for key in keys):
+        raise Unreadable(
+            "holds numbered objects, which pandas writes for columns as well as for rows. "
+            'Save it with to_json(orient="values"), or choose one with key= (--key)'
+        )
+    if len(keys) == 1 and REFERENCE.search(keys[0]):  # It must not stand in for `"gpu": null`.
+        keys = [key for key in document if key in keys or document[key] is None or TESTED.search(key)]
+    return choose_key(keys, None)
 
 
 def _is_typed_array(document: dict[str, Any]) -> bool:

@@ -1,87 +1,92 @@
-"""Splits a line into labels and what follows them, and tells prose from numbers."""
+"""Splits lines into labels and what follows them."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
-from .numerals import value_of, words_in
+from .numerals import is_prose, value_of, words_in
+from .options import Options, Unreadable
+from .wrappers import Log, is_plain
 
-# Text that needs no closer look, unless it has a label as in `[3] 1.5`, a title, or od's offsets.
-_PLAIN = re.compile(r"[-+0-9eE.,;\s\[\]]*")
-_NOT_SO_PLAIN = re.compile(r"^ *(?:\[[0-9]+,?\][ \t]+[-+.0-9]|[0-9]{4}-[0-9]|---|0{6}|[eE])", re.MULTILINE)
 _LANE = re.compile(r"(?<![A-Za-z0-9])([rgbaxyzw]|red|green|blue|alpha)[\"' ]*$", re.IGNORECASE)
 _POSITION = re.compile(
     r"[\[(][-0-9,.: ]*[\])]|(?:^|:)[^\w$]*(?:0x[0-9a-f]+|[0-9][-0-9,. ]*)\b"
-    r"|(?<=\brow)[_0-9]+|(?<=\btexel)[_0-9]+|(?<=\bpixel)[_0-9]+"
+    r"|\b(row|texel|pixel)[_0-9]+"
     r"|\b(row|col|column|line|texel|pixel|layer|slice|channel|lane|index|element|offset|batch|at|[a-z])"
     r" [ #]*[0-9][-0-9,. ]*",
     re.IGNORECASE,
 )
-_SEPARATOR = re.compile(r"=>?|->|(?<![0-9:]):(?!:)|(?<=[0-9]):(?![0-9])")
+# A colon is none in a time, in `std::` or in a slice such as `[0, :]`.
+_SEPARATOR = re.compile(r"=>?|->|(?:(?<![0-9:]):(?!:)|(?<=[0-9]):(?![0-9]))(?![0-9,: ]{0,20}\] *[=:])")
 _WORD = re.compile(r"""[^\s,;|"'\[\]{}()]+""")
-_INDEX = r"\[ *[0-9]+(?:(?:\]\[|, *)[0-9]+){0,7},? *\]|\( *[0-9]+(?:, *[0-9]+){0,2} *\)"
+_INDEX = r"\[ *[0-9]+(?:(?:\]\[|, *)[0-9:]+){0,7},? *\]|\( *[0-9]+(?:, *[0-9]+){0,2} *\)"
 _INDEX_AT_END = re.compile(rf"""(?:{_INDEX}|["']?(?<![-+.\w])[0-9]+["']?) *$""")
 _ONLY_AN_INDEX = re.compile(
     rf"""[\s\[{{("']*(?:{_INDEX}|0x[0-9a-fA-F]+|[0-9]+(?:[, ] *[0-9]+){{0,2}})?[\s"'.]*"""
 )
-# Labels that need no colon: `out[3] 1.5`, `(0, 1) 1.5 2.5`, `gpu [1.5, 2.5]`; and keys in `{0:1.5,1:2}`.
+# Labels that need no colon: `out[3] 1.5`, `(0, 1) 1.5 2.5`, `gpu [1.5, 2.5]`.
 _IMPLIED_COLON = re.compile(
     r"^ *(?:\w*(?:\[[0-9]+,?\])+|\([0-9]+(?:, *[0-9]+){1,2}\))(?=[ \t]+[-+.\w][^:=]*$)"
     r"|^ *[A-Za-z_][\w./ ]{0,80}?(?= +[\[{(][^:=]*$)"
 )
-_TIGHT_KEY = re.compile(r"""([{,] *["']?[0-9]+["']?:)(?=[0-9])""")
-_MISSING = re.compile(r"#.*|n/?a|undefined|true|false|\?+|--|.*\.\.\..*[0-9].*", re.IGNORECASE)
-_PROMPT = re.compile(r" *(?:>>>?|\(gdb\)|\(lldb\)|In \[[0-9]+\]:|PS \S*>|\$) [./\\]*[A-Za-z_][^=]*$")
-_UNIT = re.compile(r"\s*[0-9.]+ ?(?:[mun\u03bc]?s|sec(?:onds)?|[kKMG]i?B|bytes|fps|%)[\s,.]*")
+# As in `{0:1.5,1:2}` and `0:1.5`, but not in a time.
+_TIGHT_KEY = re.compile(
+    r"""([{,] *["']?[0-9]+["']?:|^(?![0-9]{2}:[0-9]{2}$)[0-9]+:(?=[0-9.e+-]+$))(?=[0-9])"""
+)
+_FRACTION = re.compile(r"(?<![\w.])[0-9]*\.[0-9]+(?![\w.])")
 
 
 @dataclass(slots=True, eq=False)
 class Piece:
-    line: int  # from 0
+    """A label, which may be empty, and the text up to the next label or the end of the line."""
+
+    line: int  # from 1
+    log: Log
     label: str
     text: str
+    role: Literal["data", "heading", "remark"] = "remark"
+    words: list[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.words = words_in(self.text)
 
 
-def is_plain(text: str) -> bool:
-    return bool(_PLAIN.fullmatch(text)) and not _NOT_SO_PLAIN.search(text)
-
-
-def split(number: int, line: str) -> list[Piece]:
+def split(line: str) -> Iterator[tuple[str, str]]:
+    """Each label with its text."""
     if is_plain(line):
-        return [Piece(number, "", line)]
-    if _PROMPT.match(line):
-        return [Piece(number, "", re.sub(r"[\W0-9]", " ", line))]
+        yield "", line
+        return
     found = _IMPLIED_COLON.match(line)
     if found and value_of(found[0].strip()) is None and not is_prose(re.sub(r"[\[{].*", "1 1 1", line)):
         line = f"{found[0]}: {line[found.end() :]}"
     *chunks, last = _SEPARATOR.split(_TIGHT_KEY.sub(r"\1 ", line))
-    pieces: list[Piece] = []
+    if any(_FRACTION.search(_before_label(chunk)[1]) for chunk in chunks):  # A label has no fractions.
+        yield "", line
+        return
     label = ""
-    for chunk in chunks:
+    for place, chunk in enumerate(chunks):
         values, name = _before_label(chunk)
-        if not label and not pieces and (_ONLY_AN_INDEX.fullmatch(values) or _ONLY_AN_INDEX.fullmatch(chunk)):
+        if place == 0 and (_ONLY_AN_INDEX.fullmatch(values) or _ONLY_AN_INDEX.fullmatch(chunk)):
             label = chunk
         elif words_in(values) or re.search(r"[\[{(]", values):
-            pieces.append(Piece(number, label, values))
+            yield label, values
             label = name
         else:
             label = f"{label}: {chunk}" if label else chunk
-    pieces.append(Piece(number, label, last))
-    if any(re.search(r"(?<![\w.])[0-9]*\.[0-9]+(?![\w.])", piece.label) for piece in pieces):
-        return [Piece(number, "", line)]  # A fraction is no part of a label.
-    return pieces
+    yield label, last
 
 
 def _before_label(chunk: str) -> tuple[str, str]:
     """What lies between two colons is the values of one label, and then the next label."""
-    words = list(_WORD.finditer(chunk))
-    name = next((word for word in words if value_of(word[0]) is None), None)
+    name = next((word for word in _WORD.finditer(chunk) if value_of(word[0]) is None), None)
     start = name or _INDEX_AT_END.search(chunk, max(len(chunk) - 100, 0))
     return (chunk[: start.start()], chunk[start.start() :]) if start else (chunk, "")
 
 
-def join_lanes(pieces: list[Piece]) -> None:
+def join_lanes(pieces: list[Piece], options: Options) -> None:
     """Labels that go r, g, b, a, again and again, name the lanes of one series."""
     found = [(piece, lane) for piece in pieces if (lane := _LANE.search(piece.label))]
     for order in ("rgba", "rgb", "rg", "xyzw", "xyz"):
@@ -92,6 +97,12 @@ def join_lanes(pieces: list[Piece]) -> None:
             break
     else:
         return
+    first_lane = pieces[pieces.index(own[0][0]) : pieces.index(own[1][0])]
+    if options.texels_shape and sum(len(piece.words) for piece in first_lane) > 1:
+        raise Unreadable(
+            f"lists the lanes {', '.join(order)} one after another, but a texel has them side by side. "
+            "Print it texel by texel, or remove the labels if this is the order in memory"
+        )
     for place, (piece, lane) in enumerate(own):
         rest = piece.label[: lane.start()]
         if place % len(order) == 0:
@@ -102,37 +113,11 @@ def join_lanes(pieces: list[Piece]) -> None:
 
 def name_of(label: str) -> str:
     """Without the numbers that give a position."""
-    return " ".join(re.findall(r"\$?\w(?:[\w./-]*\w)?", _POSITION.sub(r"\1 ", label)))
+    return " ".join(re.findall(r"\$?\w(?:[\w./-]*\w)?", _POSITION.sub(r"\1\2 ", label)))
 
 
-def is_in(key: str, name: str) -> bool:
-    return re.search(rf"(?<!\w){re.escape(key)}(?!\w)", name) is not None
-
-
-def is_prose(text: str, is_labelled: bool = False) -> bool:
-    """A title or a message. It may mention numbers, but not a run of them, as a row of data has."""
-    words = words_in(text[:2000])
-    marks = "".join(map(_mark, words))
-    if "?" in marks or "w" not in marks or marks[0] == "f" or (is_labelled and marks[0] == "i"):
-        return _UNIT.fullmatch(text) is not None
-    unbracketed = "".join(map(_mark, words_in(re.sub(r"[(\[][0-9, x]*[)\]]", " x ", text[:2000]))))
-    if re.search(r"[if]{3}|ff", unbracketed):
-        return False
-    if re.search(r"[,;\t|]", re.sub(r"[(\[].*?[)\]]|, (?=[A-Za-z])", "", text[:2000])):  # cells of a table
-        cells = re.split(r"[,;\t|]", text[:2000])
-        return all(value_of(cell.strip(' "')) is None for cell in cells) and "f" not in marks
-    return 2 * marks.count("w") >= len(marks) + ("f" in marks)
-
-
-def _mark(word: str) -> str:
-    """An integer, a fraction, a word, or what stands in for a number that is missing or damaged."""
-    if value_of(word) is not None:
-        return "i" if word.lstrip("-").isdecimal() else "f"
-    if _MISSING.fullmatch(word) and not re.fullmatch("#[0-9]*", word):
-        return "?"
-    if re.fullmatch(r"(?=.*[0-9])(?:[0-9a-f]{2}){2,}", word):  # hexadecimal
-        return "i"
-    return "f" if re.match(r"[-+]?[0-9]*\.[0-9]+(?![0-9.])", word) else "w"
+def is_in(key: str | None, name: str) -> bool:
+    return key is not None and re.search(rf"(?<!\w){re.escape(key)}(?!\w)", name) is not None
 
 
 def brackets_in(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Numbers as programs print them."""
+"""Numbers as programs print them, and prose that only mentions some."""
 
 from __future__ import annotations
 
@@ -17,6 +17,10 @@ _HEX_BITS = re.compile(r"(0x[0-9a-f]{1,8})u?l?")
 _NAN = re.compile(r"([-+]?)(?:(?:np\.|number\.)?[qs]?nan(?:\(\w*\))?|null|none|1\.#(?:qnan|snan|ind)[0-9]*)")
 _INFINITY = re.compile(r"([-+]?)(?:(?:np\.)?inf(?:inity)?|1\.#inf[0-9]*|huge_valf?|\N{INFINITY})")
 _INTEGER = re.compile(r"[-+]?[0-9]+[uUlLn]*")
+_MISSING = re.compile(r"#(?![0-9]*$).*|n/?a|undefined|true|false|\?+|--|.*\.\.\..*[0-9].*", re.IGNORECASE)
+_DAMAGED = re.compile(r"[-+]?[0-9]*\.[0-9]+(?![0-9.])")
+_MEASURE = re.compile(r"\s*[0-9.]+ ?(?:[mun\u03bc]?s|sec(?:onds)?|[kKMG]i?B|bytes|fps|%)[\s,.]*")
+_THOUSANDS = r"-?[0-9]{1,3}(?:(?:,[0-9]{3})+\.|(?: [0-9]{3})+,)[0-9]+"
 _AS_SPACES = str.maketrans(dict.fromkeys(",;|\"'[]{}()", " "))
 
 
@@ -42,6 +46,66 @@ def value_of(word: str) -> float | None:
         return None
 
 
+def is_prose(text: str, is_labelled: bool = False) -> bool:
+    """A title or a message. It may mention numbers, but not a run of them, as a row of data has."""
+    text = text[:2000]
+    kinds = kinds_of(text)
+    if "?" in kinds or "w" not in kinds or kinds[0] == "f" or (is_labelled and kinds[0] == "i"):
+        return _MEASURE.fullmatch(text) is not None
+    if re.search("[if]{3}|ff", kinds_of(re.sub(r"[(\[][0-9, x]*[)\]]", " x ", text))):
+        return False
+    if re.search(r"[,;\t|]", re.sub(r"[(\[].*?[)\]]|, (?=[A-Za-z])", "", text)):  # cells of a table
+        cells = re.split(r"[,;\t|]", text)
+        return all(value_of(cell.strip(' "')) is None for cell in cells) and "f" not in kinds
+    return 2 * kinds.count("w") >= len(kinds) + ("f" in kinds)
+
+
+def kinds_of(text: str) -> str:
+    """A letter for each word: i for an integer, f for another number, ? for a missing one, and else w."""
+    return "".join(map(_kind_of, words_in(text)))
+
+
+def _kind_of(word: str) -> str:
+    if word.lstrip("-").isdecimal():
+        return "i"
+    if value_of(word) is not None or _DAMAGED.match(word):
+        return "f"
+    if re.fullmatch(r"(?=.*[0-9])(?:[0-9a-f]{2}){2,}", word):  # hexadecimal
+        return "i"
+    return "?" if _MISSING.fullmatch(word) else "w"
+
+
+def refuse_thousands(body: str) -> None:
+    cell = rf'(?:^|[\t; ]){_THOUSANDS}(?:[\t;]| +[-0-9])|[\t;]{_THOUSANDS}$|"{_THOUSANDS}"'
+    if re.search("[, ][0-9]{3}[.,]", body) and re.search(cell, body, re.MULTILINE):
+        raise Unreadable("has commas or spaces between thousands. Save the numbers without them")
+
+
+def with_decimal_points(body: str, decimal: str | None) -> str:
+    if decimal is None and re.search("[0-9],[0-9]", body):
+        decimal = _decimal_mark(body)
+    return re.sub("(?<=[0-9]),(?=[0-9])", ".", body) if decimal == "," else body
+
+
+def _decimal_mark(body: str) -> str:
+    """Commas may separate values, or be decimal marks. Some bodies could be either."""
+    if '"' not in body:  # Quoted ones are refused later, with their line if a header gives it away.
+        refuse_thousands(body)
+    if "." in body and not re.search(r"[0-9]\.[0-9]{3},[0-9]+;|;-?[0-9]+\.[0-9]{3},[0-9]", body):
+        return "."
+    is_list = re.search(r"[\[{(] *[-+0-9]|,[-+0-9eE]+,|,\s|,[-+]", body)
+    if is_list and not re.search(r'"-?[0-9]+,[0-9]+"', body):
+        return "."
+    lines = [line.strip() for line in body.split("\n") if words_in(line)]
+    if len(lines) > 1 and "." not in body and all(re.search(r"[;\t]\s*\S", line) for line in lines):
+        return ","  # a spreadsheet's table
+    if all(re.fullmatch(r"[-+0-9eE]+,[-+0-9eE]+", line) for line in lines):
+        return "."  # two columns
+    raise Unreadable(
+        'has commas that may be decimal marks or separators. Pass decimal="," or "." (--decimal)'
+    )
+
+
 class NotANumber(Exception):
     def __init__(self, word: str) -> None:
         self.word = word
@@ -61,11 +125,9 @@ def as_values(words: Sequence[str], dtype: DType | None) -> Array:
                 raise NotANumber(word) from None
             found[word] = value
         values = np.array([found[word] for word in words], np.float64)
-    if (
-        "0x" in joined
-        and (is_bits := np.array([bool(_HEX_BITS.fullmatch(word.lower())) for word in words])).any()
-    ):
-        return _from_hexadecimal(values, is_bits, dtype)
+    is_bits = [bool(_HEX_BITS.fullmatch(word)) for word in joined.split()] if "0x" in joined else []
+    if any(is_bits):
+        return _from_hexadecimal(values, np.array(is_bits), dtype)
     try:
         return convert(values, dtype or _natural_type(values, words))
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Sorts the lines of a text into labelled series, and takes the only one, or the one that `key` names."""
+"""Sorts the data of a text into named series, and takes the only one, or the one that `key` names."""
 
 from __future__ import annotations
 
@@ -9,137 +9,132 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import labels, wrappers
-from .labels import Piece, brackets_in, is_in, is_plain, join_lanes, name_of
-from .numerals import value_of, words_in
+from . import labels, remarks, wrappers
+from .labels import Piece, brackets_in, is_in, name_of
+from .numerals import value_of
 from .options import Options, Unreadable
-from .remarks import data_among, is_heading
 from .suspects import counts_up
-from .tables import are_coordinates
-from .wrappers import Log
 
 
 class Series(NamedTuple):
     lines: list[str]  # its numbers, on the lines where they stood
-    header: str  # the line of words just above them
-    passed_over: Counter[int]  # how many numbers each title and remark has, by line
-    stated_count: int | None
-    is_named: bool  # by the key
-    is_in_object: bool  # Braces around all the series are no axis.
+    passed_over: Counter[int]  # how many numbers each heading and remark has, by line
+    header: str = ""  # the line of words just above them
+    stated_count: int | None = None
+    is_named: bool = False  # by the key
+    is_in_object: bool = False  # Braces around all the series are no axis.
 
 
 @dataclass(slots=True)
 class _Run:
-    """A label with its numbers, and the lines without a label that follow."""
+    """A piece of data, and those without a label that follow it."""
 
-    tag: str
-    source: str
-    heading: list[str]
-    label: str
+    start: Piece
+    heading: list[str]  # shared by the runs below it
     pieces: list[Piece] = field(default_factory=list)
-
-    @property
-    def words(self) -> list[str]:
-        return words_in(" ".join(piece.text for piece in self.pieces))
 
 
 def choose(text: str, options: Options) -> Series:
-    if is_plain(text):
-        return Series(text.split("\n"), "", Counter(), None, is_named=False, is_in_object=False)
-    logs = [wrappers.split_log(line) for line in text.split("\n")]
-    text, stated_counts = wrappers.unwrap("\n".join(log.message for log in logs))
-    pieces = [piece for number, line in enumerate(text.split("\n")) for piece in labels.split(number, line)]
-    join_lanes(pieces)
-    data = data_among(pieces, logs, options)
-    series = _by_name(_runs(pieces, data, logs))
+    if wrappers.is_plain(text):
+        return Series(text.split("\n"), Counter())
+    logs, text = wrappers.split_logs(text)
+    text, stated_counts = wrappers.unwrap(text)
+    pieces = [
+        Piece(number, logs[number - 1], label, rest)
+        for number, line in enumerate(text.split("\n"), 1)
+        for label, rest in labels.split(line)
+    ]
+    labels.join_lanes(pieces, options)
+    remarks.assign_roles(pieces, options)
+    series = _by_name(_runs(pieces))
+    _add_lost_series(series, pieces)
     name = _pick(series, options.key)
-    runs = series[name] if series else []
+    runs = series.get(name, [])
     _require_order(runs)
+
+    if not runs and sum(bool(re.search("[0-9]", piece.text)) for piece in pieces) > 1:
+        raise Unreadable("has numbers only among words. Leave those out with skip_columns= (--skip-columns)")
 
     kept = {piece for run in runs for piece in run.pieces}
     lines, passed_over, header = [""] * len(logs), Counter[int](), ""
     for piece in pieces:
         if piece in kept:
-            lines[piece.line] += f"{brackets_in(piece.label)} {piece.text}" if piece.label else piece.text
+            lines[piece.line - 1] += f"{brackets_in(piece.label)} {piece.text}" if piece.label else piece.text
             continue
-        lines[piece.line] += brackets_in(piece.label + piece.text)
-        if piece not in data and words_in(piece.text):
-            passed_over.update(piece.line for word in words_in(piece.text) if value_of(word) is not None)
-            if runs and piece.line < runs[0].pieces[0].line:
+        lines[piece.line - 1] += brackets_in(piece.label + piece.text)
+        if piece.role != "data" and piece.words:
+            passed_over.update(piece.line for word in piece.words if value_of(word) is not None)
+            if runs and piece.line < runs[0].start.line:
                 header = "" if piece.label else piece.text
     is_named = options.key is not None and (len(series) > 1 or is_in(options.key, name))
     stated_count = stated_counts[0] if len(series) == len(stated_counts) == 1 else None
     is_in_object = len(series) > 1 and text.lstrip().startswith("{")
-    return Series(lines, header, passed_over, stated_count, is_named, is_in_object)
+    return Series(lines, passed_over, header, stated_count, is_named, is_in_object)
 
 
-def _runs(pieces: list[Piece], data: set[Piece], logs: list[Log]) -> list[_Run]:
+def _runs(pieces: list[Piece]) -> list[_Run]:
     """The tags of a log take turns, so each has its own heading and its own last label."""
     runs: list[_Run] = []
     last: dict[str, _Run] = {}
     headings: dict[str, list[str]] = defaultdict(list)
-    tag = source = ""
     for piece in pieces:
-        if (log := logs[piece.line]).tag is not None:
-            tag, source = log.tag, log.source
-        if piece in data:
-            run = last.get(tag)
-            if run is None or piece.label or source != run.source:
-                last[tag] = run = _Run(tag, source, headings[tag], piece.label)
-                runs.append(run)
-            run.pieces.append(piece)
-        elif is_heading(piece):
+        tag = piece.log.tag
+        if piece.role == "heading":
             if last.pop(tag, None):
                 headings[tag] = []
             headings[tag].append(f"{piece.label} {piece.text}")
+        elif piece.role == "data":
+            if tag not in last or piece.label or piece.log.source != last[tag].start.log.source:
+                last[tag] = _Run(piece, headings[tag])
+                runs.append(last[tag])
+            last[tag].pieces.append(piece)
+    # The file's title is no part of the first heading, which is as long as the second.
+    if second := next((run.heading for run in runs if run.heading is not runs[0].heading), None):
+        del runs[0].heading[: -len(second)]
     return runs
 
 
 def _by_name(runs: list[_Run]) -> dict[str, list[_Run]]:
-    # The file's title is no part of the first heading, which is as long as the second.
-    if runs and (second := next((run.heading for run in runs if run.heading is not runs[0].heading), None)):
-        del runs[0].heading[: -len(second)]
-    names = [name_of(run.label) for run in runs]
-    headings = defaultdict(set)
-    for run, name in zip(runs, names, strict=True):
-        headings[run.tag, name].add(id(run.heading))
+    """A name is a log's tag, the heading, and the label or else the line of code that printed it."""
     series = defaultdict(list)
-    for run, name in zip(runs, names, strict=True):
-        if not name or len(headings[run.tag, name]) > 1:
-            name = " ".join(filter(None, [*map(name_of, run.heading), name]))
-        series[f"{run.tag} {name or run.source}".strip()].append(run)
-    return _without_coordinates(_with_numbered_joined(series))
-
-
-def _with_numbered_joined(series: dict[str, list[_Run]]) -> dict[str, list[_Run]]:
-    """`conv1` and `conv2` are two series, but `v0`, `v1`, `v2` and so on, all of one length, are one."""
+    for run in runs:
+        log = run.start.log
+        parts = [log.tag, *map(name_of, run.heading), name_of(run.start.label) or log.source]
+        series[" ".join(filter(None, parts))].append(run)
+    # `conv1` and `conv2` are two series, but `v0`, `v1`, `v2` and so on, all of one length, are one.
     families = defaultdict(list)
     for name in series:
         families[re.sub("[ _.]?[0-9]+$", "", name)].append(name)
-    joined: dict[str, list[_Run]] = {}
     for stem, names in families.items():
-        runs = [run for name in names for run in series[name]]
-        is_long = len(runs) == len(names) >= (3 if names[0].endswith("0") else 4)
-        is_one = is_long and len({len(run.words) for run in runs}) == 1
-        joined |= {stem: runs} if is_one else {name: series[name] for name in names}
-    return joined
+        members = [run for name in names for run in series[name]]
+        lengths = {sum(len(piece.words) for piece in run.pieces) for run in members}
+        if len(members) == len(names) >= (3 if names[0].endswith("0") else 4) and len(lengths) == 1:
+            for name in names:
+                del series[name]
+            series[stem] = members
+    return series
 
 
-def _without_coordinates(series: dict[str, list[_Run]]) -> dict[str, list[_Run]]:
-    """As in `x=0 y=0 value=1.5`."""
-    if len(series) == 1 or "" in series or len(set(map(len, series.values()))) > 1:
-        return series
-    columns = {name: [" ".join(run.words) for run in runs] for name, runs in series.items()}
-    coordinates = are_coordinates(columns)
-    return {name: runs for name, runs in series.items() if name not in coordinates}
+def _add_lost_series(series: dict[str, list[_Run]], pieces: list[Piece]) -> None:
+    """If the only numbers are the CPU's, they must not pass for a GPU's that were never printed."""
+    if len(series) != 1:
+        return
+    ((name, runs),) = series.items()
+    if wrappers.REFERENCE.search(name):
+        for piece in pieces:
+            if remarks.may_be_a_lost_series(piece, runs[0].start):
+                own_name = name_of(f"{piece.log.tag} {piece.label or piece.text}")
+                series.setdefault(own_name, [_Run(piece, [])])
 
 
 def _pick(series: dict[str, list[_Run]], key: str | None) -> str:
     if len(series) <= 1:
         return next(iter(series), "")
-    starts = {name: f"line {runs[0].pieces[0].line + 1}" for name, runs in series.items()}
-    exact = [name for name in series if key in (name or starts[name], starts[name])]
-    found = exact or [name for name in series if key and is_in(key, name)]
+    starts = {name: f"line {runs[0].start.line}" for name, runs in series.items()}
+    exact = [
+        name for name, runs in series.items() if key in (name, starts[name], name_of(runs[0].start.label))
+    ]
+    found = exact or [name for name in series if is_in(key, name)]
     if len(found) == 1:
         return found[0]
     listing = ", ".join(
@@ -152,23 +147,22 @@ def _pick(series: dict[str, list[_Run]], key: str | None) -> str:
 
 
 def _require_order(runs: list[_Run]) -> None:
-    """The numbers in labels are dropped, which loses nothing only if they count up."""
+    """The numbers in labels and headings are dropped, which loses nothing only if they count up."""
     has_headings = any(run.heading is not runs[0].heading for run in runs)
-    texts = [" ".join([*(run.heading if has_headings else ()), run.label]) for run in runs]
-    indices = [
-        [value_of(index) for index in re.findall("0x[0-9a-fA-F]{1,8}|[0-9]{1,15}", text)] for text in texts
-    ]
+    texts = [" ".join([*(run.heading if has_headings else ()), run.start.label]) for run in runs]
+    indices = [list(map(value_of, re.findall("0x[0-9a-fA-F]{1,8}|[0-9]{1,15}", text))) for text in texts]
     if all(index == indices[0] for index in indices):
         return
     if len(set(map(len, indices))) == 1:
         table = np.array(indices)
-        if counts_up(table) or counts_up(table[:, ::-1]):  # (row, column) or (x, y)
+        # In `(x, y)` the first index changes fastest. In subscripts, that would be a transposed array.
+        if counts_up(table) or ("[" not in texts[0] and counts_up(table[:, ::-1])):
             return
         steps = np.diff(table, axis=0)
         odd = runs[1 + int((steps != steps[0]).any(axis=1).argmax())]
     else:
         odd = next(run for run, index in zip(runs, indices, strict=True) if len(index) != len(indices[0]))
     raise Unreadable(
-        f"has indices that do not count up evenly, near line {odd.pieces[0].line + 1}. "
+        f"has indices that do not count up evenly, near line {odd.start.line}. "
         "Lines are missing, repeated or out of order"
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..storage import Array
 
+INDEX_NAMES = ("", "(index)", "index", "idx", "element")
 _MAX_HEADER_WORDS = 16
 
 
@@ -44,7 +45,7 @@ def in_rows(values: Array, widths: dict[int, int], must_skip: int) -> Iterator[S
         header, rest = np.split(flat, [sum(counts[:skipped])])
         if skipped and not _may_be_header(header, rest, counts[:skipped], counts[skipped:]):
             continue
-        line = lines[skipped - 1] + 1 if skipped else must_skip
+        line = lines[skipped - 1] if skipped else must_skip
         skip = f" --skip-lines {line}" if line else ""
         for columns in _index_columns(rest, counts[skipped:]):
             kept = rest.reshape(len(lines) - skipped, -1)[:, columns:]
@@ -63,6 +64,9 @@ def in_rows(values: Array, widths: dict[int, int], must_skip: int) -> Iterator[S
 
 def in_columns(columns: dict[str, Array]) -> Iterator[Suspect]:
     """Names such as c0 and c1, or single letters, are of lanes."""
+    if len(columns) > 1 and (first := next(iter(columns))).lower() in INDEX_NAMES:
+        rest = np.stack([column for name, column in columns.items() if name != first], axis=1)
+        yield Suspect("seems to start with an index column. If so, pass --skip-columns 1", rest, True)
     if len({name.rstrip("0123456789 ") for name in columns}) > 1 and any(len(name) > 1 for name in columns):
         listing = ", ".join(repr(name[:40]) for name in list(columns)[:12])
         sentence = f"has the columns {listing}. If one of them is the data, choose it with --key"
@@ -72,7 +76,12 @@ def in_columns(columns: dict[str, Array]) -> Iterator[Suspect]:
 def around_rows(values: Array, text: str, passed_over: Mapping[int, int]) -> Iterator[Suspect]:
     """`passed_over` counts the numbers in titles and remarks, by line."""
     for line, count in islice(passed_over.items(), 20):
-        yield left_out(values, count, f"a remark on line {line + 1}. If that is data, remove its words")
+        yield left_out(values, count, f"a remark on line {line}. If that is data, remove its words")
+    if found := re.search(r"[A-Za-z] *[:=] *[-+.0-9]+ *\n *[-+.0-9]", text):
+        line = text.count("\n", 0, found.start()) + 1
+        if line not in passed_over:
+            sentence = f"may start with a setting on line {line}. If so, pass --skip-lines {line}"
+            yield Suspect(sentence, values.ravel()[1:], False)
     if empty := re.findall(r"^[,;]+$", text.strip(",;\n"), re.MULTILINE):
         yield left_out(values, sum(len(row) + 1 for row in empty), "its empty rows. Write NaN as nan")
     if len(parts := set(re.findall(r"^(?:#|//) *([A-Za-z]\w*)\s+[-+.0-9\[]", text, re.MULTILINE))) > 1:
