@@ -95,6 +95,7 @@ READ = {
     "settings above rows": ["gain: 2", "{row}"],
     "a setting above each row": "layer: {i}\n{row}",
     "values under a remark's name": "size: {value}",
+    "counts of NaN": ["{row}", "nan count: 0\nInf: 0\ninference: 12.5 ms"],
     "MATLAB": ["ans =", "", "   {row}"],
 }  # fmt: skip
 
@@ -268,6 +269,7 @@ def test_refusals(load, text, options, message):
         ("i,value\n0,1.5\n1,2.5", {"skip_columns": 0}, [[0, 1.5], [1, 2.5]]),
         ("0,1\n3.0,2.0\n4.0,5.0", {"skip_lines": 0}, [[0, 1], [3, 2], [4, 5]]),
         ("a,out\n1,2\n3,4", {"key": "out"}, [2, 4]),
+        ("r: 1 2\ng: 3 4", {"key": "g"}, [3, 4]),
         ("out: 1 2", {"key": "out"}, [1, 2]),
         ("1 2\nout: 3 4", {"key": "line 1"}, [1, 2]),
         ("{'a': [[1], [2]], 'b': [3]}", {"key": "a"}, [[1], [2]]),

@@ -36,6 +36,7 @@ _IMPLIED_COLON = re.compile(
 _TIGHT_KEY = re.compile(
     r"""([{,] *["']?[0-9]+["']?:|^(?![0-9]{2}:[0-9]{2}$)[0-9]+:(?=[0-9.e+-]+$))(?=[0-9])"""
 )
+_COUNT_OF_NANS = re.compile(r" *(?:nan|inf)(?: count| values)? *", re.IGNORECASE)  # a label, not a value
 _FRACTION = re.compile(r"(?<![\w.])[0-9]*\.[0-9]+(?![\w.])")
 
 
@@ -82,7 +83,7 @@ def split(line: str) -> Iterator[tuple[str, str]]:
 def _before_label(chunk: str) -> tuple[str, str]:
     """What lies between two colons is the values of one label, and then the next label."""
     name = next((word for word in _WORD.finditer(chunk) if value_of(word[0]) is None), None)
-    start = name or _INDEX_AT_END.search(chunk, max(len(chunk) - 100, 0))
+    start = _COUNT_OF_NANS.fullmatch(chunk) or name or _INDEX_AT_END.search(chunk, max(len(chunk) - 100, 0))
     return (chunk[: start.start()], chunk[start.start() :]) if start else (chunk, "")
 
 
@@ -98,7 +99,10 @@ def join_lanes(pieces: list[Piece], options: Options) -> None:
     else:
         return
     first_lane = pieces[pieces.index(own[0][0]) : pieces.index(own[1][0])]
-    if options.texels_shape and sum(len(piece.words) for piece in first_lane) > 1:
+    are_planes = sum(len(piece.words) for piece in first_lane) > 1
+    if are_planes and options.key:
+        return
+    if are_planes and options.texels_shape:
         raise Unreadable(
             f"lists the lanes {', '.join(order)} one after another, but a texel has them side by side. "
             "Print it texel by texel, or remove the labels if this is the order in memory"

@@ -19,7 +19,6 @@ _INFINITY = re.compile(r"([-+]?)(?:(?:np\.)?inf(?:inity)?|1\.#inf[0-9]*|huge_val
 _INTEGER = re.compile(r"[-+]?[0-9]+[uUlLn]*")
 _MISSING = re.compile(r"#(?![0-9]*$).*|n/?a|undefined|true|false|\?+|--|.*\.\.\..*[0-9].*", re.IGNORECASE)
 _DAMAGED = re.compile(r"[-+]?[0-9]*\.[0-9]+(?![0-9.])")
-_MEASURE = re.compile(r"\s*[0-9.]+ ?(?:[mun\u03bc]?s|sec(?:onds)?|[kKMG]i?B|bytes|fps|%)[\s,.]*")
 _THOUSANDS = r"-?[0-9]{1,3}(?:(?:,[0-9]{3})+\.|(?: [0-9]{3})+,)[0-9]+"
 _AS_SPACES = str.maketrans(dict.fromkeys(",;|\"'[]{}()", " "))
 
@@ -51,7 +50,7 @@ def is_prose(text: str, is_labelled: bool = False) -> bool:
     text = text[:2000]
     kinds = kinds_of(text)
     if "?" in kinds or "w" not in kinds or kinds[0] == "f" or (is_labelled and kinds[0] == "i"):
-        return _MEASURE.fullmatch(text) is not None
+        return False
     if re.search("[if]{3}|ff", kinds_of(re.sub(r"[(\[][0-9, x]*[)\]]", " x ", text))):
         return False
     if re.search(r"[,;\t|]", re.sub(r"[(\[].*?[)\]]|, (?=[A-Za-z])", "", text)):  # cells of a table

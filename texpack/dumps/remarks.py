@@ -1,6 +1,6 @@
 """Gives each piece of a text its role.
 
-A remark is one number, or a shape, under a known name. A heading is prose, and names the data below it.
+A remark is one number, or a shape, under a known name or with a unit. A heading is prose, and names the data below it.
 Everything else is data, so a word where a number should be is refused later.
 """
 
@@ -19,10 +19,11 @@ _KNOWN_NAME = re.compile(
     rf"{_SHAPE.pattern}|(?<![a-z])(?:width|height|depth|rank|count|len|length|numel|dtype|type|version|name"
     r"|layers?|level|batch|channels|rows|cols|columns|stride|pitch|texels|elements|bytes|threads|\b[nhw]"
     r"|elapsed|time|took|duration|latency|date|timestamp|step|frame|iter|iteration|epoch|id|code|status"
-    r"|min|max|mean|avg|average|std|sum|total|checksum|errors?|diff|mismatches|loss"
+    r"|min|max|mean|avg|average|std|sum|total|checksum|errors?|diff|mismatches|loss|fps|nans?|infs?"
     r"|scale|zero.?point|offset|seed|eps|epsilon|[ar]tol|tolerance|threshold)(?:[ _(]+ms)?\W*$",
     re.IGNORECASE,
 )
+_MEASURE = re.compile(r"\s*[0-9.]+ ?(?:[mun\u03bc]?s|sec(?:onds)?|[kKMG]i?B|bytes|fps|%)[\s,.]*")
 _TUPLE = re.compile(r" *\([0-9][0-9, ]*\) *")
 _FINITE_NUMBER = re.compile(r"[\s\"']*[-+]?[0-9.][-+.\w]*[\s\"',;]*")
 _WORDS_THEN_NUMBERS = re.compile(
@@ -55,6 +56,8 @@ def _name_and_value(piece: Piece, options: Options) -> tuple[str, str]:
 
 
 def _is_remark(name: str, value: str, uses: int) -> bool:
+    if name and _MEASURE.fullmatch(value):
+        return True
     if not _KNOWN_NAME.search(name):
         return False
     kinds = kinds_of(value)
@@ -136,5 +139,6 @@ def _restore_data(pieces: list[Piece]) -> None:
 def may_be_a_lost_series(piece: Piece, data: Piece) -> bool:
     """Such as `gpu: failed` anywhere, or `webgl:` below the data with nothing after it."""
     is_named = not _KNOWN_NAME.search(piece.label) if piece.label else piece.log.tag != data.log.tag
-    mentions_gpu = TESTED.search(f"{piece.log.tag} {piece.label} {piece.text}") is not None
-    return piece.role != "data" and (mentions_gpu or (is_named and piece.line > data.line))
+    if piece.role == "heading" and is_named and piece.line > data.line:
+        return True
+    return piece.role != "data" and bool(TESTED.search(f"{piece.log.tag} {piece.label} {piece.text}"))

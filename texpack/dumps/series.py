@@ -94,12 +94,18 @@ def _runs(pieces: list[Piece]) -> list[_Run]:
     return runs
 
 
+def _have_headings(runs: list[_Run]) -> bool:
+    """One above them all is only a title."""
+    return any(run.heading is not runs[0].heading for run in runs)
+
+
 def _by_name(runs: list[_Run]) -> dict[str, list[_Run]]:
     """A name is a log's tag, the heading, and the label or else the line of code that printed it."""
-    series = defaultdict(list)
+    series, has_headings = defaultdict(list), _have_headings(runs)
     for run in runs:
-        log = run.start.log
-        parts = [log.tag, *map(name_of, run.heading), name_of(run.start.label) or log.source]
+        log, label = run.start.log, name_of(run.start.label)
+        heading = run.heading if has_headings or not label else []
+        parts = [log.tag, *map(name_of, heading), label or log.source]
         series[" ".join(filter(None, parts))].append(run)
     # `conv1` and `conv2` are two series, but `v0`, `v1`, `v2` and so on, all of one length, are one.
     families = defaultdict(list)
@@ -120,7 +126,7 @@ def _add_lost_series(series: dict[str, list[_Run]], pieces: list[Piece]) -> None
     if len(series) != 1:
         return
     ((name, runs),) = series.items()
-    if wrappers.REFERENCE.search(name):
+    if wrappers.REFERENCE.search(" ".join([name, *runs[0].heading])):
         for piece in pieces:
             if remarks.may_be_a_lost_series(piece, runs[0].start):
                 own_name = name_of(f"{piece.log.tag} {piece.label or piece.text}")
@@ -148,7 +154,7 @@ def _pick(series: dict[str, list[_Run]], key: str | None) -> str:
 
 def _require_order(runs: list[_Run]) -> None:
     """The numbers in labels and headings are dropped, which loses nothing only if they count up."""
-    has_headings = any(run.heading is not runs[0].heading for run in runs)
+    has_headings = _have_headings(runs)
     texts = [" ".join([*(run.heading if has_headings else ()), run.start.label]) for run in runs]
     indices = [list(map(value_of, re.findall("0x[0-9a-fA-F]{1,8}|[0-9]{1,15}", text))) for text in texts]
     if all(index == indices[0] for index in indices):
