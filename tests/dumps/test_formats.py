@@ -113,6 +113,13 @@ def test_exr_channels(tmp_path):
         tp.load_dump(exr(tmp_path, {"RGBA": texels}, OpenEXR.B44_COMPRESSION))
 
 
+def test_an_exr_of_several_parts_is_refused(tmp_path):
+    parts = [OpenEXR.Part({}, {"Z": VALUES}, name) for name in "ab"]
+    OpenEXR.File(parts).write(str(tmp_path / "a.exr"))
+    with pytest.raises(tp.TexpackError, match="2 parts"):
+        tp.load_dump(tmp_path / "a.exr")
+
+
 def test_a_damaged_exr_prints_nothing(load, capfd):
     with pytest.raises(tp.TexpackError, match="damaged"):
         load("a.exr", (SAVED / "exr.exr").read_bytes()[:-10])

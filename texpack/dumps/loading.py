@@ -15,19 +15,19 @@ from numpy.typing import DTypeLike
 from ..errors import InputError, InputTypeError, MissingFileError
 from ..files import read_bytes
 from ..storage import Array, DType
-from . import dds, exr, numpy_files, png, raw, tensor_files, text
+from . import arrays, images, raw, text
 from .formats import format_of
 from .options import MAX_BYTES, Options, Unreadable, refuse_key
 from .suspects import Dump
 
 _BINARY_READERS: dict[str, Callable[[bytes, Options], Array]] = {
-    "npy": numpy_files.read_npy,
-    "npz": numpy_files.read_npz,
-    "png": png.read_png,
-    "dds": dds.read_dds,
-    "exr": exr.read_exr,
-    "onnx": tensor_files.read_onnx,
-    "safetensors": tensor_files.read_safetensors,
+    "npy": arrays.read_npy,
+    "npz": arrays.read_npz,
+    "png": images.read_png,
+    "dds": images.read_dds,
+    "exr": images.read_exr,
+    "onnx": arrays.read_onnx,
+    "safetensors": arrays.read_safetensors,
 }
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import labels, remarks, wrappers
-from .labels import Piece, brackets_in, is_in, name_of
+from . import wrappers
 from .numerals import value_of
 from .options import Options, Unreadable
+from .pieces import Piece, brackets_in, is_in, may_be_a_lost_series, name_of, pieces_of
 from .suspects import counts_up
 
 
@@ -39,13 +39,7 @@ def choose(text: str, options: Options) -> Series:
         return Series(text.split("\n"), Counter())
     logs, text = wrappers.split_logs(text)
     text, stated_counts = wrappers.unwrap(text)
-    pieces = [
-        Piece(number, logs[number - 1], label, rest)
-        for number, line in enumerate(text.split("\n"), 1)
-        for label, rest in labels.split(line)
-    ]
-    labels.join_lanes(pieces, options)
-    remarks.assign_roles(pieces, options)
+    pieces = pieces_of(text, logs, options)
     series = _by_name(_runs(pieces))
     _add_lost_series(series, pieces)
     name = _pick(series, options.key)
@@ -128,7 +122,7 @@ def _add_lost_series(series: dict[str, list[_Run]], pieces: list[Piece]) -> None
     ((name, runs),) = series.items()
     if wrappers.REFERENCE.search(" ".join([name, *runs[0].heading])):
         for piece in pieces:
-            if remarks.may_be_a_lost_series(piece, runs[0].start):
+            if may_be_a_lost_series(piece, runs[0].start):
                 own_name = name_of(f"{piece.log.tag} {piece.label or piece.text}")
                 series.setdefault(own_name, [_Run(piece, [])])
 

@@ -80,7 +80,7 @@ _COMMAND = re.compile(
 )
 # Copying from Chrome breaks the lines of an expanded array, and the header of a table.
 _CHROME_ITEM = re.compile(r"^[ \t]*(\S+)[ \t]*\n[ \t]*:[ \t]*\n(.*)", re.MULTILINE)
-_CHROME_HEADER = re.compile(r"^\(index\)(?:\s*\n\w+)+?(?=\s*\n0\t)", re.MULTILINE)
+_CHROME_HEADER = re.compile(r"^\(index\)(?:[ \t\n]{1,4}\w+\b)+?(?=[ \t\n]{0,4}\n0\t)", re.MULTILINE)
 _STATED_COUNT = re.compile(
     r"\b\w{0,20}Array\(([0-9]{1,12})\) *(?=[\[{]|$)|(?<![^\s:])\(([0-9]{1,12})\) *(?=[\[{]|\Z)", re.MULTILINE
 )
