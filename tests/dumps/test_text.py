@@ -270,6 +270,7 @@ def test_refusals(load, text, options, message):
         ("0,1\n3.0,2.0\n4.0,5.0", {"skip_lines": 0}, [[0, 1], [3, 2], [4, 5]]),
         ("a,out\n1,2\n3,4", {"key": "out"}, [2, 4]),
         ("r: 1 2\ng: 3 4", {"key": "g"}, [3, 4]),
+        ("{'a': [1, 2], 'b': 3}", {"key": "b"}, [3]),
         ("out: 1 2", {"key": "out"}, [1, 2]),
         ("1 2\nout: 3 4", {"key": "line 1"}, [1, 2]),
         ("{'a': [[1], [2]], 'b': [3]}", {"key": "a"}, [[1], [2]]),
@@ -290,7 +291,11 @@ def test_planes_of_lanes_are_not_taken_for_texels(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "advice"),
-    [("gain: 3\n1.5\n2.5", "--skip-lines 1"), (",value\n7,1.5\n3,2.5", "--skip-columns 1")],
+    [
+        ("nan\n0 1.5\n1 2.5", "--skip-lines 1 --skip-columns 1"),
+        ("gain: 3\n1.5\n2.5", "--skip-lines 1"),
+        (",value\n7,1.5\n3,2.5", "--skip-columns 1"),
+    ],
 )
 def test_a_suspect_gives_the_values_without_it(tmp_path, text, advice):
     (tmp_path / "dump.txt").write_text(text)

@@ -96,10 +96,12 @@ def _have_headings(runs: list[_Run]) -> bool:
 def _by_name(runs: list[_Run]) -> dict[str, list[_Run]]:
     """A name is a log's tag, the heading, and the label or else the line of code that printed it."""
     series, has_headings = defaultdict(list), _have_headings(runs)
+    headings = {id(run.heading): run.heading for run in runs}  # A log may have thousands of lines in one.
+    titles = {key: " ".join(filter(None, map(name_of, lines))) for key, lines in headings.items()}
     for run in runs:
         log, label = run.start.log, name_of(run.start.label)
-        heading = run.heading if has_headings or not label else []
-        parts = [log.tag, *map(name_of, heading), label or log.source]
+        title = titles[id(run.heading)] if has_headings or not label else ""
+        parts = [log.tag, title, label or log.source]
         series[" ".join(filter(None, parts))].append(run)
     # `conv1` and `conv2` are two series, but `v0`, `v1`, `v2` and so on, all of one length, are one.
     families = defaultdict(list)

@@ -58,7 +58,7 @@ def in_rows(values: Array, widths: dict[int, int], must_skip: int) -> Iterator[S
             )
         if skipped:
             is_likely = len(header) > 1 and _are_whole(header) and not _are_whole(rest[: 4 * len(header)])
-            is_likely &= _is_numbering(header) or _states_size(header, rest.size)
+            is_likely = is_likely and (_is_numbering(header) or _states_size(header, rest.size))
             yield Suspect(f"seems to have a header on line {line}. If so, pass{skip}", rest, is_likely)
 
 

@@ -58,7 +58,8 @@ def _read_numbers(text: str, options: Options) -> Dump:
         key = options.key if options.key in names or not chosen.is_named else None
         values, columns = _as_table(values, body, names, key, options)
     elif prod(shape) == values.size:
-        values = values.reshape(shape[1:] if chosen.is_in_object and shape[0] == 1 else shape)
+        is_wrapped = chosen.is_in_object and len(shape) > 1 and shape[0] == 1
+        values = values.reshape(shape[1:] if is_wrapped else shape)
     if not chosen.is_named and not columns:
         refuse_key(options.key)
     if chosen.stated_count not in (None, values.size, len(values)):
