@@ -109,3 +109,10 @@ def test_a_tolerance_is_kept_to():
 def test_a_factor_is_no_fit_but_names_the_layout_to_check():
     matches = tp.identify(*activation("halved_swish"))
     assert (matches, "in the right order, but of another size" in str(matches)) == ([], True)
+
+
+def test_no_cast_makes_different_values_fit():
+    fractions, small = np.random.default_rng(0).random((6, 7), "f4"), tp.ascending((6, 7)).astype("i1")
+    assert tp.identify(np.zeros((3, 4, 4), "u1"), fractions) == []
+    assert tp.identify(tp.reference.pack(small).astype("i4") + 256, small) == []
+    assert "packed" in names(tp.identify(tp.reference.pack(small).astype("i4"), small))

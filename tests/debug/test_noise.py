@@ -104,6 +104,12 @@ def test_integers_that_an_engine_held_as_noisy_floats():
     tensor = np.rint(40 * normal(13, 22)).astype("i1")
     report = tp.check(pack(noisy(tensor))[::-1], tensor)
     assert (kinds(report), 'storage="float32"' in report.notes[-1]) == ([["rows_flipped"]], True)
+    for tolerance in ({}, {"rtol": 1e-3}):
+        kind, details = only_cause(tp.check(pack(noisy(tensor)), tensor, **tolerance))
+        assert (kind, tp.check(pack(noisy(tensor)), tensor, **details).ok) == ("rounding_noise", True)
+
+
+SMOOTH = np.float32(0.5 + 0.3 * np.sin(np.arange(300) / 150) + 0.2 * np.cos(np.arange(48) / 40)[:, None])
 
 
 def stray(tensor):
@@ -115,6 +121,12 @@ def stray(tensor):
 @pytest.mark.parametrize(
     ("tensor", "spoil"),
     [
+        pytest.param(
+            np.maximum(normal(13, 22), 0), lambda x: np.where(x, x, 1e-3 * normal(13, 22)), id="leaky zeros"
+        ),
+        pytest.param(normal(13, 22), lambda x: np.vstack([noisy(x, 2e-3)[:7], x[7:]]), id="half are exact"),
+        pytest.param(SMOOTH, lambda x: x[:, np.r_[1:300, 299]], id="a smooth image, read one off"),
+        pytest.param(np.full((5, 6), 192, "f4"), lambda x: x - 1 / 3, id="another constant"),
         pytest.param(normal(13, 22), stray, id="one value off among quiet ones"),
         pytest.param(normal(13, 22), lambda x: noisy(x, 0.05), id="too loud"),
         pytest.param(normal(13, 22), lambda x: x + 1e-3 * np.sin(3 * x), id="another formula"),
@@ -292,7 +304,8 @@ def test_poor_data_cannot_tell(dump, tensor):
 
 def test_shuffled_rows_of_ascending_data_are_no_offsets():
     tensor = tp.ascending((9, 8))
-    assert tp.check(pack(tensor[[3, 0, 7, 1, 8, 2, 6, 5, 4]]), tensor).causes == []
+    for size in (0, 1e-6, 1e-3):
+        assert tp.check(pack(noisy(tensor[[3, 0, 7, 1, 8, 2, 6, 5, 4]], size)), tensor).causes == []
 
 
 def test_a_flipped_file_gets_a_hint_and_a_flipped_texture_none(device):
@@ -324,3 +337,52 @@ def test_an_unexplained_fault_is_located_through_the_noise(size):
     assert (report.causes, [m.index for m in report.mismatches]) == ([], [(50, 33), (50, 34), (50, 35)])
     assert "all but 3 values. In the tensor the errors lie only in row 50" in str(report)
     assert "y=25" in repr(report.show())
+
+
+def test_faults_that_are_little_larger_than_the_noise():
+    rising, tensor = tp.ascending((64, 64)), normal(8, 9, 10)
+    swapped = noisy(pack(rising, "tfjs_dense")[..., [2, 1, 0, 3]], 3e-4)
+    assert kinds(tp.check(swapped, rising, "tfjs_dense"))[0] == ["lanes_swapped"]
+    assert only_cause(tp.check(pack(noisy(tensor * 255 / 256, 1.2e-3)), tensor))[1][
+        "factor"
+    ] == pytest.approx(0.996, abs=1e-3)
+
+
+def test_truncation_is_no_factor():
+    tensor = normal(20, 30)
+    for mask, name in ((0xFFFF0000, "bfloat16"), (0xFFFFE000, "float16")):
+        got = (noisy(tensor, 2e-4).view("u4") & np.uint32(mask)).view("f4")
+        report = tp.check(pack(got), tensor)
+        assert (kinds(report), report.causes[1].details) == (
+            [["rounding_noise", "half_precision"]],
+            {"dtype": name},
+        )
+
+
+def test_data_in_other_lanes_was_written():
+    tensor = tp.ascending((1, 12, 10, 3))
+    dump = noisy(pack(tensor, "ncnn_pack4")[..., [1, 0, 2, 3]], 1e-4)
+    assert kinds(tp.check(dump, tensor, "ncnn_pack4"))[0] == ["lanes_swapped"]
+    assert "nothing was written" not in str(
+        tp.check(pack(tensor, "unpacked")[..., [1, 0, 2, 3]], tensor, "unpacked")
+    )
+
+
+@pytest.mark.parametrize(
+    ("tensor", "got"),
+    [([[2, 1], [2, 3]], [[1, 3], [1, 1]]), ([[2, 0, 1, 3]], [[0, 0, 2, 2]]), ([0, 2, 1], [2, 0, 2])],
+)
+def test_tiny_tensors_get_no_cause_from_chance(tensor, got):
+    assert tp.check(pack(np.float32(got)), np.float32(tensor)).causes == []
+
+
+def test_a_clamp_that_most_values_meet():
+    tensor = np.maximum(3 * normal(24, 24), 0)
+    report = tp.check(pack(np.minimum(noisy(tensor, 1e-4), 0.5)), tensor)
+    assert only_cause(report) == ("clamped", {"low": None, "high": 0.5})
+
+
+def test_a_move_is_found_where_noise_drowns_the_small_values():
+    tensor = 1 / (1 + np.exp(-5 * normal(20, 30)))
+    dump = pack(tensor + 3e-4 * normal(20, 30, seed=1))
+    assert kinds(tp.check(np.roll(dump, 28), tensor)) == [["shifted"]]

@@ -16,6 +16,7 @@ from ..vocabulary import LANE_LETTERS
 from .causes import Cause
 from .changes import FORMS, fit_lines, roundings, scale, scaled_cause, shortest
 from .masks import by_chunks, spread
+from .noise_form import LIMIT
 
 _SAMPLE = 1 << 14
 _FEWEST_IN_A_GROUP = 4
@@ -66,11 +67,13 @@ def scalings(got: Array, tensor: Array, plan: Plan) -> Iterator[Scaling]:
 
 
 def _could_be_moved(xs: Array, ys: Array, elements: Array) -> bool:
-    """In evenly rising data, any exchange of rows looks like an offset for each."""
-    steps = np.diff(xs) / np.diff(elements)
-    return xs.size < 2 or bool(
-        np.allclose(steps, steps[0], rtol=1e-2) and xs.min() <= ys.min() and ys.max() <= xs.max() * 1.01
-    )
+    """In smooth or evenly rising data, a move looks like an offset for each index."""
+    is_new = (ys != xs) & (ys != np.rint(ys))
+    if np.unique(ys[is_new]).size >= 32 and np.isin(ys[is_new], xs).mean() > 0.9:
+        return True
+    steps, room = np.diff(xs) / np.diff(elements), LIMIT * abs(xs).max()
+    is_within = xs.min() - room <= ys.min() and ys.max() <= xs.max() + room
+    return xs.size < 2 or bool(is_within and np.allclose(steps, steps[0], rtol=1e-2))
 
 
 def _simplest_lines(

@@ -208,9 +208,24 @@ def _diagnosis(comparison: Comparison) -> Diagnosis:
     if found.explanations or comparison.is_exact or comparison.dump.dtype.kind != "f":
         return found
     plan, tensor = replace(comparison.own_plan, dtype=FLOAT32), cast(comparison.tensor, FLOAT32)
-    found = diagnose(Comparison(comparison.dump, tensor, plan, comparison.rules, comparison.may_refold))
+    exactly = Rules(checks_padding=comparison.rules.checks_padding)
+    as_floats = Comparison(comparison.dump, tensor, plan, exactly, comparison.may_refold)
+    if (
+        not as_floats.slots
+        or not as_floats.slots.counts[DATA]
+        or not (found := diagnose(as_floats)).explanations
+    ):
+        return Diagnosis([], found.notes)
     note = 'The dump holds fractions, so it was diagnosed as floats. To check it so, pass storage="float32".'
-    return found._replace(notes=[*found.notes, note]) if found.explanations else found
+    return Diagnosis([tuple(map(_as_floats, causes)) for causes in found.explanations], [*found.notes, note])
+
+
+def _as_floats(cause: Cause) -> Cause:
+    if cause.kind != "rounding_noise":
+        return cause
+    return Cause(
+        cause.kind, f'{cause.sentence[:-1]}, storage="float32".', {**cause.details, "storage": "float32"}
+    )
 
 
 def _constant_offset(explanations: list[Explanation]) -> list[str]:

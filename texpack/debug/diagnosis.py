@@ -18,10 +18,11 @@ from .noise import FLOOR, Gauge
 from .readings import readings
 from .residues import dirt_cause
 from .stories import Rarity, Story
-from .trial import Finding, Trial
+from .trial import Finding, Trial, quietest
 
 Explanation = tuple[Cause, ...]
 
+_SMALL = 32  # elements
 _MAX_FAULTS = 3
 _MAX_ALTERNATIVES = 3
 _MIN_CONFIRMATIONS, _MAX_CONFIRMATIONS = 4, 60
@@ -45,11 +46,12 @@ def diagnose(comparison: Comparison) -> Diagnosis:
     search = _Search(comparison.dump.size)
     search.run(list(readings(comparison, variety)))
     if not (best := _best(search.findings)):
-        is_blind = search.has_weak_findings or (variety.share >= 0.9 and not variety.is_varied)
+        is_poor = not variety.is_varied or comparison.tensor.size < _SMALL
+        is_blind = is_poor and (search.has_weak_findings or (variety.share >= 0.9 and not variety.is_varied))
         return Diagnosis([], [variety.doubt()] if is_blind else [])
     noise, notes = best[0].noise, []
     if noise.level and best[0].causes[0].kind != "rounding_noise":
-        half = ", and float16 holds every value" if noise.is_half else ""
+        half = f", and {noise.held_in} holds every value" if noise.held_in else ""
         notes.append(
             f"Apart from that, the values differ by rounding noise, within {noise.describe()}{half}."
         )
@@ -81,7 +83,9 @@ class _Search:
                     self._confirm(lambda found: found.coverage >= 0.5)
                     if any(map(_is_final, self.findings)):
                         return
-            self._confirm(partial(self._is_due, faults))
+            self._confirm(partial(_has_at_most, faults))
+            # What is much quieter need not wait: a factor for one channel can look like noise.
+            self._confirm(lambda found: any(known.is_outdone_by(found) for known in self.findings))
             if any(found.faults <= faults and (faults or _is_final(found)) for found in self.findings):
                 return
 
@@ -90,8 +94,8 @@ class _Search:
         self.waiting = [entry for entry in self.waiting if not is_ready(entry[0])]
         if not ready:
             return
-        quietest = min(found.noise for found, _ in ready)
-        ready.sort(key=lambda entry: (entry[0].noise.is_far_above(quietest), *_rank(entry[0])))
+        screened = [found for found, _ in ready]
+        ready.sort(key=lambda entry: (any(map(entry[0].is_outdone_by, screened)), _rank(entry[0])))
         for found, trial in ready:
             if self.attempts and found.causes not in self.seen and self._could_matter(found):
                 self.attempts -= 1
@@ -100,18 +104,15 @@ class _Search:
                     self.has_weak_findings |= confirmed.is_weak
                     self.findings += [] if confirmed.is_weak else [confirmed]
 
-    def _is_due(self, faults: int, screened: Finding) -> bool:
-        """What is much quieter than a finding need not wait. One channel's factor can look like noise."""
-        return screened.faults <= faults or any(
-            known.noise.is_far_above(screened.noise) for known in self.findings
-        )
-
     def _could_matter(self, screened: Finding) -> bool:
         return all(
-            known.noise.is_far_above(screened.noise)
-            or (not self.is_large and screened.faults <= known.faults)
+            known.is_outdone_by(screened) or (not self.is_large and screened.faults <= known.faults)
             for known in self.findings
         )
+
+
+def _has_at_most(faults: int, finding: Finding) -> bool:
+    return finding.faults <= faults
 
 
 def _is_final(finding: Finding) -> bool:
@@ -153,10 +154,7 @@ def _rank(finding: Finding) -> _Rank:
 def _best(findings: list[Finding]) -> list[Finding]:
     if not findings:
         return []
-    quietest = min(finding.noise for finding in findings)
-    first, *others = sorted(
-        (found for found in findings if not found.noise.is_far_above(quietest)), key=_rank
-    )
+    first, *others = sorted(quietest(findings), key=_rank)
     by_kinds: dict[frozenset[str], Finding] = {}
     for finding in (first, *(other for other in others if _is_worth_hearing(other, first))):
         by_kinds.setdefault(frozenset(cause.kind for cause in finding.causes), finding)

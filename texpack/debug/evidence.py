@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..storage import Array
+from ..vocabulary import LANE_LETTERS
 from .causes import Cause
 from .masks import some_of, spread
 from .noise import Gauge
@@ -56,6 +57,17 @@ def needed(claims: tuple[Cause, ...], faults: int, slots: int) -> float:
     """The more stories there are of this sort, the likelier one of them fits."""
     searches = sum(cause.kind in _SEARCHED_AT_EVERY_SIZE for cause in claims)
     return ENOUGH + _FOR_ANOTHER_FAULT * (faults - 1) + searches * max(log2(slots) - 4, 0)
+
+
+def fewest_values(claims: tuple[Cause, ...]) -> int:
+    """That a story must foretell in varied data. A copy can be found for almost any single value."""
+    copies = sum(
+        sum(map(str.__ne__, cause.details["order"], LANE_LETTERS))
+        if cause.kind == "lane_copied"
+        else cause.kind == "axis_repeated"
+        for cause in claims
+    )
+    return max(3 * len(claims) - 2, 2 * copies + 2 * len(claims) - 2)
 
 
 def of_values(got: Array, is_foretold: Array, gauge: Gauge, level: float, fitted: int = 0) -> float:

@@ -18,7 +18,7 @@ from ..layouts.shapes import Shape, as_shape
 from ..layouts.slots import classify, count_kinds
 from ..reference.packing import encode
 from ..reference.samples import ascending
-from ..storage import Array, Storage, as_array, cast, storage_type
+from ..storage import FLOAT32, Array, Storage, as_array, cast, convert, storage_type
 from ..validation import as_positive
 from ..vocabulary import DATA, PADDING, SPARE, plural
 from . import candidates, remaps
@@ -157,9 +157,13 @@ def typed_alike(texels: Any, tensor: Array | None, storage: Storage) -> tuple[Ar
         storage,
         dump.dtype if tensor is None or is_half or tensor.dtype.kind != dump.dtype.kind else tensor.dtype,
     )
-    if tensor is not None and not is_far_too_short(dump, tensor.size):
-        tensor = np.asarray(cast(tensor, dtype), order="C")
-    return cast(dump, dtype), tensor
+    if tensor is None or is_far_too_short(dump, tensor.size):
+        return cast(dump, dtype), tensor
+    try:
+        dump, tensor = convert(dump, dtype), convert(tensor, dtype)
+    except InputError:  # Cutting fractions or high bits off would make different values equal.
+        dump, tensor = cast(dump, FLOAT32), cast(tensor, FLOAT32)
+    return dump, np.asarray(tensor, order="C")
 
 
 @np.errstate(all="ignore")

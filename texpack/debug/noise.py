@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..storage import FLOAT32, Array, bits
+from . import noise_form
 from .causes import Cause
 from .masks import by_chunks, chunks, some_of, some_where
-from .precision import HALF_TINY, are_halves
+from .noise_form import LIMIT, TAIL, TYPICAL_LIMIT
+from .precision import are_halves
 from .rules import Rules
 
-# ResNet-18 in float16 on a GPU, 13 layers deep, has errors of up to 1.1e-2, and three quarters below 1.1e-3.
-LIMIT, _TYPICAL_LIMIT = 2e-2, 3e-3
 # A few steps of float32, and one of float16. Below these, noise needs no particular form.
 FLOOR, _HALF_FLOOR = 4e-6, 1e-3
-_TAIL = 64  # the largest error over the typical one; it is up to 17 in that network
 _SAMPLE = 512
 
 
@@ -27,7 +26,8 @@ class Noise(NamedTuple):
 
     level: float
     scale: float = 0
-    is_half: bool = False  # float16 holds the dump's values, which is unlikely to be chance
+    held_in: str = ""  # float16 or bfloat16, if that holds more of the dump's values than chance would
+    rms: float = 0  # of the errors, where there are enough to compare by it
 
     def tolerance(self) -> dict[str, float]:
         return {"rtol": _rounded_up(self.level), "atol": _rounded_up(self.level * self.scale)}
@@ -38,12 +38,14 @@ class Noise(NamedTuple):
     def causes(self) -> tuple[Cause, ...]:
         sentence = f"The values are right but for rounding noise. They pass with {self.describe()}."
         noise = Cause("rounding_noise", sentence, self.tolerance())
-        sentence = "Every value in the dump is a float16, so the engine stored or computed them in float16."
-        return (noise, Cause("half_precision", sentence)) if self.is_half else (noise,)
+        sentence = f"Every value in the dump is a {self.held_in}, so the engine stored or computed them so."
+        return (
+            (noise, Cause("half_precision", sentence, {"dtype": self.held_in})) if self.held_in else (noise,)
+        )
 
     def is_far_above(self, other: Noise) -> bool:
         """A story that leaves much less noise has explained something that was no noise."""
-        return self.level > max(4 * other.level, FLOOR)
+        return self.level > FLOOR and (self.level > 4 * other.level or self.rms > 1.3 * other.rms > 0)
 
 
 SILENCE = Noise(0)
@@ -80,8 +82,11 @@ class Gauge:
     def exceed(self, got: Array, wanted: Array, level: float) -> Array:
         return by_chunks(lambda *parts: self.errors(*parts) > level, got, wanted)
 
-    def noise(self, got: Array, wanted: Array, among: Array) -> Noise | None:
-        """The noise in the slots that `among` marks, or None if their errors are anything else."""
+    def noise(self, got: Array, wanted: Array, among: Array, is_strict: bool = True) -> Noise | None:
+        """The noise in the slots that `among` marks, or None if their errors are anything else.
+
+        Unless it `is_strict`, values that are small beside the others may drown in it.
+        """
         if got.dtype.kind != "f":
             return None
         level = 0.0
@@ -96,53 +101,54 @@ class Gauge:
         wrong = some_where(
             lambda ours, theirs, mask: mask & (abs(ours - theirs) > 0), _SAMPLE, got, wanted, among
         )
-        is_half = are_halves(got.flat[np.concatenate([sample, wrong])])
-        if _are_miscounted(got.flat[wrong], wanted.flat[wrong], is_half):
+        values = got.flat[np.concatenate([sample, wrong])]
+        is_half = are_halves(values)
+        if noise_form.are_miscounted(got.flat[wrong], wanted.flat[wrong], is_half):
             return None
-        if level > (_HALF_FLOOR if is_half else FLOOR) and not self._has_the_form_of_noise(
-            got.flat[sample], wanted.flat[sample], level, is_half
-        ):
-            return None
-        is_news = is_half and got.dtype == FLOAT32 and np.unique(bits(got.flat[wrong])).size >= 4
-        return Noise(level, self.scale, is_news)
+        held_in = ""
+        if got.dtype == FLOAT32 and np.unique(bits(got.flat[wrong])).size >= 4:
+            held_in = "bfloat16" if not (bits(values) & 0xFFFF).any() else "float16" if is_half else ""
+        errors = self.errors(got.flat[sample], wanted.flat[sample])
+        noise = Noise(
+            level, self.scale, held_in, float(np.sqrt(np.mean(errors**2))) if errors.size >= 128 else 0
+        )
+        if level <= (_HALF_FLOOR if is_half else FLOOR):
+            return noise
+        has_form = self._has_its_form(got.flat[sample], wanted.flat[sample], noise, is_half, is_strict)
+        return noise if has_form and not _is_smooth_in_space(got, wanted, among, sample) else None
 
     def outliers(self, got: Array, wanted: Array, is_wrong: Array, among: Array) -> Array | None:
         """The wrong slots that stand out, if most are wrong only by noise and some by more."""
         sample = some_of(is_wrong, _SAMPLE)
         errors = self.errors(got.flat[sample], wanted.flat[sample])
-        if got.dtype.kind != "f" or not sample.size or (usual := float(np.median(errors))) > _TYPICAL_LIMIT:
+        if got.dtype.kind != "f" or not sample.size or (usual := float(np.median(errors))) > TYPICAL_LIMIT:
             return None
-        stands_out: Array = is_wrong & self.exceed(got, wanted, min(max(_TAIL * usual, FLOOR), LIMIT))
-        return stands_out if stands_out.any() and self.noise(got, wanted, among & ~stands_out) else None
+        stands_out: Array = is_wrong & self.exceed(got, wanted, min(max(TAIL * usual, FLOOR), LIMIT))
+        return (
+            stands_out
+            if stands_out.any() and self.noise(got, wanted, among & ~stands_out, is_strict=False)
+            else None
+        )
 
-    def _has_the_form_of_noise(self, got: Array, wanted: Array, level: float, is_half: bool) -> bool:
-        # A value that saturates at 1 or 6 is exact in any precision.
-        is_computed = np.isfinite(wanted) & ~((got == wanted) & (wanted == np.rint(wanted)))
+    def _has_its_form(self, got: Array, wanted: Array, noise: Noise, is_half: bool, is_strict: bool) -> bool:
+        is_computed = noise_form.is_computed(got, wanted)
+        can_be_exact = are_halves(wanted)  # Then a step of float16 is as fine as the errors get.
         got, wanted = (array[is_computed].astype(np.float64) for array in (got, wanted))
-        errors, gaps = self.errors(got, wanted), got - wanted
-        loud = errors[errors >= level / _TAIL]
-        if not loud.size or loud.size < errors.size / 4 or np.median(loud) > _TYPICAL_LIMIT:
-            return False
-        # Small values may be quite wrong, and yet have small errors beside the large ones.
-        is_sizeable = abs(wanted) > (HALF_TINY if is_half else 0)
-        is_spoilt = is_sizeable & (abs(gaps) > abs(wanted) / 10)
-        if np.count_nonzero(is_spoilt) > 1 + np.count_nonzero(is_sizeable) / 16:
-            return False
-        distinct, firsts = np.unique(wanted, return_index=True)
-        if distinct.size > 2 and gaps.std() > wanted.std() / 4:
-            return False  # Values this close together could be anywhere.
-        return not _is_smooth(gaps[firsts][:: 1 + distinct.size // 256])
+        gaps = got - wanted
+        return noise_form.is_spread(self.errors(got, wanted), noise.level) and not (
+            (not (is_half and can_be_exact) and noise_form.spares_a_part(gaps, wanted, noise.level))
+            or (is_strict and noise_form.spoils_small_values(gaps, wanted, is_half))
+            or (noise.held_in != "bfloat16" and wanted.any() and noise_form.is_biased(gaps, wanted))
+            or noise_form.follows_the_values(gaps, wanted)
+        )
 
 
-def _are_miscounted(got: Array, wanted: Array, is_half: bool) -> bool:
-    """Rounding does not turn one whole number into another, where the type holds them all."""
-    is_small = abs(wanted) < (2048 if is_half else 2.0**24)
-    return bool((is_small & (got == np.rint(got)) & (wanted == np.rint(wanted))).all())
-
-
-def _is_smooth(gaps: Array) -> bool:
-    """An error that follows the value comes from another formula. `gaps` are in the order of the values."""
-    return gaps.size >= 12 and bool(np.median(abs(np.diff(gaps))) < np.median(abs(gaps)) / 8)
+def _is_smooth_in_space(got: Array, wanted: Array, among: Array, slots: Array) -> bool:
+    """A smooth image that was read a little off has nearly the same error four slots on."""
+    slots = slots[slots + 4 < got.size]
+    slots = slots[among.flat[slots + 4] & (wanted.flat[slots] != wanted.flat[slots + 4])]
+    here, there = (got.flat[places].astype(np.float64) - wanted.flat[places] for places in (slots, slots + 4))
+    return noise_form.are_alike(here, there)
 
 
 def _rounded_up(value: float) -> float:

@@ -62,21 +62,21 @@ class Accountant:
         self.is_sample = overlay.texels is not None
         self.is_wrong = rules.differ(self.got, self.wanted) & self.is_data
 
-    def residues(self, is_alone: bool, may_change: bool) -> list[Residue]:
+    def residues(self, is_alone: bool, is_fitted: bool, may_change: bool) -> list[Residue]:
         """Each accounts for all that is wrong. Noise is a cause only where it `is_alone`."""
         if not self.is_wrong.any():
             return [self._with_dirt(Residue((), 0, self.is_data))]
         if (causes := number_causes(self.got, self.overlay.source, self.is_data, self.is_wrong)) is not None:
             return [self._with_dirt(Residue(tuple(causes), 1, self.is_data))]
         found = []
-        if noise := self.gauge.noise(self.got, self.wanted, self.is_data):
+        if noise := self.gauge.noise(self.got, self.wanted, self.is_data, is_strict=is_alone or is_fitted):
             named = (*noise.causes(), *habits(self.got, self.wanted, self.is_wrong)) if is_alone else ()
             found.append(self._with_dirt(Residue(named, 0, self.is_data, noise)))
         elif overflowed := self._overflowed():
             return [self._with_dirt(overflowed)]
         else:
             found += [*self._unwritten(), *map(self._with_dirt, self._non_finite())]
-        if may_change and (not noise or noise.level > FLOOR):
+        if may_change and not is_fitted and (not noise or noise.level > FLOOR):
             found += map(self._with_dirt, self._changed(noise))
         return found
 
@@ -89,7 +89,7 @@ class Accountant:
     def _noise_outside(self, is_excused: Array) -> Noise | None:
         if not (self.is_wrong & ~is_excused).any():
             return SILENCE
-        return self.gauge.noise(self.got, self.wanted, self.is_data & ~is_excused)
+        return self.gauge.noise(self.got, self.wanted, self.is_data & ~is_excused, is_strict=False)
 
     def _dirt(self, allows_minus_zero: bool) -> Array | None:
         is_padding = self.overlay.kinds == PADDING
@@ -131,11 +131,22 @@ class Accountant:
 
     def _is_telling_fill(self, fill: Array, is_lost: Array, is_fill: Array, covers_padding: bool) -> bool:
         kept = int(np.count_nonzero(self.is_data & ~is_fill))
+        if np.unique(fill).size > 1 and np.count_nonzero(is_lost.any(axis=1)) < 3:
+            return False  # Any texel or two can be called a colour.
+        if not kept and self._has_strays(is_fill):
+            return False
         if not kept:  # Constant data that is another constant throughout was as likely miscomputed.
             is_blank = not fill.any() or not np.isfinite(fill).all()
             return is_blank or covers_padding or not self.variety.is_constant
         lost = int(np.count_nonzero(is_lost))
         return self.variety.is_varied or evidence.of_choice(lost, lost + kept) >= evidence.ENOUGH
+
+    def _has_strays(self, is_fill: Array) -> bool:
+        """Whether data turns up in the padding or in spare slots, and so was written after all."""
+        values = self.got.flat[some_of(~self.is_data & ~is_fill & (self.got != 0), 16)]
+        crowd = self.wanted.flat[some_of(self.is_data, 4 * _SAMPLE)]
+        is_known = (self.gauge.errors(values[:, None], crowd) <= self.gauge.limit).any(axis=1)
+        return bool(values.size and is_known.all())
 
     def _overflowed(self) -> Residue | None:
         if self.got.dtype.kind != "f" or not abs(float(self.got.flat[self._is_far.argmax()])) >= HALF_MAX:
@@ -188,6 +199,7 @@ class Accountant:
 
     def _noise_after(self, got: Array, changed: Array, among: Array) -> Noise | None:
         noise = Gauge.of(changed, self.rules).noise(got, changed, among)
+        noise = noise and noise._replace(rms=0)  # A fit always lowers it, if only by the bias of truncation.
         if noise and not self.rules.has_tolerance:
             return noise
         is_wrong = replace(self.rules, equal_zeros=True).differ(got, changed) & among

@@ -34,7 +34,16 @@ class Finding:
     faults: int  # Low coverage counts as one more.
     coverage: float  # the share of the data that it accounts for; the rest it sent out of range
     noise: Noise
+    support: float  # the share of the dump's slots that hold an element, by its account
     is_weak: bool  # Chance could have done as well.
+
+    def is_outdone_by(self, other: Finding) -> bool:
+        """Whether the other leaves far less noise, and not by explaining the data away."""
+        return self.noise.is_far_above(other.noise) and 2 * other.support >= self.support
+
+
+def quietest(findings: list[Finding]) -> list[Finding]:
+    return [found for found in findings if not any(map(found.is_outdone_by, findings))] or findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +64,7 @@ class Trial:
         overlay = Overlay(story.got[texels], *story.predict_at(self.source, texels), texels)
         for lane_map in self._lane_maps(overlay):
             if findings := self._judge(story, lane_map, overlay):
-                quietest = min(finding.noise for finding in findings)
-                yield min(findings, key=lambda found: (found.noise.is_far_above(quietest), found.faults))
+                yield min(quietest(findings), key=lambda found: found.faults)
 
     def confirm(self, screened: Finding) -> list[Finding]:
         story = screened.story
@@ -84,13 +92,18 @@ class Trial:
             return []
         doubt = int(coverage < 0.25 or (coverage < 0.5 and _has_varied_rest(overlay)))
         accountant = Accountant(overlay, story.plan, self.rules, self.gauge, self.variety)
-        residues = accountant.residues(is_alone=not claims, may_change=len(claims) < 2 and not self.fitted)
+        residues = accountant.residues(
+            is_alone=not claims, is_fitted=bool(self.fitted), may_change=len(claims) < 2
+        )
         findings = []
         for residue in residues:
             faults = len(claims) + residue.faults + bool(self.fitted)
             causes = claims + residue.causes
+            is_comparable = coverage >= 0.95 and not self.fitted  # Only like slots can be compared finely.
+            noise = residue.noise if is_comparable else residue.noise._replace(rms=0)
+            support = np.count_nonzero(residue.is_explained) / overlay.got.size
             finding = Finding(
-                story, lane_map, causes, faults, float(coverage), residue.noise, residue.is_weak
+                story, lane_map, causes, faults, float(coverage), noise, float(support), residue.is_weak
             )
             if claims:
                 is_news = self._news(story, overlay, residue)
@@ -108,11 +121,14 @@ class Trial:
             return residue.is_explained
         got = overlay.got
         unharmed = self.unharmed if overlay.texels is None else self.unharmed[overlay.texels]
-        is_news, count, level = np.zeros(got.shape, bool), 0, residue.noise.level
-        for part, values, right, is_explained in chunks(is_news, got, unharmed, residue.is_explained):
+        is_news, count, noise = np.zeros(got.shape, bool), 0, residue.noise
+        for part, values, right, told, is_explained in chunks(
+            is_news, got, unharmed, overlay.wanted, residue.is_explained
+        ):
             part[:] = is_explained & self.rules.differ(values, right)
-            if level:
-                part &= self.gauge.exceed(values, right, 2 * level)
+            if noise.level:
+                part &= self.gauge.exceed(values, right, min(2 * noise.level, 3 * noise.rms or 1))
+                part &= (told != right) | bool(residue.fitted)
             if (count := count + int(np.count_nonzero(part & (values != 0)))) > _BEYOND_DOUBT:
                 break
         return is_news
@@ -135,7 +151,7 @@ class Trial:
         fitted, level = self.fitted + residue.fitted, residue.noise.level
         is_whole = np.count_nonzero(overlay.kinds == DATA) >= self.source.size
         if self.variety.is_varied and not fitted and (level <= FLOOR or is_whole):
-            return False
+            return bool(np.count_nonzero(is_news & (overlay.got != 0)) < evidence.fewest_values(claims))
         gauge = Gauge.of(overlay.got, self.rules) if residue.fitted else self.gauge
         found = evidence.of_values(overlay.got, is_news, gauge, level, fitted)
         return found < evidence.needed(claims, finding.faults, overlay.got.size)

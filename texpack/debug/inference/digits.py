@@ -70,6 +70,17 @@ class Reader:
             self._readings[group] = list(islice(self._above(group, []), _MAX_READINGS)) if is_possible else []
         return self._readings[group]
 
+    def agree(self, digits: list[Digit]) -> bool:
+        """Whether these digits, of all axes together, lead to a sample of the elements."""
+        elements = np.append(spread(self.finder.tensor.size, 128), self.finder.tensor.size - 1)
+        along, positions = np.unravel_index(elements, self.shape or (1,)), np.zeros_like(elements)
+        for stride, group, divisor, size, _ in digits:
+            indices = np.ravel_multi_index(
+                [along[axis] for axis in group], [self.shape[axis] for axis in group]
+            )
+            positions += indices // divisor % size * stride
+        return bool(self.finder.holds(self._slots(positions), elements).all())
+
     def positions_of(self, element: int) -> list[int]:
         places = (divmod(slot, self.lanes) for slot in self.finder.slots_of(element))
         return [
@@ -100,10 +111,12 @@ class Reader:
         return count
 
     def _holds(self, group: Group, indices: Array, positions: Array) -> Array:
+        return self.finder.holds(self._slots(positions), self._elements(group, indices))
+
+    def _slots(self, positions: Array) -> Array:
         texels, channels = np.divmod(positions, len(self.channels))
-        return self.finder.holds(
-            texels * self.lanes + np.take(self.channels, channels), self._elements(group, indices)
-        )
+        slots: Array = texels * self.lanes + np.take(self.channels, channels)
+        return slots
 
     def _elements(self, group: Group, indices: Array) -> Array:
         strides = row_major_strides(self.shape)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
-from itertools import combinations, pairwise, permutations, product
+from itertools import chain, combinations, pairwise, permutations, product
 from math import prod
 from typing import Any
 
@@ -15,7 +15,6 @@ from ...layouts import registry
 from ...layouts.model import Layout
 from ...layouts.planning import Plan, plan
 from ...layouts.shapes import Shape, as_shape, row_major_strides
-from ...layouts.slots import slots_of
 from ...reference.packing import decode
 from ...storage import Array, Storage, as_array
 from ..identification import typed_alike
@@ -27,6 +26,7 @@ from .digits import Finder, Group, Reader
 from .writing import Frame, write
 
 _MOST_AXES_IN_ANY_ORDER = 5
+_MOST_FAILURES = 8  # Patterns that fit a sample and not the whole mean that some values are wrong.
 _LIGHT_NOISE = 1e-5
 _ANY_SIZE = 1 << 40
 
@@ -68,24 +68,34 @@ def infer_layout(
     """
     dump, tensor = typed_alike(texels, as_array(tensor), storage)
     assert tensor is not None
-    shape = as_shape(tensor.shape)
+    as_shape(tensor.shape)
     if not 0 < tensor.size <= dump.size or not has_distinct_values(tensor):
         return None
     rules = Rules(0, atol or 0, rtol or 0, equal_nan=True, equal_zeros=True)
     gauge, may_be_noisy = Gauge.of(tensor, rules), rtol is None and atol is None
     for limit in (0, _LIGHT_NOISE, gauge.limit) if gauge.limit else (0,):
-        finder, refolded = Finder(dump, tensor, replace(gauge, limit=limit)), None
-        for frame, text in _patterns(finder, dump.shape):
-            if (own := _plan(text, shape, frame, dump)) is None:
-                continue
-            has_its_extent = _has_extent(own, dump, frame)
-            if (has_its_extent or not refolded) and (verdict := _verdict(own, finder, rules, may_be_noisy)):
-                if has_its_extent:
-                    return _described(own, verdict, frame, is_refolded=False)
-                refolded = _described(own, verdict, frame, is_refolded=True)
-        if refolded:
-            return refolded
+        if found := _search(Finder(dump, tensor, replace(gauge, limit=limit)), dump, rules, may_be_noisy):
+            return found
     return None
+
+
+def _search(finder: Finder, dump: Array, rules: Rules, may_be_noisy: bool) -> InferredLayout | None:
+    """The first pattern that has the dump's extent, or else the first that holds it at all."""
+    size = finder.tensor.size
+    if not all(map(finder.slots_of, np.linspace(0, size - 1, 12).astype(int).tolist())):
+        return None
+    refolded, failures = None, 0
+    for frame, text in _patterns(finder, dump.shape):
+        own = _plan(text, finder.tensor.shape, frame, dump)
+        if own is None or (refolded and not _has_extent(own, dump, frame)):
+            continue
+        if verdict := _verdict(own, finder, rules, may_be_noisy):
+            if _has_extent(own, dump, frame):
+                return _described(own, verdict, frame, is_refolded=False)
+            refolded = _described(own, verdict, frame, is_refolded=True)
+        elif (failures := failures + 1) == _MOST_FAILURES:
+            break
+    return refolded
 
 
 def has_distinct_values(tensor: Array) -> bool:
@@ -100,8 +110,9 @@ def _patterns(finder: Finder, dump_shape: Shape) -> Iterator[tuple[Frame, str]]:
             reader, seen = Reader(finder, lanes, channels), set[str | None]([None])
             frames = _frames(lanes, channels, sides, finder.dump.size // lanes)
             for groups in (groups for groups in _groupings(reader) if all(map(reader.readings, groups))):
-                for readings, frame in product(product(*map(reader.readings, groups)), frames):
-                    text = write([digit for digits in readings for digit in digits], reader.shape, frame)
+                options = ([*chain(*readings)] for readings in product(*map(reader.readings, groups)))
+                for digits, frame in product(filter(reader.agree, options), frames):
+                    text = write(digits, reader.shape, frame)
                     if text and text not in seen:
                         seen.add(text)
                         yield frame, text
@@ -153,6 +164,7 @@ def _channel_orders(finder: Finder, lanes: int) -> list[tuple[int, ...]]:
     orders = [
         order for count in (1, 2, 3, 4) for order in permutations(everything, count) if order[0] in firsts
     ]
+    orders = [order for order in orders if finder.dump.size // lanes * len(order) >= finder.tensor.size]
     return sorted(orders, key=lambda order: (len(order) > 1, order != everything))
 
 
@@ -174,9 +186,6 @@ def _has_extent(own: Plan, dump: Array, frame: Frame) -> bool:
 
 def _verdict(planned: Plan, finder: Finder, rules: Rules, may_be_noisy: bool) -> str | None:
     """How the whole dump holds the tensor in this plan, if it does."""
-    sample = spread(planned.size, 256)
-    if not finder.holds(slots_of(planned, sample), sample).all():
-        return None
     in_a_row = replace(planned, width=finder.dump.size // planned.lanes, height=1)
     got, wanted = decode(finder.dump, in_a_row), finder.tensor
     checked = f"checked against all {planned.size} values of a dump of shape {planned.shape}"
