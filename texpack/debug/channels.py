@@ -97,7 +97,12 @@ def _simplest_lines(
         offsets = np.array([*map(shortest, means.tolist(), best.offset_room.tolist())])
     # A factor of zero is no scaling, and equal lines for all have a simpler name.
     is_telling = factors.all() and (np.ptp(factors) or np.ptp(offsets))
-    return (factors, offsets) if is_telling else None
+    # Trying a scaling costs a pass over the tensor, so leave out those that only follow noise or strays.
+    predicted = factors[groups] * xs + offsets[groups]
+    misses = abs(ys - predicted)
+    is_above_noise = abs(predicted - xs).max() > misses.max()
+    is_close = misses.max() <= max(4 * LIMIT * abs(ys).max(), 2 if is_whole else 0)
+    return (factors, offsets) if is_telling and is_above_noise and is_close else None
 
 
 def _members(axis: int | None, plan: Plan) -> Array:
