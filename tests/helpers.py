@@ -10,8 +10,8 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 import texpack as tp
-from texpack.conformance.packing_cases import allowed_plan
 from texpack.gl import adapters
+from texpack.kernels.awkward_shapes import allowed_plan
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent

@@ -1,4 +1,4 @@
-"""What programs can rely on. Run under a release, it writes that release's pin: python surface.py FILE.json.gz"""
+"""What programs can rely on. Under a release, `python surface.py FILE.json.gz` writes its pin."""
 
 import argparse
 import contextlib
@@ -15,7 +15,8 @@ import texpack.errors
 from texpack.cli import main
 
 # The other classes are made by texpack alone.
-CONSTRUCTED = {"Device", "Slot", "Converter", "Plane", "Builder", "Model", "Object", "Program", "ProgramBinary", "Uniform"}  # fmt: skip
+CONSTRUCTED = {"Device", "Slot", "Converter", "Plane"}
+CONSTRUCTED |= {"Builder", "Model", "Object", "Program", "ProgramBinary", "Uniform"}
 
 
 def public_objects():

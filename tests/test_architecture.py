@@ -1,39 +1,39 @@
 import ast
+from graphlib import TopologicalSorter
 
 from helpers import ROOT, run_python
 
 import texpack as tp
 
-ROOMS = [
-    "__main__",
-    "cli",
-    "pytest_plugin",
-    "__init__",
-    "conformance",
-    "webgl",
-    "image",
-    "tflite_gl",
-    "ort",
-    "uploads",
-    "tensor",
-    "gl",
-    "shaders",
-    "debug",
-    "dumps",
-    "reference",
-]
-ROOMS += ["layouts", "views", "processes", "files", "storage", "validation", "vocabulary", "errors"]
+PACKAGE = ROOT / "texpack"
+ROOMS = """
+    __main__ cli pytest_plugin __init__ replaying conformance kernels failures image tflite_gl ort tensor
+    passes device webgl gl backends shaders debug dumps reference layouts views _support storage errors
+""".split()  # noqa: SIM905
+
+
+def imports():
+    """For each module, those of ours that it imports anywhere: in a function, or for its types alone."""
+    paths = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
+    graph = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                home = (*module[: -node.level], *(node.module.split(".") if node.module else ()))
+                for alias in node.names:
+                    places = ((*home, alias.name), (*home, alias.name, "__init__"), home, (*home, "__init__"))
+                    graph[module].add(next(place for place in places if place in paths))
+    return graph
 
 
 def test_imports_point_down_the_list_of_rooms():
-    upward = []
-    for path in (ROOT / "texpack").rglob("*.py"):
-        parts = path.relative_to(ROOT / "texpack").with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                room = (node.module or node.names[0].name).split(".")[0].replace("__version__", "__init__")
-                upward += [(parts, room)] * (ROOMS.index(room) < ROOMS.index(parts[0]))
-    assert upward == []
+    pairs = [(module, other) for module, others in imports().items() for other in others]
+    assert [pair for pair in pairs if ROOMS.index(pair[1][0]) < ROOMS.index(pair[0][0])] == []
+
+
+def test_no_imports_form_a_circle():
+    graph = imports()
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
 
 
 def test_importing_loads_no_gl_and_no_terminal_library():

@@ -23,7 +23,8 @@ def test_the_examples_run(page, monkeypatch):
 
 def test_the_docstrings_run():
     names = [module.name for module in pkgutil.walk_packages(tp.__path__, "texpack.")]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names if "__main__" not in name]
+    modules = [importlib.import_module(name) for name in names if "__main__" not in name]
+    results = [doctest.testmod(module, extraglobs={"tp": tp, "np": np}) for module in modules]
     assert sum(result.failed for result in results) == 0
     assert sum(result.attempted for result in results) >= 5
 

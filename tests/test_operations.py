@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import texpack as tp
-from texpack.conformance.checks import upload_dirty
-from texpack.conformance.packing_cases import allowed_plan
-from texpack.conformance.values import special
+from texpack.conformance.cases.case import upload_dirty
 from texpack.gl import drawing, gathering
 from texpack.gl.device import under_test
 from texpack.gl.surfaces import Surface
+from texpack.kernels.awkward_shapes import allowed_plan
+from texpack.kernels.values import special
 
 TENSOR = tp.ascending((2, 6, 3, 5))
 CHANNELS_LAST = tp.layout("paddle_metal", transpose=(0, 2, 3, 1))

@@ -3,7 +3,7 @@ import pytest
 from helpers import assert_same_bits
 
 import texpack as tp
-from texpack.conformance.values import for_conversion, special
+from texpack.kernels.values import for_conversion, special
 from texpack.storage import FLOAT32, STORAGE_NAMES
 
 

@@ -7,7 +7,7 @@ from helpers import assert_same_bits, plans, sizing
 from hypothesis import given
 
 import texpack as tp
-from texpack.conformance.values import special
+from texpack.kernels.values import special
 from texpack.storage import FLOAT32
 
 

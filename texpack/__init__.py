@@ -6,13 +6,10 @@ Names load on first use, so that the pytest plugin costs nothing in projects tha
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .gl import fork as _fork  # noqa: F401  It must notice a fork that precedes any use of texpack.
+from ._support import fork as _fork  # noqa: F401  It must notice a fork that precedes any use of texpack.
 
 if TYPE_CHECKING:
-    from . import image, reference, tflite_gl
-    from .conformance.harness.checking import check_kernel, check_packer
-    from .conformance.harness.edge_cases import edge_shapes
-    from .conformance.replaying import replay
+    pass
     from .debug.checking import assert_packed, check, show
     from .debug.identification import identify
     from .debug.inference.inferring import infer_layout
@@ -20,9 +17,12 @@ if TYPE_CHECKING:
     from .dumps.loading import load_dump
     from .errors import DeviceError, TexpackError
     from .gl.device import Device
-    from .layouts.model import Layout
-    from .layouts.planning import Plan, Slot, plan
+    from .kernels.checking import check_kernel, check_packer
+    from .kernels.shapes import edge_shapes
+    from .layouts.layout import Layout
+    from .layouts.planning import Plan, plan
     from .layouts.registry import layout, layout_names, register_layout
+    from .layouts.slots import Slot
     from .ort import (
         create_array_from_texture,
         create_ascending_array,
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
         get_expected_element_count,
     )
     from .reference.samples import ascending
-    from .tensor import TextureTensor
-    from .uploads import from_rgba8, from_texels, pack, unpack, wrap
+    from .replaying import replay
+    from .tensor import TextureTensor, from_rgba8, from_texels, pack, unpack, wrap
     from .views.view import View
 
 __version__ = "0.1.0"
@@ -81,9 +81,9 @@ __all__ = [
 
 _PACKAGES = ("image", "reference", "tflite_gl")
 _HOMES = {
-    "conformance.harness.checking": "check_kernel check_packer",
-    "conformance.harness.edge_cases": "edge_shapes",
-    "conformance.replaying": "replay",
+    "kernels.checking": "check_kernel check_packer",
+    "kernels.shapes": "edge_shapes",
+    "replaying": "replay",
     "debug.checking": "assert_packed check show",
     "debug.identification": "identify",
     "debug.inference.inferring": "infer_layout",
@@ -91,14 +91,14 @@ _HOMES = {
     "dumps.loading": "load_dump",
     "errors": "DeviceError TexpackError",
     "gl.device": "Device",
-    "layouts.model": "Layout",
-    "layouts.planning": "Plan Slot plan",
+    "layouts.layout": "Layout",
+    "layouts.planning": "Plan plan",
+    "layouts.slots": "Slot",
     "layouts.registry": "layout layout_names register_layout",
     "ort": "create_array_from_texture create_ascending_array create_texture_from_array "
     "generate_array_for_unpacked_texture generate_expected get_expected_element_count",
     "reference.samples": "ascending",
-    "tensor": "TextureTensor",
-    "uploads": "from_rgba8 from_texels pack unpack wrap",
+    "tensor": "TextureTensor from_rgba8 from_texels pack unpack wrap",
     "views.view": "View",
 }
 

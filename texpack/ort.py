@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import reference
+from ._support.validation import as_positive
 from .errors import InputError
 from .gl.device import DeviceLike, as_device
 from .gl.gathering import upload_start
@@ -17,7 +18,6 @@ from .layouts.planning import Plan, plan
 from .layouts.shapes import ShapeLike, as_shape
 from .reference.samples import ascending
 from .storage import FLOAT32, Array, as_array
-from .validation import as_positive
 
 
 def create_ascending_array(size: int) -> Array:

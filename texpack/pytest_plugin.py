@@ -53,8 +53,8 @@ def pytest_report_collectionfinish(config: pytest.Config, items: list[pytest.Ite
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "texpack_shape" in metafunc.fixturenames:
-        from .conformance.harness.edge_cases import edge_shapes
-        from .conformance.shapes import label
+        from .kernels.shapes import edge_shapes
+        from .layouts.shapes import label
 
         marker = metafunc.definition.get_closest_marker("texpack_shapes")
         shapes = edge_shapes(*marker.args, **marker.kwargs) if marker else edge_shapes()

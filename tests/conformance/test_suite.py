@@ -5,7 +5,8 @@ import moderngl
 import pytest
 
 import texpack as tp
-from texpack.conformance import recorded_cases, runner, suite
+from texpack.conformance import runner, suite
+from texpack.conformance.cases import recorded as recorded_cases
 
 every_case = cache(suite.build)
 

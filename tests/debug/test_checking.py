@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import texpack as tp
-from texpack.conformance import recorded_cases
-from texpack.conformance.recorded_cases import layout_of, read_records
-from texpack.conformance.values import special
+from texpack.conformance.cases import recorded as recorded_cases
+from texpack.conformance.cases.recorded import layout_of, read_records
+from texpack.kernels.values import special
 from texpack.storage import STORAGE_NAMES
 
 TENSOR = tp.ascending((3, 5))

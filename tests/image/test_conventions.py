@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import texpack as tp
-from texpack.conformance import image_cases
-from texpack.conformance.recorded_cases import read_records
-from texpack.conformance.wire import from_base64
+from texpack.conformance.cases import images as image_cases
+from texpack.conformance.cases.recorded import read_records
+from texpack.failures.json_forms import from_base64
 from texpack.image.conventions import CHOICES
 
 FAULTS = read_records(DATA / "mnn_faults.jsonl.gz")

@@ -6,7 +6,7 @@ from helpers import DATA, plans, sizing
 from hypothesis import given
 
 import texpack as tp
-from texpack.conformance.recorded_cases import layout_of, read_records
+from texpack.conformance.cases.recorded import layout_of, read_records
 
 SHAPES_AND_LIMITS = [
     ((), 8192),

@@ -6,7 +6,7 @@ from helpers import assert_same_bits, shapes
 from hypothesis import given
 
 import texpack as tp
-from texpack.conformance.values import distinct
+from texpack.kernels.values import distinct
 from texpack.layouts.planning import Plan
 from texpack.layouts.steps import follow
 

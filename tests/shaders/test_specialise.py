@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import texpack as tp
-from texpack.conformance.packing_cases import allowed_plan
+from texpack.kernels.awkward_shapes import allowed_plan
 from texpack.layouts.selection import by_index, by_transpose
 from texpack.layouts.steps import follow
 from texpack.shaders.routes import Grid, Route

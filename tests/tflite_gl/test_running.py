@@ -10,7 +10,7 @@ from helpers import MODELS, assert_same_bits, run_python
 
 import texpack as tp
 from texpack.cli import main
-from texpack.conformance import model_cases
+from texpack.conformance.cases import models as model_cases
 from texpack.tflite_gl import Model, Object, Program, Uniform, load
 
 ADD = """

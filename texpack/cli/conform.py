@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 
+from .._support.files import STANDARD_OUTPUT, write_atomically
 from ..conformance import known_failures, reports, runner, suite
-from ..conformance.checks import Case
+from ..conformance.cases.case import Case
 from ..conformance.command import DEFAULT_TIMEOUT, CommandTarget
-from ..conformance.failure_files import DEFAULT_FOLDER
-from ..conformance.follow_up import FollowUp
+from ..conformance.failed_cases import FollowUp
 from ..conformance.known_failures import KnownFailures
 from ..conformance.targets import DeviceTarget, open_browser
 from ..errors import DeviceError, InputError
-from ..files import STANDARD_OUTPUT, write_atomically
+from ..failures.failure_files import DEFAULT_FOLDER
 from ..gl.device import open_device
 from . import arguments
 from .output import Status, check_paths, print_table, with_progress

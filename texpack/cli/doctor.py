@@ -8,7 +8,7 @@ import textwrap
 from importlib import metadata
 
 from .. import __version__
-from ..conformance import habits, runner, suite
+from ..conformance import numerics, runner, suite
 from ..errors import DeviceError
 from ..gl import adapters, remedies
 from ..gl.device import Device, open_device
@@ -45,7 +45,7 @@ def _examine(index: int) -> bool | None:
         return None
     with device:
         trial = runner.run_case(suite.select(suite.build(["packed"]), [_TRIAL])[0], device)
-        measured = habits.measure(device)
+        measured = numerics.measure(device)
     print(
         f"\nDevice {index}: {device.renderer} ({'hardware' if device.is_hardware else 'software'})",
         f"GL version:       {device.version}",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ..files import write_atomically
+from .._support.files import write_atomically
 from ..layouts.shapes import parse_shape
 from ..shaders.export import PARTS, export
 from ..shaders.files import Dialect

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .._support.files import write_atomically
 from ..dumps.loading import load
 from ..dumps.options import Options as ReadingOptions
 from ..dumps.saving import SUFFIXES, serialise
 from ..errors import InputError
-from ..files import write_atomically
 from ..image import convert, identify
 from ..image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
 from ..image.conventions import CHOICES, PRESETS

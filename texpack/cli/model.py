@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from .._support.files import STANDARD_OUTPUT, read_text, write_atomically
 from ..dumps.loading import load as load_file
 from ..dumps.options import Options
 from ..dumps.saving import serialise
 from ..errors import InputError
-from ..files import STANDARD_OUTPUT, read_text, write_atomically
 from ..layouts.shapes import parse_shape
 from ..shaders.user_text import MAX_CHARACTERS
 from ..storage import FLOAT32, Array

@@ -14,10 +14,10 @@ from typing import Any, TextIO, TypeVar
 
 import numpy as np
 
+from .._support.files import STANDARD_OUTPUT, require_writable, write_atomically
 from ..debug.report import Report
 from ..dumps.saving import serialise
 from ..errors import InputError, printable
-from ..files import STANDARD_OUTPUT, require_writable, write_atomically
 from ..layouts.planning import Plan
 from ..storage import Array
 from ..views import page

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ..conformance.replaying import replay
-from ..files import read_text
+from .._support.files import read_text
+from ..replaying import replay
 from ..shaders.user_text import MAX_CHARACTERS
 from . import arguments
 from .output import Status, check_paths, emit, save_report_pictures

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from .._support.files import STANDARD_OUTPUT, write_atomically
 from ..conformance import suite, vectors
 from ..errors import InputError
-from ..files import STANDARD_OUTPUT, write_atomically
 from . import arguments
 from .output import Status, check_paths
 

@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
+from .._support.processes import Child, NoAnswer
 from ..debug.checking import compare, first_mismatches
 from ..debug.rules import Rules
 from ..errors import InputError, Unsupported
+from ..failures.json_forms import from_base64, plan_to_json, to_base64
 from ..layouts.planning import Plan
-from ..processes import Child, NoAnswer
 from ..reference.packing import encode, memory_of
 from ..storage import Array, cast
-from .checks import Case, Failure, Sample, expect_tensor, soiled
+from .cases.case import Case, Failure, Sample, expect_tensor, soiled
 from .runner import Result, judge
-from .wire import from_base64, plan_to_json, to_base64
 
 PROTOCOL = 1
 DEFAULT_TIMEOUT = 10.0

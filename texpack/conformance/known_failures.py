@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from .._support.files import read_text
 from ..errors import InputError
-from ..files import read_text
 
 FORMAT_VERSION = 1
 MAX_BYTES = 4 << 20

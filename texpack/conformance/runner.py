@@ -13,7 +13,7 @@ from ..debug.report import Report
 from ..errors import DeviceLimitError, Unsupported
 from ..gl.device import Device, under_test
 from ..layouts.shapes import Shape
-from .checks import Case, Failure
+from .cases.case import Case, Failure
 from .known_failures import KnownFailures
 
 Outcome = Literal["passed", "failed", "skipped", "known_failures"]

@@ -9,14 +9,14 @@ from fnmatch import fnmatchcase
 from ..errors import InputError
 from ..layouts import registry
 from ..layouts.families import BUILT_IN
-from ..layouts.model import Layout
-from .checks import Case
-from .image_cases import image_cases
-from .model_cases import model_cases
-from .operation_cases import operation_cases, pair_cases
-from .packing_cases import packing_cases
-from .recorded_cases import recorded_cases
-from .type_cases import type_cases
+from ..layouts.layout import Layout
+from .cases.case import Case
+from .cases.images import image_cases
+from .cases.models import model_cases
+from .cases.operations import operation_cases, pair_cases
+from .cases.packing import packing_cases
+from .cases.recorded import recorded_cases
+from .cases.texel_types import type_cases
 
 GROUPS = {"image": image_cases, "tflite_gl": model_cases}
 MAX_SAMPLE_SIZE = 1 << 20

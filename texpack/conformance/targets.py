@@ -11,7 +11,7 @@ from ..gl.device import Device
 from ..storage import Array
 from ..webgl.browser import blank_page
 from ..webgl.device import BrowserDevice, Deferred
-from .checks import Case
+from .cases.case import Case
 from .runner import Result, run_case
 
 BATCH_SIZE = 500

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..debug.masks import slot_kinds
+from ..failures.json_forms import plan_to_json, to_base64
 from ..reference.packing import encode, memory_of
 from ..storage import Array
-from .checks import Case
-from .wire import plan_to_json, to_base64
+from .cases.case import Case
 
 FORMAT_VERSION = 1
 

@@ -1,4 +1,4 @@
-"""Stories of a shift or a stride, in the texture or in the tensor.
+"""Scenarios of a shift or a stride, in the texture or in the tensor.
 
 Their sizes come from three places: the usual suspects; single values that turn up elsewhere, which works
 among other faults; and the sieve, which works on any data, but must read the whole dump.
@@ -13,16 +13,16 @@ from math import prod
 
 import numpy as np
 
+from .._support.vocabulary import DATA
 from ..layouts import steps
 from ..layouts.shapes import ceil_div
 from ..layouts.slots import classify, slots_of
 from ..reference.packing import decode
 from ..storage import Array
-from ..vocabulary import DATA
 from . import remaps, sieve
 from .clues import Clues
 from .remaps import Lookup, Remap
-from .stories import Story
+from .scenarios import Scenario
 
 _NEAR = (1, -1, 2, -2, 3, -3, 4, -4, 8, -8)
 _ALIGNMENTS = (2, 4, 8, 16, 32, 64, 256)
@@ -32,7 +32,7 @@ _Pairs = list[tuple[int, int]]  # a place, and the place where its value belongs
 _Strides = Iterable[tuple[int, bool]]  # each with whether the writer or the reader used it
 
 
-def guessed(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Story]:
+def guessed(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Scenario]:
     """A move that comes between these flips."""
     plan, count, (slots, elements) = clues.plain.plan, clues.plain.slot_count, clues.strays
     places = _undo(later, slots, count)
@@ -49,7 +49,7 @@ def guessed(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[
         yield from _in_tensor(clues, later, _shifts(pairs, plan.size, list(plan.shape[-1:])), by_row)
 
 
-def sifted(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Iterator[Story]]:
+def sifted(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Iterator[Scenario]]:
     """The same from the sieve, in a batch for each of its passes."""
     plan, gauge, tensor = clues.plain.plan, clues.gauge, clues.tensor.reshape(-1)
     got, row = clues.plain.got.reshape(-1), clues.own_plan.width * plan.lanes
@@ -70,22 +70,22 @@ def sifted(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[I
         )
 
 
-def shifted_too(clues: Clues, story: Story) -> Iterator[Story]:
+def shifted_too(clues: Clues, scenario: Scenario) -> Iterator[Scenario]:
     """A shift on top of another layout, or another order of the axes."""
     slots, elements = clues.strays
-    if story.got.size != clues.plain.got.size or not slots.size:
+    if scenario.got.size != clues.plain.got.size or not slots.size:
         return
-    if story.before:
-        if (order := (story.before.cause or story.premises[-1]).details.get("order")) is None:
+    if scenario.before:
+        if (order := (scenario.before.cause or scenario.premises[-1]).details.get("order")) is None:
             return
         elements = steps.follow(steps.untransposed(clues.own_plan.shape, order), elements)[0]
-    by, votes = Counter((slots - slots_of(story.plan, elements)).tolist()).most_common(1)[0]
-    if votes >= 2 and 0 < abs(by) <= story.slot_count // 2:
-        for shift in _both_shifts(story.slot_count, by, "slot", story.plan.lanes):
-            yield replace(story, after=(shift,))
+    by, votes = Counter((slots - slots_of(scenario.plan, elements)).tolist()).most_common(1)[0]
+    if votes >= 2 and 0 < abs(by) <= scenario.slot_count // 2:
+        for shift in _both_shifts(scenario.slot_count, by, "slot", scenario.plan.lanes):
+            yield replace(scenario, after=(shift,))
 
 
-def padded_rows(clues: Clues) -> Iterator[Story]:
+def padded_rows(clues: Clues) -> Iterator[Scenario]:
     """A dump that is too long may have a row pitch. The last row may lack its padding."""
     plan, size = clues.own_plan, clues.plain.got.size
     rows, row = plan.layers * plan.height, plan.width * plan.lanes
@@ -96,7 +96,7 @@ def padded_rows(clues: Clues) -> Iterator[Story]:
 
 def _in_texture(
     clues: Clues, earlier: _Flips, later: _Flips, shifts: list[int], strides: _Strides
-) -> Iterator[Story]:
+) -> Iterator[Scenario]:
     count, lanes = clues.plain.slot_count, clues.plain.plan.lanes
     moves = [remaps.restrided(count, clues.own_plan.width * lanes, *stride, lanes) for stride in strides]
     moves += [shift for by in shifts for shift in _both_shifts(count, by, "slot", lanes)]
@@ -105,7 +105,7 @@ def _in_texture(
 
 def _in_tensor(
     clues: Clues, later: _Flips, shifts: list[int], by_row: dict[int, list[tuple[int, bool]]]
-) -> Iterator[Story]:
+) -> Iterator[Scenario]:
     size = clues.plain.plan.size
     moves = [remaps.restrided(size, row, *stride) for row, strides in by_row.items() for stride in strides]
     moves += [shift for by in shifts for shift in _both_shifts(size, by, "element")]

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.vocabulary import DATA
 from ..errors import InputError
 from ..layouts import registry
 from ..layouts.extents import square
 from ..layouts.families import BUILT_IN
 from ..layouts.inputs import fit_dump
-from ..layouts.model import Layout
+from ..layouts.layout import Layout
 from ..layouts.planning import Plan, plan
 from ..layouts.shapes import Shape
 from ..layouts.slots import classify
 from ..layouts.steps import Chain, follow, transposed
 from ..storage import Array
-from ..vocabulary import DATA
 from .masks import spread
 
 # The transposes between channels first and channels last, by rank.

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.vocabulary import LANE_LETTERS
 from ..layouts.planning import Plan
 from ..layouts.shapes import row_major_strides
 from ..layouts.slots import slots_of
 from ..reference.packing import decode
 from ..storage import Array
-from ..vocabulary import LANE_LETTERS
 from .causes import Cause
 from .changes import FORMS, fit_lines, roundings, scale, scaled_cause, shortest
 from .masks import by_chunks, spread

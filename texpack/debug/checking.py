@@ -8,15 +8,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
 from ..layouts import viewing
 from ..layouts.inputs import Sizing, dump_to_compare, plan_dump, plan_tensor
-from ..layouts.planning import DEFAULT_LIMIT, Plan, Slot
+from ..layouts.planning import DEFAULT_LIMIT, Plan
 from ..layouts.registry import LayoutLike
 from ..layouts.shapes import ShapeLike
-from ..layouts.slots import classify, count_kinds
+from ..layouts.slots import Slot, classify, count_kinds
 from ..storage import FLOAT16, FLOAT32, Array, Storage, bits, cast
 from ..views.view import View
-from ..vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
 from . import regions
 from .causes import Cause
 from .comparison import Comparison, is_far_too_short

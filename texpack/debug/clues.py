@@ -11,10 +11,10 @@ from ..layouts.planning import Plan
 from ..layouts.shapes import row_major_strides
 from ..layouts.slots import slots_of
 from ..storage import Array
+from .finder import Finder
 from .masks import some_where, spread
 from .noise import FLOOR, Gauge
-from .search import Finder
-from .stories import Story
+from .scenarios import Scenario
 
 LARGE = 1 << 22  # slots
 _MAX_CLUES = 5
@@ -23,9 +23,9 @@ _LINES = 64
 
 @dataclass(frozen=True, eq=False)
 class Clues:
-    """`plain` is the story in which nothing else went wrong."""
+    """`plain` is the scenario in which nothing else went wrong."""
 
-    plain: Story
+    plain: Scenario
     dump: Array
     own_plan: Plan  # plain.plan has the dump's extent instead
     tensor: Array
@@ -36,7 +36,7 @@ class Clues:
 
     @property
     def is_large(self) -> bool:
-        """Then only the first explanation is sought, and the costliest stories are left out."""
+        """Then only the first explanation is sought, and the costliest scenarios are left out."""
         return self.dump.size > LARGE
 
     @cached_property

@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.vocabulary import DATA, PADDING, SPARE
 from ..errors import InputError
 from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import FLOAT16, FLOAT32, Array, cast, convert
-from ..vocabulary import DATA, PADDING, SPARE
+from .finder import Finder
 from .masks import chunks, slot_kinds
 from .noise import Gauge
 from .rules import Rules
-from .search import Finder
 
 _MANY = 1 << 20
 
 
 def is_far_too_short(dump: Array, size: int) -> bool:
-    """Whether a dump has less than a byte for each of many elements, so that no story can fit."""
+    """Whether a dump has less than a byte for each of many elements, so that no scenario can fit."""
     return dump.nbytes < size > _MANY
 
 

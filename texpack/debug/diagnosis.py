@@ -1,4 +1,4 @@
-"""Searches for the simplest stories that reproduce a wrong dump."""
+"""Searches for the simplest scenarios that reproduce a wrong dump."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from ..vocabulary import DATA
+from .._support.vocabulary import DATA
 from . import channels
 from .causes import Cause
 from .clues import LARGE, Clues
@@ -17,7 +17,7 @@ from .hypotheses import Hypotheses
 from .noise import FLOOR, Gauge
 from .readings import readings
 from .residues import dirt_cause
-from .stories import Rarity, Story
+from .scenarios import Rarity, Scenario
 from .trial import Finding, Trial, quietest
 
 Explanation = tuple[Cause, ...]
@@ -61,7 +61,7 @@ def diagnose(comparison: Comparison) -> Diagnosis:
 
 
 class _Search:
-    """Goes through the stories by their number of faults. A sample may reveal more than a story had."""
+    """Goes through the scenarios by their number of faults. A sample may reveal more than a scenario had."""
 
     def __init__(self, size: int) -> None:
         self.is_large = size > LARGE
@@ -77,8 +77,8 @@ class _Search:
             key=lambda search: not search[0].plain.premises
         )  # With a fault already, they are cheap.
         for faults in range(_MAX_FAULTS + 1):
-            for stories, trial in _batches(searches, faults):
-                self.waiting += [(found, trial) for story in stories for found in trial.screen(story)]
+            for scenarios, trial in _batches(searches, faults):
+                self.waiting += [(found, trial) for scenario in scenarios for found in trial.screen(scenario)]
                 if self.is_large:  # What accounts for most of a large dump is no accident.
                     self._confirm(lambda found: found.coverage >= 0.5)
                     if any(map(_is_final, self.findings)):
@@ -122,10 +122,10 @@ def _is_final(finding: Finding) -> bool:
 
 def _batches(
     searches: list[tuple[Hypotheses, Trial]], faults: int
-) -> Iterator[tuple[Iterable[Story], Trial]]:
+) -> Iterator[tuple[Iterable[Scenario], Trial]]:
     for hypotheses, trial in searches:
         if 0 <= (left := faults - len(hypotheses.plain.premises)) <= 2:
-            yield from ((stories, trial) for stories in hypotheses.with_faults(left))
+            yield from ((scenarios, trial) for scenarios in hypotheses.with_faults(left))
         plain = hypotheses.plain
         if faults == 1 and trial.unharmed is not None:
             for cause, tensor, fitted in channels.scalings(plain.got, hypotheses.clues.tensor, plain.plan):
@@ -147,8 +147,8 @@ class _Rank(NamedTuple):
 def _rank(finding: Finding) -> _Rank:
     kinds = [cause.kind for cause in finding.causes]
     is_contrived = {"shifted", "unwritten"} <= set(kinds)  # A long shift gives the same by itself.
-    fit = (finding.faults, is_contrived, -finding.coverage, not finding.story.has_own_extent)
-    return _Rank(fit, finding.story.rarity, max((_LAST_RESORTS.get(kind, 0) for kind in kinds), default=0))
+    fit = (finding.faults, is_contrived, -finding.coverage, not finding.scenario.has_own_extent)
+    return _Rank(fit, finding.scenario.rarity, max((_LAST_RESORTS.get(kind, 0) for kind in kinds), default=0))
 
 
 def _best(findings: list[Finding]) -> list[Finding]:
@@ -163,12 +163,12 @@ def _best(findings: list[Finding]) -> list[Finding]:
 
 def _is_worth_hearing(other: Finding, first: Finding) -> bool:
     kinds, best = [cause.kind for cause in other.causes], first.causes[0].kind
-    if other.faults != first.faults or other.story.has_own_extent < first.story.has_own_extent:
+    if other.faults != first.faults or other.scenario.has_own_extent < first.scenario.has_own_extent:
         return False
     # A wrong stride often amounts to another layout or shape, and an offset in ascending data to a shift.
     if (kinds == ["row_stride"] and best in ("other_layout", "other_shape")) or (
         kinds == ["shifted"] and best == "scaled"
     ):
         return True
-    rarest = Rarity.OTHER_ENGINE_WITH_OPTIONS if first.story.rarity else Rarity.OTHER_SIZES
-    return _rank(other).fit == _rank(first).fit and other.story.rarity <= rarest
+    rarest = Rarity.OTHER_ENGINE_WITH_OPTIONS if first.scenario.rarity else Rarity.OTHER_SIZES
+    return _rank(other).fit == _rank(first).fit and other.scenario.rarity <= rarest

@@ -1,4 +1,4 @@
-"""How unlikely it is that a story fits by chance, in bits."""
+"""How unlikely it is that a scenario fits by chance, in bits."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.vocabulary import LANE_LETTERS
 from ..storage import Array
-from ..vocabulary import LANE_LETTERS
 from .causes import Cause
 from .masks import some_of, spread
 from .noise import Gauge
 
-# About a hundred stories are tried for one fault, so chance passes this for fewer than 1 dump in 100.
+# About a hundred scenarios are tried for one fault, so chance passes this for fewer than 1 dump in 100.
 ENOUGH = 14
 _FOR_ANOTHER_FAULT = 6
 _SEARCHED_AT_EVERY_SIZE = ("shifted", "row_stride")
@@ -24,7 +24,7 @@ class Variety(NamedTuple):
 
     commonest: float
     share: float  # of the elements that have that value
-    is_varied: bool  # Then a story that fits is believed, however small the tensor.
+    is_varied: bool  # Then a scenario that fits is believed, however small the tensor.
 
     @staticmethod
     def of(tensor: Array) -> Variety:
@@ -54,13 +54,13 @@ class Variety(NamedTuple):
 
 
 def needed(claims: tuple[Cause, ...], faults: int, slots: int) -> float:
-    """The more stories there are of this sort, the likelier one of them fits."""
+    """The more scenarios there are of this sort, the likelier one of them fits."""
     searches = sum(cause.kind in _SEARCHED_AT_EVERY_SIZE for cause in claims)
     return ENOUGH + _FOR_ANOTHER_FAULT * (faults - 1) + searches * max(log2(slots) - 4, 0)
 
 
 def fewest_values(claims: tuple[Cause, ...]) -> int:
-    """That a story must foretell in varied data. A copy can be found for almost any single value."""
+    """That a scenario must foretell in varied data. A copy can be found for almost any single value."""
     copies = sum(
         sum(map(str.__ne__, cause.details["order"], LANE_LETTERS))
         if cause.kind == "lane_copied"

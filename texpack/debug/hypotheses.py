@@ -1,4 +1,4 @@
-"""The stories worth testing, for one reading of a dump."""
+"""The scenarios worth testing, for one reading of a dump."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain, combinations, permutations
 
+from .._support.vocabulary import DATA
 from ..layouts.shapes import Shape, row_major_strides
 from ..layouts.slots import classify
-from ..vocabulary import DATA
 from . import addressing, candidates, remaps, reshapes, rounded_indices
 from .candidates import Fit
 from .causes import Cause
 from .clues import Clues
-from .stories import Rarity, Story
+from .scenarios import Rarity, Scenario
 
 
 class Hypotheses:
     def __init__(self, clues: Clues) -> None:
         self.clues, self.plain, self.own_plan = clues, clues.plain, clues.own_plan
 
-    def with_faults(self, count: int) -> Iterator[Iterable[Story]]:
+    def with_faults(self, count: int) -> Iterator[Iterable[Scenario]]:
         """In batches, the cheapest first: the search of a large dump ends with the first that succeeds."""
         clues, plain = self.clues, self.plain
         if count == 0:
@@ -31,47 +31,47 @@ class Hypotheses:
         elif count == 1:
             yield _flipped(plain)
             yield addressing.guessed(clues)
-            yield chain(self._repeated(), self._rearranged, rounded_indices.stories(plain, clues.suspects))
+            yield chain(self._repeated(), self._rearranged, rounded_indices.scenarios(plain, clues.suspects))
             if not (clues.is_large and clues.is_mostly_in_place):
                 yield from addressing.sifted(clues)
         elif not (clues.is_large and clues.is_mostly_in_place):
-            flips = [story.after for story in _flipped(plain)]
+            flips = [scenario.after for scenario in _flipped(plain)]
             for flip in flips:
                 yield chain(addressing.guessed(clues, later=flip), addressing.guessed(clues, earlier=flip))
             yield self._with_two()
             for flip in () if clues.is_large else flips:
                 yield from (*addressing.sifted(clues, later=flip), *addressing.sifted(clues, earlier=flip))
 
-    def _with_two(self) -> Iterator[Story]:
-        for story in self._rearranged:
-            if story.rarity not in (Rarity.OTHER_SIZES, Rarity.OTHER_FACTORS):
-                yield from (*_flipped(story), *addressing.shifted_too(self.clues, story))
+    def _with_two(self) -> Iterator[Scenario]:
+        for scenario in self._rearranged:
+            if scenario.rarity not in (Rarity.OTHER_SIZES, Rarity.OTHER_FACTORS):
+                yield from (*_flipped(scenario), *addressing.shifted_too(self.clues, scenario))
 
     @cached_property
-    def _rearranged(self) -> list[Story]:
+    def _rearranged(self) -> list[Scenario]:
         """Other layouts, other shapes, and other orders of the axes."""
         plain, shape = self.plain, self.own_plan.shape
         # Moving only axes of size 1 is another shape. Moving them too gives the same, but reads as nonsense.
         orders = [order for order in _orders(len(shape)) if _moves_values(shape, order)]
         orders.sort(key=lambda order: any(shape[axis] == 1 and order[axis] != axis for axis in order))
-        stories = []
+        scenarios = []
         for order in orders:
             if (found := self._fit(shape, order)) and found.plan.shape != shape:
-                stories.append(self._story_of(found, (), remaps.transposed(shape, order)))
-        stories += [*self._other_shapes(), *self._other_layouts()]
+                scenarios.append(self._scenario_of(found, (), remaps.transposed(shape, order)))
+        scenarios += [*self._other_shapes(), *self._other_layouts()]
         if self.clues.has_right_size:
             before = [remaps.transposed(shape, order) for order in orders]
             before += [remaps.misindexed(shape, strides) for strides in self._exchanged_strides()]
             before += [remaps.mirrored(shape, axis) for axis in range(len(shape)) if shape[axis] > 1]
-            stories += [replace(plain, before=remap) for remap in before]
-        return stories
+            scenarios += [replace(plain, before=remap) for remap in before]
+        return scenarios
 
     def _fit(self, shape: Shape, order: Shape | None) -> Fit | None:
         own = self.own_plan
         return candidates.fit(self.clues.dump, shape, own.layout, order, own.max_texture_size)
 
     def _by_stream(self, fits: Iterable[Fit]) -> Iterator[list[Fit]]:
-        """Fits that give the same stream make one story, and those that give the right one make none."""
+        """Fits that give the same stream make one scenario, and those that give the right one make none."""
         own, alike = self.own_plan, dict[object, list[Fit]]()
         for found in fits:
             alike.setdefault(candidates.signature(found.plan, own.shape, found.order), []).append(found)
@@ -83,7 +83,7 @@ class Hypotheses:
     def _is_kin(self, found: Fit) -> bool:
         return candidates.engine_of(found.plan.layout) == candidates.engine_of(self.own_plan.layout)
 
-    def _other_layouts(self) -> Iterator[Story]:
+    def _other_layouts(self) -> Iterator[Scenario]:
         own, shape = self.own_plan, self.own_plan.shape
         for group in self._by_stream(candidates.fits(self.clues.dump, shape, own.max_texture_size)):
             first = group[0]
@@ -95,12 +95,12 @@ class Hypotheses:
                 sentence += f" For this shape {_first_few(alike)} would give the same."
             details = {"layout": str(first.plan.layout), "order": first.order, "alike": alike}
             before = remaps.transposed(shape, first.order, is_cause=False) if first.order else None
-            story = self._story_of(first, (Cause("other_layout", sentence, details),), before)
+            scenario = self._scenario_of(first, (Cause("other_layout", sentence, details),), before)
             is_plain = any(not found.order and not found.plan.layout.options for found in group)
             rarity = Rarity.OTHER_ENGINE if is_plain else Rarity.OTHER_ENGINE_WITH_OPTIONS
-            yield story if self._is_kin(first) else replace(story, rarity=rarity)
+            yield scenario if self._is_kin(first) else replace(scenario, rarity=rarity)
 
-    def _other_shapes(self) -> Iterator[Story]:
+    def _other_shapes(self) -> Iterator[Scenario]:
         shape = self.own_plan.shape
         rarities = dict.fromkeys(reshapes.with_other_factors(shape), Rarity.OTHER_FACTORS)
         rarities |= dict.fromkeys(reshapes.with_other_sizes(shape), Rarity.OTHER_SIZES)
@@ -112,11 +112,11 @@ class Hypotheses:
             if alike:
                 sentence += f" In this layout {_first_few([*map(str, alike)])} would give the same."
             cause = Cause("other_shape", sentence, {"shape": first.plan.shape, "alike": alike})
-            yield replace(self._story_of(first, (cause,), None), rarity=rarities[first.plan.shape])
+            yield replace(self._scenario_of(first, (cause,), None), rarity=rarities[first.plan.shape])
 
-    def _story_of(self, found: Fit, premises: tuple[Cause, ...], before: remaps.Remap | None) -> Story:
+    def _scenario_of(self, found: Fit, premises: tuple[Cause, ...], before: remaps.Remap | None) -> Scenario:
         got = found.texels.reshape(-1, found.plan.lanes)
-        return Story(got, found.plan, self.plain.premises + premises, before, (), found.has_own_extent)
+        return Scenario(got, found.plan, self.plain.premises + premises, before, (), found.has_own_extent)
 
     def _exchanged_strides(self) -> list[Shape]:
         shape = self.own_plan.shape
@@ -136,7 +136,7 @@ class Hypotheses:
             if any(strides[axis] not in (right[axis], *harmless) for axis in moving)
         ]
 
-    def _repeated(self) -> Iterator[Story]:
+    def _repeated(self) -> Iterator[Scenario]:
         kinds, elements = classify(self.plain.plan, self.clues.suspects)
         for axis, size in enumerate(shape := self.own_plan.shape):
             if size > 1:
@@ -148,9 +148,9 @@ def _first_few(names: list[str]) -> str:
     return ", ".join([*names[:3], "..."] if len(names) > 3 else names)
 
 
-def _flipped(story: Story) -> Iterator[Story]:
-    if story.plan.height > 1:
-        yield replace(story, after=(remaps.flipped(story.plan),))
+def _flipped(scenario: Scenario) -> Iterator[Scenario]:
+    if scenario.plan.height > 1:
+        yield replace(scenario, after=(remaps.flipped(scenario.plan),))
 
 
 def _moves_values(shape: Shape, order: Shape) -> bool:

@@ -10,24 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.validation import as_positive
+from .._support.vocabulary import DATA, PADDING, SPARE, plural
 from ..errors import InputError
 from ..layouts.inputs import dump_as_array
-from ..layouts.model import Layout
+from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape, as_shape
 from ..layouts.slots import classify, count_kinds
 from ..reference.packing import encode
 from ..reference.samples import ascending
 from ..storage import FLOAT32, Array, Storage, as_array, cast, convert, storage_type
-from ..validation import as_positive
-from ..vocabulary import DATA, PADDING, SPARE, plural
 from . import candidates, remaps
 from .candidates import Fit
 from .comparison import is_far_too_short
 from .masks import slot_kinds, spread
 from .noise import SILENCE, Gauge, Noise
 from .rules import Rules
-from .stories import Story
+from .scenarios import Scenario
 
 _MAX_PRINTED = 12
 _RULES = Rules(equal_nan=True, equal_zeros=True)  # Dumps that went through text have lost both.
@@ -251,35 +251,35 @@ def _ranked(
     return [match for _, match in sorted(ranked, key=lambda entry: entry[0])]
 
 
-def _story(fit: Fit, tensor: Array) -> Story:
+def _scenario(fit: Fit, tensor: Array) -> Scenario:
     before = remaps.transposed(tensor.shape, fit.order) if fit.order else None
-    return Story(fit.texels.reshape(-1, fit.plan.lanes), fit.plan, before=before)
+    return Scenario(fit.texels.reshape(-1, fit.plan.lanes), fit.plan, before=before)
 
 
 def _sample(fit: Fit, tensor: Array) -> tuple[Array, Array]:
     """Some of the dump's values, and those that this fit would have there."""
-    story, texels = _story(fit, tensor), spread(fit.plan.stream_length, 128)
-    wanted, kinds = story.predict_at(tensor, texels)
-    return story.got[texels][kinds == DATA], wanted[kinds == DATA]
+    scenario, texels = _scenario(fit, tensor), spread(fit.plan.stream_length, 128)
+    wanted, kinds = scenario.predict_at(tensor, texels)
+    return scenario.got[texels][kinds == DATA], wanted[kinds == DATA]
 
 
 def _by_values(fit: Fit, tensor: Array, rules: Rules) -> _Verdict | None:
     if rules.differ(*_sample(fit, tensor)).any():
         return None
-    story = _story(fit, tensor)
-    wanted, kinds = story.predict(tensor)
-    if (rules.differ(story.got, wanted) & (kinds == DATA)).any():
+    scenario = _scenario(fit, tensor)
+    wanted, kinds = scenario.predict(tensor)
+    if (rules.differ(scenario.got, wanted) & (kinds == DATA)).any():
         return None
-    return _Verdict(is_dirty=bool(story.got[kinds == PADDING].any()))
+    return _Verdict(is_dirty=bool(scenario.got[kinds == PADDING].any()))
 
 
 def _by_noisy_values(fit: Fit, tensor: Array, gauge: Gauge) -> _Verdict | None:
     if gauge.errors(*_sample(fit, tensor)).max(initial=0) > gauge.limit:
         return None
-    story = _story(fit, tensor)
-    wanted, kinds = story.predict(tensor)
-    noise = gauge.noise(story.got, wanted, kinds == DATA)
-    return noise and _Verdict(is_dirty=bool(story.got[kinds == PADDING].any()), noise=noise)
+    scenario = _scenario(fit, tensor)
+    wanted, kinds = scenario.predict(tensor)
+    noise = gauge.noise(scenario.got, wanted, kinds == DATA)
+    return noise and _Verdict(is_dirty=bool(scenario.got[kinds == PADDING].any()), noise=noise)
 
 
 def _scaled_fit(fits: list[tuple[Fit, object]], tensor: Array) -> str | None:

@@ -7,8 +7,8 @@ from itertools import permutations
 
 import numpy as np
 
+from .._support.vocabulary import DATA, LANE_LETTERS, PADDING
 from ..storage import Array
-from ..vocabulary import DATA, LANE_LETTERS, PADDING
 from .causes import Cause
 
 LaneMap = tuple[int, ...]  # which predicted lane each lane of the dump holds

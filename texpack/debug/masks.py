@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from .._support.vocabulary import DATA, PADDING
 from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import Array
-from ..vocabulary import DATA, PADDING
 
 CHUNK = 1 << 16  # Small enough for the cache, and for a hopeless pass to end early.
 

@@ -44,7 +44,7 @@ class Noise(NamedTuple):
         )
 
     def is_far_above(self, other: Noise) -> bool:
-        """A story that leaves much less noise has explained something that was no noise."""
+        """A scenario that leaves much less noise has explained something that was no noise."""
         return self.level > FLOOR and (self.level > 4 * other.level or self.rms > 1.3 * other.rms > 0)
 
 

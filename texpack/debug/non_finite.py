@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._support.vocabulary import plural
 from ..storage import Array
-from ..vocabulary import plural
 from . import evidence
 from .causes import Cause
 from .precision import HALF_MAX

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._support.vocabulary import plural
 from ..storage import FLOAT16, FLOAT32, Array, bits
-from ..vocabulary import plural
 from .causes import Cause
 from .masks import chunks
 

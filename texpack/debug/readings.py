@@ -1,4 +1,4 @@
-"""The ways to read a dump's bytes, each with the clues that it gives and a trial for its stories."""
+"""The ways to read a dump's bytes, each with the clues that it gives and a trial for its scenarios."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .comparison import Comparison
 from .evidence import Variety
 from .masks import CHUNK, chunks, first_true, some_where, spread
 from .noise import Gauge
-from .stories import Story
+from .scenarios import Scenario
 from .trial import Trial
 
 _SUSPECTS = 48
@@ -33,7 +33,7 @@ def readings(comparison: Comparison, variety: Variety) -> Iterator[tuple[Clues, 
         else:
             unharmed = comparison.wanted.reshape(got.shape)
             suspects = _suspects(got, unharmed, comparison.slots.wrong, gauge)
-        plain = Story(got, plan, premises, has_own_extent=plan == own)
+        plain = Scenario(got, plan, premises, has_own_extent=plan == own)
         clues = Clues(plain, values, own, comparison.tensor, comparison.finder, gauge, suspects, unharmed)
         yield clues, Trial(comparison.source, comparison.rules, gauge, variety, suspects, unharmed)
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._support.vocabulary import DATA, LANE_LETTERS, plural
 from ..layouts.planning import Plan
 from ..layouts.slots import classify
 from ..reference.packing import decode
 from ..storage import Array, bits
-from ..vocabulary import DATA, LANE_LETTERS, plural
 from .causes import Cause
 from .masks import marginals, spread
 

@@ -9,12 +9,12 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from .._support.vocabulary import plural
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape, ceil_div, row_major_strides
 from ..layouts.steps import follow, strided
 from ..reference.copying import copy_strided
 from ..storage import Array
-from ..vocabulary import plural
 from .candidates import AXIS_ORDERS
 from .causes import Cause
 from .masks import CHUNK

@@ -7,8 +7,9 @@ from typing import Any
 
 from ..errors import InputError, MismatchError
 from ..layouts import viewing
-from ..layouts.planning import Plan, Slot
+from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
+from ..layouts.slots import Slot
 from ..views import page
 from ..views.shading import Shading
 from ..views.view import View

@@ -1,4 +1,4 @@
-"""Accounts for the slots that a story leaves wrong: noise, habits of GPUs, a fill, or a change of value."""
+"""Accounts for the slots that a scenario leaves wrong: noise, GPUs' habits, a fill or a change of value."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .._support.vocabulary import DATA, LANE_LETTERS, PADDING, plural
 from ..layouts.planning import Plan
 from ..storage import Array, cast
-from ..vocabulary import DATA, LANE_LETTERS, PADDING, plural
 from . import changes, evidence, non_finite, regions
 from .causes import Cause
 from .changes import Change

@@ -8,20 +8,20 @@ from functools import partial
 
 import numpy as np
 
+from .._support.vocabulary import DATA
 from ..layouts.shapes import row_major_strides
 from ..layouts.slots import classify
 from ..storage import Array
-from ..vocabulary import DATA
 from .causes import Cause
 from .remaps import Lookup
-from .stories import Story
+from .scenarios import Scenario
 
 _Loss = Callable[[Array], Array]
 _Index = tuple[int, int, dict[str, object]]  # its stride, its size, and the details that name it
 _FEWEST_BITS = 4
 
 
-def stories(plain: Story, suspects: Array) -> Iterator[Story]:
+def scenarios(plain: Scenario, suspects: Array) -> Iterator[Scenario]:
     """For each index that a shader might hold. `suspects` are slots that are not right."""
     plan = plain.plan
     kinds, elements = classify(plan, suspects)

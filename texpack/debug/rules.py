@@ -7,9 +7,9 @@ from numbers import Real
 
 import numpy as np
 
+from .._support.validation import as_choice, as_whole
 from ..errors import InputError
 from ..storage import Array, bits
-from ..validation import as_choice, as_whole
 from .masks import by_chunks
 
 

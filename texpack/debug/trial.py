@@ -1,4 +1,4 @@
-"""Tests a story against the dump: first on a sample of texels, and then on all of them."""
+"""Tests a scenario against the dump: first on a sample of texels, and then on all of them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._support.vocabulary import DATA, SPARE
 from ..storage import Array, bits
-from ..vocabulary import DATA, SPARE
 from . import evidence, lanes
 from .causes import Cause
 from .evidence import Variety
@@ -17,7 +17,7 @@ from .masks import chunks, spread
 from .noise import FLOOR, Gauge, Noise
 from .residues import Accountant, Overlay, Residue
 from .rules import Rules
-from .stories import Story
+from .scenarios import Scenario
 
 _SAMPLE_TEXELS = 160
 _AMPLE_EVIDENCE, _BEYOND_DOUBT = 6, 4096  # slots
@@ -26,9 +26,9 @@ _OF_READING = ("byte_order", "wrong_dtype")
 
 @dataclass(frozen=True)
 class Finding:
-    """A story that reproduces the texels that were looked at."""
+    """A scenario that reproduces the texels that were looked at."""
 
-    story: Story
+    scenario: Scenario
     lanes: LaneMap | None
     causes: tuple[Cause, ...]
     faults: int  # Low coverage counts as one more.
@@ -56,20 +56,20 @@ class Trial:
     unharmed: Array | None  # the slots as they should be, if the dump is read as it was given
     fitted: int = 0  # how many parameters were read from the dump to make `source`
 
-    def screen(self, story: Story) -> Iterator[Finding]:
+    def screen(self, scenario: Scenario) -> Iterator[Finding]:
         """The best finding for each way to read the lanes."""
-        count, width = story.got.shape
+        count, width = scenario.got.shape
         wrong = self.suspects // width
         texels = np.union1d(spread(count, _SAMPLE_TEXELS), wrong[wrong < count])
-        overlay = Overlay(story.got[texels], *story.predict_at(self.source, texels), texels)
+        overlay = Overlay(scenario.got[texels], *scenario.predict_at(self.source, texels), texels)
         for lane_map in self._lane_maps(overlay):
-            if findings := self._judge(story, lane_map, overlay):
+            if findings := self._judge(scenario, lane_map, overlay):
                 yield min(quietest(findings), key=lambda found: found.faults)
 
     def confirm(self, screened: Finding) -> list[Finding]:
-        story = screened.story
-        source, kinds = story.predict(self.source)
-        return self._judge(story, screened.lanes, Overlay(story.got, source, kinds))
+        scenario = screened.scenario
+        source, kinds = scenario.predict(self.source)
+        return self._judge(scenario, screened.lanes, Overlay(scenario.got, source, kinds))
 
     def _lane_maps(self, overlay: Overlay) -> list[LaneMap | None]:
         got, wanted = overlay.got[:, :, None], overlay.wanted[:, None, :]
@@ -79,19 +79,19 @@ class Trial:
             return [None, *lanes.correlated(overlay.got, overlay.wanted, overlay.is_data)]
         return [None, *lanes.better_maps(closeness, overlay.kinds)]
 
-    def _judge(self, story: Story, lane_map: LaneMap | None, overlay: Overlay) -> list[Finding]:
-        claims = story.causes
+    def _judge(self, scenario: Scenario, lane_map: LaneMap | None, overlay: Overlay) -> list[Finding]:
+        claims = scenario.causes
         if lane_map:
             kinds = lanes.mapped(overlay.kinds, lane_map)
             if lanes.has_copies(lane_map):  # Whether a copy reaches the padding is left open.
                 kinds *= kinds == overlay.kinds
             overlay = Overlay(overlay.got, lanes.mapped(overlay.source, lane_map), kinds, overlay.texels)
             claims += (lanes.cause_of(lane_map),)
-        coverage = np.count_nonzero(overlay.is_data) / self.source.size * len(story.got) / len(overlay.got)
+        coverage = np.count_nonzero(overlay.is_data) / self.source.size * len(scenario.got) / len(overlay.got)
         if not coverage or (coverage < 0.25 and claims and _has_varied_rest(overlay)):
             return []
         doubt = int(coverage < 0.25 or (coverage < 0.5 and _has_varied_rest(overlay)))
-        accountant = Accountant(overlay, story.plan, self.rules, self.gauge, self.variety)
+        accountant = Accountant(overlay, scenario.plan, self.rules, self.gauge, self.variety)
         residues = accountant.residues(
             is_alone=not claims, is_fitted=bool(self.fitted), may_change=len(claims) < 2
         )
@@ -103,10 +103,10 @@ class Trial:
             noise = residue.noise if is_comparable else residue.noise._replace(rms=0)
             support = np.count_nonzero(residue.is_explained) / overlay.got.size
             finding = Finding(
-                story, lane_map, causes, faults, float(coverage), noise, float(support), residue.is_weak
+                scenario, lane_map, causes, faults, float(coverage), noise, float(support), residue.is_weak
             )
             if claims:
-                is_news = self._news(story, overlay, residue)
+                is_news = self._news(scenario, overlay, residue)
                 if not self._has_enough(finding, is_news, overlay, residue):
                     continue
                 if overlay.texels is None and self._could_be_chance(finding, is_news, overlay, residue):
@@ -115,9 +115,9 @@ class Trial:
                 findings.append(replace(finding, faults=faults + doubt))
         return findings
 
-    def _news(self, story: Story, overlay: Overlay, residue: Residue) -> Array:
-        """The slots that a story accounts for, and that are not simply right."""
-        if self.unharmed is None or self.unharmed.shape != story.got.shape:
+    def _news(self, scenario: Scenario, overlay: Overlay, residue: Residue) -> Array:
+        """The slots that a scenario accounts for, and that are not simply right."""
+        if self.unharmed is None or self.unharmed.shape != scenario.got.shape:
             return residue.is_explained
         got = overlay.got
         unharmed = self.unharmed if overlay.texels is None else self.unharmed[overlay.texels]
@@ -134,7 +134,7 @@ class Trial:
         return is_news
 
     def _has_enough(self, finding: Finding, is_news: Array, overlay: Overlay, residue: Residue) -> bool:
-        """A story that leaves data out must account for more than a value or two."""
+        """A scenario that leaves data out must account for more than a value or two."""
         count = int(np.count_nonzero(is_news & (bits(overlay.got) != 0)))
         if overlay.texels is not None or np.count_nonzero(residue.is_explained) == self.source.size:
             return count > 0
@@ -158,7 +158,7 @@ class Trial:
 
 
 def _has_varied_rest(overlay: Overlay) -> bool:
-    """Whether what a story leaves open is more than a fill."""
+    """Whether what a scenario leaves open is more than a fill."""
     got, kinds = overlay.got.reshape(-1), overlay.kinds.reshape(-1)
     slots = spread(got.size, 4096)
     return bool(np.unique(bits(got[slots])[kinds[slots] == SPARE]).size > overlay.got.shape[1])

@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from typing import Literal
 
-from ..files import decode
+from .._support.files import decode
 from .options import Options, Unreadable
 
 # Raw floats may start with any four bytes, so a signature takes in what must follow the magic number.

@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._support.files import read_bytes
 from ..errors import InputError, InputTypeError, MissingFileError
-from ..files import read_bytes
 from ..storage import Array, DType
 from . import arrays, images, raw, text
 from .formats import format_of

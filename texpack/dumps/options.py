@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._support.validation import as_choice, as_positive, as_whole
 from ..errors import InputTypeError
 from ..storage import FLOAT32, DType
-from ..validation import as_choice, as_positive, as_whole
 
 FORMATS = ("npy", "npz", "png", "dds", "exr", "onnx", "safetensors", "text", "raw")
 MAX_BYTES = 1 << 30

@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from ..files import decode
+from .._support.files import decode
 from ..storage import Array
 from . import json_files, series, suspects, tables, wrappers
 from .formats import is_binary

@@ -10,8 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from .._support import fork
 from ..errors import DeviceError
-from . import binding, fork, remedies
+from . import binding, remedies
 from .locking import DeviceLock
 
 if TYPE_CHECKING:

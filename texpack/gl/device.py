@@ -13,9 +13,10 @@ from functools import singledispatch
 from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
+from .._support import fork, interrupts
+from .._support.validation import as_whole
 from ..errors import DeviceError, InputTypeError, ReleasedError
-from ..validation import as_whole
-from . import adapters, fork, interrupts
+from . import adapters
 from .objects import is_released
 from .session import Session
 

@@ -8,8 +8,8 @@ import pickle
 import sys
 from typing import Any
 
+from .._support.processes import Child, NoAnswer
 from ..errors import DeviceError, TexpackError
-from ..processes import Child, NoAnswer
 from ..storage import Array
 from .device import Device
 from .kernel_bindings import Job

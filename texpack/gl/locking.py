@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 
+from .._support import fork, interrupts
 from ..errors import DeviceError
-from . import fork, interrupts
 
 _PATIENCE = 0.05  # seconds between looks for Ctrl-C and for a deadlock
 _awaited_by: dict[int | None, DeviceLock] = {}

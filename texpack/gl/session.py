@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
+from .._support import fork
 from ..errors import DeviceError, ReleasedError
-from . import binding, fork, state
+from . import binding, state
 from .drawing import Drawer
 from .locking import DeviceLock
 from .objects import delete, is_released

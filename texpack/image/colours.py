@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..validation import as_choice
+from .._support.validation import as_choice
 from .conventions import Convention
 
 PACKED_SOURCES = {"RGBA": 4, "BGRA": 4, "RGB": 3, "BGR": 3, "GRAY": 1}  # with their bytes a pixel

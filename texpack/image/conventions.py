@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from .._support.validation import as_choice
 from ..errors import InputError
-from ..validation import as_choice
 
 
 class Convention(NamedTuple):

@@ -7,11 +7,11 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import partial
 from typing import Any
 
+from .._support.validation import as_choice
 from ..errors import InputError, InputTypeError, ReleasedError
 from ..gl.device import Device, DeviceLike, as_device
 from ..gl.readbacks import FrameFuture
 from ..storage import Array
-from ..validation import as_choice
 from . import cpu, geometry
 from .frames import Frame, Source
 from .geometry import Placement, Size, as_size

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._support.files import read_bytes
 from ..dumps.loading import load_dump
 from ..errors import InputError, TexpackError
-from ..files import read_bytes
 from ..storage import Array
 from .geometry import as_size
 

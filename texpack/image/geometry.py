@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.validation import as_choice, as_integers
 from ..errors import InputError
 from ..storage import Array, as_array
-from ..validation import as_choice, as_integers
 from . import conventions
 from .conventions import Convention
 

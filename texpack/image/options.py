@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from .._support.validation import as_choice, as_flag, as_positive
 from ..errors import InputError
 from ..layouts import registry
-from ..layouts.model import Layout
+from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT
 from ..layouts.registry import LayoutLike
 from ..storage import Array, DType, Storage, storage_type
-from ..validation import as_choice, as_flag, as_positive
 from . import colours, conventions
 from .colours import DESTINATIONS, GREEN_BITS
 from .conventions import Convention

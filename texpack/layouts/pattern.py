@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
-from ..vocabulary import LANE_LETTERS
+from .._support.vocabulary import LANE_LETTERS
 from .shapes import Shape, ceil_div
 
 UNIT_AXIS = "1"

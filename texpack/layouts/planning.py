@@ -2,135 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from math import prod
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
-from ..errors import InputError, OutOfRangeError, TooLargeError
+from .._support.validation import as_positive
+from ..errors import InputError, TooLargeError
 from ..storage import DType, Storage, storage_type
-from ..validation import as_integers, as_positive
 from ..views.view import View
-from ..vocabulary import plural
 from . import registry, viewing
 from .extents import Extent, Stream, as_written, square
-from .model import Layout
+from .layout import Layout
 from .pattern import UNIT_AXIS, Arrangement, Pattern
 from .registry import LayoutLike
 from .selection import by_reshape
-from .shapes import Shape, ShapeLike, as_shape, ceil_div, row_major_strides
-from .steps import Chain, follow, lead_alike, strided, transposed, untransposed
+from .shapes import Shape, ShapeLike, as_shape, ceil_div
+from .slots import SlotMap
 
 DEFAULT_LIMIT = 16384
 _MAX_LAYERS = 1 << 20
 
 
-class Slot(NamedTuple):
-    """One lane of one texel."""
-
-    x: int
-    y: int
-    layer: int
-    lane: int
-
-
 @dataclass(frozen=True, repr=False)
-class Plan:
-    """The texture that holds one shape in one layout. Get one from `texpack.plan`.
-
-    The layout orders a stream of texels, which fills the texture row by row. A position counts along
-    the stream, over the lanes in `channels` only.
-    """
-
-    shape: Shape
-    layout: Layout
-    dtype: DType
-    width: int
-    height: int
-    layers: int
-    lanes: int
-    max_texture_size: int
-    channels: tuple[int, ...] = field(compare=False)  # the lanes that the stream fills, in its order
-    pattern: Pattern = field(compare=False)
-    arrangement: Arrangement = field(compare=False)
-
-    @property
-    def size(self) -> int:
-        """The number of elements in the tensor."""
-        return prod(self.shape)
-
-    @property
-    def stream_length(self) -> int:
-        """The number of texels that hold data. Any after them are the spare tail."""
-        return prod(self.arrangement.field_sizes[:3]) if self.size else 0
-
-    @property
-    def is_layered(self) -> bool:
-        return self.layout.kind in ("array", "3d")
-
-    @property
-    def texels_shape(self) -> Shape:
-        """The shape of the array that a readback gives."""
-        shape = (self.height, self.width, self.lanes)
-        return (self.layers, *shape) if self.is_layered else shape
-
-    @cached_property
-    def position_to_element(self) -> Chain:
-        """Steps from a stream position to a flat index; padding falls outside their limits."""
-        axis_sizes, group_sizes, term_sizes, _ = self.arrangement
-        return (
-            untransposed(term_sizes, self.pattern.term_order)
-            + strided(self._padded_sizes(), row_major_strides(group_sizes), group_sizes)
-            + transposed(axis_sizes, self.pattern.axis_order)
-        )
-
-    @cached_property
-    def element_to_position(self) -> Chain:
-        """Steps from a flat index to a stream position."""
-        axis_sizes, group_sizes, term_sizes, _ = self.arrangement
-        return (
-            untransposed(axis_sizes, self.pattern.axis_order)
-            + strided(group_sizes, row_major_strides(self._padded_sizes()))
-            + transposed(term_sizes, self.pattern.term_order)
-        )
-
-    def _padded_sizes(self) -> list[int]:
-        term_sizes = self.arrangement.term_sizes
-        return [prod([term_sizes[place] for place in places]) for places in self.pattern.group_terms]
-
-    def locate(self, index: int | Iterable[int]) -> Slot:
-        """The slot that holds this element. Negative indices count from the end.
-
-        >>> plan((2, 3, 5), "packed").locate((1, 2, 4))
-        Slot(x=2, y=3, layer=0, lane=0)
-        """
-        index = as_integers(index, "An index")
-        pairs = list(zip(index, self.shape, strict=False))
-        if len(index) != len(self.shape) or not all(-size <= i < size for i, size in pairs):
-            raise OutOfRangeError(f"Index {index} is not an element of a tensor of shape {self.shape}.")
-        element = 0
-        for i, size in pairs:
-            element = element * size + i % size
-        texel, channel = divmod(follow(self.element_to_position, element)[0], len(self.channels))
-        row, x = divmod(texel, self.width)
-        layer, y = divmod(row, self.height)
-        return Slot(x, y, layer, self.channels[channel])
-
-    def index_at(self, x: int, y: int, lane: int = 0, layer: int = 0) -> Shape | None:
-        """The index of the element in this slot, or None for padding and spare slots."""
-        x, y, lane, layer = slot = as_integers((x, y, lane, layer), "x, y, lane and layer")
-        sizes = (self.width, self.height, self.lanes, self.layers)
-        for name, value, size in zip(("x", "y", "lane", "layer"), slot, sizes, strict=True):
-            if not 0 <= value < size:
-                raise OutOfRangeError(f"{name}={value} is outside the texture, which is {self.describe()}.")
-        texel = (layer * self.height + y) * self.width + x
-        if texel >= self.stream_length or lane not in self.channels:
-            return None
-        position = texel * len(self.channels) + self.channels.index(lane)
-        element, is_data = follow(self.position_to_element, position)
-        strides = zip(row_major_strides(self.shape), self.shape, strict=True)
-        return tuple(element // stride % size for stride, size in strides) if is_data else None
+class Plan(SlotMap):
+    """The texture that holds one shape in one layout. Get one from `texpack.plan`."""
 
     def reshape_is_free(self, *shape: Any) -> bool:
         """Whether the reshaped tensor has this very texture, slot for slot.
@@ -145,24 +40,6 @@ class Plan:
             )
         except InputError:  # The layout has no texture for that shape.
             return False
-
-    def has_the_slots_of(self, other: Plan) -> bool:
-        """Whether both plans put every flat index in the same slot of the same kind of texture."""
-        if len({(p.layout.kind, p.texels_shape, p.channels, p.size, p.dtype) for p in (self, other)}) > 1:
-            return False
-        return not self.size or lead_alike(self.element_to_position, other.element_to_position, self.size)
-
-    def describe(self) -> str:
-        layers = f" in {plural(self.layers, 'layer')}" if self.is_layered else ""
-        return f"{self.width}x{self.height} texels{layers} of {self.lanes} x {self.dtype}"
-
-    @property
-    def title(self) -> str:
-        return f"{self.shape} as {self.layout}"
-
-    def to_dict(self) -> dict[str, Any]:
-        extent = {name: getattr(self, name) for name in ("width", "height", "layers", "lanes")}
-        return {"shape": self.shape, "layout": str(self.layout), "storage": self.dtype.name, **extent}
 
     def show(self, **window: int) -> View:
         """A picture. `x`, `y` and `layer` place its window, and `columns`, `rows` and `layers` size it."""

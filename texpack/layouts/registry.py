@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from .._support.validation import as_flag
 from ..errors import InputError, InputTypeError
-from ..validation import as_flag
 from .families import BUILT_IN
-from .model import ANY_RANK, USER, Layout, declare
+from .layout import ANY_RANK, USER, Layout, declare
 from .parser import parse
 
 LayoutLike = str | Layout

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.validation import as_integers
 from ..errors import InputError, InputTypeError, InvalidIndexError, OutOfRangeError
 from ..storage import Array
-from ..validation import as_integers
 from .shapes import Shape, as_shape, row_major_strides
 from .steps import Chain, follow, strided, transposed
 

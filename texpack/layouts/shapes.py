@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from math import prod
 
+from .._support.validation import as_integers
 from ..errors import InputError, RankError, TooLargeError
-from ..validation import as_integers
 
 Shape = tuple[int, ...]
 ShapeLike = int | Iterable[int]
@@ -50,3 +50,7 @@ def row_major_strides(sizes: Sequence[int]) -> list[int]:
     for axis in range(len(sizes) - 1, 0, -1):
         strides[axis - 1] = strides[axis] * sizes[axis]
     return strides
+
+
+def label(shape: Iterable[int]) -> str:
+    return "x".join(map(str, shape)) or "scalar"

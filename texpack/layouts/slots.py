@@ -1,20 +1,151 @@
-"""What many slots of a plan hold, at once. A slot's number is its place in `texels.ravel()`."""
+"""Which slot holds which element. A slot's number is its place in `texels.ravel()`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..storage import Array
-from ..vocabulary import DATA, PADDING, SPARE
-from .steps import follow
+from .._support.validation import as_integers
+from .._support.vocabulary import DATA, PADDING, SPARE, plural
+from ..errors import OutOfRangeError
+from ..storage import Array, DType
+from .layout import Layout
+from .pattern import Arrangement, Pattern
+from .shapes import Shape, row_major_strides
+from .steps import Chain, follow, lead_alike, strided, transposed, untransposed
 
-if TYPE_CHECKING:
-    from .planning import Plan
+
+class Slot(NamedTuple):
+    """One lane of one texel."""
+
+    x: int
+    y: int
+    layer: int
+    lane: int
 
 
-def classify(plan: Plan, slots: Array) -> tuple[Array, Array]:
+@dataclass(frozen=True, repr=False)
+class SlotMap:
+    """The part of a Plan that views read.
+
+    The layout orders a stream of texels, which fills the texture row by row. A position counts along
+    the stream, over the lanes in `channels` only.
+    """
+
+    shape: Shape
+    layout: Layout
+    dtype: DType
+    width: int
+    height: int
+    layers: int
+    lanes: int
+    max_texture_size: int
+    channels: tuple[int, ...] = field(compare=False)  # the lanes that the stream fills, in its order
+    pattern: Pattern = field(compare=False)
+    arrangement: Arrangement = field(compare=False)
+
+    @property
+    def size(self) -> int:
+        """The number of elements in the tensor."""
+        return prod(self.shape)
+
+    @property
+    def stream_length(self) -> int:
+        """The number of texels that hold data. Any after them are the spare tail."""
+        return prod(self.arrangement.field_sizes[:3]) if self.size else 0
+
+    @property
+    def is_layered(self) -> bool:
+        return self.layout.kind in ("array", "3d")
+
+    @property
+    def texels_shape(self) -> Shape:
+        """The shape of the array that a readback gives."""
+        shape = (self.height, self.width, self.lanes)
+        return (self.layers, *shape) if self.is_layered else shape
+
+    @cached_property
+    def position_to_element(self) -> Chain:
+        """Steps from a stream position to a flat index; padding falls outside their limits."""
+        axis_sizes, group_sizes, term_sizes, _ = self.arrangement
+        return (
+            untransposed(term_sizes, self.pattern.term_order)
+            + strided(self._padded_sizes(), row_major_strides(group_sizes), group_sizes)
+            + transposed(axis_sizes, self.pattern.axis_order)
+        )
+
+    @cached_property
+    def element_to_position(self) -> Chain:
+        """Steps from a flat index to a stream position."""
+        axis_sizes, group_sizes, term_sizes, _ = self.arrangement
+        return (
+            untransposed(axis_sizes, self.pattern.axis_order)
+            + strided(group_sizes, row_major_strides(self._padded_sizes()))
+            + transposed(term_sizes, self.pattern.term_order)
+        )
+
+    def _padded_sizes(self) -> list[int]:
+        term_sizes = self.arrangement.term_sizes
+        return [prod([term_sizes[place] for place in places]) for places in self.pattern.group_terms]
+
+    def locate(self, index: int | Iterable[int]) -> Slot:
+        """The slot that holds this element. Negative indices count from the end.
+
+        >>> tp.plan((2, 3, 5), "packed").locate((1, 2, 4))
+        Slot(x=2, y=3, layer=0, lane=0)
+        """
+        index = as_integers(index, "An index")
+        pairs = list(zip(index, self.shape, strict=False))
+        if len(index) != len(self.shape) or not all(-size <= i < size for i, size in pairs):
+            raise OutOfRangeError(f"Index {index} is not an element of a tensor of shape {self.shape}.")
+        element = 0
+        for i, size in pairs:
+            element = element * size + i % size
+        texel, channel = divmod(follow(self.element_to_position, element)[0], len(self.channels))
+        row, x = divmod(texel, self.width)
+        layer, y = divmod(row, self.height)
+        return Slot(x, y, layer, self.channels[channel])
+
+    def index_at(self, x: int, y: int, lane: int = 0, layer: int = 0) -> Shape | None:
+        """The index of the element in this slot, or None for padding and spare slots."""
+        x, y, lane, layer = slot = as_integers((x, y, lane, layer), "x, y, lane and layer")
+        sizes = (self.width, self.height, self.lanes, self.layers)
+        for name, value, size in zip(("x", "y", "lane", "layer"), slot, sizes, strict=True):
+            if not 0 <= value < size:
+                raise OutOfRangeError(f"{name}={value} is outside the texture, which is {self.describe()}.")
+        texel = (layer * self.height + y) * self.width + x
+        if texel >= self.stream_length or lane not in self.channels:
+            return None
+        position = texel * len(self.channels) + self.channels.index(lane)
+        element, is_data = follow(self.position_to_element, position)
+        strides = zip(row_major_strides(self.shape), self.shape, strict=True)
+        return tuple(element // stride % size for stride, size in strides) if is_data else None
+
+    def has_the_slots_of(self, other: SlotMap) -> bool:
+        """Whether both plans put every flat index in the same slot of the same kind of texture."""
+        if len({(p.layout.kind, p.texels_shape, p.channels, p.size, p.dtype) for p in (self, other)}) > 1:
+            return False
+        return not self.size or lead_alike(self.element_to_position, other.element_to_position, self.size)
+
+    def describe(self) -> str:
+        layers = f" in {plural(self.layers, 'layer')}" if self.is_layered else ""
+        return f"{self.width}x{self.height} texels{layers} of {self.lanes} x {self.dtype}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.shape} as {self.layout}"
+
+    def to_dict(self) -> dict[str, Any]:
+        extent = {name: getattr(self, name) for name in ("width", "height", "layers", "lanes")}
+        return {"shape": self.shape, "layout": str(self.layout), "storage": self.dtype.name, **extent}
+
+
+def classify(plan: SlotMap, slots: Array) -> tuple[Array, Array]:
     """Each slot's kind, and the flat index of its element (0 where it has none)."""
     if not plan.size:
         return np.full(slots.shape, SPARE, np.uint8), np.zeros_like(slots)
@@ -29,13 +160,13 @@ def classify(plan: Plan, slots: Array) -> tuple[Array, Array]:
     return np.where(is_data, DATA, in_stream * gaps).astype(np.uint8), element * is_data
 
 
-def slots_of(plan: Plan, elements: Array) -> Array:
+def slots_of(plan: SlotMap, elements: Array) -> Array:
     texel, channel = np.divmod(follow(plan.element_to_position, elements)[0], len(plan.channels))
     slots: Array = texel * plan.lanes + np.take(plan.channels, channel)
     return slots
 
 
-def count_kinds(plan: Plan) -> tuple[int, int, int]:
+def count_kinds(plan: SlotMap) -> tuple[int, int, int]:
     """How many slots are spare, padding and data."""
     padding = 0 if plan.layout.gaps_are_spare else plan.stream_length * len(plan.channels) - plan.size
     return plan.layers * plan.height * plan.width * plan.lanes - padding - plan.size, padding, plan.size

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from .._support.validation import as_integers, as_positive
+from .._support.vocabulary import DATA, PADDING, SPARE
 from ..errors import InputError, InputTypeError, OutOfRangeError, TooLargeError
 from ..storage import Array
-from ..validation import as_integers, as_positive
 from ..views.shading import Shading
 from ..views.view import View
 from ..views.window import Window, summarise
-from ..vocabulary import DATA, PADDING, SPARE
-from .slots import classify, count_kinds
-
-if TYPE_CHECKING:
-    from .planning import Plan
+from .slots import SlotMap, classify, count_kinds
 
 MAX_WINDOW_TEXELS = 1 << 16
 _MAX_PICTURE_SLOTS = 1 << 28
@@ -37,7 +34,7 @@ class Contents:
     focus: tuple[int, int, int] = (0, 0, 0)  # the layer, y and x that a window shows unless it is placed
 
 
-def view(plan: Plan, contents: Contents | None, window: dict[str, Any], notes: str = "") -> View:
+def view(plan: SlotMap, contents: Contents | None, window: dict[str, Any], notes: str = "") -> View:
     """`window` has any of x, y, layer, columns, rows and layers."""
     extent = (plan.layers, plan.height, plan.width)
     corner, size = _read_window(window, extent)
@@ -69,7 +66,7 @@ def view(plan: Plan, contents: Contents | None, window: dict[str, Any], notes: s
     return View(plan.title, summary(plan, contents), notes, cut, whole)
 
 
-def summary(plan: Plan, contents: Contents | None = None) -> str:
+def summary(plan: SlotMap, contents: Contents | None = None) -> str:
     counts = count_kinds(plan)
     parts = [plan.describe(), f"{_share(counts[PADDING], sum(counts))} padding"]
     if counts[SPARE]:
@@ -108,7 +105,7 @@ def _span(start: int | None, length: int | None, most: int, focus: int, side: in
     return range(start, min(start + length, side))
 
 
-def _window(plan: Plan, contents: Contents | None, box: list[range]) -> Window:
+def _window(plan: SlotMap, contents: Contents | None, box: list[range]) -> Window:
     layer, y, x, lane = np.ix_(*(np.arange(side.start, side.stop) for side in (*box, range(plan.lanes))))
     slots = ((layer * plan.height + y) * plan.width + x) * plan.lanes + lane
     arrays = (contents.values, contents.wanted, contents.wrong) if contents else (None, None, None)

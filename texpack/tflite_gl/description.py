@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._support.vocabulary import plural
 from ..errors import printable
 from ..layouts.shapes import Shape
-from ..vocabulary import plural
 from . import flow
 from .model import Model
 from .parts import Object, Uniform

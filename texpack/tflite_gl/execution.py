@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from .._support.validation import as_integers
 from ..errors import InputError, InputTypeError, TooLargeError
 from ..gl.device import Device, DeviceLike, as_device
 from ..storage import Array
-from ..validation import as_integers
 from . import flow, tensors
 from .flow import Use
 from .parts import Program

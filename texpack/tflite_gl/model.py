@@ -9,12 +9,12 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+from .._support.files import read_bytes, write_atomically
+from .._support.validation import as_flag
+from .._support.vocabulary import plural
 from ..errors import InputError, InputTypeError
-from ..files import read_bytes, write_atomically
 from ..gl.device import DeviceLike
 from ..storage import Array
-from ..validation import as_flag
-from ..vocabulary import plural
 from . import flow
 from .decoding import decode
 from .encoding import encode

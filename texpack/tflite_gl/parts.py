@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._support.validation import as_choice, as_integers
 from ..errors import InputError, InputTypeError
 from ..storage import DType, as_array, convert, little_endian_bytes
-from ..validation import as_choice, as_integers
 from .rules import UNIFORM_FORMS
 from .schema import ACCESS_TYPES, DATA_TYPES, OBJECT_TYPES, PARAMETER_TYPES, SIZE_ARMS, Tree
 

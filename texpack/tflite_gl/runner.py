@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from .._support import interrupts
 from ..errors import TexpackError
-from ..gl import interrupts
 from ..gl.compute import ComputeProgram, allocate, fill
 from ..gl.device import Device
 from ..gl.surfaces import Spec

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from .. import reference
+from .._support.validation import as_integers
 from ..debug.checking import check, show
 from ..debug.report import Report
 from ..errors import InputError
 from ..layouts.inputs import dump_as_array
 from ..layouts.shapes import Shape, as_shape, ceil_div
 from ..storage import Array, as_array, convert
-from ..validation import as_integers
 from ..views.view import View
 from .parts import Object
 

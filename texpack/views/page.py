@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 
-from ..vocabulary import DATA, KIND_NAMES, LANE_LETTERS, name_slot
+from .._support.vocabulary import DATA, KIND_NAMES, LANE_LETTERS, name_slot
 from .text import places
 from .window import Place, Window
 

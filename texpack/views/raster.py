@@ -7,8 +7,8 @@ from math import isqrt
 
 import numpy as np
 
+from .._support.vocabulary import DATA, LANE_LETTERS
 from ..storage import Array
-from ..vocabulary import DATA, LANE_LETTERS
 from .shading import COLOURS, Shading
 
 _PANEL = 512  # pixels a side, at most

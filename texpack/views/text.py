@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..vocabulary import PADDING, SPARE
+from .._support.vocabulary import PADDING, SPARE
 from .window import Place, Window
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 
+from .._support.files import write_atomically
 from ..errors import InputError
-from ..files import write_atomically
 from ..storage import Array
 from . import page, raster, text
 from .shading import Shading

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._support.vocabulary import DATA, PADDING
 from ..storage import Array, bits
-from ..vocabulary import DATA, PADDING
 from .shading import Shading
 
 Place = tuple[int, int, int, int]  # layer, y, x and lane, from the window's corner

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import texpack as tp
-from texpack.conformance.recorded_cases import FOLDER
+from texpack.conformance.cases.recorded import FOLDER
 from texpack.tflite_gl import Object, Uniform
 
 from .measuring import Row, of_its_time, race

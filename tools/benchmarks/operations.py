@@ -9,9 +9,9 @@ from functools import cache, partial
 from math import prod
 
 import texpack as tp
-from texpack.conformance.packing_cases import allowed_plan
 from texpack.gl import passes
 from texpack.gl.gathering import gather
+from texpack.kernels.awkward_shapes import allowed_plan
 
 from .measuring import Row, of_its_time, race
 from .peers import Copier

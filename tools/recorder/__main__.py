@@ -6,8 +6,8 @@ import json
 import sys
 from pathlib import Path
 
+from texpack._support.files import write_atomically
 from texpack.errors import DeviceError, InputError, TexpackError
-from texpack.files import write_atomically
 from texpack.layouts.shapes import parse_shape
 from texpack.webgl.browser import find_browser
 

@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 
 import texpack as tp
-from texpack.conformance import shapes
-from texpack.conformance.packing_cases import allowed_plan
-from texpack.conformance.recorded_cases import layout_of
+from texpack.conformance.cases.recorded import layout_of
+from texpack.kernels import awkward_shapes as shapes
+from texpack.kernels.awkward_shapes import allowed_plan
 from texpack.layouts.shapes import Shape
 
 from .engines import Engine, Record

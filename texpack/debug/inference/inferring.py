@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...layouts import registry
-from ...layouts.model import Layout
+from ...layouts.layout import Layout
 from ...layouts.planning import Plan, plan
 from ...layouts.shapes import Shape, as_shape, row_major_strides
 from ...reference.packing import decode

@@ -6,8 +6,8 @@ from math import lcm
 from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
+from ..._support.vocabulary import LANE_LETTERS
 from ...layouts.shapes import Shape, ceil_div
-from ...vocabulary import LANE_LETTERS
 from .digits import Digit, Group
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..model import Layout
+from ..layout import Layout
 from . import executorch, mnn, ncnn, own, paddle, tflite, webgl
 
 BUILT_IN: dict[str, Callable[..., Layout]] = {

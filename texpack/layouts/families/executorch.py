@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..model import RAN_SHADERS, Layout, declare
+from ..layout import RAN_SHADERS, Layout, declare
 
 _declare = partial(declare, evidence=RAN_SHADERS, ranks=range(5), is_3d=True)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from ..._support.validation import as_flag, as_positive
 from ...errors import InputError
-from ...validation import as_flag, as_positive
-from ..model import RAN_ENGINE, READ_SOURCE, Layout, declare
+from ..layout import RAN_ENGINE, READ_SOURCE, Layout, declare
 from ..shapes import MAX_RANK
 
 

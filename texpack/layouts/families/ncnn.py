@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..model import RAN_ENGINE, Layout, declare
+from ..layout import RAN_ENGINE, Layout, declare
 
 
 def ncnn_pack4() -> Layout:

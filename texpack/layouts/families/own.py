@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..extents import square_when_too_large
-from ..model import OWN, Layout, declare
+from ..layout import OWN, Layout, declare
 
 BLOCKS_2X2 = "b... r c -> | b r/2 | c/2 | r%2 c%2"
 

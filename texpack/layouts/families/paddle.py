@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from ..._support.validation import as_integers
 from ...errors import InputError
-from ...validation import as_integers
-from ..model import RAN_CONVERTER, RAN_SHADERS, Layout, declare
+from ..layout import RAN_CONVERTER, RAN_SHADERS, Layout, declare
 
 _CHANNELS_LAST = (0, 2, 3, 1)
 

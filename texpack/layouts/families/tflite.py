@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..model import RAN_CONVERTER, Layout, declare
+from ..layout import RAN_CONVERTER, Layout, declare
 
 _declare = partial(declare, evidence=RAN_CONVERTER, ranks=[4])
 _SLICE_A_LAYER = "b h w c -> c/4 | h | w b | c%4"

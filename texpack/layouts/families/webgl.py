@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from math import isqrt, prod
 
+from ..._support.validation import as_flag, as_positive
 from ...errors import InputError, TooLargeError
-from ...validation import as_flag, as_positive
 from ..extents import Extent, Stream, square, square_when_too_large
-from ..model import RAN_ENGINE, Layout, declare
+from ..layout import RAN_ENGINE, Layout, declare
 from ..pattern import lanes_named
 from ..shapes import Shape, ceil_div
 from .own import BLOCKS_2X2

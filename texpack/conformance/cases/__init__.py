@@ -1,0 +1,1 @@
+"""The cases of the suite, with a module for each group."""

@@ -1,1 +1,0 @@
-"""Tests the user's own kernels and packers over many shapes."""

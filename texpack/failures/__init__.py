@@ -1,0 +1,1 @@
+"""The one pipeline that shrinks, explains, saves and reloads a failure."""

@@ -1,0 +1,69 @@
+"""Attempt: one run of the code under test, and what any such code must offer to be swept."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._support.vocabulary import DATA, PADDING
+from ..debug.causes import Cause
+from ..debug.comparison import Comparison
+from ..debug.diagnosis import Explanation
+from ..debug.rules import Rules
+from ..layouts.planning import Plan
+from ..storage import Array
+from .shrinking import Shapes
+
+
+@dataclass(frozen=True)
+class Attempt:
+    inputs: dict[str, Array]
+    comparison: Comparison
+    accident: Cause | None = None  # why there are no texels
+
+    @staticmethod
+    def without_texels(
+        inputs: dict[str, Array], expected: Array, plan: Plan, rules: Rules, why: Cause
+    ) -> Attempt:
+        return Attempt(inputs, Comparison(np.empty(0, plan.dtype), expected, plan, rules, False), why)
+
+    @cached_property
+    def fault(self) -> str | None:
+        """The kind of failure. Shrinking keeps to one, so as not to end at another bug."""
+        if self.accident:
+            return self.accident.kind
+        if self.comparison.is_identical:
+            return None
+        if (slots := self.comparison.slots) is None:
+            return "size"
+        if slots.counts[DATA]:
+            return "data"
+        return "padding" if slots.counts[PADDING] and self.comparison.rules.checks_padding else None
+
+    @property
+    def label(self) -> str:
+        shapes = {name: tensor.shape for name, tensor in self.inputs.items()}
+        if len(set(shapes.values())) == 1:
+            return str(shapes.popitem()[1])
+        return ", ".join(f"{name}={shape}" for name, shape in shapes.items())
+
+
+class Subject(Protocol):
+    @property
+    def renderer(self) -> str | None: ...
+
+    def attempt(self, shapes: Shapes) -> Attempt: ...
+
+    def explain(self, attempt: Attempt) -> list[Explanation]:
+        """Causes that only this kind of code can have. The debugger adds its own."""
+
+    def notes(self, attempt: Attempt) -> list[str]: ...
+
+    def is_made_for(self, attempt: Attempt) -> bool:
+        """Whether the code seems to be written for this attempt's shapes alone."""
+
+    def recipe(self, attempt: Attempt) -> dict[str, Any]:
+        """What a failure file needs to run the attempt again."""

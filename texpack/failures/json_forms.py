@@ -1,0 +1,62 @@
+"""Plans and arrays in JSON, as failure files, test vectors and the command protocol all hold them."""
+
+from __future__ import annotations
+
+import base64
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..layouts import registry
+from ..layouts.layout import USER, Layout
+from ..layouts.planning import Plan, plan
+from ..storage import Array, little_endian_bytes
+
+
+def to_base64(array: Array) -> str:
+    """JSON's numbers have no NaN, let alone its payload."""
+    return base64.b64encode(little_endian_bytes(array)).decode()
+
+
+def from_base64(text: str, dtype: DTypeLike) -> Array:
+    data = base64.b64decode("".join(text.split()), validate=True)
+    return np.frombuffer(data, np.dtype(dtype).newbyteorder("<")).astype(dtype)
+
+
+def array_to_json(array: Array) -> dict[str, Any]:
+    return {"dtype": array.dtype.name, "shape": array.shape, "base64": to_base64(array)}
+
+
+def array_from_json(fields: dict[str, Any]) -> Array:
+    if np.dtype(str(fields["dtype"])).kind not in "fiub":
+        raise ValueError(f"dtype {fields['dtype']!r} is not a type of numbers")
+    return from_base64(fields["base64"], fields["dtype"]).reshape(fields["shape"])
+
+
+def layout_to_json(layout: Layout) -> dict[str, Any]:
+    """A layout of the user's comes with its definition, as another process does not know its name."""
+    if layout.evidence != USER:
+        return {"layout": str(layout)}
+    options = {"is_3d": layout.kind == "3d", "gaps_are_spare": layout.gaps_are_spare}
+    return {"layout": str(layout), "definition": {"pattern": layout.pattern, **options}}
+
+
+def plan_to_json(planned: Plan) -> dict[str, Any]:
+    return {
+        **layout_to_json(planned.layout),
+        **planned.to_dict(),
+        "max_texture_size": planned.max_texture_size,
+    }
+
+
+def layout_from_json(fields: dict[str, Any]) -> Layout:
+    if "definition" in fields:
+        return registry.named_pattern(str(fields["layout"]), **fields["definition"])
+    return registry.layout(fields["layout"])
+
+
+def plan_from_json(fields: dict[str, Any]) -> Plan:
+    extent = {side: fields[side] or None for side in ("width", "height")}
+    keywords = {"storage": fields["storage"], "max_texture_size": fields["max_texture_size"], **extent}
+    return plan(fields["shape"], layout_from_json(fields), **keywords)

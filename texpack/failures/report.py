@@ -1,0 +1,90 @@
+"""SweepReport: the result of trying a user's code on many shapes."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from .._support.vocabulary import plural
+from ..debug.causes import Cause
+from ..debug.checking import report_on
+from ..debug.diagnosis import Explanation
+from ..debug.report import Report, Verdict
+from ..layouts.shapes import Shape
+from .attempts import Attempt
+
+_MAX_EXPLANATIONS = 3
+_LIKE_POISON = ("unwritten", "non_finite")
+_BEYOND_CHANCE = 6  # elements
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SweepReport(Report):
+    """The fields of a Report describe the smallest failing case, or else the last case."""
+
+    shapes: dict[str, Shape] = field(default_factory=dict)  # of that case's inputs
+    cases: int = 1
+    failed: int = 0
+    renderer: str | None = None
+    replay_file: Path | None = None
+    _headline: str = ""
+    _has_texels: bool = True
+
+    @staticmethod
+    def of(attempt: Attempt, first: list[Explanation]) -> SweepReport:
+        """`first` are explanations to put before the debugger's."""
+        comparison = attempt.comparison
+        if attempt.accident:
+            unknown = (
+                Verdict(False, None, comparison.plan.size),
+                Verdict(False, None, 0),
+                Verdict(True, None, 0),
+            )
+            report = Report(comparison.plan, *unknown, [], [(attempt.accident,)], "", [], comparison)
+        else:
+            report = report_on(comparison)
+        # To the debugger, a result that is all poison or all zero looks unwritten, or not finite.
+        others = [causes for causes in report.explanations if not first or causes[0].kind not in _LIKE_POISON]
+        report = replace(report, explanations=[*first, *others][:_MAX_EXPLANATIONS])
+        return SweepReport(
+            **{member.name: getattr(report, member.name) for member in fields(report)},
+            shapes={name: tensor.shape for name, tensor in attempt.inputs.items()},
+            failed=int(not report.ok),
+            _headline=f"at {attempt.label}",
+            _has_texels=attempt.accident is None,
+        )
+
+    def informed_by(self, larger: SweepReport) -> SweepReport:
+        """Many scenarios fit a tiny texture, or none. Those that fit a larger failure too are likely."""
+        gists = [*map(_gist, larger.explanations)]
+        if shared := [causes for causes in self.explanations if _gist(causes) in gists]:
+            return replace(self, explanations=shared)
+        theirs = [
+            tuple(Cause(c.kind, f"(Seen {larger._headline}.) {c}", c.details) for c in causes)
+            for causes in larger.explanations[:1]
+        ]
+        own = self.explanations * (self.plan.size >= _BEYOND_CHANCE or self.data.wrong is None)
+        return replace(self, explanations=[*theirs, *own][:_MAX_EXPLANATIONS])
+
+    def __repr__(self) -> str:
+        where = f" on {self.renderer}" if self.renderer else ""
+        if self.ok:
+            return "\n".join(
+                [f"PASSED {plural(self.cases, 'shape')}{where}", *(f"Note: {n}" for n in self.notes)]
+            )
+        _, *details = super().__repr__().split("\n")
+        lines = [f"FAILED {self._headline}{where}"]
+        lines += [f"Output {self.plan.title}: {self._verdicts()}"] * self._has_texels
+        replay = [f"Replay: texpack replay {shlex.quote(str(self.replay_file))}"] if self.replay_file else []
+        return "\n".join(lines + details + replay)
+
+    def to_dict(self) -> dict[str, Any]:
+        extra = {name: getattr(self, name) for name in ("shapes", "cases", "failed", "renderer")}
+        return {**super().to_dict(), **extra, "replay_file": self.replay_file and str(self.replay_file)}
+
+
+def _gist(explanation: Explanation) -> set[tuple[Any, ...]]:
+    """What does not depend on the sizes."""
+    return {(cause.kind, cause.details.get("input"), cause.details.get("axis")) for cause in explanation}

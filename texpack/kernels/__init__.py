@@ -1,0 +1,1 @@
+"""Tests users' own kernels and packers over many shapes."""

@@ -1,0 +1,172 @@
+"""check_kernel and check_packer."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any, Literal
+
+from .._support.validation import as_positive, as_whole
+from ..debug.rules import Rules, checks_padding
+from ..errors import InputError, InputTypeError
+from ..failures.pipeline import sweep
+from ..failures.report import SweepReport
+from ..gl.device import DeviceLike, as_device
+from ..layouts import registry
+from ..layouts.planning import DEFAULT_LIMIT, plan
+from ..layouts.registry import LayoutLike
+from ..shaders.kernels import OUTPUT
+from ..storage import Storage, storage_type
+from . import tolerance
+from .execution import KernelExecutor
+from .kernel import KernelSubject
+from .launch import Launch
+from .packer import Packer, PackerSubject
+from .shapes import cases_of
+
+MAX_INPUTS = 15  # GL promises 16 texture units.
+_SHAPES_HINT = (
+    "By default the inputs share each edge-case shape, of ranks 0 to 6. "
+    "To choose others, pass shapes='h w', or shapes={'a': 'm k', 'b': 'k n'}."
+)
+
+
+def check_kernel(
+    source: str | Callable[..., str],
+    reference: Callable[..., Any],
+    inputs: Mapping[str, LayoutLike],
+    output: LayoutLike | None = None,
+    *,
+    shapes: Any = None,
+    uniforms: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
+    poison_padding: bool = False,
+    dialect: Literal["glsl", "tfjs"] = "glsl",
+    padding: Literal["zero", "ignore"] = "zero",
+    ulps: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    storage: Storage | Mapping[str, Storage] = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    values: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None,
+    workgroups: Any = None,
+    timeout: float | None = None,
+    seed: int = 0,
+    shrink: bool | None = None,
+    save_to: str | os.PathLike[str] | None = None,
+    device: DeviceLike | None = None,
+) -> SweepReport:
+    """Run a shader on many shapes and compare it with a numpy reference. docs/kernels.md has the details.
+
+    >>> source = "vec4 compute(ivec3 texel) { return 2.0 * fetch_a(texel); }"
+    >>> check_kernel(source, lambda a: a + a, {"a": "packed"}, shapes="rows columns").ok
+    True
+    """
+    _require_callable(reference, "reference")
+    if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
+        raise InputTypeError(
+            f"inputs= gives each input's layout by name, as {{'a': 'packed'}}; got {inputs!r}."
+        )
+    if not 1 <= len(inputs) <= MAX_INPUTS or OUTPUT in inputs:
+        raise InputError(
+            f"A kernel has 1 to {MAX_INPUTS} inputs, none of them called {OUTPUT!r}; got {list(inputs)}."
+        )
+    layouts = {name: registry.layout(layout) for name, layout in inputs.items()}
+    every_layout = {**layouts, OUTPUT: registry.layout("packed" if output is None else output)}
+    storages = _by_name(storage, every_layout, "storage")
+    dtypes = {name: storage_type(storages.get(name)) for name in every_layout}
+    makers = _by_name(values, layouts, "values")
+    limit = as_positive(max_texture_size, "max_texture_size")
+    cases = cases_of(shapes, layouts, every_layout[OUTPUT], limit)
+    is_default = ulps is None and atol is None and rtol is None
+    default = tolerance.DEFAULTS.get(dtypes[OUTPUT], 0) * is_default
+    rules = Rules(ulps or 0, atol or default, rtol or default, checks_padding=checks_padding(padding))
+    launch_for = partial(
+        Launch.resolve,
+        source,
+        dialect,
+        uniforms=uniforms,
+        workgroups=workgroups,
+        poison_padding=poison_padding,
+    )
+    with closing(KernelExecutor(as_device(device), as_timeout(timeout))) as executor:
+        subject = KernelSubject(
+            executor,
+            launch_for,
+            reference,
+            every_layout,
+            dtypes,
+            limit,
+            cases,
+            rules,
+            is_default,
+            makers,
+            as_whole(seed, "seed"),
+        )
+        try:
+            report = sweep(subject, list(cases), shrink, save_to)
+        except InputError as error:
+            if shapes is not None or not re.search("reference r|no matching", str(error), re.IGNORECASE):
+                raise
+            raise type(error)(f"{error}\n{_SHAPES_HINT}") from error.__cause__
+    if report and subject.has_non_zero and not subject.could_fail:
+        raise InputError(
+            f"Every expected value is within atol={default:g} of zero, so zeros would pass. Give rtol=."
+        )
+    if not report and output is None and every_layout[OUTPUT] not in layouts.values():
+        return replace(
+            report, notes=[*report.notes, "output= was not given, so it is packed, unlike the inputs."]
+        )
+    return report
+
+
+def check_packer(
+    packer: Packer,
+    layout: LayoutLike = "packed",
+    *,
+    shapes: Any = None,
+    padding: Literal["zero", "ignore"] = "zero",
+    storage: Storage = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    seed: int = 0,
+    shrink: bool | None = None,
+    save_to: str | os.PathLike[str] | None = None,
+) -> SweepReport:
+    """Call `packer(array, plan)` on many shapes, and compare the texels that it returns, bit for bit."""
+    _require_callable(packer, "packer")
+    try:
+        with suppress(ValueError):  # Some built-in functions have no signature.
+            inspect.signature(packer).bind(None, None)
+    except TypeError:
+        raise InputTypeError("The packer is called as packer(array, plan), and must take both.") from None
+    layout, limit = registry.layout(layout), as_positive(max_texture_size, "max_texture_size")
+    plan_for = partial(plan, layout=layout, storage=storage, max_texture_size=limit)
+    subject = PackerSubject(
+        packer, plan_for, Rules(checks_padding=checks_padding(padding)), as_whole(seed, "seed")
+    )
+    return sweep(subject, list(cases_of(shapes, {"array": layout}, layout, limit)), shrink, save_to)
+
+
+def as_timeout(timeout: float | None) -> float | None:
+    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
+        raise InputError(f"timeout must be a number of seconds above 0; got {timeout!r}.")
+    return None if timeout is None else float(timeout)
+
+
+def _require_callable(function: object, name: str) -> None:
+    if not callable(function):
+        raise InputTypeError(f"The {name} must be a function; got {function!r:.200}.")
+
+
+def _by_name(value: Any, names: Mapping[str, object], keyword: str) -> dict[str, Any]:
+    """One value serves every name."""
+    if not isinstance(value, Mapping):
+        return {} if value is None else dict.fromkeys(names, value)
+    if unknown := value.keys() - names.keys():
+        raise InputError(f"{keyword}= names {unknown.pop()!r}, which is not one of {list(names)}.")
+    return dict(value)

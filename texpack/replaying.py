@@ -1,0 +1,141 @@
+"""Runs a saved failure again."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import replace
+from typing import Any
+
+from .conformance import suite
+from .conformance.cases.case import Case, Sample
+from .conformance.command import DEFAULT_TIMEOUT, CommandTarget
+from .conformance.runner import Target
+from .conformance.targets import DeviceTarget, open_browser
+from .debug.causes import Cause
+from .debug.comparison import Comparison
+from .errors import DeviceError, InputError, InputTypeError
+from .failures import failure_files
+from .failures.attempts import Attempt
+from .failures.failure_files import SavedFailure, reading
+from .failures.json_forms import array_from_json, layout_from_json, plan_from_json
+from .failures.report import SweepReport
+from .gl.device import DeviceLike, as_device
+from .kernels import causes, tolerance
+from .kernels.checking import as_timeout
+from .kernels.execution import KernelExecutor
+from .kernels.launch import Launch
+from .kernels.packer import attempt_packing
+from .storage import convert
+
+_NOT_IN_THE_FILE = {
+    "packer": "Nothing was run: these are the saved texels. In Python, give tp.replay the packer=.",
+    "command": "Nothing was run: these are the saved texels. Name the program with --command.",
+}
+
+
+def replay(
+    path: str | os.PathLike[str],
+    *,
+    source: str | None = None,
+    packer: Callable[..., Any] | None = None,
+    command: str | None = None,
+    timeout: float | None = None,
+    device: DeviceLike | None = None,
+) -> SweepReport:
+    """Run a failure file's one case again, on the inputs that it holds. `source` replaces a kernel's GLSL."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"replay takes the path of a failure file; got {path!r:.200}.")
+    saved = failure_files.load(path)
+    with reading(path):
+        subject = saved.recipe["subject"]
+        subject = saved.recipe["target"] if subject == "case" else subject
+        if subject not in ("kernel", "packer", "command", "gl", "webgl"):
+            raise ValueError(f"{subject!r} is not something that texpack runs")
+    for keyword, value, suits in (
+        ("source", source, "kernel"),
+        ("packer", packer, "packer"),
+        ("command", command, "command"),
+    ):
+        if value is not None and subject != suits:
+            raise InputError(f"{path} is a failure of {subject!r}, not of a {suits}. Leave out {keyword}.")
+    if subject == "kernel":
+        return _replay_kernel(saved, path, source, timeout, device)
+    comparison = saved.comparison
+    if packer:
+        return SweepReport.of(
+            attempt_packing(packer, comparison.tensor, comparison.own_plan, comparison.rules), []
+        )
+    if subject in _NOT_IN_THE_FILE and command is None:
+        return _as_saved(saved, _NOT_IN_THE_FILE[subject])
+    opened: AbstractContextManager[Target]
+    if command is not None:
+        opened = CommandTarget(command, as_timeout(timeout) or DEFAULT_TIMEOUT)
+    else:
+        opened = open_browser() if subject == "webgl" else nullcontext(DeviceTarget(as_device(device)))
+    with opened as target:
+        return _replay_case(saved, path, target)
+
+
+def _as_saved(saved: SavedFailure, note: str) -> SweepReport:
+    accident = (
+        saved.explanations[0][0] if not saved.comparison.dump.size and any(saved.explanations) else None
+    )
+    report = SweepReport.of(Attempt({"array": saved.comparison.tensor}, saved.comparison, accident), [])
+    return replace(report, explanations=saved.explanations, notes=[*report.notes, note])
+
+
+def _replay_kernel(
+    saved: SavedFailure, path: object, source: str | None, timeout: float | None, device: DeviceLike | None
+) -> SweepReport:
+    recipe, before = saved.recipe, saved.comparison
+    with reading(path):
+        plans = {str(entry["name"]): plan_from_json(entry) for entry in recipe["inputs"]}
+        tensors = {
+            name: convert(array_from_json(entry["tensor"]), plan.dtype).reshape(plan.shape)
+            for (name, plan), entry in zip(plans.items(), recipe["inputs"], strict=True)
+        }
+        uniforms = {name: array_from_json(value) for name, value in recipe["uniforms"].items()}
+        saved_source, saved_timeout = "\n".join(recipe["source"]), as_timeout(recipe["timeout"])
+        settings = uniforms, recipe["workgroups"], recipe["poison_padding"]
+        launch = Launch.resolve(saved_source, recipe["dialect"], plans, before.own_plan, *settings)
+        if not plans:
+            raise ValueError("it has no input")
+    if source is not None:
+        launch = Launch.resolve(source, launch.dialect, plans, launch.output, *settings)
+    with closing(KernelExecutor(as_device(device), as_timeout(timeout) or saved_timeout)) as executor:
+        attempt = executor.attempt(launch, tensors, before.tensor, before.rules)
+        report = SweepReport.of(attempt, causes.explain(attempt, launch, executor, None))
+    # The file has no reference to experiment with, but it has what was learnt from that.
+    if attempt.fault and not attempt.accident and _is_the_same(attempt.comparison, before):
+        report = replace(report, explanations=saved.explanations or report.explanations)
+    return replace(
+        report, renderer=executor.device.renderer, notes=[*report.notes, tolerance.note_on(attempt)]
+    )
+
+
+def _is_the_same(now: Comparison, before: Comparison) -> bool:
+    return (
+        now.got is not None and before.got is not None and not before.rules.differ(now.got, before.got).any()
+    )
+
+
+def _replay_case(saved: SavedFailure, path: object, target: Target) -> SweepReport:
+    recipe, plan, tensor = saved.recipe, saved.comparison.own_plan, saved.comparison.tensor
+    with reading(path):
+        if "name" in recipe:
+            cases = suite.build([layout_from_json(recipe["suite"])], recipe["seed"])
+            case = {case.name: case for case in cases}[recipe["name"]]
+        else:
+            sample = Sample(plan, lambda *_: tensor, recipe["direction"])
+            case = Case(plan.title, plan.layout, sample.check, recipe["with_constants"], sample)
+    result = next(target.run([case]))
+    if result.outcome == "skipped":
+        raise DeviceError(f"Nothing was checked, as {target.renderer} skipped the case: {result.message}")
+    failure, inputs, rules = result.failure, {"array": tensor}, saved.comparison.rules
+    if failure is None:
+        attempt = Attempt(inputs, Comparison(saved.comparison.wanted, tensor, plan, rules, may_refold=False))
+    elif not failure.comparison or not (attempt := Attempt(inputs, failure.comparison)).fault:
+        attempt = Attempt.without_texels(inputs, tensor, plan, rules, Cause(failure.kind, str(failure)))
+    return replace(SweepReport.of(attempt, []), renderer=target.renderer)
