@@ -1,6 +1,8 @@
 """Every refusal is a TexpackError, and also the built-in exception that Python users expect."""
 
 import re
+from collections.abc import Sequence
+from typing import TypeVar
 
 
 def printable(text: str) -> str:
@@ -13,10 +15,42 @@ def printable(text: str) -> str:
 
 
 class TexpackError(Exception):
-    """The base of every error that texpack raises."""
+    """The base of every error that texpack raises.
+
+    Args:
+        problem: What is wrong.
+        hint: What to do about it, if anything. The message is the problem and then the hint.
+        option: The keyword, or the flag without its dashes, that is at fault or that would help.
+
+    >>> try:
+    ...     tp.plan((40, 40), max_texture_size=16)
+    ... except tp.TexpackError as error:
+    ...     print(error.option, "-", error.hint)
+    max_texture_size - Raise max_texture_size to at least 20 or split the tensor.
+    """
+
+    def __init__(self, problem: object = "", hint: str = "", *, option: str | None = None) -> None:
+        super().__init__(_joined(str(problem), hint))
+        self.problem, self.hint, self.option = str(problem), hint, option
 
     def __str__(self) -> str:
         return printable(super().__str__())
+
+
+_Error = TypeVar("_Error", bound=TexpackError)
+
+
+def amended(error: _Error, before: str = "", hint: str = "", option: str | None = None) -> _Error:
+    """The same error, with words before its problem or a further hint."""
+    error.problem, error.hint = before + error.problem, f"{error.hint} {hint}".strip()
+    error.args, error.option = (_joined(error.problem, error.hint),), option or error.option
+    return error
+
+
+def _joined(problem: str, hint: str) -> str:
+    if not hint:
+        return problem
+    return f"{problem}\n{hint}" if "\n" in problem else f"{problem} {hint}"
 
 
 class InputError(TexpackError, ValueError):
@@ -48,7 +82,11 @@ class DeviceLimitError(TooLargeError):
 
 
 class CompileError(InputError):
-    """The driver rejected a user's shader."""
+    """The driver rejected a user's shader. `complaints` holds a line and a message for each fault."""
+
+    def __init__(self, problem: str, hint: str = "", complaints: Sequence[tuple[int, str]] = ()) -> None:
+        super().__init__(problem, hint)
+        self.complaints = complaints
 
 
 class Unsupported(TexpackError):
@@ -69,6 +107,10 @@ class MismatchError(TexpackError, AssertionError):
 
 class DeviceError(TexpackError, RuntimeError):
     """There is no usable device, or the driver failed."""
+
+
+class UnsuitableDeviceError(DeviceError, Unsupported):
+    """The device lacks something that the call needs, such as compute shaders."""
 
 
 class ReleasedError(TexpackError, RuntimeError, ValueError):

@@ -48,11 +48,13 @@ def create_array_from_texture(context: DeviceLike, texture: Any, width: int, hei
     source = Texture.borrow(texture)
     spec = source.spec
     if source.device is not as_device(context):
-        raise InputError("The texture belongs to another context. Pass the context that made it.")
+        raise InputError("The texture belongs to another context.", "Pass the context that made it.")
     if spec.kind != "2d":
-        raise InputError(f"Only a 2D texture can be read this way, not a {spec}. Use tp.wrap(...).texels().")
+        raise InputError(
+            f"Only a 2D texture can be read this way, not a {spec}.", "Use tp.wrap(...).texels()."
+        )
     if width > spec.width or height > spec.height:
-        raise InputError(f"Cannot read {width}x{height} texels from a {spec}. Give its own size or less.")
+        raise InputError(f"Cannot read {width}x{height} texels from a {spec}.", "Give its own size or less.")
     rgba = np.zeros((height, width, 4), FLOAT32)
     rgba[..., 3] = 1  # What GL gives for a texture without alpha.
     rgba[..., : spec.lanes] = source.read(through_framebuffer=True)[:height, :width]
@@ -86,5 +88,7 @@ def _leading_values(array: object, count: int, subject: str) -> Array:
     """Upstream ignores values past those it needs."""
     values = _flat_float32(array)
     if values.size < count:
-        raise InputError(f"{subject} needs {count} values, but the array has {values.size}. Check the size.")
+        raise InputError(
+            f"{subject} needs {count} values, but the array has {values.size}.", "Check the size."
+        )
     return values[:count]

@@ -59,7 +59,9 @@ def replay(
         ("command", command, "command"),
     ):
         if value is not None and subject != suits:
-            raise InputError(f"{path} is a failure of {subject!r}, not of a {suits}. Leave out {keyword}.")
+            raise InputError(
+                f"{path} is a failure of {subject!r}, not of a {suits}.", f"Leave out {keyword}."
+            )
     if subject == "kernel":
         return _replay_kernel(saved, path, source, timeout, device)
     comparison = saved.comparison

@@ -29,7 +29,9 @@ def storage_type(storage: Storage, default: DType = FLOAT32, keyword: str = "sto
         dtype = np.dtype(storage)
         return _STORAGE_TYPES[dtype.kind, dtype.itemsize]
     except (KeyError, SyntaxError, TypeError, ValueError):
-        raise InputTypeError(f"{keyword}={storage!r} is not a texel type. Use one of {_SUPPORTED}.") from None
+        raise InputTypeError(
+            f"{keyword}={storage!r} is not a texel type.", f"Use one of {_SUPPORTED}.", option=keyword
+        ) from None
 
 
 def as_array(data: object) -> Array:
@@ -45,8 +47,8 @@ def as_array(data: object) -> Array:
         ) from error
     if array.dtype.kind not in "fiub":
         raise InputTypeError(
-            f"A texture cannot hold dtype {array.dtype} (from the given {type(data).__name__}). "
-            f"Convert the data to one of {_SUPPORTED}."
+            f"A texture cannot hold dtype {array.dtype} (from the given {type(data).__name__}).",
+            f"Convert the data to one of {_SUPPORTED}.",
         )
     return array
 
@@ -89,8 +91,8 @@ def _require_exact(array: Array, converted: Array) -> None:
         index = tuple(int(i) for i in np.unravel_index(int(changed.argmax()), array.shape))
         raise InputError(
             f"{converted.dtype} cannot hold the value {array[index]} at index "
-            f"{index[0] if len(index) == 1 else index} exactly. "
-            "Choose a storage type that can, or round or clip the data first."
+            f"{index[0] if len(index) == 1 else index} exactly.",
+            "Choose a storage type that can, or round or clip the data first.",
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .errors import DeviceError, InputError, InputTypeError, ReleasedError
+from .errors import DeviceError, InputError, InputTypeError, ReleasedError, amended
 from .gl import passes
 from .gl.device import Device, DeviceLike, as_device
 from .gl.gathering import UnwrittenTexels
@@ -81,7 +81,9 @@ class TextureTensor:
         """The four bytes of each element's float32, drawn into an RGBA8 texture and read from that."""
         texture = self._live_texture()
         if self.dtype.kind != "f":
-            raise InputError(f"RGBA8 bytes stand for floats, and this tensor is {self.dtype}. Use numpy().")
+            raise InputError(
+                f"RGBA8 bytes stand for floats, and this tensor is {self.dtype}.", "Use numpy()."
+            )
         if texture is None or not self.plan.size:
             return np.empty((*self.shape, 4), np.uint8)
         return passes.decode(texture, self.plan, is_rgba8=True)
@@ -94,7 +96,7 @@ class TextureTensor:
         return self.select(key)
 
     def __iter__(self) -> NoReturn:
-        raise InputTypeError("A tensor on the GPU cannot be iterated or searched. Use its .numpy().")
+        raise InputTypeError("A tensor on the GPU cannot be iterated or searched.", "Use its .numpy().")
 
     def __contains__(self, value: object) -> bool:
         return value in iter(self)
@@ -143,8 +145,8 @@ class TextureTensor:
     ) -> Plan:
         if unknown:
             raise InputTypeError(
-                f"There is no keyword {min(unknown)!r}. Use storage, max_texture_size, width or height, "
-                "and give a layout's options to tp.layout()."
+                f"There is no keyword {min(unknown)!r}.",
+                "Use storage, max_texture_size, width or height, and give a layout's options to tp.layout().",
             )
         try:
             return planning.plan(
@@ -159,7 +161,7 @@ class TextureTensor:
             if layout is not None or shape == self.shape:
                 raise
             hint = "Each operation takes layout=; to index, write t.select(np.s_[0], layout=...)."
-            raise type(error)(f"{error} {hint}") from None
+            raise amended(error, hint=hint) from None
 
     def _gather(self, chosen: Selection, plan: Plan) -> TextureTensor:
         try:
@@ -174,7 +176,9 @@ class TextureTensor:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
-            raise InputError("A tensor on the GPU cannot be viewed without a copy. Leave out copy=False.")
+            raise InputError(
+                "A tensor on the GPU cannot be viewed without a copy.", "Leave out copy=False.", option="copy"
+            )
         return np.asarray(self.numpy(), dtype)
 
     def release(self) -> None:
@@ -191,7 +195,9 @@ class TextureTensor:
         self.release()
 
     def __reduce__(self) -> str:
-        raise InputTypeError("A tensor on the GPU cannot be copied or pickled. Take .numpy() or .texels().")
+        raise InputTypeError(
+            "A tensor on the GPU cannot be copied or pickled.", "Take .numpy() or .texels()."
+        )
 
     def show(self, **window: int) -> View:
         """A picture. `x`, `y` and `layer` place its window, and `columns`, `rows` and `layers` size it."""
@@ -213,7 +219,7 @@ class TextureTensor:
     def _live_texture(self) -> Texture | None:
         texture = self._texture  # before the test, as another thread may be releasing it
         if self._is_released:
-            raise ReleasedError(f"This tensor of shape {self.shape} has been released. Pack it again.")
+            raise ReleasedError(f"This tensor of shape {self.shape} has been released.", "Pack it again.")
         return texture
 
 
@@ -316,8 +322,9 @@ def wrap(
     fits = spec.shape[:-1] == plan.texels_shape[:-1] and spec.lanes in (plan.lanes, 4)
     if not fits or spec.dtype != plan.dtype:
         raise InputError(
-            f"Shape {plan.shape} as {plan.layout} needs {plan.describe()}, but this is a {spec}. "
+            f"Shape {plan.shape} as {plan.layout} needs {plan.describe()}, but this is a {spec}.",
             "Check the shape, the layout and "
-            f"storage={', or give width= and height=' * (not plan.is_layered)}."
+            f"storage={', or give width= and height=' * (not plan.is_layered)}.",
+            option="storage",
         )
     return TextureTensor(plan, borrowed.device, borrowed)

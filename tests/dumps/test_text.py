@@ -299,8 +299,9 @@ def test_planes_of_lanes_are_not_taken_for_texels(tmp_path):
 )
 def test_a_suspect_gives_the_values_without_it(tmp_path, text, advice):
     (tmp_path / "dump.txt").write_text(text)
-    suspects = loading.load(tmp_path / "dump.txt", Options()).suspects()
-    assert [each.values.ravel().tolist() for each in suspects if advice in each.sentence] == [[1.5, 2.5]]
+    dump = loading.load(tmp_path / "dump.txt", Options())
+    advised = [each for each in dump.suspects() if advice in dump.describe(each)]
+    assert [each.values.ravel().tolist() for each in advised] == [[1.5, 2.5]]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

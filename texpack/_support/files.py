@@ -44,7 +44,7 @@ def decode(data: bytes) -> str:
 def read_text(path: str | os.PathLike[str], limit: int, what: str) -> str:
     text = decode(read_bytes(path, limit, what))
     if "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as UTF-8.")
+        raise InputError(f"{path} is not a text file.", "Save it as UTF-8.")
     return text
 
 
@@ -53,7 +53,7 @@ def require_writable(path: Path) -> None:
     if str(path) in STANDARD_OUTPUT:
         return
     if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+        raise InputError(f"Cannot write {path}: it is a folder.", "Name a file.")
     nearest = next(candidate for candidate in (path, *path.absolute().parents) if candidate.exists())
     if nearest != path and not nearest.is_dir():
         raise InputError(f"Cannot write {path}: {nearest} is not a folder.")

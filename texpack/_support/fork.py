@@ -23,8 +23,9 @@ def driver_is_inherited() -> bool:
 def refuse_inherited_driver() -> None:
     if _driver_inherited:
         raise DeviceError(
-            "This process was forked after its parent had used OpenGL, and drawing would hang. Start "
-            "workers with multiprocessing's 'spawn' or 'forkserver' method, or fork before the first use."
+            "This process was forked after its parent had used OpenGL, and drawing would hang.",
+            "Start workers with multiprocessing's 'spawn' or 'forkserver' method, or fork before the first "
+            "use.",
         )
 
 

@@ -20,7 +20,9 @@ def as_integers(values: Any, what: str) -> tuple[int, ...]:
 
 def as_whole(value: Any, name: str, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or index(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r:.80}.")
+        raise InputError(
+            f"{name} must be a whole number of at least {least}; got {value!r:.80}.", option=name
+        )
     return index(value)
 
 
@@ -30,7 +32,7 @@ def as_positive(value: Any, name: str) -> int:
 
 def as_flag(value: Any, name: str) -> bool:
     if value not in (False, True):
-        raise InputError(f"{name} must be True or False; got {value!r:.80}.")
+        raise InputError(f"{name} must be True or False; got {value!r:.80}.", option=name)
     return bool(value)
 
 
@@ -39,5 +41,5 @@ def as_choice(value: Any, name: str, choices: Iterable[str]) -> str:
     spellings = {option.lower(): option for option in choices}
     if not isinstance(value, str) or value.lower() not in spellings:
         listing = ", ".join(option if option[0].isalnum() else repr(option) for option in spellings.values())
-        raise InputError(f"{name} must be one of {listing}; got {value!r:.80}.")
+        raise InputError(f"{name} must be one of {listing}; got {value!r:.80}.", option=name)
     return spellings[value.lower()]

@@ -51,6 +51,7 @@ def add_tensor(parser: argparse.ArgumentParser, with_shape: bool = True) -> None
     if with_shape:
         add("--shape", help=f"its shape, if its file is flat: {SHAPE_HELP}")
     add("--tensor-dtype", metavar="DTYPE", help="the type of raw bytes (default: --storage, or float32)")
+    add("--tensor-offset", type=int, default=0, metavar="BYTES", help="where raw data starts")
     add("--tensor-key", metavar="KEY", help="which of several arrays, labelled series or named columns")
     add("--tensor-skip-lines", type=int, metavar="N", help="leave out the first N lines of text")
     add("--tensor-skip-columns", type=int, metavar="N", help="leave out the first N columns of text")

@@ -120,7 +120,9 @@ def _require_one_target(options: argparse.Namespace) -> None:
     target = "--command" if options.command is not None else f"--target {options.target or 'gl'}"
     for name, targets in _OPTION_TARGETS.items():
         if getattr(options, name) and target not in targets:
-            raise InputError(f"--{name.replace('_', '-')} does not go with {target}. Leave one of them out.")
+            raise InputError(
+                f"--{name.replace('_', '-')} does not go with {target}.", "Leave one of them out."
+            )
 
 
 @contextmanager

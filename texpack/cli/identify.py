@@ -58,7 +58,11 @@ def run(options: argparse.Namespace) -> Status:
     for suspect in dump.suspects() if matches else ():
         # Among so many layouts, one takes an index column for an unused lane.
         if suspect.is_likely and matches_of(suspect.values):
-            raise InputError(f"{options.dump} {suspect.sentence}. If not, pass --skip-columns 0.")
+            raise InputError(
+                f"{options.dump} {dump.describe(suspect)}.",
+                "If not, pass --skip-columns 0.",
+                option="skip_columns",
+            )
     if not matches and expected:
         reading.refuse_suspects(options.tensor, expected, options.dump, partial(matches_of, dump.values))
     text, inferred = str(matches), None

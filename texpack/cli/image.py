@@ -127,7 +127,7 @@ def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
     dtype = given.pop("dtype", None)
     if others := [*(given.keys() - _OF_THE_SOURCE), *["output"] * bool(options.output)]:
         raise InputError(
-            f"--identify finds the settings itself. Leave out --{min(others).replace('_', '-')}."
+            "--identify finds the settings itself.", f"Leave out --{min(others).replace('_', '-')}."
         )
     tensor = reading.shaped(load(options.identify, ReadingOptions(dtype)), options.identify, options)
     match = identify(options.frame, tensor, **given)

@@ -78,7 +78,7 @@ def run(options: argparse.Namespace) -> Status:
 def _show(model: Model, options: argparse.Namespace) -> Status:
     """Print the programs, objects, constants and data flow. --json gives the whole model."""
     if options.shader is not None and options.json:
-        raise InputError("--shader prints one shader, and --json the whole model. Leave one of them out.")
+        raise InputError("--shader prints one shader, and --json the whole model.", "Leave one of them out.")
     if options.shader is not None:
         print(model.shaders[model._shader_index(options.shader)], end="")
     else:

@@ -6,7 +6,7 @@ import argparse
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
@@ -75,7 +75,7 @@ def refuse_suspects(name: str, dump: Dump, wanted: str, would_fit: Callable[[Arr
 
     if found := next(filter(explains, suspects), None) or next((s for s in suspects if s.is_likely), None):
         raise InputError(
-            f"{name} has {dump.values.size} values, which do not fit {wanted}. It {found.sentence}."
+            f"{name} has {dump.values.size} values, which do not fit {wanted}. It {dump.describe(found)}."
         )
 
 
@@ -105,29 +105,17 @@ def read_tensor(name: str, options: argparse.Namespace) -> Dump:
         return Dump(ascending(shape))
     given = Options(
         options.tensor_dtype,
+        offset=options.tensor_offset,
         key=options.tensor_key,
+        flag_prefix="--tensor-",
         skip_lines=options.tensor_skip_lines,
         skip_columns=options.tensor_skip_columns,
         decimal=options.decimal,
         raw_default=storage_type(options.storage),
         needed_values=None if options.shape is None else prod(parse_shape(options.shape)),
     )
-    try:
-        tensor = load(name, given)
-        values = shaped(tensor, name, options)
-    except InputError as error:
-        raise InputError(_for_the_tensor(str(error))) from None
-
-    def suspects() -> Iterator[Suspect]:
-        return (each._replace(sentence=_for_the_tensor(each.sentence)) for each in tensor.suspects())
-
-    return Dump(values, suspects) if options.shape is None else Dump(values)
-
-
-def _for_the_tensor(message: str) -> str:
-    """The plain reading options are the dump's."""
-    message = re.sub(r"pass --offset ([0-9]+)", r"remove its first \1 bytes", message)
-    return re.sub(r"(?<=[ (])--(key|dtype|skip-lines|skip-columns)\b", r"--tensor-\1", message)
+    tensor = load(name, given)
+    return tensor if options.shape is None else Dump(shaped(tensor, name, options))
 
 
 def shaped(file: Dump, name: str, options: argparse.Namespace) -> Array:
@@ -138,8 +126,9 @@ def shaped(file: Dump, name: str, options: argparse.Namespace) -> Array:
     if tensor.size != prod(shape):
         refuse_suspects(name, file, f"--shape {shape}", lambda values: values.size == prod(shape))
         raise InputError(
-            f"{name} has {tensor.size} {tensor.dtype} values, which do not make --shape {shape}. "
-            "If it is raw bytes, check its type (--dtype)."
+            f"{name} has {tensor.size} {tensor.dtype} values, which do not make --shape {shape}.",
+            f"If it is raw bytes, check its type ({file.flag_prefix}dtype).",
+            option="dtype",
         )
     own, asked = ([size for size in sizes if size > 1] for sizes in (tensor.shape, shape))
     if own != asked and sorted(own) == sorted(asked):

@@ -62,7 +62,7 @@ class CommandTarget:
         texels = self._ask("pack", tensor, memory_of(encode(tensor, plan), plan), plan)
         comparison = compare(texels, tensor, plan, Rules(), may_refold=False)
         if comparison.slots is None:
-            raise Failure(f"pack: {comparison.size_problem.partition('. ')[0]}", comparison, "size")
+            raise Failure(f"pack: {comparison.size_problem}", comparison, "size")
         if wrong := np.count_nonzero(comparison.slots.wrong):
             first = first_mismatches(comparison, comparison.slots.wrong, 1)[0]
             raise Failure(f"pack: {wrong} wrong, the first at {first}", comparison)

@@ -83,7 +83,7 @@ def select(cases: list[Case], keywords: Sequence[str] = (), shard: tuple[int, in
         matching = [case for case in cases if case.name in names]
     if not matching:
         asked = " or ".join(map(repr, keywords))
-        raise InputError(f"No case matches -k {asked}. `texpack conform --list` prints their names.")
+        raise InputError(f"No case matches -k {asked}.", "`texpack conform --list` prints their names.")
     number, count = shard
     if number > len(matching):
         raise InputError(f"Shard {number}/{count} is empty: only {len(matching)} cases are selected.")

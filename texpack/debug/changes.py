@@ -62,9 +62,8 @@ def scalings(got: Array, wanted: Array) -> Iterator[Change]:
     if dtype.kind != "f" and (gaps := np.unique(got - wanted)).size == 1:
         step = int(gaps.view(f"i{dtype.itemsize}")[0])
         if (got.astype(np.int64) - wanted != step).any():
-            cause = scaled_cause(1, step)
-            sentence = f"{cause.sentence[:-1]}, wrapping around in {dtype}."
-            yield Change(Cause("scaled", sentence, cause.details), lambda values: values + gaps[0], 1)
+            cause = scaled_cause(1, step, f", wrapping around in {dtype}")
+            yield Change(cause, lambda values: values + gaps[0], 1)
     is_usable = np.isfinite(got) & np.isfinite(wanted) & ~_may_be_saturated(got)
     ys, xs = got[is_usable].astype(np.float64), wanted[is_usable].astype(np.float64)
     if not ys.any() or not _lie_near_a_line(xs, ys):
@@ -126,13 +125,16 @@ def spell(number: float) -> str:
     return text
 
 
-def scaled_cause(factor: float, offset: float) -> Cause:
+def describe_scaling(factor: float, offset: float, joint: str = ", and then ") -> str:
     steps = [f"multiplied by {spell(factor)}"] if factor != 1 else []
     if offset:
         steps.append(f"{'raised' if offset > 0 else 'lowered'} by {spell(abs(offset))}")
-    return Cause(
-        "scaled", f"Every value was {', and then '.join(steps)}.", {"factor": factor, "offset": offset}
-    )
+    return joint.join(steps)
+
+
+def scaled_cause(factor: float, offset: float, ending: str = "") -> Cause:
+    sentence = f"Every value was {describe_scaling(factor, offset)}{ending}."
+    return Cause("scaled", sentence, {"factor": factor, "offset": offset})
 
 
 def is_everyday(cause: Cause) -> bool:

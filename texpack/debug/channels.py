@@ -14,7 +14,7 @@ from ..layouts.slots import slots_of
 from ..reference.packing import decode
 from ..storage import Array
 from .causes import Cause
-from .changes import FORMS, fit_lines, roundings, scale, scaled_cause, shortest
+from .changes import FORMS, describe_scaling, fit_lines, roundings, scale, shortest
 from .masks import by_chunks, spread
 from .noise_form import LIMIT
 
@@ -116,10 +116,7 @@ def _members(axis: int | None, plan: Plan) -> Array:
 def _cause(factors: list[float], offsets: list[float], axis: int | None) -> Cause:
     changed = [
         f"{f'lane {LANE_LETTERS[index]}' if axis is None else f'index {index}'} "
-        + scaled_cause(*line)
-        .sentence.removeprefix("Every value ")
-        .removesuffix(".")
-        .replace(", and then", " and")
+        f"was {describe_scaling(*line, joint=' and ')}"
         for index, line in enumerate(zip(factors, offsets, strict=True))
         if line != (1, 0)
     ]

@@ -192,10 +192,9 @@ def _wrong_size(comparison: Comparison) -> Cause:
             if lost
             else " It holds all the data, in the right places."
         )
-    problem = comparison.size_problem.partition(". ")[0]
     return Cause(
         "wrong_size",
-        f"{problem}.{remark or ' No known layout explains it.'}",
+        f"{comparison.size_problem}.{remark or ' No known layout explains it.'}",
         {"got": got.size, "expected": expected, "holds_all": lost == 0},
     )
 

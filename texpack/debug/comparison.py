@@ -44,7 +44,7 @@ class Comparison:
         try:
             self.plan, self.got = fit_dump(self.values, plan, may_refold, is_compared=True)
         except InputError as error:
-            self.size_problem = str(error)
+            self.size_problem = error.problem.removesuffix(".")
 
     @cached_property
     def tensor(self) -> Array:

@@ -124,7 +124,7 @@ class Report:
         comparison = self._comparison
         if comparison.got is None or comparison.slots is None:
             raise InputError(
-                "A dump of the wrong size cannot be laid over the plan. Print the report instead."
+                "A dump of the wrong size cannot be laid over the plan.", "Print the report instead."
             )
         arrays = (comparison.got, comparison.wanted, comparison.slots.wrong)
         shading, first = Shading.of(*arrays) if shade else None, next(iter(self.mismatches), None)

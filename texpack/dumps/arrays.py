@@ -61,7 +61,7 @@ def _read_array(file: IO[bytes], size: int, options: Options) -> Array:
     except Exception as error:  # numpy evaluates the header as a Python literal.
         raise Unreadable("has a damaged or truncated .npy header") from error
     if dtype.hasobject:
-        raise Unreadable("holds pickled objects, which texpack never loads. Save an array of numbers")
+        raise Unreadable("holds pickled objects, which texpack never loads", "Save an array of numbers")
     if dtype.kind not in "fiub" or min(shape, default=0) < 0:
         raise Unreadable(f"holds {dtype} of shape {shape}, which is not an array of real numbers")
     claimed = prod(shape) * dtype.itemsize
@@ -70,7 +70,7 @@ def _read_array(file: IO[bytes], size: int, options: Options) -> Array:
     require_room(claimed, f"an array of shape {shape}", options)
     if size - file.tell() > claimed:
         raise Unreadable(
-            "has more data than its header describes, perhaps a second array. Save one at a time"
+            "has more data than its header describes, perhaps a second array", "Save one at a time"
         )
     data = file.read(claimed)
     require_bytes(claimed, len(data))
@@ -85,7 +85,7 @@ def read_onnx(data: bytes, options: Options) -> Array:
         raise Unreadable(f"is a damaged or truncated ONNX tensor ({error})") from error
     choose_key([tensor.name], options.key)
     if tensor.external_data or tensor.data_location == tensor.EXTERNAL:
-        raise Unreadable("keeps its data in another file, which texpack never opens. Save it in one piece")
+        raise Unreadable("keeps its data in another file, which texpack never opens", "Save it in one piece")
     if tensor.data_type in (tensor.STRING, tensor.COMPLEX64, tensor.COMPLEX128):
         raise Unreadable(f"holds {tensor.DataType.Name(tensor.data_type)} values, not real numbers")
     require_shape(tensor.dims)
@@ -107,7 +107,9 @@ def read_safetensors(data: bytes, options: Options) -> Array:
         raise Unreadable(f"is a damaged or truncated safetensors file ({error})") from error
     tensor = tensors[choose_key(sorted(tensors), options.key)]
     if tensor["dtype"] not in _SAFETENSORS_TYPES:
-        raise Unreadable(f"holds {tensor['dtype']} values, which texpack does not read. Save them as float32")
+        raise Unreadable(
+            f"holds {tensor['dtype']} values, which texpack does not read", "Save them as float32"
+        )
     require_shape(tensor["shape"])
     array = np.frombuffer(tensor["data"], "<" + _SAFETENSORS_TYPES[tensor["dtype"]])
     if tensor["dtype"] == "BF16":  # the high half of a float32

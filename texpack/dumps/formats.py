@@ -82,7 +82,9 @@ def format_of(path: Path, data: bytes, options: Options) -> str:
         raise unsupported("gzip" if suffix == ".gz" else suffix)
     if found and named not in (found, "raw", None):
         raise Unreadable(
-            f'is named {suffix}, but holds {found} data. Rename it, or pass format="{found}" (--format)'
+            f"is named {suffix}, but holds {found} data",
+            f'Rename it, or pass format="{found}" (--format)',
+            option="format",
         )
     if not found and named not in ("text", "raw", None):
         raise Unreadable(
@@ -94,15 +96,19 @@ def format_of(path: Path, data: bytes, options: Options) -> str:
     is_text = not options.are_for_raw_bytes and _looks_like_text(data)
     if is_text and named == "raw":
         raise Unreadable(
-            f'is named {suffix}, but looks like text. Pass format="text" or format="raw" (--format)'
+            f"is named {suffix}, but looks like text",
+            'Pass format="text" or format="raw" (--format)',
+            option="format",
         )
     return "text" if is_text else "raw"
 
 
 def unsupported(what: str) -> Unreadable:
     return Unreadable(
-        f"is {what}, which texpack does not read. Save the array as .npy, text or raw bytes. "
-        'If it is raw bytes after all, pass format="raw" (--format raw)'
+        f"is {what}, which texpack does not read",
+        'Save the array as .npy, text or raw bytes. If it is raw bytes after all, pass format="raw" '
+        "(--format raw)",
+        option="format",
     )
 
 

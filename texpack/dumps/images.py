@@ -52,7 +52,7 @@ def read_png(data: bytes, options: Options) -> Array:
         raise Unreadable("is a truncated PNG")
     width, height, depth, colours = struct.unpack_from(">IIBB", data, 16)
     if depth > 8:
-        raise Unreadable(f"is a PNG of {depth} bits a channel. Save it as RGBA8, or as DDS")
+        raise Unreadable(f"is a PNG of {depth} bits a channel", "Save it as RGBA8, or as DDS")
     channels = {2: 3, 4: 2, 6: 4}.get(colours, 1)
     require_room(4 * width * height, f"{width}x{height} pixels", options)
     if width * height * channels * depth // 8 > _MAX_DEFLATE_RATIO * len(data):
@@ -108,7 +108,7 @@ def read_dds(data: bytes, options: Options) -> Array:
 def _by_code(code: int, formats: dict[int, tuple[int, str]]) -> tuple[list[int], DType]:
     if code not in formats:
         raise Unreadable(
-            f"is a DDS of format {code}, which is compressed or packed. Save it as uncompressed floats"
+            f"is a DDS of format {code}, which is compressed or packed", "Save it as uncompressed floats"
         )
     lanes, name = formats[code]
     return list(range(lanes)), np.dtype("<" + name)
@@ -124,13 +124,13 @@ def _by_masks(data: bytes) -> tuple[list[int], DType]:
         if is_whole and not flags & _IS_YUV:
             order = [places.index(mask) for mask in dict.fromkeys(named + places)]
             return order, np.dtype(f"<{'i' if flags & _IS_SIGNED else 'u'}{size // 8}")
-    raise Unreadable("is a DDS whose channels are packed, not whole bytes. Save it as RGBA8 or as floats")
+    raise Unreadable("is a DDS whose channels are packed, not whole bytes", "Save it as RGBA8 or as floats")
 
 
 def read_exr(data: bytes, options: Options) -> Array:
     header = _exr_part(data, header_only=True).header
     if "type" in header and header["type"].name.startswith("deep"):
-        raise Unreadable("is a deep OpenEXR image, which texpack does not read. Save a flat one")
+        raise Unreadable("is a deep OpenEXR image, which texpack does not read", "Save a flat one")
     images = _exr_images([channel.name for channel in header["channels"]])
     lanes = images[choose_key(list(images), options.key)]
     (left, top), (right, bottom) = (map(int, corner) for corner in header["dataWindow"])
@@ -143,11 +143,13 @@ def read_exr(data: bytes, options: Options) -> Array:
         raise Unreadable("is a damaged or truncated OpenEXR file")
     channels = [decoded[lane] for lane in lanes]
     if any(channel.xSampling != 1 or channel.ySampling != 1 for channel in channels):
-        raise Unreadable("has subsampled channels. Save it as RGBA")
+        raise Unreadable("has subsampled channels", "Save it as RGBA")
     compression = header["compression"].name
     rounded = next((types for name, types in _LOSSY.items() if compression.startswith(name)), ())
     if any(channel.pixels.dtype.name in rounded for channel in channels):
-        raise Unreadable(f"has lossy {compression}, which changed its values. Save it with ZIP, PIZ or none")
+        raise Unreadable(
+            f"has lossy {compression}, which changed its values", "Save it with ZIP, PIZ or none"
+        )
     return np.stack([channel.pixels for channel in channels], axis=-1)
 
 
@@ -159,7 +161,7 @@ def _exr_part(data: bytes, header_only: bool) -> Any:
     except Exception as error:  # The bindings raise several kinds.
         raise Unreadable(f"is a damaged or truncated OpenEXR file ({error})") from error
     if len(parts) > 1:
-        raise Unreadable(f"is an OpenEXR file of {len(parts)} parts. Save one image in a file")
+        raise Unreadable(f"is an OpenEXR file of {len(parts)} parts", "Save one image in a file")
     if not parts:
         raise Unreadable("is a damaged or truncated OpenEXR file")
     return parts[0]

@@ -83,8 +83,8 @@ def _only_array(document: dict[str, Any], keys: list[str]) -> str:
     keys = [key for key in keys if key not in (*_SHAPE_KEYS, "strides")]
     if len(keys) > 1 and all(key.isdecimal() and type(document[key]) is dict for key in keys):
         raise Unreadable(
-            "holds numbered objects, which pandas writes for columns as well as for rows. "
-            'Save it with to_json(orient="values"), or choose one with key= (--key)'
+            "holds numbered objects, which pandas writes for columns as well as for rows",
+            'Save it with to_json(orient="values"), or choose one with key= ({prefix}key)',
         )
     if len(keys) == 1 and REFERENCE.search(keys[0]):  # It must not stand in for `"gpu": null`.
         keys = [key for key in document if key in keys or document[key] is None or TESTED.search(key)]

@@ -66,14 +66,15 @@ def load(path: str | os.PathLike[str], options: Options) -> Dump:
     try:
         if not (data := read_bytes(path, MAX_BYTES, "a dump")):
             raise Unreadable("is empty")
-        values, suspects = _parse(data, options.format or format_of(Path(path), data, options), options)
+        values, suspects, _ = _parse(data, options.format or format_of(Path(path), data, options), options)
         if options.flip_rows:
             values = _flipped(values, options.texels_shape)
     except MissingFileError:
         raise MissingFileError(f"{os.fspath(path)} does not exist.") from None
     except Unreadable as error:
-        raise InputError(f"{os.fspath(path)} {error}.") from None
-    return Dump(np.array(values, values.dtype.newbyteorder("="), order="C"), suspects)
+        hint = error.hint and f"{error.hint.format(prefix=options.flag_prefix)}."
+        raise InputError(f"{os.fspath(path)} {error.problem}.", hint, option=error.option) from None
+    return Dump(np.array(values, values.dtype.newbyteorder("="), order="C"), suspects, options.flag_prefix)
 
 
 def _parse(data: bytes, format: str, options: Options) -> Dump:
@@ -85,8 +86,9 @@ def _parse(data: bytes, format: str, options: Options) -> Dump:
         return raw.read_raw(data, options)
     if options.are_for_raw_bytes:
         raise Unreadable(
-            f"is {format}, and byte_order, offset, row_pitch and width are for raw "
-            'bytes. To force that, pass format="raw"'
+            f"is {format}, and byte_order, offset, row_pitch and width are for raw bytes",
+            'To force that, pass format="raw"',
+            option="format",
         )
     options = replace(options, dtype=options.dtype and options.dtype.newbyteorder("="))
     if format == "text":
@@ -98,7 +100,9 @@ def _as_type(array: Array, dtype: DType | None, format: str) -> Array:
     if dtype is None or array.dtype.newbyteorder("=") == dtype:
         return array
     if array.dtype != np.uint8 or not array.ndim or array.shape[-1] % dtype.itemsize:
-        raise Unreadable(f"is {format} of {array.dtype.name}, not {dtype.name}. Leave out dtype=")
+        raise Unreadable(
+            f"is {format} of {array.dtype.name}, not {dtype.name}", "Leave out dtype=", option="dtype"
+        )
     return np.ascontiguousarray(array).view(dtype.newbyteorder("<"))
 
 
@@ -108,7 +112,9 @@ def _flipped(values: Array, texels_shape: tuple[int, ...] | None) -> Array:
         return np.flip(values, -3)
     if texels_shape is None:
         if values.ndim < 2:
-            raise Unreadable("is flat, so it has no rows to flip. For raw bytes, give width= (--width)")
+            raise Unreadable(
+                "is flat, so it has no rows to flip", "For raw bytes, give width= (--width)", option="width"
+            )
         return values[::-1]
     *extent, lanes = texels_shape
     if not values.size or values.size not in (prod(extent) * lanes, prod(extent) * 4):

@@ -77,7 +77,7 @@ def _kind_of(word: str) -> str:
 def refuse_thousands(body: str) -> None:
     cell = rf'(?:^|[\t; ]){_THOUSANDS}(?:[\t;]| +[-0-9])|[\t;]{_THOUSANDS}$|"{_THOUSANDS}"'
     if re.search("[, ][0-9]{3}[.,]", body) and re.search(cell, body, re.MULTILINE):
-        raise Unreadable("has commas or spaces between thousands. Save the numbers without them")
+        raise Unreadable("has commas or spaces between thousands", "Save the numbers without them")
 
 
 def with_decimal_points(body: str, decimal: str | None) -> str:
@@ -101,7 +101,9 @@ def _decimal_mark(body: str) -> str:
     if all(re.fullmatch(r"[-+0-9eE]+,[-+0-9eE]+", line) for line in lines):
         return "."  # two columns
     raise Unreadable(
-        'has commas that may be decimal marks or separators. Pass decimal="," or "." (--decimal)'
+        "has commas that may be decimal marks or separators",
+        'Pass decimal="," or "." (--decimal)',
+        option="decimal",
     )
 
 
@@ -130,7 +132,7 @@ def as_values(words: Sequence[str], dtype: DType | None) -> Array:
     try:
         return convert(values, dtype or _natural_type(values, words))
     except InputError as error:
-        raise Unreadable(f"does not hold {dtype}: {str(error).partition('. ')[0]}") from None
+        raise Unreadable(f"does not hold {dtype}: {error.problem.removesuffix('.')}") from None
 
 
 def _natural_type(values: Array, words: Sequence[str]) -> DType:
@@ -149,7 +151,9 @@ def _natural_type(values: Array, words: Sequence[str]) -> DType:
 def _from_hexadecimal(values: Array, is_bits: Array, dtype: DType | None) -> Array:
     if dtype is None:
         raise Unreadable(
-            "has hexadecimal numbers. Say whose bits they are with dtype= (--dtype), such as float32 or uint8"
+            "has hexadecimal numbers",
+            "Say whose bits they are with dtype= ({prefix}dtype), such as float32 or uint8",
+            option="dtype",
         )
     if (values[~is_bits] != 0).any() or values.max() >= 256.0**dtype.itemsize:
         raise Unreadable(f"has hexadecimal numbers, but they are not all bit patterns of {dtype}")

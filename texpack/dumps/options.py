@@ -22,7 +22,11 @@ MAX_AXES = 32
 
 
 class Unreadable(Exception):
-    """Its text completes a sentence that starts with the file's name."""
+    """`problem` follows the file's name. In `hint`, {prefix} stands for the start of the file's flags."""
+
+    def __init__(self, problem: str, hint: str = "", *, option: str | None = None) -> None:
+        super().__init__(problem)
+        self.problem, self.hint, self.option = problem, hint, option
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Options:
     skip_lines: int | None = None
     skip_columns: int | None = None
     raw_default: DType = FLOAT32  # for raw bytes without a dtype
+    flag_prefix: str = "--"  # a command that reads two files has flags for each
     texels_shape: tuple[int, ...] | None = None  # of a command's plan
     needed_values: int | None = None  # about how many a command's shape takes
 
@@ -97,7 +102,8 @@ def require_room(claimed: int, what: str, options: Options) -> None:
     if options.needed_values is not None and claimed > max(64 << 20, 64 * options.needed_values):
         raise Unreadable(
             f"holds {what} ({claimed} bytes), far more than the {options.needed_values} values that the "
-            "shape needs. Check the shape and the file, or crop it"
+            "shape needs",
+            "Check the shape and the file, or crop it",
         )
 
 
@@ -125,7 +131,9 @@ def choose_key(keys: list[str], key: str | None) -> str:
     if not keys:
         raise Unreadable("holds no array")
     if key is None and len(keys) > 1:
-        raise Unreadable(f"holds several arrays ({listing}). Choose one with key= (--key)")
+        raise Unreadable(
+            f"holds several arrays ({listing})", "Choose one with key= ({prefix}key)", option="key"
+        )
     if key is not None and key not in keys:
         raise Unreadable(f"has no array {key!r}, only {listing}")
     return keys[0] if key is None else key

@@ -136,8 +136,8 @@ def _join_lanes(pieces: list[Piece], options: Options) -> None:
         return
     if are_planes and options.texels_shape:
         raise Unreadable(
-            f"lists the lanes {', '.join(order)} one after another, but a texel has them side by side. "
-            "Print it texel by texel, or remove the labels if this is the order in memory"
+            f"lists the lanes {', '.join(order)} one after another, but a texel has them side by side",
+            "Print it texel by texel, or remove the labels if this is the order in memory",
         )
     for place, (piece, lane) in enumerate(own):
         rest = piece.label[: lane.start()]

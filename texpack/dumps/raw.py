@@ -21,8 +21,8 @@ def read_raw(data: bytes, options: Options) -> Dump:
             raise Unreadable("has a row pitch, so give the texels in a row too, with width= (--width)")
         if size % dtype.itemsize:
             raise Unreadable(
-                f"has {size} bytes of data, which is not a whole number of {dtype.name} values. "
-                "It is truncated, or needs dtype= (--dtype) or offset= (--offset)"
+                f"has {size} bytes of data, which is not a whole number of {dtype.name} values",
+                "It is truncated, or needs dtype= ({prefix}dtype) or offset= ({prefix}offset)",
             )
         values = np.frombuffer(data, dtype, offset=offset)
         return Dump(values) if offset else Dump(values, lambda: in_raw_bytes(data, values))
@@ -35,8 +35,8 @@ def read_raw(data: bytes, options: Options) -> Dump:
     rows = ceil_div(size, pitch)
     if size not in (rows * pitch, (rows - 1) * pitch + row):
         raise Unreadable(
-            f"has {size} bytes of data, which is not a whole number of rows of {pitch} bytes. "
-            "It is truncated, or needs another row_pitch=, width=, offset= or dtype="
+            f"has {size} bytes of data, which is not a whole number of rows of {pitch} bytes",
+            "It is truncated, or needs another row_pitch=, width=, offset= or dtype=",
         )
     strides = (min(pitch, size), lanes * dtype.itemsize, dtype.itemsize)
     return Dump(np.ndarray((rows, width, lanes), dtype, data, offset, strides))

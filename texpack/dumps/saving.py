@@ -17,7 +17,7 @@ def serialise(array: Array, path: Path) -> bytes:
     """Text keeps every value, but not the payload of a NaN."""
     suffix, file = path.suffix.lower(), io.BytesIO()
     if suffix not in SUFFIXES:
-        raise InputError(f"Cannot tell what to write to {path}. End its name with {', '.join(SUFFIXES)}.")
+        raise InputError(f"Cannot tell what to write to {path}.", f"End its name with {', '.join(SUFFIXES)}.")
     if suffix == ".npy":
         np.save(file, array)
     elif suffix == ".npz":

@@ -47,7 +47,11 @@ def choose(text: str, options: Options) -> Series:
     _require_order(runs)
 
     if not runs and sum(bool(re.search("[0-9]", piece.text)) for piece in pieces) > 1:
-        raise Unreadable("has numbers only among words. Leave those out with skip_columns= (--skip-columns)")
+        raise Unreadable(
+            "has numbers only among words",
+            "Leave those out with skip_columns= ({prefix}skip-columns)",
+            option="skip_columns",
+        )
 
     kept = {piece for run in runs for piece in run.pieces}
     lines, passed_over, header = [""] * len(logs), Counter[int](), ""
@@ -145,7 +149,7 @@ def _pick(series: dict[str, list[_Run]], key: str | None) -> str:
     )
     if key is not None and not found:
         raise Unreadable(f"has no series {key!r}, only {listing}")
-    raise Unreadable(f"holds several series ({listing}). Choose one with key= (--key)")
+    raise Unreadable(f"holds several series ({listing})", "Choose one with key= ({prefix}key)", option="key")
 
 
 def _require_order(runs: list[_Run]) -> None:

@@ -17,14 +17,19 @@ _MAX_HEADER_WORDS = 16
 
 
 class Suspect(NamedTuple):
-    sentence: str  # It follows the file's name, and gives the option.
-    values: Array  # about what the file would hold with that option
+    sentence: str  # It follows the file's name, and leads up to the flags.
+    values: Array  # about what the file would hold with those flags
     is_likely: bool  # also if those values do not fit either
+    flags: Sequence[str] = ()  # without their prefix
 
 
 class Dump(NamedTuple):
     values: Array
     suspects: Callable[[], Iterator[Suspect]] = lambda: iter(())  # searched for on demand
+    flag_prefix: str = "--"
+
+    def describe(self, suspect: Suspect) -> str:
+        return " ".join([suspect.sentence, *(self.flag_prefix + flag for flag in suspect.flags)])
 
 
 def counts_up(indices: Array) -> bool:
@@ -46,31 +51,31 @@ def in_rows(values: Array, widths: dict[int, int], must_skip: int) -> Iterator[S
         if skipped and not _may_be_header(header, rest, counts[:skipped], counts[skipped:]):
             continue
         line = lines[skipped - 1] if skipped else must_skip
-        skip = f" --skip-lines {line}" if line else ""
+        skip = [f"skip-lines {line}"] if line else []
         for columns in _index_columns(rest, counts[skipped:]):
             kept = rest.reshape(len(lines) - skipped, -1)[:, columns:]
             what = "an index column or offsets" if columns == 1 else f"{columns} index columns"
             yield Suspect(
-                f"seems to start with {'a header and ' if skipped else ''}{what}. "
-                f"If so, pass{skip} --skip-columns {columns}",
+                f"seems to start with {'a header and ' if skipped else ''}{what}. If so, pass",
                 kept.ravel() if kept.shape[1] == 1 else kept,
                 not _are_whole(kept) or len(kept) > 3,
+                [*skip, f"skip-columns {columns}"],
             )
         if skipped:
             is_likely = len(header) > 1 and _are_whole(header) and not _are_whole(rest[: 4 * len(header)])
             is_likely = is_likely and (_is_numbering(header) or _states_size(header, rest.size))
-            yield Suspect(f"seems to have a header on line {line}. If so, pass{skip}", rest, is_likely)
+            yield Suspect(f"seems to have a header on line {line}. If so, pass", rest, is_likely, skip)
 
 
 def in_columns(columns: dict[str, Array]) -> Iterator[Suspect]:
     """Names such as c0 and c1, or single letters, are of lanes."""
     if len(columns) > 1 and (first := next(iter(columns))).lower() in INDEX_NAMES:
         rest = np.stack([column for name, column in columns.items() if name != first], axis=1)
-        yield Suspect("seems to start with an index column. If so, pass --skip-columns 1", rest, True)
+        yield Suspect("seems to start with an index column. If so, pass", rest, True, ["skip-columns 1"])
     if len({name.rstrip("0123456789 ") for name in columns}) > 1 and any(len(name) > 1 for name in columns):
         listing = ", ".join(repr(name[:40]) for name in list(columns)[:12])
-        sentence = f"has the columns {listing}. If one of them is the data, choose it with --key"
-        yield from (Suspect(sentence, column, False) for column in list(columns.values())[:12])
+        sentence = f"has the columns {listing}. If one of them is the data, choose it with"
+        yield from (Suspect(sentence, column, False, ["key"]) for column in list(columns.values())[:12])
 
 
 def around_rows(values: Array, text: str, passed_over: Mapping[int, int]) -> Iterator[Suspect]:
@@ -80,8 +85,8 @@ def around_rows(values: Array, text: str, passed_over: Mapping[int, int]) -> Ite
     if found := re.search(r"[A-Za-z] *[:=] *[-+.0-9]+ *\n *[-+.0-9]", text):
         line = text.count("\n", 0, found.start()) + 1
         if line not in passed_over:
-            sentence = f"may start with a setting on line {line}. If so, pass --skip-lines {line}"
-            yield Suspect(sentence, values.ravel()[1:], False)
+            sentence = f"may start with a setting on line {line}. If so, pass"
+            yield Suspect(sentence, values.ravel()[1:], False, [f"skip-lines {line}"])
     if empty := re.findall(r"^[,;]+$", text.strip(",;\n"), re.MULTILINE):
         yield left_out(values, sum(len(row) + 1 for row in empty), "its empty rows. Write NaN as nan")
     if len(parts := set(re.findall(r"^(?:#|//) *([A-Za-z]\w*)\s+[-+.0-9\[]", text, re.MULTILINE))) > 1:
@@ -89,8 +94,8 @@ def around_rows(values: Array, text: str, passed_over: Mapping[int, int]) -> Ite
         yield Suspect(sentence, values.ravel()[: values.size // len(parts)], False)
 
 
-def left_out(values: Array, count: int, what: str) -> Suspect:
-    return Suspect(f"was read without {what}", np.pad(values.ravel(), (count, 0)), False)
+def left_out(values: Array, count: int, what: str, *flags: str) -> Suspect:
+    return Suspect(f"was read without {what}", np.pad(values.ravel(), (count, 0)), False, flags)
 
 
 def in_raw_bytes(data: bytes, values: Array) -> Iterator[Suspect]:
@@ -101,7 +106,7 @@ def in_raw_bytes(data: bytes, values: Array) -> Iterator[Suspect]:
         rest = values[offset // values.itemsize :]
         sizes = np.frombuffer(data, "<u4", offset // 4)
         if _states_size(sizes, rest.size) or _states_size(sizes, rest.nbytes):
-            yield Suspect(f"seems to have a header of sizes. If so, pass --offset {offset}", rest, False)
+            yield Suspect("seems to have a header of sizes. If so, pass", rest, False, [f"offset {offset}"])
 
 
 def _may_be_header(header: Array, rest: Array, widths: Sequence[int], later: Sequence[int]) -> bool:

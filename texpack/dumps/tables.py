@@ -81,8 +81,10 @@ def without_columns(body: str, count: int) -> str:
     for number, found in widths.items():
         if found > width or (found < width and number != last):
             raise Unreadable(
-                f"has {width} columns on line {first}, but {found} on line {number}, "
-                "so skip_columns cannot be used. Leave out a header with skip_lines= (--skip-lines)"
+                f"has {width} columns on line {first}, but {found} on line {number}, so skip_columns cannot "
+                "be used",
+                "Leave out a header with skip_lines= ({prefix}skip-lines)",
+                option="skip_lines",
             )
     if width <= count:
         raise Unreadable(f"has nothing after column {count}")
@@ -96,8 +98,11 @@ def refuse_gaps(body: str, widths: dict[int, int], names: list[str]) -> None:
     # Tabs may also pad columns, and then every line has runs of them.
     if gap and (gap[0][0] != "\t" or any("\t\t" not in line and "\t" in line.strip() for line in lines)):
         number = body.count("\n", 0, gap.start()) + 1
-        advice = ". If that is a header, pass skip_lines= (--skip-lines)" if number == min(widths) else ""
-        raise Unreadable(f"has an empty cell on line {number}{advice}")
+        problem = f"has an empty cell on line {number}"
+        if number != min(widths):
+            raise Unreadable(problem)
+        hint = "If that is a header, pass skip_lines= ({prefix}skip-lines)"
+        raise Unreadable(problem, hint, option="skip_lines")
     counts = list(widths.values())
     is_ragged = min(counts) < max(counts)
     width = len(names) if _names_lanes(names) and not is_ragged else max(counts)
@@ -123,7 +128,11 @@ def data_columns(table: Array, names: Sequence[str], key: str | None, keeps_inde
         return {key: table[:, names.index(choose_key(list(names), key))]}
     if len({found[0].lower() for name in names if (found := SIDE.search(name))}) > 1:
         listing = ", ".join(repr(name[:40]) for name in names[:12] if name)
-        raise Unreadable(f"holds several series, in the columns {listing}. Choose one with key= (--key)")
+        raise Unreadable(
+            f"holds several series, in the columns {listing}",
+            "Choose one with key= ({prefix}key)",
+            option="key",
+        )
     unique = [name if name not in names[:place] else f"{name} {place}" for place, name in enumerate(names)]
     columns = dict(zip(unique, table.T, strict=True))
     indices = [] if keeps_index else _index_names(columns)

@@ -27,10 +27,12 @@ _LIST_ABOVE_A_LIST = re.compile(r"\s*(\[ *[0-9][0-9, ]{0,80}\])\s*(\[[^\[\]]*\])
 def read_text(data: bytes, options: Options) -> Dump:
     if len(data) > MAX_TEXT_BYTES:
         raise Unreadable(
-            f"is over {MAX_TEXT_BYTES >> 20} MiB, the limit for text. Save it as .npy or raw bytes"
+            f"is over {MAX_TEXT_BYTES >> 20} MiB, the limit for text", "Save it as .npy or raw bytes"
         )
     if is_binary(text := decode(data)):
-        raise Unreadable('is not text in UTF-8. If it is raw bytes, pass format="raw" (--format raw)')
+        raise Unreadable(
+            "is not text in UTF-8", 'If it is raw bytes, pass format="raw" (--format raw)', option="format"
+        )
     lines = wrappers.normalise(text).split("\n", min(options.skip_lines or 0, len(text)))
     text = "\n" * (len(lines) - 1) + lines[-1] if len(lines) > (options.skip_lines or 0) else ""
     if not text.strip():
@@ -40,7 +42,8 @@ def read_text(data: bytes, options: Options) -> Dump:
     try:
         return _read_numbers(text, options)
     except Unreadable as error:
-        raise Unreadable(f"{error}{json_files.syntax_error(text)}") from None
+        error.problem += json_files.syntax_error(text)
+        raise
 
 
 def _read_numbers(text: str, options: Options) -> Dump:
@@ -76,7 +79,9 @@ def _read_numbers(text: str, options: Options) -> Dump:
         if options.skip_columns is None:
             yield from suspects.in_columns(columns)
         if lines != chosen.lines and names[:1] == ["0"]:
-            yield suspects.left_out(values, len(names), "a header. If that line is data, pass --skip-lines 0")
+            yield suspects.left_out(
+                values, len(names), "a header. If that line is data, pass", "skip-lines 0"
+            )
         yield from suspects.around_rows(values, text, chosen.passed_over)
         if options.decimal is None and all(re.fullmatch("-?[0-9]+,[0-9]+", word) for word in body.split()):
             fractions = as_values(body.replace(",", ".").split(), None)
@@ -103,16 +108,24 @@ def _values(body: str, options: Options) -> Array:
         word = error.word
     if "..." in body:
         raise Unreadable(
-            "is abbreviated with '...', so values are missing. Print all of them, for example with "
-            "JSON.stringify(Array.from(a)) or numpy.save"
+            "is abbreviated with '...', so values are missing",
+            "Print all of them, for example with JSON.stringify(Array.from(a)) or numpy.save",
         )
     rows = {number: words for number, line in enumerate(body.split("\n"), 1) if (words := words_in(line))}
     number = next(number for number, words in rows.items() if word in words)
     problem = f"has {word[:40]!r} on line {number}, where a number should be"
     if len(rows) > 1 and all(value_of(words[0]) is None for words in rows.values()):
-        raise Unreadable(f"{problem}. Leave out leading columns with skip_columns= (--skip-columns)")
+        raise Unreadable(
+            problem,
+            "Leave out leading columns with skip_columns= ({prefix}skip-columns)",
+            option="skip_columns",
+        )
     if len(rows) > 1 and number == min(rows) and word == rows[number][0] and word.isalpha():
-        raise Unreadable(f"{problem}. If that is a header, leave it out with skip_lines= (--skip-lines)")
+        raise Unreadable(
+            problem,
+            "If that is a header, leave it out with skip_lines= ({prefix}skip-lines)",
+            option="skip_lines",
+        )
     raise Unreadable(problem)
 
 
@@ -152,7 +165,7 @@ def _nested_shape(body: str) -> list[int] | None:
     if len(counts) > 1:
         raise Unreadable("is truncated: a bracket is never closed")
     if len(depths) > 1:
-        raise Unreadable("has numbers both inside and outside brackets. Keep only the array")
+        raise Unreadable("has numbers both inside and outside brackets", "Keep only the array")
     if len(sizes) > MAX_AXES:
         raise too_deep()
     if not sizes:

@@ -117,7 +117,7 @@ def is_plain(text: str) -> bool:
 
 def refuse_spoiled(text: str) -> None:
     if _HEX_DUMP.match(text):
-        raise Unreadable("is a hex dump. Give the binary file, or turn it back with xxd -r or xxd -r -p")
+        raise Unreadable("is a hex dump", "Give the binary file, or turn it back with xxd -r or xxd -r -p")
     if is_plain(text):
         return
     for pattern, problem in _SPOILED.items():

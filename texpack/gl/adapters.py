@@ -44,7 +44,7 @@ def indices() -> list[int]:
         return [0]
     if forced := os.environ.get(_FORCED_INDEX):  # glcontext obeys this whatever it is asked.
         if not re.fullmatch("[0-9]{1,9}", forced):
-            raise DeviceError(f"{_FORCED_INDEX}={forced} is not a device's index. Correct it or unset it.")
+            raise DeviceError(f"{_FORCED_INDEX}={forced} is not a device's index.", "Correct it or unset it.")
         return [int(forced)]
     return list(range(_count_egl_devices() or 1))
 
@@ -114,7 +114,7 @@ def _open(index: int) -> Adapter:
     try:
         import moderngl
     except ImportError as error:
-        raise DeviceError(f"{error}. Run: pip install moderngl glcontext") from error
+        raise DeviceError(f"{error}.", "Run: pip install moderngl glcontext") from error
 
     # glcontext's default names need libGL and the linker's cache, which a bare machine lacks.
     library = binding.egl_library_name()
@@ -160,6 +160,6 @@ def binding_of(context: moderngl.Context) -> binding.Binding:
             binding.switch(binding.current(), previous)
     if found is None:
         raise DeviceError(
-            "The moderngl context cannot be made current in this thread. Call from the thread that has it."
+            "The moderngl context cannot be made current in this thread.", "Call from the thread that has it."
         )
     return found

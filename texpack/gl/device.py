@@ -74,7 +74,7 @@ class Device:
         if not isinstance(context, getattr(sys.modules.get("moderngl"), "Context", ())):
             raise InputTypeError(f"Expected a tp.Device or a moderngl context, not {context!r}.")
         if is_released(context):
-            raise ReleasedError("This moderngl context has been released. Create a new one.")
+            raise ReleasedError("This moderngl context has been released.", "Create a new one.")
         with cls._lock:
             known = cls._by_context.get(id(context))
             if known is not None and not known._session.is_closed:
@@ -125,7 +125,7 @@ class Device:
                 self.release()
 
     def __reduce__(self) -> str:
-        raise InputTypeError("A device cannot be copied or pickled. Open one in each process.")
+        raise InputTypeError("A device cannot be copied or pickled.", "Open one in each process.")
 
     def __repr__(self) -> str:
         return f"<Device {self.renderer}{', released' * self._session.is_closed}>"

@@ -73,7 +73,9 @@ def gather(source: Texture, route: Route, spec: Spec, first_row: int = 0) -> Tex
         # In a user's context, conditional rendering could skip the draw and leave the pool's old texels.
         is_counted = may_refuse or session.is_shared
         if session.is_shared and session.gl.is_counting_samples():
-            raise DeviceError("texpack cannot draw inside your samples query. Call it outside `with query:`.")
+            raise DeviceError(
+                "texpack cannot draw inside your samples query.", "Call it outside `with query:`."
+            )
         with drawer.texel_counter if is_counted else nullcontext():
             if spec.kind == "2d":
                 drawer.draw(triangle, origin, surface, range(first_row, first_row + spec.height))

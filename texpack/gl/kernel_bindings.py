@@ -67,10 +67,10 @@ class Bindings:
             if member := self.unbound.pop(sampler, None) or self.unbound.pop(block, None):
                 self._bind(member, operand if sampler == name else _widened(operand, device))
             elif not job.shader.uniforms and not self.user.mentions(name):
-                raise InputError(f"The shader has nothing called {name!r}. Name each input as it does.")
+                raise InputError(f"The shader has nothing called {name!r}.", "Name each input as it does.")
         for name, value in {**job.shader.uniforms, **job.uniforms}.items():
             if name in job.uniforms and not self.user.mentions(name):
-                raise InputError(f"The shader has no uniform {name!r}. Check its spelling.")
+                raise InputError(f"The shader has no uniform {name!r}.", "Check its spelling.")
             if name in self.unbound:
                 self._set(self.unbound.pop(name), value)
 
@@ -82,7 +82,9 @@ class Bindings:
         declared = self.user.output_types()
         if declared and spec.dtype.kind not in (kind[0].replace("v", "f") for kind in declared):
             raise InputError(
-                f"The shader writes {declared[0]}, but the output is {spec.dtype}. Check storage=."
+                f"The shader writes {declared[0]}, but the output is {spec.dtype}.",
+                "Check storage=.",
+                option="storage",
             )
         if self.job.workgroups is not None:
             raise InputError("workgroups= is for a compute shader, and this one has no local_size.")
@@ -161,7 +163,9 @@ class Bindings:
         written = self.user.image_format_of(member.name)
         if written and written != image_format(spec):
             raise InputError(
-                f"{member.name} is {written}, but its tensor is {image_format(spec)}. Check storage=."
+                f"{member.name} is {written}, but its tensor is {image_format(spec)}.",
+                "Check storage=.",
+                option="storage",
             )
         surface.texture.bind_to_image(unit)
         return surface
@@ -181,7 +185,7 @@ class Bindings:
             member.binding = unit = self._unit_for(member)
             self._buffer(data.ljust(member.size, b"\0")).bind_to_uniform_block(unit)
         else:
-            raise InputError(f"{member.name} takes a tensor. Name it in inputs=, not in uniforms=.")
+            raise InputError(f"{member.name} takes a tensor.", "Name it in inputs=, not in uniforms=.")
 
     def _unit_for(self, member: Any) -> int:
         unit, kind = next(self._units), member_kind(member)
@@ -198,10 +202,16 @@ class Bindings:
         for name, member in self.unbound.items():
             if member_kind(member) not in ("uniform", "block"):
                 raise InputError(
-                    f"The shader reads {name}, which is not one of the inputs. Add it to inputs=."
+                    f"The shader reads {name}, which is not one of the inputs.",
+                    "Add it to inputs=.",
+                    option="inputs",
                 )
             if not re.search(rf"\b{re.escape(name)}\s*(?:\[[^]]*\]\s*)?=", self.user.declaration_of(name)):
-                raise InputError(f"The shader reads uniform {name}, which has no value. Add it to uniforms=.")
+                raise InputError(
+                    f"The shader reads uniform {name}, which has no value.",
+                    "Add it to uniforms=.",
+                    option="uniforms",
+                )
 
 
 def _widened(operand: Operand, device: Device) -> Operand:

@@ -47,8 +47,8 @@ class DeviceLock:
             while not self._lock.acquire(timeout=_PATIENCE):
                 if self._leads_back_to(thread):
                     raise DeviceError(
-                        "Two threads each hold a device and wait for the other's. "
-                        "Leave `with device.current():` before using another device."
+                        "Two threads each hold a device and wait for the other's.",
+                        "Leave `with device.current():` before using another device.",
                     )
                 interrupts.deliver()
         finally:

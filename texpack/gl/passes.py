@@ -29,7 +29,7 @@ def spec_for(plan: Plan, device: Device) -> Spec:
     require_room(device, spec, plan)
     if plan.width * plan.height * plan.layers * plan.lanes > _MAX_POSITIONS:
         raise DeviceLimitError(
-            f"Shape {plan.title} has more than {_MAX_POSITIONS} slots, the limit. Split the tensor."
+            f"Shape {plan.title} has more than {_MAX_POSITIONS} slots, the limit.", "Split the tensor."
         )
     return spec
 

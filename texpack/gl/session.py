@@ -37,7 +37,7 @@ class Current:
         try:
             if self.is_closed or is_released(self.context):
                 raise ReleasedError(
-                    "This device has been released, with its tensors. Open a new tp.Device()."
+                    "This device has been released, with its tensors.", "Open a new tp.Device()."
                 )
             previous = binding.current()
             if self._home_thread not in (None, threading.get_ident()) and previous != self.binding:
@@ -45,8 +45,8 @@ class Current:
             if not binding.switch(previous, self.binding):
                 binding.switch(binding.current(), previous)
                 raise DeviceError(
-                    "The GL context cannot be made current, most likely because another thread has it. "
-                    "Call from that thread, or leave `with context:` there first."
+                    "The GL context cannot be made current, most likely because another thread has it.",
+                    "Call from that thread, or leave `with context:` there first.",
                 )
             self._previous.append(previous)
         except BaseException:
@@ -96,7 +96,9 @@ class Session:
                 raise
             self._thread = threading.get_ident()
         elif fork.driver_is_inherited() or not self.current.binding.is_current():
-            raise DeviceError("An earlier call on this device was cut off halfway. Open a new tp.Device().")
+            raise DeviceError(
+                "An earlier call on this device was cut off halfway.", "Open a new tp.Device()."
+            )
         self._depth += 1
         return self
 

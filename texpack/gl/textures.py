@@ -79,7 +79,7 @@ class Texture:
     def surface(self) -> Surface:
         """For use inside the device's session, which keeps other threads from releasing it."""
         if self._surface is None or is_released(self._surface.texture):
-            raise ReleasedError("This tensor's texture has been released. Pack or wrap it again.")
+            raise ReleasedError("This tensor's texture has been released.", "Pack or wrap it again.")
         return self._surface
 
     def read(self, through_framebuffer: bool = False, into: Array | None = None) -> Array:
@@ -205,8 +205,8 @@ def require_room(device: Device, spec: Spec, subject: Plan | str, remedy: str = 
     subject = subject if isinstance(subject, str) else f"Shape {subject.title}"
     if spec.layers > layers:
         raise DeviceLimitError(
-            f"{subject} needs {spec.layers} layers, but {device.renderer} allows {layers}. "
-            "Split the tensor, or name a 2D layout."
+            f"{subject} needs {spec.layers} layers, but {device.renderer} allows {layers}.",
+            "Split the tensor, or name a 2D layout.",
         )
     raise DeviceLimitError(
         f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "

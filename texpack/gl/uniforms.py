@@ -41,8 +41,8 @@ def require_compute(context: moderngl.Context, renderer: str) -> None:
     if context.version_code < 430:
         major, minor = divmod(context.version_code // 10, 10)
         raise DeviceError(
-            f"Compute shaders need OpenGL 4.3, and {renderer} has {major}.{minor}. "
-            "If you made the context, ask for more with require=450: NVIDIA gives only what is asked."
+            f"Compute shaders need OpenGL 4.3, and {renderer} has {major}.{minor}.",
+            "If you made the context, ask for more with require=450: NVIDIA gives only what is asked.",
         )
 
 

@@ -65,5 +65,7 @@ def resolve(preset: str, fit: str, options: dict[str, Any]) -> Convention:
         base = base._replace(yuv_range="full")
     resolved = base._replace(**given)
     if (resolved.yuv_matrix, resolved.yuv_range) == ("mnn", "video"):
-        raise InputError("MNN's YUV matrix has no video range. Use yuv_matrix='bt601'.")
+        raise InputError(
+            "MNN's YUV matrix has no video range.", "Use yuv_matrix='bt601'.", option="yuv_matrix"
+        )
     return resolved

@@ -24,7 +24,11 @@ class _State:
         self.settings = Settings(options)
         self.is_on_cpu = as_choice(engine, "engine", ("gl", "cpu")) == "cpu"
         if self.is_on_cpu and self.settings.layout:
-            raise InputError("engine='cpu' makes no texture. Leave out layout=, and use tp.reference.pack.")
+            raise InputError(
+                "engine='cpu' makes no texture.",
+                "Leave out layout=, and use tp.reference.pack.",
+                option="layout",
+            )
         self.device = None if device is None else as_device(device)
         self.engines: dict[Device, GpuEngine] = {}
         self.last: Placement | None = None
@@ -71,7 +75,7 @@ class Converter(Options):
         settings, placement = self._state.settings, self._state.last
         if placement is None and settings.source.size is None:
             raise InputError(
-                "The source's size is not known yet. Convert a frame first, or give source_size."
+                "The source's size is not known yet.", "Convert a frame first, or give source_size."
             )
         placement = placement or settings.place(as_size(settings.source.size, "source_size"))
         return geometry.to_source(placement.matrix, points)
@@ -137,7 +141,7 @@ class Converter(Options):
 
     def _require_open(self) -> None:
         if self._state.is_closed:
-            raise ReleasedError("This converter has been closed. Make a new one.")
+            raise ReleasedError("This converter has been closed.", "Make a new one.")
 
 
 def convert(

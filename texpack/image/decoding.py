@@ -90,7 +90,7 @@ def levels_of(image: Image) -> Array:
     with _blaming("The image"):
         image_format, image = image.format, ImageOps.exif_transpose(image) or image
         if image.mode == "F":
-            raise InputError("The image holds floats. Scale it to 0..255, as uint8.")
+            raise InputError("The image holds floats.", "Scale it to 0..255, as uint8.")
         if image.mode.startswith("I"):
             deep = np.asarray(image).clip(0, 0xFFFF)  # Pillow makes mode I of any array of integers.
             return np.asarray(
@@ -112,6 +112,8 @@ def _blaming(name: str) -> Iterator[None]:
         raise
     except Image.DecompressionBombError:
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)  # Pillow warns at its maximum, and refuses at twice that.
-        raise InputError(f"{name} has over {limit} pixels, the limit for an image. Scale it down.") from None
+        raise InputError(
+            f"{name} has over {limit} pixels, the limit for an image.", "Scale it down."
+        ) from None
     except Exception as error:  # Pillow raises many kinds.
         raise InputError(f"{name} is damaged or cut short: {error}") from error

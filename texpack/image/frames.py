@@ -76,7 +76,7 @@ class Source(NamedTuple):
             return self._textures(*given) if all(map(is_texture, given)) else self._planes(*given)
         if self.format == THREE_PLANES:
             raise InputError(
-                f"{THREE_PLANES} is a tuple of Y, U and V. For one buffer, name NV21, NV12 or I420."
+                f"{THREE_PLANES} is a tuple of Y, U and V.", "For one buffer, name NV21, NV12 or I420."
             )
         array = as_bytes(given)
         if array.ndim < 2:
@@ -122,7 +122,8 @@ class Source(NamedTuple):
         if array.shape[2] != PACKED_SOURCES[format]:
             raise InputError(
                 f"A {format} frame has shape (height, width, {PACKED_SOURCES[format]}), but this one has "
-                f"{array.shape}. Check source_format."
+                f"{array.shape}.",
+                "Check source_format.",
             )
         return Frame(format, as_size(array.shape[1::-1], "The frame's size"), array)
 
@@ -169,7 +170,7 @@ class Source(NamedTuple):
                 not isinstance(plane, Plane) and as_bytes(plane).ndim < 2 for plane in chroma
             ):
                 raise InputError(
-                    "stride= is the luma's. Give U and V as tp.image.Plane, with their own strides."
+                    "stride= is the luma's.", "Give U and V as tp.image.Plane, with their own strides."
                 )
             planes = [
                 plane_of(plane, halved(size), 1, name) for plane, name in zip(chroma, "UV", strict=True)
@@ -187,7 +188,7 @@ class Source(NamedTuple):
             format = self.format or _BY_CHANNELS.get(lanes, "RGB")
             if lanes < PACKED_SOURCES[format] or (format == "GRAY" and lanes > 1):
                 raise InputError(
-                    f"A texture of {lanes} components cannot be a {format} frame. Check source_format."
+                    f"A texture of {lanes} components cannot be a {format} frame.", "Check source_format."
                 )
             return Frame(format, size, pixels)
         forms = [texture_form(plane) for plane in chroma]

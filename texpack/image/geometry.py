@@ -54,7 +54,7 @@ def as_matrix(matrix: Any) -> Array:
         raise InputError(f"The matrix must be 3x3, 2x3 or 4x4; got shape {numbers.shape}.")
     if numbers.size == 9 and not numbers.ravel()[6:].any():
         raise InputError(
-            "The matrix's last row is zero, so it maps no pixel. For an affine map it is (0, 0, 1)."
+            "The matrix's last row is zero, so it maps no pixel.", "For an affine map it is (0, 0, 1)."
         )
     return numbers.reshape(math.isqrt(numbers.size), -1)
 
@@ -108,8 +108,9 @@ class Framing(NamedTuple):
         bounds = self.crop or whole(source)
         if min(bounds) < 0 or bounds[2] >= source[0] or bounds[3] >= source[1]:
             raise InputError(
-                f"The crop runs from {bounds[:2]} to {bounds[2:]}, outside a frame of size {source}. "
-                "For a part that may lie outside, use region=."
+                f"The crop runs from {bounds[:2]} to {bounds[2:]}, outside a frame of size {source}.",
+                "For a part that may lie outside, use region=.",
+                option="region",
             )
         to_frame, shown = self._picture(bounds)
         size = size or as_size([max(round(side), 1) for side in shown], "The result's size")

@@ -173,8 +173,10 @@ def _forms(tensor: Array) -> Iterator[tuple[Array, Choices]]:
     ]
     if not views:
         raise InputError(
-            f"A tensor of shape {tensor.shape} is not one image of 1, 3 or 4 channels, "
-            f"HWC or CHW, with at least {_MIN_PIXELS} pixels. Reshape it, or give --shape."
+            f"A tensor of shape {tensor.shape} is not one image of 1, 3 or 4 channels, HWC or CHW, with at "
+            f"least {_MIN_PIXELS} pixels.",
+            "Reshape it, or give --shape.",
+            option="shape",
         )
     dtype = storage_type(None, tensor.dtype).name
     for pixels, order in views:

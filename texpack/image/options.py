@@ -84,7 +84,9 @@ class Settings:
         self.framing = Framing.of(options.fit, options.rotate, options.flip, options.crop, options.region)
         self.matrix = None if options.matrix is None else as_matrix(options.matrix)
         if self.matrix is not None and self.framing != _NO_FRAMING:
-            raise InputError("A matrix is the whole geometry. Leave out fit, rotate, flip, crop and region.")
+            raise InputError(
+                "A matrix is the whole geometry.", "Leave out fit, rotate, flip, crop and region."
+            )
         chosen = {name: getattr(options, name) for name in Convention._fields}
         self.convention = conventions.resolve(options.convention, self.framing.fit, chosen)
         self.dtype: DType = storage_type(options.dtype, keyword="dtype")
@@ -95,7 +97,11 @@ class Settings:
         )
         is_normalised = self.mean.any() or (self.scale != self._by_channel(1, "scale", 1)).any()
         if self.format in GREEN_BITS and (self.dtype != np.uint8 or is_normalised):
-            raise InputError(f"{self.format} is two bytes a pixel. Pass dtype='uint8', and no mean or scale.")
+            raise InputError(
+                f"{self.format} is two bytes a pixel.",
+                "Pass dtype='uint8', and no mean or scale.",
+                option="dtype",
+            )
         if self.convention.arithmetic == "mnn" and self.dtype == np.uint8:
             self.mean, self.scale = self._by_channel(0, "mean", 0), self._by_channel(1, "scale", 1)
         self.padding = self._padding(options.padding)

@@ -34,7 +34,7 @@ def as_stride(stride: Any, name: str) -> int:
 def row_stride_for(stride: int, row: int, name: str) -> int:
     if 0 < stride < row:
         raise InputError(
-            f"The {name} is {stride} bytes, but a row takes {row}. Give it in bytes, or 0 for tight rows."
+            f"The {name} is {stride} bytes, but a row takes {row}.", "Give it in bytes, or 0 for tight rows."
         )
     return stride or row
 
@@ -48,7 +48,7 @@ def as_bytes(given: Any) -> Array:
         ) from None
     if array.dtype.kind in "fb":
         raise InputTypeError(
-            f"A frame holds bytes, but this one is {array.dtype}. Scale it to 0..255, as uint8."
+            f"A frame holds bytes, but this one is {array.dtype}.", "Scale it to 0..255, as uint8."
         )
     if array.dtype == np.int8:  # Java's bytes
         return array.view(np.uint8)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -14,7 +13,7 @@ from typing import Any, Literal
 
 from .._support.validation import as_positive, as_whole
 from ..debug.rules import Rules, checks_padding
-from ..errors import InputError, InputTypeError
+from ..errors import InputError, InputTypeError, amended
 from ..failures.pipeline import sweep
 from ..failures.report import SweepReport
 from ..gl.device import DeviceLike, as_device
@@ -111,12 +110,14 @@ def check_kernel(
         try:
             report = sweep(subject, list(cases), shrink, save_to)
         except InputError as error:
-            if shapes is not None or not re.search("reference r|no matching", str(error), re.IGNORECASE):
-                raise
-            raise type(error)(f"{error}\n{_SHAPES_HINT}") from error.__cause__
+            if shapes is None and error.option == "shapes":
+                amended(error, hint=_SHAPES_HINT)
+            raise
     if report and subject.has_non_zero and not subject.could_fail:
         raise InputError(
-            f"Every expected value is within atol={default:g} of zero, so zeros would pass. Give rtol=."
+            f"Every expected value is within atol={default:g} of zero, so zeros would pass.",
+            "Give rtol=.",
+            option="rtol",
         )
     if not report and output is None and every_layout[OUTPUT] not in layouts.values():
         return replace(

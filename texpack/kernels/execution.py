@@ -105,7 +105,9 @@ class KernelExecutor:
     def _operand(self, plan: Plan, texels: Array) -> Operand:
         if not plan.size:
             raise InputError(
-                f"Shape {plan.shape} is empty, and a kernel needs a texture. Leave it out of shapes=."
+                f"Shape {plan.shape} is empty, and a kernel needs a texture.",
+                "Leave it out of shapes=.",
+                option="shapes",
             )
         spec = spec_for(plan, self.device)
         if spec.lanes > plan.lanes:

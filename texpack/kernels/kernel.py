@@ -14,7 +14,7 @@ import numpy as np
 
 from ..debug.diagnosis import Explanation
 from ..debug.rules import Rules
-from ..errors import InputError
+from ..errors import InputError, amended
 from ..failures.attempts import Attempt
 from ..failures.shrinking import Shapes
 from ..layouts.layout import Layout
@@ -55,15 +55,20 @@ class KernelSubject:
         inputs, expected = self._within_domain(inputs)
         described = ", ".join(f"{name}={tensor.shape}" for name, tensor in inputs.items())
         if (stated := self.output_shapes.get(shapes)) not in (None, expected.shape):
-            raise InputError(f"For {described} the reference returned shape {expected.shape}, not {stated}.")
+            raise InputError(
+                f"For {described} the reference returned shape {expected.shape}, not {stated}.",
+                option="shapes",
+            )
         try:
             output = self._plan(OUTPUT, expected.shape)
             expected = convert(expected, output.dtype)
             if not output.size:
                 raise InputError("It is empty, so there is nothing to check.")
         except InputError as error:
-            raise type(error)(
-                f"For {described} the reference returned shape {expected.shape}. {error}"
+            raise amended(
+                error,
+                before=f"For {described} the reference returned shape {expected.shape}. ",
+                option="shapes",
             ) from None
         run = partial(self.executor.attempt, self.launch_for(plans, output), inputs, expected)
         self.has_non_zero |= bool(expected.any())
@@ -143,10 +148,12 @@ class KernelSubject:
     def _expected(self, inputs: dict[str, Array]) -> Array:
         """A shader computes in float32, whatever its textures hold, and so does the reference."""
         widened = {name: t.astype(FLOAT32 if t.dtype == FLOAT16 else t.dtype) for name, t in inputs.items()}
-        with np.errstate(all="ignore"):
-            result = call_users(
-                "The reference", self.reference, {name: widened[name] for name in self._order()}
-            )
+        try:
+            with np.errstate(all="ignore"):
+                result = call_users("The reference", self.reference, {n: widened[n] for n in self._order()})
+        except InputError as error:
+            error.option = "shapes"  # Most often it was not written for these.
+            raise
         try:
             return as_array(result)
         except InputError:

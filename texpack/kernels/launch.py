@@ -58,7 +58,9 @@ class Launch:
             for name, value in (("source", source), ("uniforms=", uniforms), ("workgroups=", workgroups))
         )
         if not isinstance(source, str):
-            raise InputTypeError(f"A kernel is GLSL text, not {source!r}. Read a file with Path.read_text().")
+            raise InputTypeError(
+                f"A kernel is GLSL text, not {source!r}.", "Read a file with Path.read_text()."
+            )
         if not isinstance(uniforms, Mapping | None):
             raise InputTypeError(f"uniforms= takes a dict from names to values; got {uniforms!r}.")
         values = {str(name): _uniform(name, value) for name, value in (uniforms or {}).items()}

@@ -78,7 +78,9 @@ def cases_of(
     if len(entries) > MAX_CASES:
         raise InputError(f"shapes= holds more than {MAX_CASES} shapes, which is the limit.")
     if entries and all(isinstance(entry, Integral) for entry in entries):
-        raise InputTypeError(f"shapes= takes a list of shapes. Write shapes=[{tuple(entries)}].")
+        raise InputTypeError(
+            "shapes= takes a list of shapes.", f"Write shapes=[{tuple(entries)}].", option="shapes"
+        )
     cases = {
         tuple(case[name] for name in layouts): case.get(OUTPUT)
         for entry in entries
@@ -87,7 +89,9 @@ def cases_of(
     if not cases:
         names = ", ".join(dict.fromkeys(map(str, layouts.values())))
         raise InputError(
-            f"There is no shape to try, so nothing would be checked. Give shapes= that suit {names}."
+            "There is no shape to try, so nothing would be checked.",
+            f"Give shapes= that suit {names}.",
+            option="shapes",
         )
     return {case: cases[case] for case in sorted(cases, key=bulk)}
 
@@ -134,7 +138,7 @@ def _axes(shape: Any) -> list[_Axis]:
     axes = []
     for word in re.findall(r"[^\s,()\[\]]+", shape):
         if not (found := _NAMED_SIZE.fullmatch(word)):
-            raise InputError(f"Cannot read {word!r} in shape {shape!r}. Write sizes as in '1 h w+2 4*c'.")
+            raise InputError(f"Cannot read {word!r} in shape {shape!r}.", "Write sizes as in '1 h w+2 4*c'.")
         axes.append(
             _Axis(int(found["times"] or 1), found["name"] or "", int(found["plus"] or found["size"] or 0))
         )

@@ -76,17 +76,20 @@ def adopt_extent(
 def dump_as_array(dump: object, storage: Storage) -> Array:
     if isinstance(dump, str | PathLike):
         raise InputTypeError(
-            f"A dump is an array or bytes, not a file's name. Use tp.load_dump({str(dump)[:200]!r})."
+            "A dump is an array or bytes, not a file's name.", f"Use tp.load_dump({str(dump)[:200]!r})."
         )
     if hasattr(dump, "texels"):
-        raise InputTypeError("This is a tensor, not a dump. Pass its .texels(), or just call its .numpy().")
+        raise InputTypeError(
+            "This is a tensor, not a dump.", "Pass its .texels(), or just call its .numpy()."
+        )
     if (memory := _as_bytes(dump)) is None:
         return as_array(dump)
     dtype = storage_type(storage)
     if len(memory) % dtype.itemsize:
         raise InputError(
-            f"The dump has {len(memory)} bytes, which is not a whole number of {dtype} values. "
-            "Check that it is complete, and that storage= names its type."
+            f"The dump has {len(memory)} bytes, which is not a whole number of {dtype} values.",
+            "Check that it is complete, and that storage= names its type.",
+            option="storage",
         )
     return np.frombuffer(memory, dtype.newbyteorder("<"))
 
@@ -115,7 +118,8 @@ def _as_texels(array: Array, planned: Plan) -> Array:
     if array.ndim == 4 and planned.is_layered and array.size and array.shape[:3] != tuple(extent):
         raise InputError(
             f"Shape {planned.title} has texels of shape {planned.texels_shape}, but the dump has shape "
-            f"{array.shape}. Check the shape and the layout, or flatten it if that is its memory order."
+            f"{array.shape}.",
+            "Check the shape and the layout, or flatten it if that is its memory order.",
         )
     if array.size == count * lanes:
         _require_lanes_last(array, planned)
@@ -129,8 +133,9 @@ def _as_texels(array: Array, planned: Plan) -> Array:
     needed = planned.stream_length if planned.layout.kind == "buffer" else count
     raise InputError(
         f"Shape {planned.shape} as {planned.layout} needs {needed} texels ({needed * lanes} values; "
-        f"{planned.describe()}), but the dump has {array.size / dump_lanes:.15g} texels "
-        f"({array.size} values). Check the shape, the layout and storage=, or give width= and height=."
+        f"{planned.describe()}), but the dump has {array.size / dump_lanes:.15g} texels ({array.size} "
+        "values).",
+        "Check the shape, the layout and storage=, or give width= and height=.",
     )
 
 
@@ -147,5 +152,6 @@ def _require_lanes_last(array: Array, planned: Plan) -> None:
     if array.ndim >= 3 and array.shape[-1] != planned.lanes and array.shape != planned.texels_shape[:-1]:
         raise InputError(
             f"Shape {planned.shape} as {planned.layout} has texels of shape {planned.texels_shape}, but the "
-            f"dump has shape {array.shape}. Put the lanes last, or flatten it if that is its memory order."
+            f"dump has shape {array.shape}.",
+            "Put the lanes last, or flatten it if that is its memory order.",
         )

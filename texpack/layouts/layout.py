@@ -56,7 +56,8 @@ class Layout:
         if len(shape) not in self.patterns:
             raise RankError(
                 f"Shape {shape} has rank {len(shape)}, but layout {self} takes rank {self.describe_ranks()} "
-                f"({' '.join(self.axes)}). Reshape the tensor or name another layout."
+                f"({' '.join(self.axes)}).",
+                "Reshape the tensor or name another layout.",
             )
         return self.patterns[len(shape)]
 

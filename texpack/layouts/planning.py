@@ -98,8 +98,8 @@ def _plan(
     _require_within_limit(layout, stream, (width, height, layers) if layout.kind == "3d" else (width, height))
     if layers > _MAX_LAYERS:
         raise TooLargeError(
-            f"Shape {shape} as {layout} needs {layers} layers, and the limit "
-            f"is {_MAX_LAYERS}. Name a 2D layout."
+            f"Shape {shape} as {layout} needs {layers} layers, and the limit is {_MAX_LAYERS}.",
+            "Name a 2D layout.",
         )
     channels = pattern.channels or tuple(range(used_lanes or 1))
     lanes = 4 if pattern.channels else len(channels)
@@ -110,25 +110,26 @@ def _require_allowed_sizes(shape: Shape, layout: Layout, pattern: Pattern, arran
     for axis, name in enumerate(pattern.axes):
         if name == UNIT_AXIS and arrangement.axis_sizes[axis] != 1:
             raise InputError(
-                f"Layout {layout} has no room for axis "
-                f"{pattern.place_of(axis, len(shape))} of shape {shape}: "
-                "its size must be 1. Store one item at a time or name another layout."
+                f"Layout {layout} has no room for axis {pattern.place_of(axis, len(shape))} of shape "
+                f"{shape}: its size must be 1.",
+                "Store one item at a time or name another layout.",
             )
     lanes = arrangement.field_sizes[3]
     if lanes > 4 or (pattern.channels and lanes != len(pattern.channels)):
         allowed = f"exactly {len(pattern.channels)}" if pattern.channels else "at most 4"
         raise InputError(
-            f"Shape {shape} as {layout} puts {lanes} channels in one texel, which holds {allowed}. "
-            "Name a layout that splits the channels."
+            f"Shape {shape} as {layout} puts {lanes} channels in one texel, which holds {allowed}.",
+            "Name a layout that splits the channels.",
         )
 
 
 def _own_extent(layout: Layout, stream: Stream) -> Extent:
     if layout.extent is not as_written and stream.length > stream.limit**2:
         raise TooLargeError(
-            f"Shape {stream.shape} as {layout} needs {stream.length} texels, but max_texture_size="
-            f"{stream.limit} allows {stream.limit**2}. "
-            f"Raise max_texture_size to at least {square(stream.length)[0]} or split the tensor."
+            f"Shape {stream.shape} as {layout} needs {stream.length} texels, but "
+            f"max_texture_size={stream.limit} allows {stream.limit**2}.",
+            f"Raise max_texture_size to at least {square(stream.length)[0]} or split the tensor.",
+            option="max_texture_size",
         )
     return layout.extent(stream)
 
@@ -139,12 +140,14 @@ def _forced_extent(layout: Layout, stream: Stream, width: int | None, height: in
     if layout.kind in ("array", "3d") and (width, height) != as_written(stream):
         raise InputError(
             f"Each layer of shape {stream.shape} as {layout} is {stream.columns}x{stream.rows} texels, and "
-            f"cannot be forced to {width}x{height}. Leave out width and height."
+            f"cannot be forced to {width}x{height}.",
+            "Leave out width and height.",
         )
     if width * height < stream.length:
         raise TooLargeError(
             f"Shape {stream.shape} as {layout} needs {stream.length} texels, but a texture of "
-            f"{width}x{height} has {width * height}. Give a larger width or height."
+            f"{width}x{height} has {width * height}.",
+            "Give a larger width or height.",
         )
     return width, height
 
@@ -153,6 +156,7 @@ def _require_within_limit(layout: Layout, stream: Stream, sides: Shape) -> None:
     if max(sides) > stream.limit:
         raise TooLargeError(
             f"Shape {stream.shape} as {layout} needs a texture of {'x'.join(map(str, sides))} texels, but "
-            f"max_texture_size={stream.limit} allows {stream.limit} a side. "
-            f"Raise max_texture_size to {max(sides)} or split the tensor."
+            f"max_texture_size={stream.limit} allows {stream.limit} a side.",
+            f"Raise max_texture_size to {max(sides)} or split the tensor.",
+            option="max_texture_size",
         )

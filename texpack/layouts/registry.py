@@ -41,7 +41,7 @@ def layout(name: LayoutLike, /, **options: Any) -> Layout:
     elif isinstance(name, Layout):
         found = name
     else:
-        raise InputTypeError(f"A layout is a name, a pattern or a Layout, not {name!r}. Try 'packed'.")
+        raise InputTypeError(f"A layout is a name, a pattern or a Layout, not {name!r}.", "Try 'packed'.")
     return _built_in(found.name, {**dict(found.options), **options}) if options else found
 
 
@@ -58,12 +58,16 @@ def register_layout(
     if not isinstance(pattern, str):
         raise InputTypeError(f"A pattern is a string, such as 'h w -> h | w/4 | w%4'; got {pattern!r}.")
     if name in BUILT_IN:
-        raise InputError(f"{name} is a built-in layout. Choose another name.")
+        raise InputError(f"{name} is a built-in layout.", "Choose another name.")
     new = named_pattern(name, pattern, is_3d, gaps_are_spare)
     if is_3d and new.kind != "3d":
         raise InputError(f"is_3d needs a pattern with layers, and '{new.pattern}' has none.")
     if _registered.get(name, new) != new and not replace:
-        raise InputError(f"{name} is already '{_registered[name].pattern}'. Pass replace=True to change it.")
+        raise InputError(
+            f"{name} is already '{_registered[name].pattern}'.",
+            "Pass replace=True to change it.",
+            option="replace",
+        )
     _registered[name] = new
     return new
 
@@ -94,7 +98,9 @@ def _from_text(text: str) -> Layout:
     if name not in layout_names():
         nearest = get_close_matches(name[:80].lower(), layout_names(), n=3, cutoff=0.3)
         hint = f"The nearest names are {', '.join(nearest)}. " if nearest else ""
-        raise InputError(f"Unknown layout {name[:80]!r}. {hint}`texpack layouts` lists them all.")
+        raise InputError(
+            f"Unknown layout {name[:80]!r}.", f"{hint}`texpack layouts` lists them all.", option="layout"
+        )
     return _built_in(name, _read_options(text) if call else {})
 
 
@@ -106,7 +112,7 @@ def _read_options(text: str) -> dict[str, Any]:
     except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
         pass
     raise InputError(
-        f"Cannot read the options in {text[:200]!r}. Write them as in Python: tfjs_packed(uploaded=True)."
+        f"Cannot read the options in {text[:200]!r}.", "Write them as in Python: tfjs_packed(uploaded=True)."
     )
 
 
@@ -116,7 +122,7 @@ def _built_in(name: str, options: dict[str, Any]) -> Layout:
         known = f"Its options are {', '.join(defaults)}." if defaults else "It takes none."
         raise InputTypeError(f"Layout {name} has no option {unknown[0]!r}. {known}")
     if name in _registered:
-        raise InputError(f"Layout {name} takes no options. Leave out the brackets.")
+        raise InputError(f"Layout {name} takes no options.", "Leave out the brackets.")
     given = {option: _plain(options[option]) for option in defaults if option in options}
     unusual = tuple((option, value) for option, value in given.items() if value != defaults[option])
     return changed(BUILT_IN[name](**given), name=name, options=unusual)

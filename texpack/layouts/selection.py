@@ -67,8 +67,8 @@ def _basic_item(item: Any) -> Any:
     except TypeError:
         pass
     raise InvalidIndexError(
-        f"Only integers, slices, '...' and None index a tensor on the GPU, not {type(item).__name__}. "
-        "For lists and masks, index tensor.numpy()."
+        f"Only integers, slices, '...' and None index a tensor on the GPU, not {type(item).__name__}.",
+        "For lists and masks, index tensor.numpy().",
     )
 
 

@@ -23,7 +23,7 @@ def as_shape(shape: ShapeLike) -> Shape:
     if len(sizes) > MAX_RANK:
         raise RankError(f"Shape {sizes} has rank {len(sizes)}, and the limit is {MAX_RANK}. Merge some axes.")
     if prod(filter(None, sizes)) > _MAX_ELEMENTS:
-        raise TooLargeError(f"Shape {sizes} is past the limit of 2^48 elements. Check its sizes.")
+        raise TooLargeError(f"Shape {sizes} is past the limit of 2^48 elements.", "Check its sizes.")
     return sizes
 
 
@@ -36,7 +36,7 @@ def parse_shape(text: str) -> Shape:
         or not text.strip()
     ):
         raise InputError(
-            f"Cannot read {text[:80]!r} as a shape. Write it as 2x3x5, 2,3,5 or [2, 3, 5]; a scalar is []."
+            f"Cannot read {text[:80]!r} as a shape.", "Write it as 2x3x5, 2,3,5 or [2, 3, 5]; a scalar is []."
         )
     return as_shape(map(int, re.findall("[0-9]+", inner)))
 

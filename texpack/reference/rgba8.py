@@ -32,12 +32,12 @@ def as_texels(data: object, shape: Shape) -> Array:
     if isinstance(data, bytes | bytearray):
         data = np.frombuffer(data, np.uint8)
     if (array := as_array(data)).dtype.kind == "f" and array.size:
-        raise InputError(f"RGBA8 data is bytes from 0 to 255, not {array.dtype}. Read it as uint8.")
+        raise InputError(f"RGBA8 data is bytes from 0 to 255, not {array.dtype}.", "Read it as uint8.")
     array = convert(array, np.dtype(np.uint8))
     count = prod(shape)
     longest_tail = min(array.shape[:2]) if array.ndim == 3 and array.shape[2] == 4 else 0
     if not 0 <= array.size - 4 * count <= 4 * longest_tail:
         raise InputError(
-            f"Shape {shape} needs {4 * count} bytes of RGBA8, but there are {array.size}. Check the shape."
+            f"Shape {shape} needs {4 * count} bytes of RGBA8, but there are {array.size}.", "Check the shape."
         )
     return np.ascontiguousarray(array).reshape(-1, 4)[:count]

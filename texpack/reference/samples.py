@@ -23,6 +23,6 @@ def ascending(shape: ShapeLike) -> Array:
     count = prod(sizes)
     if count >= 2**31:
         raise TooLargeError(
-            f"Shape {sizes} has {count} elements, and no texture holds 2^31. Check its sizes."
+            f"Shape {sizes} has {count} elements, and no texture holds 2^31.", "Check its sizes."
         )
     return np.arange(1, count + 1, dtype=np.min_scalar_type(count + 1)).astype(np.float32).reshape(sizes)

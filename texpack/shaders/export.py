@@ -16,11 +16,13 @@ _MAX_SLOTS = 2**31 - 1
 
 def export(plan: Plan, part: str, dialect: Dialect = "330", name: str = "tensor") -> str:
     if not files.IDENTIFIER.fullmatch(name) or f"{name}_".startswith("gl_"):
-        raise InputError(f"{name!r} cannot start a name in GLSL. Use letters, digits and single underscores.")
+        raise InputError(
+            f"{name!r} cannot start a name in GLSL.", "Use letters, digits and single underscores."
+        )
     if not plan.size:
         raise InputError(f"Shape {plan.shape} is empty, and has no texture to address.")
     if plan.stream_length * plan.lanes > _MAX_SLOTS:
-        raise InputError(f"Shape {plan.title} has more slots than a GLSL int can count. Split the tensor.")
+        raise InputError(f"Shape {plan.title} has more slots than a GLSL int can count.", "Split the tensor.")
     if part == "vertex":
         return files.compose("kernel/cover.vert", dialect, outputs="", assignments="")
     text = files.fill(f"export/{PARTS[part]}", **_values(plan, name))

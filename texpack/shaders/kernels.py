@@ -53,7 +53,7 @@ def assemble(
             else "A kernel needs `vec4 compute(ivec3 texel)`, or `void main()` if it is a complete shader."
         )
     if bad := [name for name in inputs if not files.IDENTIFIER.fullmatch(name)]:
-        raise InputError(f"{bad[0]!r} cannot be part of a name in GLSL. Give the input another name.")
+        raise InputError(f"{bad[0]!r} cannot be part of a name in GLSL.", "Give the input another name.")
     by_pattern = dialect == "glsl" and not _BY_COORDINATES.search(user.code)
     tensors = {
         name: KernelTensor(number, plan, name if dialect == "tfjs" else f"tp_source{number}", by_pattern)

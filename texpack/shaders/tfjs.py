@@ -76,7 +76,7 @@ def _is_packed(plan: Plan) -> bool:
     is_packed = plan.pattern.text == BLOCKS_2X2
     if not is_packed and (plan.channels != (0,) or plan.is_layered):
         raise InputError(
-            f"TensorFlow.js has no accessors for layout {plan.layout}. Use tfjs_packed or tfjs_unpacked."
+            f"TensorFlow.js has no accessors for layout {plan.layout}.", "Use tfjs_packed or tfjs_unpacked."
         )
     if len(plan.shape) > MAX_RANK or plan.dtype.kind != "f":
         raise InputError(

@@ -12,7 +12,7 @@ from typing import Any
 from .._support.files import read_bytes, write_atomically
 from .._support.validation import as_flag
 from .._support.vocabulary import plural
-from ..errors import InputError, InputTypeError
+from ..errors import InputError, InputTypeError, amended
 from ..gl.device import DeviceLike
 from ..storage import Array
 from . import flow
@@ -156,7 +156,7 @@ def load(source: str | os.PathLike[str] | bytes) -> Model:
     try:
         tree = decode(data)
     except Corrupted as error:
-        raise Corrupted(f"{name} is corrupted: {error}") from None
+        raise amended(error, before=f"{name} is corrupted: ") from None
     if problems := broken_rules(tree):
         raise Corrupted(f"{name} is corrupted, and TFLite could not read it:{problems}")
     return Model(

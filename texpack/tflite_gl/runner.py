@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from .._support import interrupts
-from ..errors import TexpackError
+from ..errors import TexpackError, amended
 from ..gl.compute import ComputeProgram, allocate, fill
 from ..gl.device import Device
 from ..gl.surfaces import Spec
@@ -88,7 +88,7 @@ class Runner:
             header = _HEADER.format(*program.workgroup_size)
             compiled = ComputeProgram(self.device, header, shaders[program.shader_index], uniforms, bindings)
         except TexpackError as error:
-            raise type(error)(f"{name}: {error}") from None
+            raise amended(error, before=f"{name}: ") from None
         for doubt in compiled.doubts:  # TFLite runs such a program too.
             warnings.warn(f"{name}: {doubt}", stacklevel=1)
         return compiled

@@ -28,7 +28,9 @@ def memory_of(given: Any, each: Object, is_dynamic: bool) -> Array:
     assert each.dtype is not None
     name = f"Input {each.global_id}"
     if getattr(given, "dtype", None) == np.uint8 and given.ndim == 1:
-        raise InputError(f"{name} is flat uint8. Give its .tobytes() if it is memory, or convert its values.")
+        raise InputError(
+            f"{name} is flat uint8.", "Give its .tobytes() if it is memory, or convert its values."
+        )
     try:
         array = convert(dump_as_array(given, each.dtype), each.dtype)
     except InputError as error:
@@ -38,7 +40,7 @@ def memory_of(given: Any, each: Object, is_dynamic: bool) -> Array:
         _require_shape(name, array.shape, each, ceil_div(_values_in(array.shape), count) if is_dynamic else 1)
         return reference.pack(array, LAYOUT, max_texture_size=_NO_LIMIT).reshape(-1)
     if array.shape[1:] not in ((), (4,), (each.size[0], 4)):
-        raise InputError(f"{name} has shape {array.shape}. Give [B, H, W, C], or the flat memory.")
+        raise InputError(f"{name} has shape {array.shape}.", "Give [B, H, W, C], or the flat memory.")
     if not array.size or (array.size % count if is_dynamic else array.size != count):
         needed = f"a multiple of {count}" if is_dynamic else count
         raise InputError(f"{name} has {array.size} values, but its size {each.size} takes {needed}.")

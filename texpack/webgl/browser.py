@@ -29,13 +29,16 @@ def find_browser(choice: str | None = None) -> str:
         if found := shutil.which(choice):
             return found
         raise DeviceError(
-            f"The browser {choice!r} does not exist or cannot be run. Check --browser or TEXPACK_BROWSER."
+            f"The browser {choice!r} does not exist or cannot be run.",
+            "Check --browser or TEXPACK_BROWSER.",
+            option="browser",
         )
     if found := next(filter(None, map(shutil.which, _NAMES)), None):
         return found
     raise DeviceError(
-        "No Chromium or Chrome is on the PATH. Install one (on Debian: apt-get install chromium), "
-        "or name it with --browser or TEXPACK_BROWSER."
+        "No Chromium or Chrome is on the PATH.",
+        "Install one (on Debian: apt-get install chromium), or name it with --browser or TEXPACK_BROWSER.",
+        option="browser",
     )
 
 
@@ -47,8 +50,8 @@ def blank_page(browser: str | None = None, wants_hardware: bool = False) -> Iter
         from playwright.sync_api import Error, sync_playwright
     except ImportError:
         raise DeviceError(
-            "The browser is driven by Playwright, which is not installed. "
-            'Run `pip install playwright`, or `pip install ".[webgl]"` in a clone of texpack.'
+            "The browser is driven by Playwright, which is not installed.",
+            'Run `pip install playwright`, or `pip install ".[webgl]"` in a clone of texpack.',
         ) from None
     flags = _HARDWARE_FLAGS if wants_hardware else _SOFTWARE_FLAGS
     try:

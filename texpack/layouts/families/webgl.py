@@ -118,7 +118,7 @@ def _exact_factors(stream: Stream) -> Extent:
         if stream.length % width == 0:
             return width, stream.length // width
     raise TooLargeError(
-        f"Shape {stream.shape} as ort_exact_size needs exactly {stream.length} texels, which has no "
-        f"factor from {isqrt(stream.length)} up that is below max_texture_size={stream.limit}. "
-        "Raise max_texture_size or use ort_unpacked."
+        f"Shape {stream.shape} as ort_exact_size needs exactly {stream.length} texels, which has no factor "
+        f"from {isqrt(stream.length)} up that is below max_texture_size={stream.limit}.",
+        "Raise max_texture_size or use ort_unpacked.",
     )
