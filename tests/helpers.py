@@ -10,7 +10,7 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 import texpack as tp
-from texpack.gl import adapters
+from texpack.backends.gl import contexts
 from texpack.kernels.awkward_shapes import allowed_plan
 
 TESTS = Path(__file__).parent
@@ -26,7 +26,7 @@ def assert_same_bits(got, wanted):
 def create_context():
     """NVIDIA gives only the version that is asked for, and Mesa its newest."""
     egl = {"backend": "egl", "libegl": "libEGL.so.1", "libgl": "libEGL.so.1"}
-    return adapters._newest_context(egl if sys.platform == "linux" else {})
+    return contexts._newest_context(egl if sys.platform == "linux" else {})
 
 
 def run_python(*arguments, prefix=(), seconds=120, **variables):

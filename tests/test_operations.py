@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import texpack as tp
+from texpack.backends.gl import backend, drawing
+from texpack.backends.gl.surfaces import Surface
 from texpack.conformance.cases.case import upload_dirty
-from texpack.gl import drawing, gathering
-from texpack.gl.device import under_test
-from texpack.gl.surfaces import Surface
 from texpack.kernels.awkward_shapes import allowed_plan
 from texpack.kernels.values import special
 
@@ -62,14 +61,14 @@ def check_a_chain(data, device, dtypes, length):
 @settings(max_examples=200)
 @given(data=st.data())
 def test_chains_of_operations_match_numpy(device, data):
-    with under_test(device):
+    with device.backend.under_test():
         check_a_chain(data, device, ["f4", "f2", "i1"], length=4)
 
 
 @settings(max_examples=12)
 @given(data=st.data())
 def test_chains_match_numpy_in_programs_with_constants(device, data):
-    with under_test(device, with_constants=True):
+    with device.backend.under_test(with_constants=True):
         check_a_chain(data, device, ["f4"], length=3)
 
 
@@ -182,8 +181,8 @@ def test_a_free_reshape_cleans_dirty_padding(device):
 
 
 def test_layers_in_several_batches(device, monkeypatch):
-    monkeypatch.setattr(gathering, "_CANVAS_TEXELS", 4 * 18)
-    with under_test(device):
+    monkeypatch.setattr(backend, "_CANVAS_TEXELS", 4 * 18)
+    with device.backend.under_test():
         assert_same_bits(tp.pack(TENSOR, "n c h w -> n c | h | w |").texels(), TENSOR.reshape(12, 3, 5, 1))
         assert_same_bits(
             tp.pack(TENSOR, "n c h w -> n w | c | h |").to(storage="int16").numpy(), TENSOR.astype("i2")

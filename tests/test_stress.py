@@ -48,7 +48,7 @@ def test_eight_threads_do_everything_on_one_device(own_device):
 def test_100_000_round_trips_leave_nothing():
     script = """
         import itertools, re, numpy as np, texpack as tp
-        from texpack.gl import drawing, surfaces
+        from texpack.backends.gl import drawing, surfaces
 
         def unreliable(function, period):
             calls = itertools.count(1)
@@ -67,7 +67,7 @@ def test_100_000_round_trips_leave_nothing():
             if turn in (9_999, 99_999):
                 sizes += re.findall(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())
         live = device.live_textures
-        with device._session as session:
+        with device.backend.session as session:
             session.pool.delete_idle()
             left = sum(map(session.gl.glIsTexture, range(1, 200_000)))
             left += sum(map(session.gl.glIsFramebuffer, range(1, 200_000))) - 1  # the idle one
@@ -84,7 +84,9 @@ def test_100_000_round_trips_leave_nothing():
 def test_ctrl_c_in_mid_suite(tmp_path, target):
     if (
         "webgl" in target
-        and run_python("-c", "from texpack.webgl.browser import find_browser; find_browser()").returncode
+        and run_python(
+            "-c", "from texpack.backends.browser.launching import find_browser; find_browser()"
+        ).returncode
     ):
         pytest.skip("needs chromium")
     (tmp_path / "report.json").write_text("as it was")

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 from ._support import fork as _fork  # noqa: F401  It must notice a fork that precedes any use of texpack.
 
 if TYPE_CHECKING:
-    pass
     from .debug.checking import assert_packed, check, show
     from .debug.identification import identify
     from .debug.inference.inferring import infer_layout
     from .debug.report import Report
+    from .device import Device
     from .dumps.loading import load_dump
     from .errors import DeviceError, TexpackError
-    from .gl.device import Device
     from .kernels.checking import check_kernel, check_packer
     from .kernels.shapes import edge_shapes
     from .layouts.layout import Layout
@@ -90,7 +89,7 @@ _HOMES = {
     "debug.report": "Report",
     "dumps.loading": "load_dump",
     "errors": "DeviceError TexpackError",
-    "gl.device": "Device",
+    "device": "Device",
     "layouts.layout": "Layout",
     "layouts.planning": "Plan plan",
     "layouts.slots": "Slot",

@@ -113,5 +113,9 @@ class UnsuitableDeviceError(DeviceError, Unsupported):
     """The device lacks something that the call needs, such as compute shaders."""
 
 
+class DeviceLostError(DeviceError):
+    """The device is gone, as when a browser closes. No later call can succeed."""
+
+
 class ReleasedError(TexpackError, RuntimeError, ValueError):
     """A tensor or a device was used after its release."""

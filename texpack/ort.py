@@ -9,11 +9,10 @@ import numpy as np
 
 from . import reference
 from ._support.validation import as_positive
+from .backends.base import Spec, require_room
+from .backends.gl.textures import GLTexture
+from .device import Device, DeviceLike, as_device, opengl_of
 from .errors import InputError
-from .gl.device import DeviceLike, as_device
-from .gl.gathering import upload_start
-from .gl.surfaces import Spec
-from .gl.textures import Texture, require_room
 from .layouts.planning import Plan, plan
 from .layouts.shapes import ShapeLike, as_shape
 from .reference.samples import ascending
@@ -39,15 +38,17 @@ def create_texture_from_array(context: DeviceLike, array: object, width: int, he
     values = _leading_values(array, prod(spec.shape), f"A {spec}")
     device = as_device(context)
     require_room(device, spec, "The array", "Give a smaller width and height.")
-    return upload_start(device, spec, values.reshape(spec.shape)).expose()
+    return (
+        opengl_of(device, "A moderngl texture").upload(spec, values.reshape(spec.shape)).for_user().expose()
+    )
 
 
 def create_array_from_texture(context: DeviceLike, texture: Any, width: int, height: int) -> Array:
     """The RGBA values of the texture's first `width` columns and `height` rows, through a framebuffer."""
     width, height = as_positive(width, "width"), as_positive(height, "height")
-    source = Texture.borrow(texture)
+    source = GLTexture.borrow(texture)
     spec = source.spec
-    if source.device is not as_device(context):
+    if Device.from_context(texture.ctx) is not as_device(context):
         raise InputError("The texture belongs to another context.", "Pass the context that made it.")
     if spec.kind != "2d":
         raise InputError(
@@ -57,7 +58,7 @@ def create_array_from_texture(context: DeviceLike, texture: Any, width: int, hei
         raise InputError(f"Cannot read {width}x{height} texels from a {spec}.", "Give its own size or less.")
     rgba = np.zeros((height, width, 4), FLOAT32)
     rgba[..., 3] = 1  # What GL gives for a texture without alpha.
-    rgba[..., : spec.lanes] = source.read(through_framebuffer=True)[:height, :width]
+    rgba[..., : spec.lanes] = source.read(corner=spec)[:height, :width]
     return rgba.reshape(-1)
 
 

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import pytest
 
 from .errors import TexpackError
 
 if TYPE_CHECKING:
-    from .gl.device import Device
+    from .device import Device
 
 _DEVICE_OPTIONS = ("texpack_device", "texpack_require_hardware")
-_RENDERERS = pytest.StashKey[set[str]]()  # those that the run has named so far
-_FROM_WORKERS = pytest.StashKey[set[str]]()
+# Not in pytest's stash: pytest 6 has none, and would fail in every project.
+_announced: WeakKeyDictionary[pytest.Config, set[str]] = WeakKeyDictionary()
+_from_workers: WeakKeyDictionary[pytest.Config, set[str]] = WeakKeyDictionary()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("texpack").addoption
-    add("--texpack-device", metavar="DEVICE", help="a GL device's index, or part of its name")
+    add("--texpack-device", metavar="DEVICE", help="a GL device's index, part of its name, or webgl")
     add("--texpack-require-hardware", action="store_true", help="stop if the device is a software renderer")
     add("--texpack-shard", metavar="I/N", help="run the I-th of N parts of the tests, counting from 1")
 
@@ -27,14 +29,14 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "texpack_shapes(layout, ranks): the edge cases that texpack_shape takes"
     )
-    config.stash[_RENDERERS], config.stash[_FROM_WORKERS] = set(), set()
+    _announced[config], _from_workers[config] = set(), set()
     try:
         _shard(config)
         if _is_asked_for(config):
-            from .gl.device import Device, open_device
+            from .device import open_device, set_default
 
             # So that calls without device= use it too.
-            Device._default = open_device(*map(config.getoption, _DEVICE_OPTIONS))
+            set_default(open_device(*map(config.getoption, _DEVICE_OPTIONS)))
     except TexpackError as error:
         raise pytest.UsageError(f"texpack: {error}") from None
 
@@ -72,11 +74,11 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node: Any) -> None:
     """Under pytest-xdist only the workers collect, and only the controller prints."""
-    node.config.stash[_FROM_WORKERS].update(getattr(node, "workeroutput", {}).get("texpack", ()))
+    _from_workers[node.config].update(getattr(node, "workeroutput", {}).get("texpack", ()))
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    for line in sorted(config.stash[_FROM_WORKERS] - config.stash[_RENDERERS]):
+    for line in sorted(_from_workers[config] - _announced[config]):
         terminalreporter.write_line(line)
 
 
@@ -92,7 +94,7 @@ def _is_asked_for(config: pytest.Config) -> bool:
 
 
 def _device() -> Device:
-    from .gl.device import Device
+    from .device import Device
 
     return Device.default()
 
@@ -105,8 +107,8 @@ def _announce(config: pytest.Config) -> list[str]:
     except TexpackError:
         line = "texpack: no usable GL device; `texpack doctor` says why"
     getattr(config, "workeroutput", {})["texpack"] = [line]
-    is_new = line not in config.stash[_RENDERERS]
-    config.stash[_RENDERERS].add(line)
+    is_new = line not in _announced[config]
+    _announced[config].add(line)
     return [line] * is_new
 
 

@@ -8,20 +8,22 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
+from ._support.validation import as_choice
+from .backends import BACKENDS, DEFAULT
+from .backends.base import Request
 from .conformance import suite
 from .conformance.cases.case import Case, Sample
 from .conformance.command import DEFAULT_TIMEOUT, CommandTarget
-from .conformance.runner import Target
-from .conformance.targets import DeviceTarget, open_browser
+from .conformance.runner import DeviceTarget, Target
 from .debug.causes import Cause
 from .debug.comparison import Comparison
+from .device import Device, DeviceLike, as_device, device_on
 from .errors import DeviceError, InputError, InputTypeError
 from .failures import failure_files
 from .failures.attempts import Attempt
 from .failures.failure_files import SavedFailure, reading
 from .failures.json_forms import array_from_json, layout_from_json, plan_from_json
 from .failures.report import SweepReport
-from .gl.device import DeviceLike, as_device
 from .kernels import causes, tolerance
 from .kernels.checking import as_timeout
 from .kernels.execution import KernelExecutor
@@ -51,7 +53,7 @@ def replay(
     with reading(path):
         subject = saved.recipe["subject"]
         subject = saved.recipe["target"] if subject == "case" else subject
-        if subject not in ("kernel", "packer", "command", "gl", "webgl"):
+        if subject not in ("kernel", "packer", "command", *BACKENDS):
             raise ValueError(f"{subject!r} is not something that texpack runs")
     for keyword, value, suits in (
         ("source", source, "kernel"),
@@ -71,13 +73,25 @@ def replay(
         )
     if subject in _NOT_IN_THE_FILE and command is None:
         return _as_saved(saved, _NOT_IN_THE_FILE[subject])
-    opened: AbstractContextManager[Target]
     if command is not None:
-        opened = CommandTarget(command, as_timeout(timeout) or DEFAULT_TIMEOUT)
-    else:
-        opened = open_browser() if subject == "webgl" else nullcontext(DeviceTarget(as_device(device)))
-    with opened as target:
-        return _replay_case(saved, path, target)
+        with CommandTarget(command, as_timeout(timeout) or DEFAULT_TIMEOUT) as program:
+            return _replay_case(saved, path, program)
+    with _device_for(saved, path, subject, device) as chosen:
+        return _replay_case(saved, path, DeviceTarget(chosen))
+
+
+def _device_for(
+    saved: SavedFailure, path: object, api: str, given: DeviceLike | None
+) -> AbstractContextManager[Device]:
+    """A file names only a browser's family: it must not choose which program runs."""
+    if api == DEFAULT:
+        return nullcontext(as_device(given))
+    with reading(path):
+        family = as_choice(saved.recipe.get("browser", "chromium"), "browser", ("chromium", "firefox"))
+    browser = os.environ.get("TEXPACK_BROWSER") or family
+    return device_on(
+        api, Request(require_hardware=bool(saved.recipe.get("require_hardware")), browser=browser)
+    )
 
 
 def _as_saved(saved: SavedFailure, note: str) -> SweepReport:

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from . import passes
+from .backends.base import Texture, UnwrittenTexels
+from .backends.gl.textures import GLTexture
+from .device import Device, DeviceLike, as_device, opengl_of
 from .errors import DeviceError, InputError, InputTypeError, ReleasedError, amended
-from .gl import passes
-from .gl.device import Device, DeviceLike, as_device
-from .gl.gathering import UnwrittenTexels
-from .gl.textures import Texture
 from .layouts import planning, selection
 from .layouts.inputs import Sizing, adopt_extent, plan_dump, plan_tensor
 from .layouts.layout import Layout
@@ -56,11 +56,11 @@ class TextureTensor:
     @property
     def texture(self) -> Any:
         """The moderngl texture, or None if it would have no texels."""
-        with self.device._session:
+        with opengl_of(self.device, "A moderngl texture").held():
             texture = self._live_texture()
-            if texture and self._exposed is None:
-                self._texture = texture.for_user()
-                self._exposed = self._texture.expose()
+            if isinstance(texture, GLTexture) and self._exposed is None:
+                self._texture = texture = texture.for_user()
+                self._exposed = texture.expose()
             return self._exposed
 
     def texels(self) -> Array:
@@ -75,7 +75,7 @@ class TextureTensor:
         texture = self._live_texture()
         if texture is None or not self.plan.size:
             return np.empty(self.shape, self.dtype)
-        return passes.decode(texture, self.plan)
+        return passes.decode(texture, self.plan, self.device)
 
     def to_rgba8(self) -> Array:
         """The four bytes of each element's float32, drawn into an RGBA8 texture and read from that."""
@@ -86,7 +86,7 @@ class TextureTensor:
             )
         if texture is None or not self.plan.size:
             return np.empty((*self.shape, 4), np.uint8)
-        return passes.decode(texture, self.plan, is_rgba8=True)
+        return passes.decode(texture, self.plan, self.device, is_rgba8=True)
 
     def to(self, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
         """The same tensor in another layout, or with `storage=` in another texel type."""
@@ -313,7 +313,7 @@ def wrap(
     height: int | None = None,
 ) -> TextureTensor:
     """See a moderngl texture as a tensor. Nothing is copied, and the texture stays yours to release."""
-    borrowed = Texture.borrow(texture)
+    borrowed = GLTexture.borrow(texture)
     spec = borrowed.spec
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan = planning.plan(shape, layout, storage=storage_type(storage, spec.dtype), **sizing)
@@ -327,4 +327,4 @@ def wrap(
             f"storage={', or give width= and height=' * (not plan.is_layered)}.",
             option="storage",
         )
-    return TextureTensor(plan, borrowed.device, borrowed)
+    return TextureTensor(plan, Device.from_context(texture.ctx), borrowed)

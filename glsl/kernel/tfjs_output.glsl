@@ -1,6 +1,8 @@
 // The names that TensorFlow.js gives the userCode of a custom op.
 
+#ifdef GL_ES  // GLSL 3.30 has no precision for samplers, and AMD refuses one.
 precision highp sampler2D;
+#endif
 in vec2 resultUV;
 layout(location = 0) out vec4 outputColor;
 

@@ -12,7 +12,7 @@ import pytest
 from helpers import assert_same_bits, gap, noise, run_python
 
 import texpack as tp
-from texpack.gl.readbacks import Readbacks
+from texpack.backends.gl.readbacks import Readbacks
 from texpack.image import Converter, shader
 from texpack.image.options import Options, Settings
 

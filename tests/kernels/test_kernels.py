@@ -5,7 +5,7 @@ import pytest
 from helpers import run_python
 
 import texpack as tp
-from texpack.gl.kernels import KernelRunner
+from texpack.backends.gl.programs import GLProgram
 
 A, AB = {"a": "packed"}, {"a": "packed", "b": "packed"}
 COPY = "vec4 compute(ivec3 texel) { return fetch_a(texel); }"
@@ -63,10 +63,8 @@ def test_coordinates(device, layout):
 
 
 def test_one_compile_serves_every_shape_of_a_rank(device, monkeypatch):
-    compiled, compile_ = [], KernelRunner._compile
-    monkeypatch.setattr(
-        KernelRunner, "_compile", lambda *arguments: compiled.append(1) or compile_(*arguments)
-    )
+    compiled, compile_ = [], GLProgram._compile
+    monkeypatch.setattr(GLProgram, "_compile", lambda *arguments: compiled.append(1) or compile_(*arguments))
     assert tp.check_kernel(COPY, same, A)
     assert len(compiled) == 1
     assert tp.check_kernel(BY_ELEMENT % "float(RANK_a)", lambda a: np.full_like(a, a.ndim), A)
@@ -253,7 +251,7 @@ def test_a_users_bindings_survive(users_context):
     texture = users_context.texture((1, 1), 4, dtype="f4")
     texture.use(0)
     assert tp.check_kernel(COPY, same, A, shapes=FEW, device=users_context)
-    gl = tp.Device.from_context(users_context)._session.gl
+    gl = tp.Device.from_context(users_context).backend.session.gl
     gl.glActiveTexture(0x84C0)
     assert gl.integers(0x8069)[0] == texture.glo
 

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from texpack.backends.gl import drawing
 from texpack.conformance import runner, suite
-from texpack.gl import drawing
 from texpack.shaders import programs
 
 

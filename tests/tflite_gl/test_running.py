@@ -54,10 +54,14 @@ def test_programs_compile_once_and_go_with_the_model(own_device):
     for items in (3, 1, 2):
         got = model.run({0: feeds[0][:items]}, outputs={2: 5}, device=own_device)
         assert_same_bits(got[2], wanted[2][:items])
-    assert own_device._session.drawer.compiles == 3
+    assert own_device.backend.session.drawer.compiles == 3
     del model
     gc.collect()
-    assert (len(own_device._session.orphans), own_device.live_textures, len(own_device._session.orphans)) == (
+    assert (
+        len(own_device.backend.session.orphans),
+        own_device.live_textures,
+        len(own_device.backend.session.orphans),
+    ) == (
         3,
         0,
         0,

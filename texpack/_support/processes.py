@@ -1,4 +1,4 @@
-"""Child: another process that answers a line with a line, and that may crash or hang."""
+"""Other processes, which may crash or hang, and must never outlive texpack."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import os
 import queue
 import signal
 import subprocess
+import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO
 
@@ -27,13 +28,17 @@ class NoAnswer(Exception):
         self.kind = kind
 
 
-class Child:
-    def __init__(self, command: Sequence[str]) -> None:
-        pipe = subprocess.PIPE
+class Process:
+    """Ending it ends what it has started too. Only the end of what it prints is kept."""
+
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str] | None = None, talks: bool = False
+    ) -> None:
+        """One that `talks` has pipes for its standard input and output."""
+        pipe, ends = subprocess.PIPE, subprocess.PIPE if talks else subprocess.DEVNULL
         try:
-            # In a session of its own, so that what it starts can be ended with it.
             self._process = subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                command, stdin=ends, stdout=ends, stderr=pipe, env=environment, start_new_session=True
             )
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
@@ -45,18 +50,76 @@ class Child:
             self._guard = subprocess.Popen(
                 orders, stdin=pipe, stderr=subprocess.DEVNULL, start_new_session=True
             )
+        self._stderr = b""
+        self._is_ended = False
+        self._threads: list[threading.Thread] = []
+        self._attend(self._listen, self._process.stderr)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def end(self) -> None:
+        """It is asked to leave, so that it can tidy up, and then it is killed."""
+        if self._is_ended:
+            return
+        self._is_ended = True
+        try:
+            if self.is_running and sys.platform != "win32":
+                with suppress(OSError):
+                    os.killpg(self._process.pid, signal.SIGTERM)
+                self._wait(_GRACE_SECONDS)
+        finally:
+            self._kill()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def last_words(self) -> str:
+        said = printable(self._stderr.decode(errors="replace").strip())
+        return f"Its standard error ends:\n{said}" if said else "Its standard error is empty."
+
+    def ending(self) -> str:
+        if (status := self._process.returncode) is None:
+            return "closed its output"
+        return f"exited with status {status}" if status >= 0 else f"was killed ({signal.strsignal(-status)})"
+
+    def _wait(self, seconds: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+
+    def _kill(self) -> None:
+        with suppress(OSError):
+            if sys.platform != "win32":
+                os.killpg(self._process.pid, signal.SIGKILL)
+            elif self.is_running:
+                subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
+        self._process.kill()
+        if self._guard:
+            with self._guard:
+                self._guard.kill()
+        self._process.wait()
+
+    def _attend(self, job: Callable[[IO[bytes]], None], pipe: IO[bytes] | None) -> None:
+        """A pipe can block in either direction, and only a thread can wait on one on every system."""
+        self._threads.append(threading.Thread(target=job, args=(pipe,), daemon=True))
+        self._threads[-1].start()
+
+    def _listen(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := os.read(pipe.fileno(), 1 << 16):
+                self._stderr = (self._stderr + chunk)[-_STDERR_BYTES:]
+
+
+class Child(Process):
+    """It answers a line with a line."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        super().__init__(command, talks=True)
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._stderr = b""
-        # A pipe can block in either direction, and only a thread can wait on one on every system.
-        jobs = (
-            (self._write, self._process.stdin),
-            (self._read, self._process.stdout),
-            (self._listen, self._process.stderr),
-        )
-        self._threads = [threading.Thread(target=job, args=(pipe,), daemon=True) for job, pipe in jobs]
-        for thread in self._threads:
-            thread.start()
+        self._attend(self._write, self._process.stdin)
+        self._attend(self._read, self._process.stdout)
 
     def ask(self, line: bytes, timeout: float) -> bytes:
         """The next line that is not blank. Without one the child is ended."""
@@ -66,44 +129,23 @@ class Child:
         except queue.Empty:
             raise self.fail("timeout", f"No answer came in {timeout:g} s") from None
         if not reply:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_GRACE_SECONDS)
-            raise self.fail("crash", f"The process {self._ending()} without answering")
+            self._wait(_GRACE_SECONDS)
+            raise self.fail("crash", f"The process {self.ending()} without answering")
         return reply
 
     def fail(self, kind: str, what: str) -> NoAnswer:
         self.close(patience=0)
-        return NoAnswer(kind, f"{what}. {self._last_words()}")
+        return NoAnswer(kind, f"{what}. {self.last_words()}")
 
     def close(self, patience: float = _GRACE_SECONDS) -> str:
         """Close its input, give it a moment to leave, and then end it. If it left with an error, say so."""
         self._requests.put(None)
         try:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(patience)
+            self._wait(patience)
+            has_failed = (self._process.returncode or 0) > 0
         finally:
-            with suppress(OSError):
-                if hasattr(os, "killpg"):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-                else:
-                    self._process.kill()
-            if self._guard:
-                with self._guard:
-                    self._guard.kill()
-            self._process.wait()
-        deadline = time.monotonic() + _GRACE_SECONDS
-        for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
-        return f"{self._ending()}. {self._last_words()}" if self._process.returncode > 0 else ""
-
-    def _last_words(self) -> str:
-        said = printable(self._stderr.decode(errors="replace").strip())
-        return f"Its standard error ends:\n{said}" if said else "Its standard error is empty."
-
-    def _ending(self) -> str:
-        if (status := self._process.returncode) is None:
-            return "closed its output"
-        return f"exited with status {status}" if status >= 0 else f"was killed ({signal.strsignal(-status)})"
+            self.end()
+        return f"{self.ending()}. {self.last_words()}" if has_failed else ""
 
     def _write(self, pipe: IO[bytes]) -> None:
         with suppress(OSError), pipe:
@@ -118,8 +160,3 @@ class Child:
                 if line.strip():
                     self._replies.put(line)
         self._replies.put(b"")
-
-    def _listen(self, pipe: IO[bytes]) -> None:
-        with pipe:
-            while chunk := os.read(pipe.fileno(), 1 << 16):
-                self._stderr = (self._stderr + chunk)[-_STDERR_BYTES:]

@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
+from ..device import Device, open_device
 from ..dumps.options import FORMATS
 from ..dumps.saving import SUFFIXES
-from ..gl.device import Device, open_device
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape
 from ..storage import STORAGE_NAMES

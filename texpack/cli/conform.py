@@ -11,39 +11,36 @@ from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 
 from .._support.files import STANDARD_OUTPUT, write_atomically
+from ..backends import BACKENDS, DEFAULT
+from ..backends.base import Feature, Request
 from ..conformance import known_failures, reports, runner, suite
 from ..conformance.cases.case import Case
 from ..conformance.command import DEFAULT_TIMEOUT, CommandTarget
 from ..conformance.failed_cases import FollowUp
 from ..conformance.known_failures import KnownFailures
-from ..conformance.targets import DeviceTarget, open_browser
+from ..conformance.runner import DeviceTarget
+from ..device import device_on, open_device
 from ..errors import DeviceError, InputError
 from ..failures.failure_files import DEFAULT_FOLDER
-from ..gl.device import open_device
 from . import arguments
 from .output import Status, check_paths, print_table, with_progress
 
 _MAX_SHOWN = 20
-_OPTION_TARGETS = {
-    "target": ("--target gl", "--target webgl"),
-    "require_hardware": ("--target gl", "--target webgl"),
-    "device": ("--target gl",),
-    "browser": ("--target webgl",),
-    "timeout": ("--command",),
-}
+_TARGET_FLAGS = ("target", "browser", "command", "timeout", "device", "require_hardware")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_selection(parser)
     add = parser.add_argument
-    add("--target", choices=("gl", "webgl"), help="run the shaders on OpenGL (the default) or in Chromium")
-    add("--browser", metavar="PATH", help="the Chromium or Chrome for --target webgl (default: on the PATH)")
+    titles = "; ".join(f"{name}: {entry.title}" for name, entry in BACKENDS.items())
+    add("--target", choices=BACKENDS, help=f"where the shaders run ({titles}; default: {DEFAULT})")
+    add("--browser", metavar="NAME", help="chromium, firefox or a path, for --target webgl")
     add("--command", help="test this program's packing in place of texpack's shaders; see docs/engines.md")
     add(
         "--timeout",
         type=arguments.seconds,
         metavar="SECONDS",
-        help=f"for each answer of --command (default: {DEFAULT_TIMEOUT:g})",
+        help=f"for each answer of --command (default: {DEFAULT_TIMEOUT:g}), or for a browser to start",
     )
     arguments.add_device(parser)
     add("--require-hardware", action="store_true", help="refuse a software renderer")
@@ -75,7 +72,7 @@ def run(options: argparse.Namespace) -> Status:
     forms = {options.json: reports.as_json, options.junit: reports.as_junit, options.html: reports.as_html}
     has_stdout = not any(str(path) in STANDARD_OUTPUT for path in forms)
     with redirect_stdout(sys.stdout if has_stdout else sys.stderr):
-        finished, is_cut_short = _run_cases(cases, known, shard, options)
+        finished, target = _run_cases(cases, known, shard, options)
         _print_results(finished)
         passing = [r.case.name for r in finished.results if r.outcome == "passed" and r.case.name in known]
         _print_list("Known failures that now pass", passing)
@@ -89,39 +86,47 @@ def run(options: argparse.Namespace) -> Status:
         raise InputError("The program skipped every selected case, so nothing was checked.")
     if counts["skipped"] == len(cases):
         raise DeviceError("This device can hold none of the selected cases, so nothing was checked.")
-    return Status.MISMATCH if counts["failed"] or is_cut_short else Status.PASSED
+    if counts["failed"] or (isinstance(target, CommandTarget) and target.is_given_up):
+        return Status.MISMATCH
+    if isinstance(target, DeviceTarget) and Feature.FLOAT_TARGETS not in target.info.features:
+        raise DeviceError("This device cannot draw into float32 textures, so they were not tested.")
+    return Status.PASSED
 
 
 def _run_cases(
     cases: list[Case], known: KnownFailures, shard: tuple[int, int], options: argparse.Namespace
-) -> tuple[reports.Run, bool]:
-    """The run, and whether the user's program was given up before its end."""
+) -> tuple[reports.Run, runner.Target]:
     with _open_target(options) as target:
         label = "Command" if options.command else "Renderer"
         print(f"{label}: {reports.describe(target.renderer, target.version)}", flush=True)
         with closing(with_progress(cases, "Checking")) as progress:
             results = runner.run_cases(progress, target, known)
-        is_cut_short = isinstance(target, CommandTarget) and target.is_given_up
         try:
             results = list(map(FollowUp(target, options.seed, options.save_to), results))
         except InputError as error:
             print(f"texpack: the failures were not saved. {error}", file=sys.stderr)
-    given = {
-        f"--{name}": getattr(options, name) for name in ("target", "browser", "command", "timeout", "device")
-    }
-    command = (*_program(), "conform", *(str(word) for pair in given.items() if pair[1] for word in pair))
-    finished = reports.Run(
-        results, target.name, target.renderer, target.version, options.seed, shard, command
-    )
-    return finished, is_cut_short
+    command = [*_program(), "conform"]
+    for name in _TARGET_FLAGS:
+        if value := getattr(options, name):
+            command += [_flag(name)] if value is True else [_flag(name), str(value)]
+    labels = target.name, target.renderer, target.version
+    return reports.Run(results, *labels, options.seed, shard, tuple(command)), target
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _require_one_target(options: argparse.Namespace) -> None:
-    target = "--command" if options.command is not None else f"--target {options.target or 'gl'}"
-    for name, targets in _OPTION_TARGETS.items():
-        if getattr(options, name) and target not in targets:
+    if options.command is not None:
+        target, allowed = "--command", {"command", "timeout"}
+    else:
+        name = options.target or DEFAULT
+        target, allowed = f"--target {name}", {"target", "require_hardware", *BACKENDS[name].flags}
+    for flag in _TARGET_FLAGS:
+        if getattr(options, flag) and flag not in allowed:
             raise InputError(
-                f"--{name.replace('_', '-')} does not go with {target}.", "Leave one of them out."
+                f"{_flag(flag)} does not go with {target}.", "Leave one of them out.", option=flag
             )
 
 
@@ -130,12 +135,14 @@ def _open_target(options: argparse.Namespace) -> Iterator[runner.Target]:
     if options.command is not None:
         with CommandTarget(options.command, options.timeout or DEFAULT_TIMEOUT) as program:
             yield program
-    elif options.target == "webgl":
-        with open_browser(options.browser, options.require_hardware) as browser:
-            yield browser
+        return
+    if options.target in (None, DEFAULT):
+        device = open_device(options.device, options.require_hardware)
     else:
-        with open_device(options.device, options.require_hardware) as device:
-            yield DeviceTarget(device)
+        wishes = {"browser": options.browser, "start_seconds": options.timeout}
+        device = device_on(options.target, Request(require_hardware=options.require_hardware, **wishes))
+    with device:
+        yield DeviceTarget(device)
 
 
 def _program() -> list[str]:

@@ -7,11 +7,12 @@ import platform
 import textwrap
 from importlib import metadata
 
-from .. import __version__
+from .. import __version__, backends
+from ..backends import BACKENDS
+from ..backends.gl import contexts
 from ..conformance import numerics, runner, suite
+from ..device import Device, open_device, opengl_of
 from ..errors import DeviceError
-from ..gl import adapters, remedies
-from ..gl.device import Device, open_device
 from .output import Status
 
 _TRIAL = "packed/2x3x5/special"
@@ -26,13 +27,16 @@ def run(options: argparse.Namespace) -> Status:
         f"texpack {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     )
     print(", ".join(f"{package} {_version(package)}" for package in ("numpy", "moderngl", "glcontext")))
-    is_sound = {index: _examine(index) for index in adapters.indices()}
+    is_sound = {index: _examine(index) for index in contexts.indices()}
     if all(verdict is None for verdict in is_sound.values()):
         raise DeviceError("No usable GL device. Plans and the CPU reference work without one.")
     with open_device(None, options.require_hardware) as default:
         print(f"\nThe default is device {default.index}. --device or TEXPACK_DEVICE chooses another.")
     if not default.is_hardware:
-        print(f"It renders in software. For a GPU, install its EGL driver. {remedies.NVIDIA_CONTAINER_HINT}")
+        print(f"It renders in software. For a GPU, install its EGL driver. {contexts.NVIDIA_CONTAINER_HINT}")
+    print("\nTargets:")
+    for name, entry in BACKENDS.items():
+        print(f"  {name} ({entry.title}): {backends.readiness(name)}")
     return Status.PASSED if is_sound[default.index or 0] else Status.MISMATCH
 
 
@@ -46,6 +50,8 @@ def _examine(index: int) -> bool | None:
     with device:
         trial = runner.run_case(suite.select(suite.build(["packed"]), [_TRIAL])[0], device)
         measured = numerics.measure(device)
+        if not opengl_of(device, "The doctor").keeps_float_bits():
+            measured["float32 copies"] = "change NaNs or denormals, so texpack moves their bits as integers"
     print(
         f"\nDevice {index}: {device.renderer} ({'hardware' if device.is_hardware else 'software'})",
         f"GL version:       {device.version}",

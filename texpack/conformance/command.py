@@ -28,6 +28,7 @@ PROTOCOL = 1
 DEFAULT_TIMEOUT = 10.0
 # Past these, starting the program yet again would cost time and show nothing new.
 MAX_HANGS, MAX_RESTARTS_IN_A_ROW = 5, 50
+_IS_WINDOWS = os.name == "nt"  # There a backslash is part of a path, and no escape.
 
 
 class CommandTarget:
@@ -40,6 +41,7 @@ class CommandTarget:
         self._child: Child | None = Child(self._words)
         self._requests = self._hangs = self._restarts = 0
         self.is_given_up = False
+        self.settings: dict[str, object] = {}
 
     def run(self, cases: Iterable[Case]) -> Iterator[Result]:
         for case in cases:
@@ -142,7 +144,7 @@ def _from_numbers(numbers: list[Any], wanted: Array) -> Array:
 
 def _words(command: str) -> list[str]:
     try:
-        words = shlex.split(command, posix=os.name != "nt")
+        words = shlex.split(command.replace("\\", "\\\\") if _IS_WINDOWS else command)
     except ValueError as error:
         raise InputError(f"Cannot read the command {command!r}: {error}.") from None
     if not words or not shutil.which(words[0]):

@@ -81,6 +81,7 @@ class FollowUp:
             recipe: dict[str, object] = {
                 "subject": "case",
                 "target": self.target.name,
+                **self.target.settings,
                 "with_constants": case.with_constants,
             }
             if sample:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CompileError
-from ..gl.device import Device
+from ..device import Device
+from ..errors import UnsuitableDeviceError
 from ..kernels.execution import KernelExecutor
 from ..kernels.launch import Launch
 from ..layouts.planning import plan
@@ -80,7 +80,7 @@ def _mediump(multiply: Callable[[Any], Array]) -> str:
     fine = 1 + 2.0 ** -np.arange(1, 24)
     try:
         got = multiply([*fine, 70000])
-    except CompileError:
+    except UnsuitableDeviceError:
         return "not measured, as this driver has no GLSL ES"
     digits = 1 + np.count_nonzero(got[:-1] == fine)
     return f"{digits} significant bits, of float32's 24; 70000 becomes {got[-1]:g}"

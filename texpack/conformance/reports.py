@@ -62,7 +62,9 @@ def as_json(run: Run) -> str:
 
 
 def as_junit(run: Run) -> str:
-    root = _element(None, "testsuites", name="texpack conform", **_totals(run.results))
+    totals = _totals(run.results)
+    del totals["skipped"]  # JUnit's schema has it on each suite only.
+    root = _element(None, "testsuites", name="texpack conform", **totals)
     for layout, results in by_layout(run.results).items():
         suite = _element(root, "testsuite", name=layout, **_totals(results))
         _element(_element(suite, "properties"), "property", name="renderer", value=run.renderer)

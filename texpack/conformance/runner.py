@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from ..backends.browser.launching import family_of
 from ..debug.checking import report_on
 from ..debug.report import Report
-from ..errors import DeviceLimitError, Unsupported
-from ..gl.device import Device, under_test
+from ..device import Device, mover_of
+from ..errors import DeviceLimitError, DeviceLostError, Unsupported
 from ..layouts.shapes import Shape
 from .cases.case import Case, Failure
 from .known_failures import KnownFailures
@@ -45,6 +48,10 @@ class Target(Protocol):
     renderer: str
     version: str
 
+    @property
+    def settings(self) -> dict[str, object]:
+        """What a failure file needs to open such a target again."""
+
     def run(self, cases: Iterable[Case]) -> Iterator[Result]: ...
 
 
@@ -54,6 +61,8 @@ def judge(case: Case, check: Callable[[], None]) -> Result:
         check()
     except (DeviceLimitError, Unsupported) as error:
         return Result(case, "skipped", str(error), time.perf_counter() - start)
+    except DeviceLostError:
+        raise
     except Exception as error:  # Whatever stops one case is its failure, and the rest still run.
         name = type(error).__name__
         failure = error if isinstance(error, Failure) else Failure(f"{name}: {error}", kind=name)
@@ -63,10 +72,41 @@ def judge(case: Case, check: Callable[[], None]) -> Result:
 
 def run_case(case: Case, device: Device) -> Result:
     def check() -> None:
-        with under_test(device, case.with_constants):
+        with mover_of(device).under_test(case.with_constants):
             case.check(device)
 
     return judge(case, check)
+
+
+class DeviceTarget:
+    """texpack's own shaders, on any back end."""
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.info = device, device.backend.info
+        self.name, self.renderer, self.version = self.info.api, device.renderer, device.version
+
+    @property
+    def settings(self) -> dict[str, object]:
+        if not (request := self.info.request).browser:
+            return {}
+        return {"browser": family_of(request.browser), "require_hardware": request.require_hardware}
+
+    def run(self, cases: Iterable[Case]) -> Iterator[Result]:
+        if self.info.useful_threads == 1:
+            return (run_case(case, self.device) for case in cases)
+        return self._run_in_threads(iter(cases), self.info.useful_threads)
+
+    def _run_in_threads(self, cases: Iterator[Case], threads: int) -> Iterator[Result]:
+        """Cases are taken only a little ahead of their results, so that a progress bar tells the truth."""
+        pool = ThreadPoolExecutor(threads)
+        try:
+            futures = (pool.submit(run_case, case, self.device) for case in cases)
+            running = deque(islice(futures, 4 * threads))
+            while running:
+                yield running.popleft().result()
+                running += islice(futures, 1)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def run_cases(cases: Iterable[Case], target: Target, known: KnownFailures) -> list[Result]:

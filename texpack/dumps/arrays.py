@@ -20,7 +20,7 @@ from .options import (
     choose_key,
     optional_package,
     require_bytes,
-    require_room,
+    require_memory,
     require_shape,
 )
 
@@ -67,7 +67,7 @@ def _read_array(file: IO[bytes], size: int, options: Options) -> Array:
     claimed = prod(shape) * dtype.itemsize
     require_bytes(claimed, size - file.tell())
     require_shape(shape)
-    require_room(claimed, f"an array of shape {shape}", options)
+    require_memory(claimed, f"an array of shape {shape}", options)
     if size - file.tell() > claimed:
         raise Unreadable(
             "has more data than its header describes, perhaps a second array", "Save one at a time"

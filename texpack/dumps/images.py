@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..storage import Array, DType
-from .options import Options, Unreadable, choose_key, optional_package, require_bytes, require_room
+from .options import Options, Unreadable, choose_key, optional_package, require_bytes, require_memory
 
 _MAX_DEFLATE_RATIO = 1032
 
@@ -54,7 +54,7 @@ def read_png(data: bytes, options: Options) -> Array:
     if depth > 8:
         raise Unreadable(f"is a PNG of {depth} bits a channel", "Save it as RGBA8, or as DDS")
     channels = {2: 3, 4: 2, 6: 4}.get(colours, 1)
-    require_room(4 * width * height, f"{width}x{height} pixels", options)
+    require_memory(4 * width * height, f"{width}x{height} pixels", options)
     if width * height * channels * depth // 8 > _MAX_DEFLATE_RATIO * len(data):
         raise Unreadable(
             f"is truncated: its header claims {width}x{height} pixels, which {len(data)} bytes cannot hold"
@@ -136,7 +136,7 @@ def read_exr(data: bytes, options: Options) -> Array:
     (left, top), (right, bottom) = (map(int, corner) for corner in header["dataWindow"])
     width, height = right - left + 1, bottom - top + 1
     # Every channel is decoded, and the header does not give Python their types.
-    require_room(4 * len(header["channels"]) * width * height, f"{width}x{height} pixels", options)
+    require_memory(4 * len(header["channels"]) * width * height, f"{width}x{height} pixels", options)
 
     decoded = _exr_part(data, header_only=False).channels
     if not set(lanes) <= set(decoded):

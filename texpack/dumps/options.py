@@ -95,7 +95,7 @@ def require_bytes(claimed: int, held: int) -> None:
         raise Unreadable(f"is truncated: its header claims {claimed} bytes of data, but it holds {held}")
 
 
-def require_room(claimed: int, what: str, options: Options) -> None:
+def require_memory(claimed: int, what: str, options: Options) -> None:
     """Before decompressing. A tensor may lie in a texture that is larger than it needs, but not vastly so."""
     if claimed > MAX_BYTES:
         raise Unreadable(f"claims {what} ({claimed} bytes), and the limit is 1 GiB")

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from .._support.validation import as_choice
+from ..backends.gl.readbacks import FrameFuture
+from ..device import Device, DeviceLike, as_device
 from ..errors import InputError, InputTypeError, ReleasedError
-from ..gl.device import Device, DeviceLike, as_device
-from ..gl.readbacks import FrameFuture
 from ..storage import Array
 from . import cpu, geometry
 from .frames import Frame, Source

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backends.gl.frames import is_texture, read_levels, texture_form
 from ..errors import InputError
-from ..gl.frames import is_texture, read_levels, texture_form
 from ..storage import Array
 from . import colours, decoding
 from .colours import PACKED_SOURCES, THREE_PLANES, YUV_SOURCES

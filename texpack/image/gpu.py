@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..gl import passes
-from ..gl.device import Device
-from ..gl.frames import FramePass
-from ..gl.readbacks import FrameFuture, Readbacks
-from ..gl.surfaces import Spec
-from ..gl.textures import Texture
+from .. import passes
+from ..backends.base import Spec
+from ..backends.gl.frames import FramePass
+from ..backends.gl.readbacks import FrameFuture, Readbacks
+from ..backends.gl.textures import GLTexture
+from ..device import Device, opengl_of
 from ..layouts.planning import plan
 from ..layouts.steps import strided
 from ..storage import Array
@@ -24,17 +24,18 @@ class GpuEngine:
     def __init__(self, device: Device, settings: Settings, is_for_one_frame: bool) -> None:
         self.device, self.settings, self.is_for_one_frame = device, settings, is_for_one_frame
         self._programs: dict[tuple[str, str], shader.Program] = {}
-        self._pass = FramePass(device)
-        self._readbacks = Readbacks(device)
+        self._backend = opengl_of(device, "The image converter")
+        self._pass = FramePass(self._backend)
+        self._readbacks = Readbacks(self._backend)
 
     def to_array(self, frame: Frame, placement: Placement) -> Array:
-        with self.device._session:
-            pixels = self._draw(frame, placement).surface.read(corner=self._spec(placement))
+        with self._backend.held():
+            pixels = self._draw(frame, placement).read(corner=self._spec(placement))
         return self.settings.arrange(pixels)
 
     def to_future(self, frame: Frame, placement: Placement) -> FrameFuture:
         self._readbacks.make_room()
-        with self.device._session:
+        with self._backend.held():
             return self._readbacks.start(
                 self._draw(frame, placement), self._spec(placement), self.settings.arrange
             )
@@ -49,7 +50,7 @@ class GpuEngine:
             storage=settings.dtype,
             max_texture_size=settings.max_texture_size,
         )
-        with self.device._session:
+        with self._backend.held():
             drawn = self._draw(frame, placement)
             source = plan(
                 drawn.spec.shape, _RGBA_IMAGE, storage=settings.dtype, max_texture_size=MAX_SIDE + 1
@@ -63,7 +64,7 @@ class GpuEngine:
         self._readbacks.close()
         self._pass.release()
 
-    def _draw(self, frame: Frame, placement: Placement) -> Texture:
+    def _draw(self, frame: Frame, placement: Placement) -> GLTexture:
         kind = frame.format, frame.texel_type
         if kind not in self._programs:
             size = None if self.is_for_one_frame else placement.size

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.gl.frames import fill_rows, is_texture, texel_type, texture_form
 from ..errors import InputError, InputTypeError
-from ..gl.frames import fill_rows, is_texture, texel_type, texture_form
 from ..storage import as_array, convert
 
 

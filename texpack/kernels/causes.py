@@ -16,11 +16,11 @@ from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
 from ..errors import InputError
 from ..failures.attempts import Attempt
-from ..gl.kernel_bindings import Overrun
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape, ceil_div
 from ..reference.packing import decode, encode
 from ..storage import Array, bits, cast
+from .binding import Overrun
 from .execution import OUTSIDE, KernelExecutor, fill_value
 from .launch import Launch
 

@@ -13,10 +13,10 @@ from typing import Any, Literal
 
 from .._support.validation import as_positive, as_whole
 from ..debug.rules import Rules, checks_padding
+from ..device import DeviceLike, as_device
 from ..errors import InputError, InputTypeError, amended
 from ..failures.pipeline import sweep
 from ..failures.report import SweepReport
-from ..gl.device import DeviceLike, as_device
 from ..layouts import registry
 from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..layouts.registry import LayoutLike

@@ -9,23 +9,22 @@ import numpy as np
 
 from .._support.processes import NoAnswer
 from .._support.vocabulary import PADDING, SPARE
+from ..backends.base import POISON_BYTE, Feature
+from ..backends.isolation import IsolatedRunner
 from ..debug.causes import Cause
 from ..debug.comparison import Comparison
 from ..debug.masks import slot_kinds
 from ..debug.rules import Rules
+from ..device import Device, runner_of
 from ..errors import InputError
 from ..failures.attempts import Attempt
-from ..gl.device import Device
-from ..gl.isolation import IsolatedRunner
-from ..gl.kernel_bindings import Job, Operand, Overrun
-from ..gl.kernels import KernelRunner
-from ..gl.passes import spec_for
-from ..gl.pool import POISON_BYTE
 from ..layouts.planning import Plan
+from ..passes import spec_for
 from ..reference.packing import encode
 from ..shaders.files import Dialect
 from ..shaders.kernels import assemble
 from ..storage import Array, DType
+from .binding import Binder, Operand, Overrun
 from .launch import Launch
 
 OUTSIDE = -1  # a kind of place besides the kinds of slot
@@ -53,8 +52,10 @@ class KernelExecutor:
 
     def __init__(self, device: Device, timeout: float | None) -> None:
         self.device, self.timeout = device, timeout
-        self.runner = KernelRunner(device) if timeout is None else IsolatedRunner(device, timeout)
-        self._has_es = "GL_ARB_ES3_compatibility" in device._session.extensions
+        runner = runner_of(device)
+        self._isolated = None if timeout is None else IsolatedRunner(runner.info, timeout)
+        self._binder = Binder(self._isolated or runner)
+        self._features = runner.info.features
 
     def attempt(self, launch: Launch, tensors: dict[str, Array], expected: Array, rules: Rules) -> Attempt:
         """With the first poison under which the kernel fails, if there is one."""
@@ -88,7 +89,8 @@ class KernelExecutor:
             for name, plan in launch.inputs.items()
         }
         before = self._operand(output, np.full(output.texels_shape, fill_value(output.dtype)))
-        version: Dialect = "300 es" if launch.dialect == "tfjs" and self._has_es else "330"
+        prefers_es = launch.dialect == "tfjs" or Feature.DESKTOP_GLSL not in self._features
+        version: Dialect = "300 es" if prefers_es and Feature.GLSL_ES_300 in self._features else "330"
         shader = assemble(launch.source, launch.dialect, launch.inputs, output, launch.uniforms, version)
         for poison in _POISONS:
             for name, texels in packed.items():
@@ -98,9 +100,8 @@ class KernelExecutor:
                     np.int32
                 )
             operands = {name: self._operand(plan, packed[name]) for name, plan in launch.inputs.items()}
-            yield self.runner.run(Job(shader, launch.uniforms, operands, before, launch.workgroups))[
-                ..., : output.lanes
-            ]
+            texels = self._binder.run(shader, launch.uniforms, operands, before, launch.workgroups)
+            yield texels[..., : output.lanes]
 
     def _operand(self, plan: Plan, texels: Array) -> Operand:
         if not plan.size:
@@ -115,4 +116,6 @@ class KernelExecutor:
         return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
 
     def close(self) -> None:
-        self.runner.close()
+        self._binder.close()
+        if self._isolated:
+            self._isolated.close()

@@ -21,6 +21,7 @@ from .user_text import UserText
 DIALECTS = ("glsl", "tfjs")
 OUTPUT = "output"  # GLSL reserves the word, so no input has it for a name.
 
+_NOT_FLOAT_VECTORS = ("float", "int", "uint", "ivec", "uvec", "mat")
 _BY_COORDINATES = re.compile(r"\b(?:get_|locate_|index_of|RANK)")
 
 
@@ -91,14 +92,20 @@ def _accessors(dialect: str, *named: tuple[str, KernelTensor]) -> str:
 def vertex_shader(fragment: str) -> str:
     """In the fragment shader's version. Each of its inputs gets the texture coordinates, from 0 to 1."""
     text = UserText.of(fragment)
-    varyings = text.varyings()
-    if odd := text.odd_varying():
-        raise InputError(f"The shader has `{odd}`, but texpack supplies each input as a vec2, vec3 or vec4.")
-    return f"{text.version}\n" + files.fill(
-        "kernel/cover.vert",
-        outputs="".join(f"{text.location_of(name)}out {kind} {name};\n" for kind, name in varyings),
-        assignments="".join(f"\n    {name} = {kind}(vec4(corner, 0.0, 1.0));" for kind, name in varyings),
-    )
+    inputs = [each for each in text.declarations if not {"in", "varying"}.isdisjoint(each.qualifiers)]
+    varyings = {each.name: each for each in inputs if each.type in ("vec2", "vec3", "vec4")}
+    has_branches = "endif" in text.words  # They may leave an input out.
+    if not has_branches and (odd := [each for each in inputs if each.type.startswith(_NOT_FLOAT_VECTORS)]):
+        raise InputError(
+            f"The shader has `in {odd[0].type} {odd[0].name};`, "
+            "but texpack supplies each input as a vec2, vec3 or vec4."
+        )
+    outputs, assignments = "", ""
+    for name, each in varyings.items():
+        location = f"layout({' '.join(each.layout)}) " if each.layout else ""
+        outputs += f"{location}out {each.type} {name};\n"
+        assignments += f"\n    {name} = {each.type}(vec4(corner, 0.0, 1.0));"
+    return f"{text.version}\n" + files.fill("kernel/cover.vert", outputs=outputs, assignments=assignments)
 
 
 def _declaration(name: str, value: Any) -> str:

@@ -27,7 +27,6 @@ class Variant(NamedTuple):
     target_kind: str
     converts: bool
     draws_layers: bool  # all in one draw, through the geometry shader
-    prefers_sampling: bool = False  # to fetching, where the source's size is a constant
 
 
 def opaque_type(value_kind: str, texture_kind: str, family: str = "sampler") -> str:
@@ -69,15 +68,9 @@ def fragment_shader(variant: Variant, route: Route | None = None, dialect: Diale
         values = {"route_file": "route_constant.glsl", **specialise(route)}
         sides = zip(("last_x", "last_y", "last_layer"), route.source[:3], strict=True)
         values |= {name: f"{side - 1}u" for name, side in sides}
-    width, height, layers = route.source[:3] if route else (1, 1, 1)
-    is_3d = variant.source_texture == "3d"  # An array's layer is a whole number.
     return files.compose(
         "gather.frag",
         dialect,
-        samples=int(variant.prefers_sampling and route is not None),
-        source_centre="vec2" if variant.source_texture == "2d" else "vec3",
-        centre=f"0.5, 0.5, {0.5 * is_3d}",
-        sides=f"{width}, {height}, {layers if is_3d else 1}",
         sampler=opaque_type(variant.source_kind, variant.source_texture),
         source_coordinates="ivec2" if variant.source_texture == "2d" else "ivec3",
         first_row_qualifier="flat in" if variant.draws_layers else "uniform",

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from ..errors import InputError
+from ..errors import CompileError, InputError
+from . import declarations
+from .declarations import Declaration
 from .files import HEADERS, Dialect
 
 MAX_CHARACTERS = 1 << 20
@@ -18,9 +20,6 @@ _COMMENT_OR_DIRECTIVE = re.compile(
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+([0-9]{1,4})[^\n]*", re.MULTILINE)
 _EXTENSION = re.compile(r"^[ \t]*#[ \t]*extension\b[^\n]*", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n]*", re.MULTILINE)
-_PRECISION = r"(?:\w+\s+)?"  # or a macro for one
-# Mesa writes 0:12(5), NVIDIA 0(12), and AMD, Apple and ANGLE write ERROR: 0:12.
-_LOGGED_LINE = re.compile(r"^(?:(ERROR|WARNING): )?[0-9]+(?::([0-9]+)(?:\([0-9]+\))?|\(([0-9]+)\)) ?: ?(.*)")
 _MAX_ERRORS = 5
 
 
@@ -39,7 +38,8 @@ class UserText:
             raise InputError(f"The shader holds {odd[0]!a}. Was its file read with the wrong encoding?")
         version = _VERSION.search(self.code)
         self.version = version[0].strip() if version else ""
-        if version and int(version[1]) < 130:
+        self.version_number = int(version[1]) if version else 330
+        if self.version_number < 130:
             raise InputError(f"`{self.version}` is too old. texpack runs GLSL 1.30 and ES 3.00, and later.")
         self.body = _EXTENSION.sub("", _VERSION.sub("", self.code, 1))
 
@@ -48,72 +48,42 @@ class UserText:
     def of(source: str) -> UserText:
         return UserText(source)
 
-    @property
-    def is_compute(self) -> bool:
-        return bool(re.search(r"\blocal_size_[xyz]\b", self.code))
+    @cached_property
+    def declarations(self) -> list[Declaration]:
+        return declarations.parse(self.code)
+
+    @cached_property
+    def _tokens(self) -> list[str]:
+        return re.findall(r"\w+|\S", self.code)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(self._tokens)
 
     @property
+    def is_compute(self) -> bool:
+        return not self.words.isdisjoint(("local_size_x", "local_size_y", "local_size_z"))
+
+    @cached_property
     def is_one_dimensional(self) -> bool:
-        return not re.search(r"\bgl_(?:GlobalInvocationID|WorkGroupID)\b(?!\s*\.x\b)", self.code)
+        return all(
+            self._tokens[place + 1 : place + 3] == [".", "x"]
+            for place, token in enumerate(self._tokens)
+            if token in ("gl_GlobalInvocationID", "gl_WorkGroupID")
+        )
 
     def mentions(self, name: str) -> bool:
         """Of `light.colour` or `taps[2]`, the first word counts."""
-        return bool(re.search(rf"\b{re.escape(re.split(r'[.[]', name)[0])}\b", self.code))
+        return re.split(r"[.[]", name)[0] in self.words
 
     def defines(self, function: str) -> bool:
         return bool(re.search(rf"\w\s+{function}\s*\([^)]*\)\s*{{", self.code))
 
-    def declaration_of(self, name: str) -> str:
-        """The statement that declares this uniform, with its qualifiers."""
-        for statement in re.split("[;{}]", self.code):
-            if re.search(r"\buniform\b", statement) and re.search(
-                rf"[\s,]{re.escape(name)}\s*(?:[,=[]|$)", statement
-            ):
-                return statement
-        return ""
-
-    def image_format_of(self, name: str) -> str | None:
-        found = re.search(r"\br(?:gba|g)?(?:8|16|32)\w*", self.declaration_of(name).partition("uniform")[0])
-        return found[0] if found else None
-
     def needs_uniform(self, name: str) -> bool:
-        is_a_block = re.search(rf"\buniform\s+{re.escape(name)}\s*{{", self.code)
-        return (
-            name.isidentifier() and self.mentions(name) and not is_a_block and not self.declaration_of(name)
+        """Whether the code uses it, and leaves its declaration to texpack."""
+        return name in self.words and not any(
+            name in (each.name, each.instance) for each in self.declarations if "uniform" in each.qualifiers
         )
-
-    def block_of(self, name: str) -> str:
-        """The buffer block that has this name, instance or member. Only the first is known to GL."""
-        for block, members, instance in re.findall(r"\bbuffer\s+(\w+)\s*{([^}]*)}\s*(\w*)", self.code):
-            if name in (block, instance) or (not instance and name in re.findall(r"(\w+)\s*[;[]", members)):
-                return str(block)
-        return name
-
-    def element_type_of(self, block: str) -> str:
-        """Of a buffer block that holds one array without a size."""
-        found = re.search(
-            rf"\bbuffer\s+{re.escape(block)}\s*{{\s*{_PRECISION}(\w+)\s+\w+\s*\[\s*\]", self.code
-        )
-        return found[1] if found else ""
-
-    def varyings(self) -> list[tuple[str, str]]:
-        found = re.findall(
-            rf"\b(?:in|varying)\s+{_PRECISION}(vec[234])\s+(\w+(?:\s*,\s*\w+)*)\s*;", self.code
-        )
-        return list(dict.fromkeys((kind, n.strip()) for kind, names in found for n in names.split(",")))
-
-    def odd_varying(self) -> str | None:
-        """One that is not a vector of floats. It may be left out by the preprocessor, if that is used."""
-        found = re.search(rf"\bin\s+{_PRECISION}(?:float|u?int|[iu]vec[234]|mat\w+)\s+\w+\s*;", self.code)
-        return found[0] if found and not re.search(r"#\s*if", self.code) else None
-
-    def location_of(self, varying: str) -> str:
-        found = re.search(rf"(layout\s*\([^)]*\)\s*)in\s+{_PRECISION}\w+\s+{varying}\s*;", self.code)
-        return found[1] if found else ""
-
-    def output_types(self) -> list[str]:
-        """There may be several, in branches of the preprocessor."""
-        return re.findall(rf"\bout\s+{_PRECISION}([iu]?vec[234]|float|u?int)\s+\w+\s*;", self.code)
 
     def header(self, default: Dialect) -> str:
         """The lines that must come before any code: the user's own, if there are any."""
@@ -129,16 +99,16 @@ class UserText:
         version = self.version or HEADERS["330"].strip()
         return f"{version}\n{_VERSION.sub('', self.code, 1)}", 2
 
-    def explain(self, log: str, first_line: int) -> str:
-        """A driver's log, with the user's own line numbers and lines."""
-        lines, said = self.source.split("\n"), dict[int, str]()
-        for found in filter(None, map(_LOGGED_LINE.match, log.splitlines())):
-            number, message = int(found[2] or found[3]) - first_line + 1, found[4]
-            if found[1] == "WARNING" or message.startswith("warning"):
-                continue
-            message = message.removeprefix("error: ").removesuffix("; candidates are:")
-            if 1 <= number <= len(lines):  # A line's later errors mostly follow from its first.
-                said.setdefault(number, f"line {number}: {message}\n    {lines[number - 1].strip()}")
-            else:
-                said.setdefault(number, f"{'at the end' if number > 0 else 'in the accessors'}: {message}")
-        return "\n".join([*said.values()][:_MAX_ERRORS]) or log.strip()
+    def explain(self, error: CompileError, first_line: int, headline: str) -> CompileError:
+        """A back end's error, with the user's own line numbers and lines."""
+        lines, first_by_line = self.source.split("\n"), dict[int, str]()
+        for line, message in error.complaints:  # A line's later errors mostly follow from its first.
+            first_by_line.setdefault(line - first_line + 1, message)
+        complaints = list(first_by_line.items())[:_MAX_ERRORS]
+        told = [
+            f"line {number}: {message}\n    {lines[number - 1].strip()}"
+            if 1 <= number <= len(lines)
+            else f"{'at the end' if number > 0 else 'in the accessors'}: {message}"
+            for number, message in complaints
+        ]
+        return CompileError("\n".join([headline, *(told or [error.problem])]), complaints=complaints)

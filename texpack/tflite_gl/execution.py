@@ -7,13 +7,13 @@ from itertools import islice
 from typing import Any
 
 from .._support.validation import as_integers
+from ..device import Device, DeviceLike, as_device
 from ..errors import InputError, InputTypeError, TooLargeError
-from ..gl.device import Device, DeviceLike, as_device
 from ..storage import Array
 from . import flow, tensors
 from .flow import Use
 from .parts import Program
-from .runner import Runner
+from .runner import ModelRunner
 from .tensors import Snapshot
 
 _MAX_OBSTACLES_TOLD = 10
@@ -28,7 +28,7 @@ class Executor:
             raise InputError("\n  ".join(["This model cannot run:", *obstacles]))
         self.shaders, self.programs, self.dynamic_batch = shaders, programs, dynamic_batch
         self.shared = flow.shared_objects(programs)
-        self._runners: dict[Device, Runner] = {}
+        self._runners: dict[Device, ModelRunner] = {}
 
     def known(self, ids: Any) -> tuple[int, ...]:
         ids = as_integers(ids, "Global ids")
@@ -72,9 +72,9 @@ class Executor:
             )
         return memories, max(counts.values(), default=1)
 
-    def _runner(self, device: Device) -> Runner:
-        with device._session:  # so that two threads compile once
-            runner = self._runners.pop(device, None) or Runner(self.shaders, self.programs, device)
+    def _runner(self, device: Device) -> ModelRunner:
+        with device.backend.held():  # so that two threads compile once
+            runner = self._runners.pop(device, None) or ModelRunner(self.shaders, self.programs, device)
             self._runners[device] = runner
             for oldest in list(self._runners)[:-_MAX_DEVICES]:
                 self._runners.pop(oldest, None)

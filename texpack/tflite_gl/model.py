@@ -12,8 +12,8 @@ from typing import Any
 from .._support.files import read_bytes, write_atomically
 from .._support.validation import as_flag
 from .._support.vocabulary import plural
+from ..device import DeviceLike
 from ..errors import InputError, InputTypeError, amended
-from ..gl.device import DeviceLike
 from ..storage import Array
 from . import flow
 from .decoding import decode

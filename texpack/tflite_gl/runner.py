@@ -2,39 +2,43 @@
 
 from __future__ import annotations
 
+import re
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 import numpy as np
 
 from .._support import interrupts
-from ..errors import TexpackError, amended
-from ..gl.compute import ComputeProgram, allocate, fill
-from ..gl.device import Device
-from ..gl.surfaces import Spec
-from ..gl.textures import Texture
-from ..gl.uniforms import require_compute
+from ..backends.base import Info, Spec
+from ..backends.gl.programs import GLProgram
+from ..backends.gl.textures import GLTexture
+from ..backends.glsl import require_compute
+from ..device import Device, opengl_of
+from ..errors import CompileError, DeviceLimitError, InputError, TexpackError, UnsuitableDeviceError, amended
 from ..layouts.shapes import ceil_div
+from ..shaders.user_text import UserText
 from ..storage import Array
 from .flow import Use, shared_objects
 from .parts import Object, Program, Uniform
 from .tensors import Snapshot
 
 _HEADER = "#version 310 es\nlayout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;\n"
+_KINDS = {"BUFFER": "buffer", "TEXTURE": "image"}
+_ELEMENTS = {"vec4": "float32", "ivec4": "int32"}
 
 
-class Runner:
+class ModelRunner:
     """Holds a model's programs and constants on one device."""
 
     def __init__(self, shaders: Sequence[str], programs: Sequence[Program], device: Device) -> None:
-        self.device, self.programs = device, programs
+        self.backend, self.programs = opengl_of(device, "A compiled model"), programs
         self._specs = {i: _spec(shared.largest) for i, shared in shared_objects(programs).items()}
-        with device._session as session:
-            require_compute(session.context, device.renderer)
+        with self.backend.held():
+            require_compute(self.backend.info)
             self._compiled = [self._compile(number, shaders) for number in range(len(programs))]
             self._constants = {
-                (number, place): allocate(device, _spec(each), each.data, f"Program {number}, object {place}")
+                (number, place): self._allocate(_spec(each), each.data, f"Program {number}, object {place}")
                 for number, program in enumerate(programs)
                 for place, each in enumerate(program.objects)
                 if each.global_id is None
@@ -43,7 +47,7 @@ class Runner:
     def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Use]) -> list[Snapshot]:
         """Batch items go through one by one, in the same objects, since drivers restrict a range's offset."""
         read: dict[Use, list[Array]] = {use: [] for use in wanted}
-        with self.device._session:  # for the whole run, as a program may write to a constant
+        with self.backend.held():  # for the whole run, as a program may write to a constant
             self._restore_constants()
             for item in range(items):
                 self._run_item({i: memory.reshape(items, -1)[item] for i, memory in feeds.items()}, read)
@@ -53,7 +57,7 @@ class Runner:
         with ExitStack() as undo:
             objects = {}
             for i, spec in self._specs.items():
-                objects[i] = allocate(self.device, spec, feeds.get(i, b""), f"Object {i}")
+                objects[i] = self._allocate(spec, feeds.get(i, b""), f"Object {i}")
                 undo.callback(objects[i].release)
             for number, program in enumerate(self.programs):
                 self._dispatch(number, objects)
@@ -61,40 +65,121 @@ class Runner:
                     read[use].append(_as_seen_by(use.object, objects))
                 interrupts.deliver()
 
-    def _dispatch(self, number: int, objects: Mapping[int, Texture]) -> None:
+    def _dispatch(self, number: int, objects: Mapping[int, GLTexture]) -> None:
         program = self.programs[number]
-        textures = (
-            self._constants[number, place] if each.global_id is None else objects[each.global_id]
+        textures = {
+            (_KINDS[each.type], each.binding): (
+                self._constants[number, place] if each.global_id is None else objects[each.global_id]
+            )
             for place, each in enumerate(program.objects)
-        )
-        surfaces = [
-            (each.binding, texture.surface) for each, texture in zip(program.objects, textures, strict=True)
-        ]
-        self._compiled[number].run(surfaces, program.number_workgroups)
+        }
+        by_name = {
+            name: [textures[binding.kind, binding.number + element] for element in range(binding.count)]
+            for name, binding in self._compiled[number].bindings.items()
+            if binding.kind != "uniform"
+        }
+        self._compiled[number].dispatch_on(by_name, program.number_workgroups)
+
+    def _allocate(self, spec: Spec, contents: Array | bytes, subject: str) -> GLTexture:
+        with self.backend.allocate(spec, subject).released_on_error() as texture:
+            _fill(texture, contents)
+        return texture
 
     def _restore_constants(self) -> None:
         """So that no run depends on the one before."""
         for (number, place), texture in self._constants.items():
             if (each := self.programs[number].objects[place]).access != "READ":
-                fill(texture, each.data)
+                _fill(texture, each.data)
 
-    def _compile(self, number: int, shaders: Sequence[str]) -> ComputeProgram:
+    def _compile(self, number: int, shaders: Sequence[str]) -> GLProgram:
         program = self.programs[number]
-        uniforms = {uniform.name: _values(uniform) for uniform in program.parameters}
-        bindings = {(each.type == "BUFFER", each.binding): _spec(each) for each in program.objects}
-        name = f"Program {number}, with shader {program.shader_index}"
+        name = f"Program {number}, with shader {program.shader_index}: "
         interrupts.deliver()
         try:
-            header = _HEADER.format(*program.workgroup_size)
-            compiled = ComputeProgram(self.device, header, shaders[program.shader_index], uniforms, bindings)
+            compiled = self._link(_HEADER.format(*program.workgroup_size), shaders[program.shader_index])
+            doubts = [
+                *_check_objects(compiled, program, self.backend.info),
+                *_set_uniforms(compiled, program),
+            ]
+        except UnsuitableDeviceError:
+            raise
         except TexpackError as error:
-            raise amended(error, before=f"{name}: ") from None
-        for doubt in compiled.doubts:  # TFLite runs such a program too.
-            warnings.warn(f"{name}: {doubt}", stacklevel=1)
+            raise amended(error, before=name) from None
+        for doubt in doubts:  # TFLite runs such a program too.
+            warnings.warn(name + doubt, stacklevel=1)
         return compiled
 
+    def _link(self, header: str, source: str) -> GLProgram:
+        user = UserText(source)
+        try:
+            return self.backend.compile(header + user.code, "compute")
+        except CompileError as error:
+            headline = f"it does not compile on {self.backend.info.renderer}:"
+            raise user.explain(error, header.count("\n") + 1, headline) from None
 
-def _as_seen_by(each: Object, objects: Mapping[int, Texture]) -> Array:
+
+def _check_objects(compiled: GLProgram, program: Program, info: Info) -> Iterator[str]:
+    """Raises unless each binding has an object that suits it. Yields a doubt for what merely looks wrong."""
+    specs = {(_KINDS[each.type], each.binding): _spec(each) for each in program.objects}
+    for kind, number in specs:
+        if number >= (limit := compiled.max_bindings(kind)):
+            raise DeviceLimitError(f"it has binding {number}, but {info.renderer} has {limit}.")
+    for name, binding in compiled.bindings.items():
+        if binding.kind == "uniform":
+            continue
+        if binding.kind not in _KINDS.values():
+            raise InputError(
+                f"its shader has the {binding.kind} {name}, and only buffers and images are bound."
+            )
+        for number in range(binding.number, binding.number + binding.count):
+            if (spec := specs.get((binding.kind, number))) is None:
+                raise InputError(
+                    f"its shader uses the {binding.kind} {name} at binding {number}, which has no object."
+                )
+            if binding.kind == "image":
+                needed = binding.suited_to(spec)
+                declared = f"{binding.format or needed.format} {binding.type}"
+                if declared != (suited := f"{needed.format} {needed.type}"):
+                    raise InputError(f"its image {name} is {declared}, but its object {suited}.")
+            elif len(binding.members) == 1:
+                element = binding.members[0].type
+                if spec.dtype != _ELEMENTS.get(element, spec.dtype):
+                    yield f"its buffer {name} holds {element}, but its object {spec.dtype}."
+
+
+def _set_uniforms(compiled: GLProgram, program: Program) -> Iterator[str]:
+    """An array may be given in parts, each from an index on. Gives a doubt for each that has no value."""
+    for name, binding in compiled.bindings.items():
+        if binding.kind != "uniform":
+            continue
+        values, is_set = np.zeros((binding.count, binding.components)), False
+        for uniform in program.parameters:
+            if found := re.fullmatch(rf"{re.escape(name)}(?:\[([0-9]{{1,9}})\])?", uniform.name):
+                part = _values(uniform)
+                if part.shape[1] != binding.components or (binding.dtype.kind == "f") != (
+                    part.dtype.kind == "f"
+                ):
+                    raise InputError(
+                        f"its uniform {uniform.name} is {part.shape[1]} x {part.dtype}, unlike the shader's."
+                    )
+                rows = values[int(found[1] or 0) :][: len(part)]
+                rows[:], is_set = part[: len(rows)], is_set or bool(len(rows))
+        if is_set:
+            compiled.set_uniforms({name: binding.converted(values)})
+        else:
+            yield f"its shader reads the uniform {name}, which has no value and so is zero."
+
+
+def _fill(texture: GLTexture, contents: Array | bytes) -> None:
+    """Zeros follow the contents."""
+    data = np.frombuffer(
+        contents if isinstance(contents, bytes) else np.ascontiguousarray(contents), np.uint8
+    )
+    missing = texture.spec.nbytes - data.size
+    texture.surface.write(np.pad(data, (0, missing)) if missing else data)
+
+
+def _as_seen_by(each: Object, objects: Mapping[int, GLTexture]) -> Array:
     """A reused buffer may be larger than this use of it, and of another type."""
     assert each.global_id is not None and each.dtype is not None
     return objects[each.global_id].read().reshape(-1).view(np.uint8)[: each.nbytes].view(each.dtype)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 import texpack as tp
-from texpack.gl.device import POOL_BYTES
+from texpack.backends.base import POOL_BYTES
 from texpack.layouts.shapes import Shape
 
 from .measuring import Row, of_its_time, process_memory, race, seconds

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import product
 
@@ -11,7 +11,8 @@ import numpy as np
 
 import texpack as tp
 from texpack.conformance import suite
-from texpack.conformance.targets import BrowserTarget, open_browser
+from texpack.conformance.runner import DeviceTarget, Result, run_case
+from texpack.device import open_device
 from texpack.shaders import files
 
 from .measuring import Row, as_fast, race, seconds
@@ -37,11 +38,12 @@ def kernels() -> Iterator[Row]:
 def browser() -> Iterator[Row]:
     cases = [case for case in suite.samples(suite.build(["packed"]), 2000) if case.name.endswith("ascending")]
 
-    def run(target: BrowserTarget) -> None:
-        assert all(result.outcome == "passed" for result in target.run(cases))
+    def run(results: Callable[[], Iterable[Result]]) -> None:
+        assert all(result.outcome == "passed" for result in results())
 
-    with open_browser() as batched:
+    with open_device("webgl") as device:
+        batched = partial(DeviceTarget(device).run, cases)
         times = race(
-            partial(run, batched), partial(run, BrowserTarget(batched.device, batch_size=1)), rounds=3
+            partial(run, batched), partial(run, lambda: (run_case(c, device) for c in cases)), rounds=3
         )
     yield as_fast(f"{len(cases)} cases in the browser; one at a time", *times)

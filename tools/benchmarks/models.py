@@ -35,7 +35,9 @@ def models() -> Iterator[Row]:
     model = tp.tflite_gl.load(FOLDER / "tflite_gl/run_slice_chain.bin")
     feeds = {i: np.ones(model._shared[i].largest.nbytes // 4, np.float32) for i in model.inputs}
     with tp.Device() as device:
-        counts = [model.run(feeds, device=device) and device._session.drawer.compiles for _ in range(2)]
+        counts = [
+            model.run(feeds, device=device) and device.backend.session.drawer.compiles for _ in range(2)
+        ]
     again = counts[1] - counts[0]
     yield Row(
         "a model's second run; its first",

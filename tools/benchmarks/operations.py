@@ -9,8 +9,7 @@ from functools import cache, partial
 from math import prod
 
 import texpack as tp
-from texpack.gl import passes
-from texpack.gl.gathering import gather
+from texpack import passes
 from texpack.kernels.awkward_shapes import allowed_plan
 
 from .measuring import Row, of_its_time, race
@@ -22,7 +21,7 @@ Operation = Callable[[], tp.TextureTensor]
 
 def finish(operation: Operation) -> None:
     """Wait for the GPU, without reading anything."""
-    with operation() as result, result.device._session as session:
+    with operation() as result, result.device.backend.session as session:
         session.context.finish()
 
 
@@ -57,8 +56,10 @@ def decoding() -> Iterator[Row]:
     """The pass that `numpy()` makes, without its readback."""
 
     def decode(tensor: tp.TextureTensor) -> None:
-        with tensor.device._session as session:
-            gather(tensor._live_texture(), *passes.plain_route(tensor.plan, tensor.device)).release()
+        with tensor.device.backend.session as session:
+            tensor.device.backend.gather(
+                tensor._live_texture(), *passes.plain_route(tensor.plan, tensor.device)
+            ).release()
             session.context.finish()
 
     times = {}

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from texpack._support.files import write_atomically
+from texpack.backends.browser.launching import find_browser
 from texpack.errors import DeviceError, InputError, TexpackError
 from texpack.layouts.shapes import parse_shape
-from texpack.webgl.browser import find_browser
 
 from . import engines, judging
 from .engines import ENGINES, Record

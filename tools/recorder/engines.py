@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from texpack.errors import DeviceError, InputError
-from texpack.webgl.browser import blank_page
+
+from .browser import blank_page
 
 Record = dict[str, Any]
 _BATCH = 100

@@ -9,7 +9,8 @@ import pytest
 from helpers import assert_same_bits, run_python
 
 import texpack as tp
-from texpack.gl import adapters, binding
+from texpack.backends.gl import contexts, window_system
+from texpack.backends.gl.moderngl_internals import is_released
 
 TENSOR = tp.ascending((3, 5))
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="EGL and fork are Linux's")
@@ -28,16 +29,16 @@ def test_a_missing_device_lists_the_others(device, choice):
 
 
 def test_hardware_is_preferred_and_a_broken_device_is_passed_over(monkeypatch):
-    real_open, renderers = adapters._open, ["llvmpipe", None, "NVIDIA T4", "NVIDIA L4"]
+    real_open, renderers = contexts._open, ["llvmpipe", None, "NVIDIA T4", "NVIDIA L4"]
 
     def fake_open(index):
         if renderers[index] is None:
             raise tp.DeviceError("it did not start")
         real = real_open(0)
-        return adapters.Adapter(index, renderers[index], real.context, real.binding)
+        return contexts.Adapter(index, renderers[index], real.context, real.binding)
 
-    monkeypatch.setattr(adapters, "_open", fake_open)
-    monkeypatch.setattr(adapters, "indices", lambda: list(range(len(renderers))))
+    monkeypatch.setattr(contexts, "_open", fake_open)
+    monkeypatch.setattr(contexts, "indices", lambda: list(range(len(renderers))))
     assert [tp.Device().index, tp.Device(name="l4").index, tp.Device(0).index] == [2, 3, 0]
     with pytest.raises(tp.DeviceError, match="did not start"):
         tp.Device(1)
@@ -79,7 +80,7 @@ def test_a_released_device_refuses_work(own_device):
     for use in (tensor.numpy, tensor.texels, lambda: tp.pack(TENSOR, device=own_device)):
         with pytest.raises(tp.TexpackError, match="released"):
             use()
-    assert binding.current() is None
+    assert window_system.current() is None
 
 
 def test_a_released_default_is_replaced():
@@ -89,12 +90,12 @@ def test_a_released_default_is_replaced():
 
 def test_a_device_lives_as_long_as_its_tensors():
     tensor = tp.pack(TENSOR, device=tp.Device())
-    session, device = tensor.device._session, weakref.ref(tensor.device)
+    context, device = tensor.device.backend.session.context, weakref.ref(tensor.device)
     gc.collect()
     assert_same_bits(tensor.numpy(), TENSOR)
     del tensor
     assert device() is None
-    assert session.is_closed
+    assert is_released(context)
 
 
 def test_any_thread_may_call_and_drop(device, own_device):
@@ -145,10 +146,10 @@ def test_ctrl_c_at_any_moment_leaves_everything_in_order():
     script = """
         import os, random, signal, time, helpers, texpack as tp
         from concurrent.futures import ThreadPoolExecutor
-        from texpack.gl import binding
+        from texpack.backends.gl import window_system
         tp.pack([1.0]).numpy()
         context, choose, thread = helpers.create_context(), random.Random(0), ThreadPoolExecutor(1)
-        users = binding.current()
+        users = window_system.current()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
         signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
         for _ in range(300):
@@ -160,7 +161,7 @@ def test_ctrl_c_at_any_moment_leaves_everything_in_order():
             except KeyboardInterrupt:
                 print("stopped")
             signal.setitimer(signal.ITIMER_REAL, 0)
-            assert binding.current() == users
+            assert window_system.current() == users
             assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
             assert thread.submit(lambda: tp.pack([2.0]).numpy()).result(10) == [2]
     """

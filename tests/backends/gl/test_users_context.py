@@ -9,19 +9,19 @@ import pytest
 from helpers import assert_same_bits, create_context, run_python
 
 import texpack as tp
-from texpack.gl import binding
-from texpack.gl.state import RawGL
+from texpack.backends.gl import window_system
+from texpack.backends.gl.state import RawGL
 
 TENSOR = tp.ascending((3, 5))
 TEXELS = tp.reference.pack(TENSOR)
 
 
 def test_the_users_context_stays_current_and_default(users_context):
-    before = binding.current()
+    before = window_system.current()
     texture = users_context.texture((3, 2), 4, -TEXELS, dtype="f4")
     with tp.Device() as device:
         assert_same_bits(tp.pack(TENSOR, device=device).numpy(), TENSOR)
-    assert binding.current() == before
+    assert window_system.current() == before
     assert moderngl.get_context() is users_context
     assert texture.read() == (-TEXELS).tobytes()
 

@@ -1,71 +1,143 @@
-"""Opens a blank page in the system's Chromium, through Playwright."""
+"""Finds a browser, and opens the channel's page in it."""
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from ..errors import DeviceError
+from ..._support.processes import Process
+from ...errors import DeviceError, InputError
+from .channel import Channel
 
-if TYPE_CHECKING:
-    from playwright.sync_api import Page
-
+START_SECONDS = 20.0
 _NAMES = (
     "chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
 )  # fmt: skip
-_SOFTWARE_FLAGS = ["--use-gl=angle", "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+_FIREFOX_NAMES = (
+    "firefox", "firefox-esr", "/Applications/Firefox.app/Contents/MacOS/firefox",
+    r"C:\Program Files\Mozilla Firefox\firefox.exe",
+)  # fmt: skip
+_CHROMIUM_FLAGS = [
+    "--headless", "--no-first-run", "--disable-dev-shm-usage", "--disable-breakpad", "--password-store=basic",
+    "--use-mock-keychain", "--disable-domain-blocking-for-3d-apis", "--disable-gpu-process-crash-limit",
+    "--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]  # fmt: skip
+SOFTWARE_FLAGS = ["--use-gl=angle", "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 _HARDWARE_FLAGS = ["--enable-gpu", "--ignore-gpu-blocklist"]
-_START_MILLISECONDS = 60_000
+# On Linux with no display, Chromium's own choice is SwiftShader.
+_LINUX_DRIVERS = ("--use-angle=gl-egl", "--use-angle=vulkan")
+_FIREFOX_SETTINGS = {
+    "webgl.force-enabled": True,
+    "webgl.sanitize-unmasked-renderer": False,
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "browser.shell.checkDefaultBrowser": False,
+    "browser.aboutwelcome.enabled": False,
+    "dom.max_script_run_time": 0,
+}
 
 
 def find_browser(choice: str | None = None) -> str:
-    if choice := choice or os.environ.get("TEXPACK_BROWSER"):
-        if found := shutil.which(choice):
-            return found
-        raise DeviceError(
-            f"The browser {choice!r} does not exist or cannot be run.",
-            "Check --browser or TEXPACK_BROWSER.",
-            option="browser",
-        )
-    if found := next(filter(None, map(shutil.which, _NAMES)), None):
+    choice = choice or os.environ.get("TEXPACK_BROWSER")
+    families = {None: _NAMES + _FIREFOX_NAMES, "chromium": _NAMES, "firefox": _FIREFOX_NAMES}
+    if found := next(filter(None, map(shutil.which, families.get(choice or None) or [str(choice)])), None):
         return found
+    if choice:
+        problem = f"The browser {choice!r} does not exist or cannot be run."
+        raise DeviceError(problem, "Check --browser or TEXPACK_BROWSER.", option="browser")
     raise DeviceError(
-        "No Chromium or Chrome is on the PATH.",
+        "No Chromium or Chrome is on the PATH, and no Firefox.",
         "Install one (on Debian: apt-get install chromium), or name it with --browser or TEXPACK_BROWSER.",
         option="browser",
     )
 
 
-@contextmanager
-def blank_page(browser: str | None = None, wants_hardware: bool = False) -> Iterator[Page]:
-    """Inside, whatever goes wrong with the browser is a DeviceError."""
-    executable = find_browser(browser)
-    try:
-        from playwright.sync_api import Error, sync_playwright
-    except ImportError:
+def family_of(executable: str) -> str:
+    names = (Path(executable).name, Path(executable).resolve().name)
+    return "firefox" if any("firefox" in name.lower() for name in names) else "chromium"
+
+
+def ways_to_start(executable: str, wants_hardware: bool) -> list[list[str]]:
+    """Flags to try in turn, until one gives hardware."""
+    if family_of(executable) == "firefox":
+        return [[]]
+    if not wants_hardware:
+        return [SOFTWARE_FLAGS]
+    drivers = _LINUX_DRIVERS if sys.platform == "linux" else ()
+    return [*([*_HARDWARE_FLAGS, driver] for driver in drivers), _HARDWARE_FLAGS]
+
+
+class OpenPage:
+    """A browser with a profile of its own, whose page has greeted the channel."""
+
+    def __init__(self, executable: str, flags: list[str], seconds: float) -> None:
+        with ExitStack() as undo:
+            profile = undo.enter_context(TemporaryDirectory(prefix="texpack-", ignore_cleanup_errors=True))
+            self.channel = undo.enter_context(closing(Channel()))
+            is_firefox = family_of(executable) == "firefox"
+            command = _firefox(executable, profile) if is_firefox else _chromium(executable, profile, flags)
+            try:
+                self.process = Process([*command, self.channel.url], {**os.environ, "TMPDIR": profile})
+            except InputError as error:
+                raise DeviceError(error.problem, option="browser") from None
+            undo.callback(self.process.end)
+            self.greeting = self._await_greeting(executable, seconds)
+            self.close = undo.pop_all().close
+
+    def _await_greeting(self, executable: str, seconds: float) -> Any:
+        deadline = time.monotonic() + seconds
+        while not (greeting := self.channel.receive(0.05)):
+            if not self.process.is_running:
+                what, hint = f"{self.process.ending()} before it opened the page", ""
+            elif time.monotonic() > deadline:
+                what, hint = f"did not open the page within {seconds:g} s", "--timeout gives it longer."
+            else:
+                continue
+            self.process.end()
+            problem = f"The browser {executable} failed: it {what}. {self.process.last_words()}"
+            raise DeviceError(problem, hint, option="browser")
+        return greeting.fields
+
+
+def _chromium(executable: str, profile: str, flags: list[str]) -> list[str]:
+    sandbox = [] if _allows_sandbox() else ["--no-sandbox"]
+    return [executable, *_CHROMIUM_FLAGS, *flags, *sandbox, f"--user-data-dir={profile}"]
+
+
+def _allows_sandbox() -> bool:
+    """On Linux it refuses root, and needs user namespaces, which most containers and CI runners forbid."""
+    if sys.platform != "linux":
+        return True
+    unshare = shutil.which("unshare")
+    if os.geteuid() == 0 or not unshare:
+        return False
+    return subprocess.run([unshare, "--map-root-user", "true"], capture_output=True).returncode == 0
+
+
+def _firefox(executable: str, profile: str) -> list[str]:
+    lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in _FIREFOX_SETTINGS.items())
+    Path(profile, "user.js").write_text("".join(lines), encoding="utf-8")
+    command = [executable, "--no-remote", "--profile", profile]
+    if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+        return command
+    if not shutil.which("xvfb-run"):
         raise DeviceError(
-            "The browser is driven by Playwright, which is not installed.",
-            'Run `pip install playwright`, or `pip install ".[webgl]"` in a clone of texpack.',
-        ) from None
-    flags = _HARDWARE_FLAGS if wants_hardware else _SOFTWARE_FLAGS
-    try:
-        playwright = sync_playwright().start()
-    except Exception as error:  # Its Node.js runs as another process, and all that comes back is this.
-        raise DeviceError(
-            f"Playwright failed to start: {error}. On a minimal Debian it needs: apt-get install libatomic1"
-        ) from None
-    try:
-        chromium = playwright.chromium.launch(
-            executable_path=executable, args=flags, timeout=_START_MILLISECONDS
+            "Firefox offers WebGL2 only on a display, and there is none.",
+            "Install xvfb-run (on Debian: apt-get install xvfb xauth).",
         )
-        yield chromium.new_page()
-    except Error as error:
-        raise DeviceError(f"The browser {executable} failed: {error.message[:1000]}") from None
-    finally:
-        playwright.stop()
+    return ["xvfb-run", "--auto-servernum", *command]

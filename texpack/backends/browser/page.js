@@ -1,7 +1,8 @@
-// The browser's half of device.py: runs a batch of recipes, each an upload and the passes that follow it.
+// The browser's half of backend.py. It asks the server for a batch of commands, runs them and sends the answers.
 
 const TYPES = {
   f4: ["32F", "FLOAT", Float32Array],
+  f2: ["16F", "HALF_FLOAT", Uint16Array],
   f1: ["8", "UNSIGNED_BYTE", Uint8Array],
   i4: ["32I", "INT", Int32Array],
   i2: ["16I", "SHORT", Int16Array],
@@ -11,87 +12,107 @@ const TYPES = {
   u1: ["8UI", "UNSIGNED_BYTE", Uint8Array],
 };
 const TARGETS = { "2d": "TEXTURE_2D", array: "TEXTURE_2D_ARRAY", "3d": "TEXTURE_3D" };
+const LOST = "The WebGL context was lost.";
 
 class Unsupported extends Error {}
+class Rejected extends Error {}
 
-let gl, vertexText, poisonByte, incoming, outgoing;
-const programs = [];
+let gl;
+const shaders = new Map(); // the text of each program, which outlives a context
+const programs = new Map();
+const textures = new Map(); // A texture that could not be made or drawn is the error that says why.
+const drawable = new Set();
 
-function start(vertex, poison) {
+async function serve() {
+  fetch("alive").catch(() => {});
+  let answer = encode(openContext() ? describe() : {});
+  for (;;) {
+    const response = await fetch("exchange", { method: "POST", body: answer });
+    const message = await response.arrayBuffer();
+    if (!response.ok || !message.byteLength) return;
+    try {
+      const end = 4 + new DataView(message).getUint32(0, true);
+      answer = runBatch(JSON.parse(new TextDecoder().decode(message.slice(4, end))), message, end);
+    } catch (error) {
+      answer = encode({ failure: String(error.message) });
+    }
+  }
+}
+
+function encode(fields, dataBytes = 0) {
+  const text = new TextEncoder().encode(JSON.stringify(fields));
+  const message = new Uint8Array(4 + text.length + dataBytes);
+  new DataView(message.buffer).setUint32(0, text.length, true);
+  message.set(text, 4);
+  return message;
+}
+
+function openContext() {
   gl = document.createElement("canvas").getContext("webgl2");
-  if (!gl) return null;
-  [vertexText, poisonByte] = [vertex, poison];
+  if (!gl) return false;
+  for (const kept of [programs, textures, drawable]) kept.clear();
   gl.getExtension("EXT_color_buffer_float");
   gl.disable(gl.DITHER);
   gl.pixelStorei(gl.UNPACK_ALIGNMENT, 1);
   gl.bindFramebuffer(gl.FRAMEBUFFER, gl.createFramebuffer());
+  return true;
+}
+
+function describe() {
   const names = gl.getExtension("WEBGL_debug_renderer_info");
   const side = Math.min(gl.getParameter(gl.MAX_TEXTURE_SIZE), ...gl.getParameter(gl.MAX_VIEWPORT_DIMS));
   return {
     renderer: gl.getParameter(names ? names.UNMASKED_RENDERER_WEBGL : gl.RENDERER),
     version: gl.getParameter(gl.VERSION),
     limits: [side, gl.getParameter(gl.MAX_ARRAY_TEXTURE_LAYERS), gl.getParameter(gl.MAX_3D_TEXTURE_SIZE)],
+    drawsFloats: Boolean(gl.getExtension("EXT_color_buffer_float")),
   };
 }
 
-function receive(total, offset, base64) {
-  if (offset === 0) incoming = new Uint8Array(total);
-  const text = atob(base64);
-  for (let i = 0; i < text.length; i++) incoming[offset + i] = text.charCodeAt(i);
-}
-
-function send(first, stop) {
-  const bytes = outgoing.subarray(first, stop);
-  if (bytes.toBase64) return bytes.toBase64();
-  const parts = [];
-  for (let i = 0; i < bytes.length; i += 8192) parts.push(String.fromCharCode(...bytes.subarray(i, i + 8192)));
-  return btoa(parts.join(""));
-}
-
-const texelCount = ({ size }) => size[0] * size[1] * size[2];
-const uploadBytes = (step) => texelCount(step) * step.lanes * Number(step.type[1]);
-const readBytes = (step) => texelCount(step) * (step.type === "f1" ? 4 : 16);
-
-// Gives a problem, or null, for each recipe. Their texels follow each other in `outgoing`.
-function run(batch) {
-  programs.push(...batch.programs.map((text) => ({ text })));
-  outgoing = new Uint8Array(batch.recipes.reduce((sum, steps) => sum + readBytes(steps.at(-1)), 0));
+function runBatch(commands, message, dataStart) {
+  if (gl.isContextLost() && !openContext()) throw new Error(`${LOST} The browser gives no new one.`);
+  const answerBytes = commands.reduce((sum, command) => sum + command.answerBytes, 0);
   const buffer = gl.createBuffer();
   gl.bindBuffer(gl.PIXEL_PACK_BUFFER, buffer);
-  gl.bufferData(gl.PIXEL_PACK_BUFFER, outgoing.length, gl.STREAM_READ);
-  // Asking for an error waits for the GPU, so each recipe is asked about only if the batch had one.
-  let problems = runRecipes(batch.recipes, false);
-  if (takeError()) problems = runRecipes(batch.recipes, true);
-  gl.getBufferSubData(gl.PIXEL_PACK_BUFFER, 0, outgoing);
+  gl.bufferData(gl.PIXEL_PACK_BUFFER, answerBytes, gl.STREAM_READ);
+  // Asking for an error waits for the GPU, so each command is asked about only if the batch had one.
+  let answers = runCommands(commands, message, dataStart, false);
+  if (takeError() && !gl.isContextLost()) answers = runCommands(commands, message, dataStart, true);
+  let reply = encode({ answers }, answerBytes);
+  if (answerBytes) gl.getBufferSubData(gl.PIXEL_PACK_BUFFER, 0, reply.subarray(reply.length - answerBytes));
   gl.deleteBuffer(buffer);
-  if (gl.isContextLost()) throw new Error("The WebGL context was lost.");
-  return JSON.stringify(problems);
+  for (const command of commands) if (command.name === "release") free(command.number);
+  if (takeError() || gl.isContextLost()) {
+    const error = new Error(gl.isContextLost() ? LOST : "WebGL could not read the batch's texels back.");
+    reply = encode({ answers: commands.map(() => problem(error)) }, answerBytes);
+  }
+  return reply;
 }
 
-function runRecipes(recipes, checksEach) {
-  let from = 0, to = 0;
-  return recipes.map((steps) => {
-    const textures = [];
+function runCommands(commands, message, from, checksEach) {
+  let to = 0;
+  return commands.map((command) => {
     try {
-      for (const step of steps) {
-        textures.push(allocate(step));
-        if (textures.length === 1) upload(step, from);
-        else draw(textures.at(-2), textures.at(-1));
-      }
-      read(textures.at(-1), to);
-      const error = checksEach && takeError();
-      if (error) throw new Error(`WebGL reported error 0x${error.toString(16)}.`);
-      return null;
+      const answer = COMMANDS[command.name](command, message, from, to);
+      const code = checksEach && takeError();
+      if (code) throw new Error(`WebGL reported error 0x${code.toString(16)}.`);
+      return answer ?? 0;
     } catch (error) {
       if (checksEach) takeError();
-      return { message: error.message, isUnsupported: error instanceof Unsupported };
+      const spoiled = { create: command.texture, draw: command.target }[command.name];
+      if (spoiled !== undefined) {
+        free(spoiled);
+        textures.set(spoiled, error);
+      }
+      return command.answerBytes || command.name === "reflect" ? problem(error) : 0;
     } finally {
-      for (const { texture } of textures) gl.deleteTexture(texture);
-      from += Math.ceil(uploadBytes(steps[0]) / 4) * 4;
-      to += readBytes(steps.at(-1));
+      from += command.bytes;
+      to += command.answerBytes;
     }
   });
 }
+
+const problem = (error) => ({ problem: error.message, isUnsupported: error instanceof Unsupported });
 
 function takeError() {
   const first = gl.getError();
@@ -99,83 +120,145 @@ function takeError() {
   return first;
 }
 
-function allocate(step) {
-  const texture = gl.createTexture(), target = gl[TARGETS[step.kind]];
-  const name = "RGBA".slice(0, step.lanes) + TYPES[step.type][0];
-  gl.bindTexture(target, texture);
-  if (step.kind === "2d") gl.texStorage2D(target, 1, gl[name], step.size[0], step.size[1]);
-  else gl.texStorage3D(target, 1, gl[name], ...step.size);
-  gl.texParameteri(target, gl.TEXTURE_MIN_FILTER, gl.NEAREST);
-  gl.texParameteri(target, gl.TEXTURE_MAG_FILTER, gl.NEAREST);
-  return { ...step, texture, target, name };
+function free(number) {
+  if (textures.get(number)?.texture) gl.deleteTexture(textures.get(number).texture);
+  if (programs.has(number)) gl.deleteProgram(programs.get(number).linked);
+  for (const kept of [textures, programs, shaders]) kept.delete(number);
 }
 
-function upload(step, offset) {
-  const [, type, View] = TYPES[step.type], target = gl[TARGETS[step.kind]];
-  const format = gl[{ 1: "RED", 2: "RG", 4: "RGBA" }[step.lanes] + (step.type[0] === "f" ? "" : "_INTEGER")];
-  const data = new View(incoming.buffer, offset, texelCount(step) * step.lanes);
-  if (step.kind === "2d") gl.texSubImage2D(target, 0, 0, 0, step.size[0], step.size[1], format, gl[type], data);
-  else gl.texSubImage3D(target, 0, 0, 0, 0, ...step.size, format, gl[type], data);
+function textureOf(number) {
+  const found = textures.get(number) ?? new Error(LOST);
+  if (found instanceof Error) throw found;
+  return found;
 }
 
-function draw(source, target) {
-  const { linked, locations } = compiled(programs[target.program]);
-  const location = (name) => (locations[name] ??= gl.getUniformLocation(linked, name));
-  gl.useProgram(linked);
-  gl.bindTexture(source.target, source.texture);
-  for (const [name, values] of Object.entries(target.uniforms)) gl.uniform4uiv(location(name), values);
-  gl.viewport(0, 0, target.size[0], target.size[1]);
-  forEachLayer(target, (layer) => {
-    poison(target.type);
-    gl.uniform1ui(location("first_row"), target.firstRow + layer * target.size[1]);
-    gl.drawArrays(gl.TRIANGLES, 0, 3);
-  });
+const COMMANDS = {
+  create({ texture: number, kind, size, lanes, type, bytes }, message, from) {
+    const [bits, glType, View] = TYPES[type], target = gl[TARGETS[kind]];
+    const texture = gl.createTexture(), name = "RGBA".slice(0, lanes) + bits;
+    free(number);
+    textures.set(number, { texture, target, name, kind, size, type });
+    gl.bindTexture(target, texture);
+    if (kind === "2d") gl.texStorage2D(target, 1, gl[name], size[0], size[1]);
+    else gl.texStorage3D(target, 1, gl[name], ...size);
+    for (const filter of [gl.TEXTURE_MIN_FILTER, gl.TEXTURE_MAG_FILTER]) gl.texParameteri(target, filter, gl.NEAREST);
+    for (const axis of "STR") gl.texParameteri(target, gl[`TEXTURE_WRAP_${axis}`], gl.CLAMP_TO_EDGE);
+    if (!bytes) return;
+    const format = gl[{ 1: "RED", 2: "RG", 4: "RGBA" }[lanes] + (type[0] === "f" ? "" : "_INTEGER")];
+    const data = new View(message, from, size[0] * size[1] * size[2] * lanes);
+    if (kind === "2d") gl.texSubImage2D(target, 0, 0, 0, size[0], size[1], format, gl[glType], data);
+    else gl.texSubImage3D(target, 0, 0, 0, 0, ...size, format, gl[glType], data);
+  },
+
+  define({ program, vertex, fragment }) {
+    shaders.set(program, [vertex, fragment]);
+  },
+
+  reflect({ program }) {
+    let linked;
+    try {
+      ({ linked } = compiled(program));
+    } catch (error) {
+      if (error instanceof Rejected) return { log: error.cause };
+      throw error;
+    }
+    const indices = (what) => [...Array(gl.getProgramParameter(linked, what)).keys()];
+    const blocks = indices(gl.ACTIVE_UNIFORM_BLOCKS).map((index) => [
+      gl.getActiveUniformBlockName(linked, index),
+      gl.getActiveUniformBlockParameter(linked, index, gl.UNIFORM_BLOCK_DATA_SIZE),
+    ]);
+    const variables = indices(gl.ACTIVE_UNIFORMS).map((index) => {
+      const { name, type, size } = gl.getActiveUniform(linked, index);
+      const ask = (what) => gl.getActiveUniforms(linked, [index], what)[0];
+      return [name, type, size, blocks[ask(gl.UNIFORM_BLOCK_INDEX)]?.[0] ?? null, ask(gl.UNIFORM_OFFSET)];
+    });
+    return { variables, blocks };
+  },
+
+  draw({ program, target: number, samplers, uniforms, byLayer, blocks = {}, poison }) {
+    const { linked, locate } = compiled(program), target = textureOf(number);
+    gl.useProgram(linked);
+    Object.entries(samplers).forEach(([name, sampled], unit) => {
+      const source = textureOf(sampled);
+      gl.activeTexture(gl.TEXTURE0 + unit);
+      gl.bindTexture(source.target, source.texture);
+      gl.uniform1i(locate(name), unit);
+    });
+    const buffers = Object.entries(blocks).map(([name, bytes], unit) => {
+      const buffer = gl.createBuffer();
+      gl.bindBufferBase(gl.UNIFORM_BUFFER, unit, buffer);
+      gl.bufferData(gl.UNIFORM_BUFFER, new Uint8Array(bytes), gl.STREAM_DRAW);
+      gl.uniformBlockBinding(linked, gl.getUniformBlockIndex(linked, name), unit);
+      return buffer;
+    });
+    for (const [name, [type, words]] of Object.entries(uniforms)) setUniform(locate(name), type, words);
+    gl.viewport(0, 0, target.size[0], target.size[1]);
+    forEachLayer(target, (layer) => {
+      if (poison !== undefined) fill(target.type, poison);
+      for (const [name, [type, words]] of Object.entries(byLayer)) setUniform(locate(name), type, [words[layer]]);
+      gl.drawArrays(gl.TRIANGLES, 0, 3);
+    });
+    for (const buffer of buffers) gl.deleteBuffer(buffer);
+  },
+
+  read({ texture, answerBytes }, message, from, to) {
+    const source = textureOf(texture), [width, height, layers] = source.size;
+    const [, type] = TYPES[source.type === "f1" ? "f1" : `${source.type[0]}4`];
+    const format = source.type[0] === "f" ? gl.RGBA : gl.RGBA_INTEGER;
+    forEachLayer(source, (layer) => gl.readPixels(0, 0, width, height, format, gl[type], to + (layer * answerBytes) / layers));
+  },
+
+  release() {}, // It waits for the end of the batch, which may have to run again.
+};
+
+function setUniform(location, type, words) {
+  const [suffix, View] = { i: ["i", Int32Array], b: ["i", Int32Array], u: ["ui", Uint32Array] }[type[0]] ?? ["f", Float32Array];
+  const values = new View(new Uint32Array(words).buffer), size = type.replace(/^[a-z]+/, "") || "1";
+  if (type.startsWith("mat")) gl[`uniformMatrix${size}fv`](location, false, values);
+  else gl[`uniform${size}${suffix}v`](location, values);
 }
 
 // WebGL hands out textures full of zeros, which an unwritten texel of padding would pass for.
-function poison(type) {
-  const values = new TYPES[type][2](new Uint8Array(16).fill(poisonByte).buffer, 0, 4);
+function fill(type, byte) {
+  const values = new TYPES[type][2](new Uint8Array(16).fill(byte).buffer, 0, 4);
   const clear = { f: "clearBufferfv", i: "clearBufferiv", u: "clearBufferuiv" }[type[0]];
   gl[clear](gl.COLOR, 0, [...values].map((value) => (type === "f1" ? value / 255 : value)));
 }
-
-function read(source, offset) {
-  const [width, height] = source.size, isInteger = source.type[0] !== "f";
-  const [, type] = TYPES[source.type === "f1" ? "f1" : `${source.type[0]}4`];
-  forEachLayer(source, (layer) => {
-    const start = offset + (layer * readBytes(source)) / source.size[2];
-    gl.readPixels(0, 0, width, height, isInteger ? gl.RGBA_INTEGER : gl.RGBA, gl[type], start);
-  });
-}
-
-const drawable = new Set();
 
 function forEachLayer({ texture, kind, size, name }, action) {
   for (let layer = 0; layer < size[2]; layer++) {
     if (kind === "2d") gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0, gl.TEXTURE_2D, texture, 0);
     else gl.framebufferTextureLayer(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0, texture, 0, layer);
     if (!drawable.has(name) && gl.checkFramebufferStatus(gl.FRAMEBUFFER) !== gl.FRAMEBUFFER_COMPLETE) {
-      throw new Unsupported(`This browser cannot draw into ${name} textures.`);
+      // WebGL2 promises every other format, so there it is a fault and no reason to skip.
+      const isOptional = name.endsWith("F") && !gl.getExtension("EXT_color_buffer_float");
+      throw new (isOptional ? Unsupported : Error)(`This browser cannot draw into ${name} textures.`);
     }
     drawable.add(name);
     action(layer);
   }
 }
 
-function compiled(program) {
-  if (program.linked) return program;
-  const linked = gl.createProgram();
-  const shaders = [[gl.VERTEX_SHADER, vertexText], [gl.FRAGMENT_SHADER, program.text]].map(([stage, text]) => {
+function compiled(number) {
+  if (programs.has(number)) return programs.get(number);
+  const linked = gl.createProgram(), locations = new Map();
+  const stages = [gl.VERTEX_SHADER, gl.FRAGMENT_SHADER].map((stage, place) => {
     const shader = gl.createShader(stage);
-    gl.shaderSource(shader, text);
+    gl.shaderSource(shader, shaders.get(number)[place]);
     gl.compileShader(shader);
     gl.attachShader(linked, shader);
     return shader;
   });
   gl.linkProgram(linked);
   if (!gl.getProgramParameter(linked, gl.LINK_STATUS)) {
-    const logs = [...shaders.map((shader) => gl.getShaderInfoLog(shader)), gl.getProgramInfoLog(linked)];
-    throw new Error(`The browser rejected a texpack shader. ${logs.join("").trim()}`);
+    const log = [...stages.map((shader) => gl.getShaderInfoLog(shader)), gl.getProgramInfoLog(linked)].join("");
+    throw new Rejected(`The browser rejected a texpack shader. ${log.trim()}`, { cause: log });
   }
-  return Object.assign(program, { linked, locations: {} });
+  const locate = (name) => {
+    if (!locations.has(name)) locations.set(name, gl.getUniformLocation(linked, name));
+    return locations.get(name);
+  };
+  return programs.set(number, { linked, locate }).get(number);
 }
+
+serve();

@@ -11,7 +11,7 @@ import numpy as np
 from ...debug.checking import first_mismatches
 from ...debug.comparison import Comparison
 from ...debug.rules import Rules
-from ...gl.device import Device
+from ...device import Device
 from ...layouts.inputs import Sizing
 from ...layouts.layout import Layout
 from ...layouts.planning import Plan

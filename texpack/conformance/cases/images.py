@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import Unsupported
+from ...device import Device
 from ...failures.json_forms import from_base64
-from ...gl.device import Device
 from ...image import Converter, convert
 from ...image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
 from ...image.conventions import PRESETS
@@ -79,7 +78,6 @@ def image_cases(seed: int) -> Iterator[Case]:
 
 
 def check_record(record: Record, device: Device) -> None:
-    _require_moderngl(device)
     options = {**record["options"], "convention": "mnn"}
     frame, wanted = from_base64(record["frame"], np.uint8), from_base64(record["tensor"], options["dtype"])
     for engine in ("cpu", "gl"):
@@ -90,7 +88,6 @@ def check_record(record: Record, device: Device) -> None:
 
 def _check_against_reference(options: dict[str, Any], seed: int, device: Device) -> None:
     """Nearest sampling is exact. A blend may round the other way, or differ in its last bits."""
-    _require_moderngl(device)
     frame, options = _frame(seed), {"source_size": _SOURCE_SIZE, **options}
     preset = PRESETS[options.get("convention", "opencv")]
     tolerance = (
@@ -103,7 +100,6 @@ def _check_against_reference(options: dict[str, Any], seed: int, device: Device)
 
 
 def _check_layout(seed: int, device: Device) -> None:
-    _require_moderngl(device)
     options: dict[str, Any] = {
         "source_format": "RGBA",
         "source_size": _SOURCE_SIZE,
@@ -118,11 +114,6 @@ def _check_layout(seed: int, device: Device) -> None:
 def _frame(seed: int) -> Array:
     """Noise, with enough bytes for any format."""
     return np.random.default_rng(abs(seed)).integers(0, 256, 4 * _SOURCE_SIZE[0] * _SOURCE_SIZE[1], np.uint8)
-
-
-def _require_moderngl(device: Device) -> None:
-    if not device._has_moderngl:
-        raise Unsupported("The converter runs on OpenGL only: this target has no way to draw a frame.")
 
 
 def _expect_levels(stage: str, got: Array, wanted: Array, tolerance: Any) -> None:

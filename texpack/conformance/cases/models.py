@@ -9,9 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import DeviceError, Unsupported
-from ...gl.device import Device
-from ...gl.uniforms import require_compute
+from ...device import Device
 from ...storage import FLOAT32
 from ...tflite_gl import load
 from .case import Case, Failure, Group
@@ -27,12 +25,6 @@ def model_cases(seed: int) -> Iterator[Case]:
 
 def check_model(path: Path, device: Device) -> None:
     """Once on raw memory, padding included, and once on tensors."""
-    if not device._has_moderngl:
-        raise Unsupported("WebGL2 has no compute shaders.")
-    try:
-        require_compute(device._session.context, device.renderer)
-    except DeviceError as error:
-        raise Unsupported(str(error)) from None
     model, recorded = load(path), json.loads(path.with_suffix(".io.json").read_bytes())
     for form in ("raw", "values"):
         feeds, wanted = (

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...gl.device import Device
+from ...device import Device
 from ...kernels.awkward_shapes import allowed_plan, first_allowed
 from ...layouts import registry
 from ...layouts.layout import Layout

@@ -14,8 +14,8 @@ import numpy as np
 from ... import reference
 from ..._support.vocabulary import DATA, SPARE
 from ...debug.masks import slot_kinds
+from ...device import Device
 from ...errors import InputError
-from ...gl.device import Device
 from ...layouts import registry
 from ...layouts.layout import Layout
 from ...layouts.planning import DEFAULT_LIMIT, Plan, plan

@@ -13,8 +13,9 @@ from functools import partial
 import numpy as np
 
 from ... import reference
+from ...backends.gl.backend import GLBackend
+from ...device import Device
 from ...errors import InputError
-from ...gl.device import Device
 from ...kernels import values
 from ...kernels.awkward_shapes import first_allowed
 from ...layouts.layout import USER, Layout
@@ -55,7 +56,7 @@ def _check_type(planned: Plan, device: Device) -> None:
     tensor = values.special(planned.shape, planned.dtype)
     check_both_directions(tensor, planned, device)
     # float16 becomes a real half-float texture only when that is asked for, through moderngl.
-    if planned.dtype == FLOAT16 and device._has_moderngl:
+    if planned.dtype == FLOAT16 and isinstance(device.backend, GLBackend):
         with pack(tensor, planned.layout, device=device) as packed:
             wrapped = wrap(packed.texture, planned.shape, planned.layout)
             expect_texels("half-float texture", wrapped.texels(), encode(tensor, planned), planned)

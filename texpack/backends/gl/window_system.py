@@ -26,7 +26,7 @@ class _System(NamedTuple):
     has_display: bool = False  # as the first argument, which unbinding needs too
 
 
-class Binding(NamedTuple):
+class CurrentContext(NamedTuple):
     """A context with its display and surfaces, as it was current."""
 
     system: _System
@@ -56,6 +56,12 @@ def function(library: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 def egl_library_name() -> str:
     return os.environ.get("GLCONTEXT_LINUX_LIBEGL") or "libEGL.so.1"
+
+
+def _wgl_library_name() -> str:
+    """The one that glcontext loads."""
+    name = os.environ.get("GLCONTEXT_WIN_LIBGL") or "opengl32.dll"
+    return os.path.abspath(name) if "/" in name or "\\" in name else name
 
 
 def _getters(library: Any, prefix: str, *names: str) -> list[Any]:
@@ -90,7 +96,7 @@ def _cgl(library: Any) -> _System:
 @cache
 def _systems() -> list[_System]:
     if sys.platform == "win32":
-        return [_wgl(ctypes.WinDLL("opengl32.dll"))]
+        return [_wgl(ctypes.WinDLL(_wgl_library_name()))]
     if sys.platform == "darwin":
         return [_cgl(ctypes.CDLL("/System/Library/Frameworks/OpenGL.framework/OpenGL"))]
     systems = []
@@ -100,14 +106,14 @@ def _systems() -> list[_System]:
     return systems
 
 
-def current() -> Binding | None:
+def current() -> CurrentContext | None:
     for system in _systems():
         if system.getters[-1]():
-            return Binding(system, tuple([getter() for getter in system.getters]))
+            return CurrentContext(system, tuple([getter() for getter in system.getters]))
     return None
 
 
-def switch(old: Binding | None, new: Binding | None) -> bool:
+def switch(old: CurrentContext | None, new: CurrentContext | None) -> bool:
     """Make `new` current in place of `old`. A thread can hold a context of only one window system."""
     if old == new:
         return True

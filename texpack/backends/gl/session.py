@@ -2,34 +2,64 @@
 
 from __future__ import annotations
 
+import sys
 import threading
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
-from .._support import fork
-from ..errors import DeviceError, ReleasedError
-from . import binding, state
+from ..._support import fork
+from ...errors import DeviceError, InputTypeError, ReleasedError
+from ..base import POOL_BYTES, Feature, Info, Request, Spec
+from . import contexts, state, window_system
 from .drawing import Drawer
 from .locking import DeviceLock
-from .objects import delete, is_released
-from .pool import Pool
-from .surfaces import Spec, Surface
+from .moderngl_internals import delete, is_released
+from .surfaces import Pool, Surface
 
 if TYPE_CHECKING:
     import moderngl
 
 
+_MAX_FRAMEBUFFER_LAYERS, _LAYER_LIMIT_EXTENSION = 0x9317, "GL_ARB_framebuffer_no_attachments"
+_by_context: weakref.WeakValueDictionary[int, Session] = weakref.WeakValueDictionary()
+_finding = threading.RLock()
+
+
+def _describe(context: moderngl.Context, index: int | None) -> Info:
+    limits, version, extensions = context.info, context.version_code, context.extensions
+    has = {
+        Feature.FLOAT_TARGETS: True,
+        Feature.DESKTOP_GLSL: True,
+        Feature.COMPUTE: version >= 430,
+        Feature.GLSL_ES_300: version >= 430 or "GL_ARB_ES3_compatibility" in extensions,
+        Feature.GLSL_ES_310: version >= 450 or "GL_ARB_ES3_1_compatibility" in extensions,
+    }
+    return Info(
+        "gl",
+        limits["GL_RENDERER"],
+        limits["GL_VERSION"],
+        min(limits["GL_MAX_TEXTURE_SIZE"], *limits["GL_MAX_VIEWPORT_DIMS"]),
+        limits["GL_MAX_ARRAY_TEXTURE_LAYERS"],
+        limits["GL_MAX_3D_TEXTURE_SIZE"],
+        Request(index, limits["GL_RENDERER"]),
+        frozenset(feature for feature in has if has[feature]),
+    )
+
+
 class Current:
     """`with` this, the calling thread alone holds the context. It nests."""
 
-    def __init__(self, context: moderngl.Context, own: binding.Binding, is_borrowed: bool) -> None:
+    def __init__(
+        self, context: moderngl.Context, own: window_system.CurrentContext, is_borrowed: bool
+    ) -> None:
         self.context = context
         self.lock = DeviceLock()
         self.is_closed = False
         self.binding = own
-        self._previous: list[binding.Binding | None] = []
+        self._previous: list[window_system.CurrentContext | None] = []
         self._home_thread = threading.get_ident() if is_borrowed and not own.moves_between_threads else None
 
     def __enter__(self) -> None:
@@ -39,11 +69,11 @@ class Current:
                 raise ReleasedError(
                     "This device has been released, with its tensors.", "Open a new tp.Device()."
                 )
-            previous = binding.current()
+            previous = window_system.current()
             if self._home_thread not in (None, threading.get_ident()) and previous != self.binding:
                 raise DeviceError("A GLX context works only in the thread that handed it to texpack.")
-            if not binding.switch(previous, self.binding):
-                binding.switch(binding.current(), previous)
+            if not window_system.switch(previous, self.binding):
+                window_system.switch(window_system.current(), previous)
                 raise DeviceError(
                     "The GL context cannot be made current, most likely because another thread has it.",
                     "Call from that thread, or leave `with context:` there first.",
@@ -55,7 +85,7 @@ class Current:
 
     def __exit__(self, *exception: object) -> None:
         try:
-            binding.switch(binding.current(), self._previous.pop())
+            window_system.switch(window_system.current(), self._previous.pop())
         finally:
             self.lock.__exit__()
 
@@ -64,8 +94,10 @@ class Session:
     """`with` this, the context is current and its state is fit for texpack to draw. It nests cheaply."""
 
     def __init__(
-        self, context: moderngl.Context, own: binding.Binding, is_borrowed: bool, budget: int
+        self, context: moderngl.Context, own: window_system.CurrentContext, index: int | None, budget: int
     ) -> None:
+        """A user's context has no `index`."""
+        is_borrowed = index is None
         self.context = context
         self.current = Current(context, own, is_borrowed)
         self.is_borrowed = is_borrowed
@@ -74,17 +106,40 @@ class Session:
         self.dropped: deque[tuple[Surface, bool]] = deque()
         self.orphans: deque[Any] = deque()  # other moderngl objects, to delete
         self.gl = state.RawGL(context)
+        self.keeps_float_bits: bool | None = None  # whether a shader's copy does, once that is known
         self._thread: int | None = None
         self._depth = 0
         self._users_state: ExitStack | None = None
         with self.current, state.set_aside(context, self.gl):
-            self.info = context.info
-            self.extensions = context.extensions
+            self.info = _describe(context, index)
+            has_layer_limit = context.version_code >= 430 or _LAYER_LIMIT_EXTENSION in context.extensions
+            self.max_drawn_layers = (
+                self.gl.integers(_MAX_FRAMEBUFFER_LAYERS)[0] if has_layer_limit else self.info.max_layers
+            )
             self.pool = Pool(context, budget)
             self.drawer = Drawer(context, self.gl)
         if not is_borrowed:
             with self.current:
                 self.gl.glDisable(state.DITHER)  # It is on by default, and may alter RGBA8 targets.
+        _by_context[id(context)] = self
+
+    @staticmethod
+    def of(context: Any) -> Session:
+        """The session of any moderngl context. One that is the user's stays theirs to release."""
+        fork.refuse_inherited_driver()
+        is_a_context = isinstance(context, getattr(sys.modules.get("moderngl"), "Context", ()))
+        if not is_a_context:
+            raise InputTypeError(f"Expected a tp.Device or a moderngl context, not {context!r}.")
+        if is_released(context):
+            raise ReleasedError("This moderngl context has been released.", "Create a new one.")
+        with _finding:
+            session = _by_context.get(id(context))
+            if session is None or session.is_closed:
+                session = Session(context, contexts.binding_of(context), None, POOL_BYTES)
+                vars(context)["_texpack_session"] = (
+                    session  # so that its programs last as long as the context
+                )
+            return session
 
     def __enter__(self) -> Session:
         if self._thread != threading.get_ident():
@@ -156,4 +211,9 @@ class Session:
             self.current.is_closed = True
         if not self.is_borrowed:
             with self.current.lock:
-                self.context.release()
+                contexts.release(self.context, self.current.binding)
+
+    def __del__(self) -> None:
+        if hasattr(self, "drawer") and not sys.is_finalizing():
+            with suppress(DeviceError):
+                self.close()

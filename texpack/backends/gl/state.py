@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from .moderngl_internals import function_loader, keep_bound_framebuffer
+
 if TYPE_CHECKING:
     import moderngl
 
@@ -37,22 +39,29 @@ _SAMPLE_QUERIES, _CURRENT_QUERY = (0x8914, 0x8C2F), 0x8865
 TEXTURE_TARGETS = {"2d": 0x0DE1, "array": 0x8C1A, "3d": 0x806F}
 # The base level, and the swizzle of each lane.
 _SAMPLING_DEFAULTS = {0x813C: 0, 0x8E42: 0x1903, 0x8E43: 0x1904, 0x8E44: 0x1905, 0x8E45: 0x1906}
+_TEXTURE_BINDINGS = {"2d": 0x8069, "array": 0x8C1D, "3d": 0x806A}
+# A target, and what to ask for: a buffer with its start and size, or the arguments of glBindImageTexture.
+_INDEXED_BINDINGS = {
+    "buffer": (0x90D2, 0x90D3, 0x90D4, 0x90D5),
+    "block": (0x8A11, 0x8A28, 0x8A29, 0x8A2A),
+    "image": (0, 0x8F3A, 0x8F3B, 0x8F3C, 0x8F3D, 0x8F3E, 0x906E),
+}
+_FIRST_UNIT, _SAMPLER_BINDING = 0x84C0, 0x8919
 
 
 class RawGL:
     """The GL functions of one context that take only integers and pointers, by name."""
 
     def __init__(self, context: moderngl.Context) -> None:
-        self._loader = context.mglo._context
+        self._load = function_loader(context)
 
     def __getattr__(self, name: str) -> Any:
         self.__dict__[name] = self.typed(name, ctypes.c_ubyte)
         return self.__dict__[name]
 
     def typed(self, name: str, result: type) -> Any:
-        """For a function that returns more than a boolean."""
-        load = getattr(self._loader, "load_opengl_function", None) or self._loader.load
-        return getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)(result)(load(name))
+        """For a function that returns more than a boolean. 64-bit Windows has C's calling convention too."""
+        return ctypes.CFUNCTYPE(result)(self._load(name))
 
     def integers(self, name: int) -> list[int]:
         values = (ctypes.c_int * 4)()
@@ -62,9 +71,10 @@ class RawGL:
     def is_counting_samples(self) -> bool:
         return any(self.ask("glGetQueryiv", target, _CURRENT_QUERY) for target in _SAMPLE_QUERIES)
 
-    def ask(self, call: str, target: int, name: int) -> int:
+    def ask(self, call: str, *arguments: object) -> int:
+        """The integer that a call writes through its last argument."""
         value = ctypes.c_int()
-        getattr(self, call)(target, name, ctypes.byref(value))
+        getattr(self, call)(*arguments, ctypes.byref(value))
         return value.value
 
 
@@ -93,9 +103,7 @@ def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
                 restore.callback(gl.glBindBuffer, buffer_target, buffer)
         restore.callback(gl.glPolygonMode, _FRONT_AND_BACK, gl.integers(_POLYGON_MODE)[0] or _FILL)
         gl.glPolygonMode(_FRONT_AND_BACK, _FILL)
-        # moderngl remembers the bound framebuffer in two places of its own.
-        restore.callback(setattr, context, "fbo", context.fbo)
-        restore.callback(context.mglo.fbo.use)
+        keep_bound_framebuffer(context, restore)
         context.clear_errors()
         yield
 
@@ -117,3 +125,48 @@ def sampled_plainly(texture: Any, kind: str, gl: RawGL) -> Iterator[None]:
         yield
     finally:
         apply(users)
+
+
+@contextmanager
+def sampled_at(
+    unit: int, texture: Any, kind: str, gl: RawGL, sampler: moderngl.Sampler | None = None
+) -> Iterator[None]:
+    """Binds a texture, and afterwards puts back what the user had in its unit."""
+    target = TEXTURE_TARGETS[kind]
+    gl.glActiveTexture(_FIRST_UNIT + unit)
+    users_texture, users_sampler = (
+        gl.integers(name)[0] for name in (_TEXTURE_BINDINGS[kind], _SAMPLER_BINDING)
+    )
+    if sampler:
+        sampler.use(unit)
+    else:
+        gl.glBindSampler(unit, 0)
+    gl.glBindTexture(target, texture.glo)
+    try:
+        yield
+    finally:
+        gl.glActiveTexture(_FIRST_UNIT + unit)
+        gl.glBindTexture(target, users_texture)
+        gl.glBindSampler(unit, users_sampler)
+
+
+@contextmanager
+def binding_kept(kind: str, number: int, gl: RawGL) -> Iterator[None]:
+    """Afterwards the user's "buffer", uniform "block" or "image" is at this binding again."""
+
+    def ask(name: int) -> int:
+        value = ctypes.c_int64()
+        gl.glGetInteger64i_v(name, number, ctypes.byref(value))
+        return value.value
+
+    target, *names = _INDEXED_BINDINGS[kind]
+    before = [*map(ask, names)]
+    try:
+        yield
+    finally:
+        if kind == "image":
+            gl.glBindImageTexture(number, *before)
+        elif before[2]:
+            gl.glBindBufferRange(target, number, before[0], *map(ctypes.c_ssize_t, before[1:]))
+        else:
+            gl.glBindBufferBase(target, number, before[0])

@@ -4,38 +4,41 @@ from __future__ import annotations
 
 import threading
 
-from .._support import fork, interrupts
-from ..errors import DeviceError
+from ..._support import fork, interrupts
+from ...errors import DeviceError
 
 _PATIENCE = 0.05  # seconds between looks for Ctrl-C and for a deadlock
 _awaited_by: dict[int | None, DeviceLock] = {}
 
 
 class DeviceLock:
-    """Re-entrant. It holds Ctrl-C back while held, and raises where waiting would never end."""
+    """Re-entrant. It holds Ctrl-C back while held, and raises where waiting would never end.
+
+    A time-out could not tell a deadlock from another thread's long turn, so it follows who waits for whom.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._owner: int | None = None
+        self.owner: int | None = None
         self._depth = 0
 
     def __enter__(self) -> None:
         fork.refuse_inherited_driver()  # First, as the lock may have been held at the fork.
         interrupts.hold()
         thread = threading.get_ident()
-        if self._owner != thread:
+        if self.owner != thread:
             try:
                 self._wait(thread)
             except BaseException:
                 interrupts.let_go()
                 raise
-            self._owner = thread
+            self.owner = thread
         self._depth += 1
 
     def __exit__(self, *exception: object) -> None:
         self._depth -= 1
         if not self._depth:
-            self._owner = None
+            self.owner = None
             self._lock.release()
         interrupts.let_go()
 
@@ -55,7 +58,7 @@ class DeviceLock:
             _awaited_by.pop(thread, None)
 
     def _leads_back_to(self, thread: int) -> bool:
-        owner, waits = self._owner, _awaited_by.copy()
+        owner, waits = self.owner, _awaited_by.copy()
         while owner != thread and owner in waits:
-            owner = waits.pop(owner)._owner
+            owner = waits.pop(owner).owner
         return owner == thread

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputTypeError, ReleasedError
-from ..storage import Array, DType
-from .device import Device
-from .objects import is_released
-from .state import sampled_plainly
-from .surfaces import Spec, Surface, check_error
-from .textures import Texture, odd_side, require_room
-from .uniforms import sampled_at, set_uniform
+from ...errors import InputTypeError, ReleasedError
+from ...storage import Array, DType
+from ..base import Spec, odd_side, require_room
+from .backend import GLBackend
+from .moderngl_internals import is_released
+from .session import Session
+from .state import sampled_at, sampled_plainly
+from .surfaces import Surface, check_error
+from .textures import GLTexture
 
 _BYTE = np.dtype(np.uint8)
 _TEXEL_TYPES: dict[str, DType] = {
@@ -53,7 +54,7 @@ def _borrowed(texture: Any) -> Surface:
 
 def read_levels(texture: Any) -> Array:
     """From 0 to 255. Floats run from 0 to 1, as a sampler sees them."""
-    with Device.from_context(texture.ctx)._session:
+    with Session.of(texture.ctx):
         texels = _borrowed(texture).read()
     return texels if texels.dtype == _BYTE else texels.clip(0, 1).astype(np.float32) * 255
 
@@ -61,7 +62,7 @@ def read_levels(texture: Any) -> Array:
 def fill_rows(texture: Any, runs: list[tuple[int, int, int]], texel: Array) -> None:
     """Each run is a row, its first column and the one after its last."""
     row = np.tile(texel, (texture.width, 1))
-    with Device.from_context(texture.ctx)._session as session:
+    with Session.of(texture.ctx) as session:
         for y, start, stop in runs:
             texture.write(row[: stop - start], (start, y, stop - start, 1))
         check_error(session.context, "drawing into", _borrowed(texture).spec)
@@ -70,9 +71,9 @@ def fill_rows(texture: Any, runs: list[tuple[int, int, int]], texel: Array) -> N
 class FramePass:
     """Its textures only grow, so frames of changing sizes soon stop allocating."""
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self._kept: dict[tuple[str, int], Texture] = {}
+    def __init__(self, backend: GLBackend) -> None:
+        self.session = backend.session
+        self._kept: dict[tuple[str, int], GLTexture] = {}
 
     def draw(
         self,
@@ -81,9 +82,9 @@ class FramePass:
         planes: Mapping[str, Any],
         size: tuple[int, int],
         dtype: DType,
-    ) -> Texture:
+    ) -> GLTexture:
         """The result lies in the first rows and columns of an RGBA texture, until the next draw."""
-        with self.device._session as session, ExitStack() as undo:
+        with self.session as session, ExitStack() as undo:
             triangle = session.drawer.program_of(*texts)
             target = self._at_least("target", Spec(*size, 4, dtype))
             texel_sizes = np.ones((len(planes), 2), np.float32)
@@ -93,12 +94,14 @@ class FramePass:
                 if is_texture(plane):
                     undo.enter_context(sampled_plainly(plane, "2d", session.gl))
                 surface = _borrowed(plane) if is_texture(plane) else self._upload(name, plane)
-                undo.enter_context(sampled_at(unit, surface, session.gl, session.drawer.sampler))
+                undo.enter_context(
+                    sampled_at(unit, surface.texture, "2d", session.gl, session.drawer.sampler)
+                )
                 triangle.program[name] = unit
                 texel_sizes[unit] /= surface.spec.size
             for name, value in {**uniforms, "frame_texel_sizes": texel_sizes[:2]}.items():
                 if name in triangle.program:
-                    set_uniform(triangle.program[name], value)
+                    _set_uniform(triangle.program[name], value)
             framebuffer = target.surface.as_framebuffer()
             framebuffer.viewport = (0, 0, *size)
             framebuffer.use()
@@ -115,19 +118,19 @@ class FramePass:
         check_error(surface.context, "uploading", surface.spec)
         return surface
 
-    def _at_least(self, name: str, spec: Spec) -> Texture:
+    def _at_least(self, name: str, spec: Spec) -> GLTexture:
         kept = self._kept.get((name, spec.lanes))
         if kept and kept.spec.width >= spec.width and kept.spec.height >= spec.height:
             return kept
         require_room(
-            self.device, spec, f"The {'result' if name == 'target' else 'frame'}", "Use a smaller one."
+            self.session.info, spec, f"The {'result' if name == 'target' else 'frame'}", "Use a smaller one."
         )
         width, height = (
-            odd_side(max(side, before), self.device.max_texture_size)
+            odd_side(max(side, before), self.session.info.max_texture_size)
             for side, before in zip(spec.size, kept.spec.size if kept else (0, 0), strict=True)
         )
-        self._kept[name, spec.lanes] = Texture.allocate(
-            self.device, spec._replace(width=width, height=height)
+        self._kept[name, spec.lanes] = GLTexture.allocate(
+            self.session, spec._replace(width=width, height=height)
         )
         if kept:
             kept.release()
@@ -136,6 +139,11 @@ class FramePass:
     def release(self) -> None:
         while self._kept:
             self._kept.popitem()[1].release()
+
+
+def _set_uniform(uniform: Any, value: object) -> None:
+    values = np.ravel(np.asarray(value, uniform.fmt[-1]))
+    uniform.write(values[: uniform.dimension * uniform.array_length].tobytes())
 
 
 def _contiguous(plane: Array) -> Array:

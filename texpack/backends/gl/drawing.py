@@ -9,18 +9,17 @@ from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from ..errors import DeviceError
-from ..shaders.programs import Variant, fragment_shader, geometry_shader, vertex_shader
-from ..shaders.routes import MAX_DIGITS, Route, uniforms
-from .objects import delete
+from ...errors import DeviceError
+from ...shaders.programs import Variant, fragment_shader, geometry_shader, vertex_shader
+from ...shaders.routes import MAX_DIGITS, Route, uniforms
+from ..glsl import SPECIALISE_AFTER
+from .moderngl_internals import delete, sampler_number
 from .state import RawGL
 from .surfaces import NEAREST, Surface, check_error
 
 if TYPE_CHECKING:
     import moderngl
 
-# Once a route has written this many texels, the time lost to uniforms would have paid for a compile.
-SPECIALISE_AFTER = 1 << 18
 MAX_PROGRAMS = 256
 _MAX_TALLIES = 4096
 _FRAMEBUFFER, _RENDERBUFFER, _ATTACHMENT = 0x8D40, 0x8D41, 0x8CE0
@@ -34,7 +33,6 @@ class Drawer:
         self._gl = gl
         self.specialise_after = SPECIALISE_AFTER
         self.compiles = 0
-        self._prefers_sampling = context.info["GL_RENDERER"].startswith("llvmpipe")
         self._programs: OrderedDict[_Key, moderngl.VertexArray] = OrderedDict()
         self._texels_written: OrderedDict[Route, int] = OrderedDict()
         # moderngl uses this unit as scratch, so no user keeps a texture there.
@@ -42,7 +40,7 @@ class Drawer:
         # A user's texture may have a filter that makes it incomplete, and then every fetch gives zero.
         self.sampler = context.sampler(repeat_x=False, repeat_y=False, repeat_z=False, filter=NEAREST)
         if "GL_EXT_texture_sRGB_decode" in context.extensions:  # Levels are read as they are stored.
-            gl.glSamplerParameteri(vars(self.sampler)["_glo"], _SRGB_DECODE, _SKIP_DECODE)
+            gl.glSamplerParameteri(sampler_number(self.sampler), _SRGB_DECODE, _SKIP_DECODE)
         self._idle_target = context.renderbuffer((1, 1))
         self._idle_framebuffer = context.framebuffer([self._idle_target])
 
@@ -53,7 +51,6 @@ class Drawer:
     def prepare(self, variant: Variant, route: Route, conversion: array[int] | None) -> moderngl.VertexArray:
         """The triangle that draws this route, with its uniforms set."""
         is_specialised = self._deserves_constants(route)
-        variant = variant._replace(prefers_sampling=self._prefers_sampling)
         triangle = self._program(variant, route if is_specialised else None)
         values = {} if is_specialised else uniforms(route)
         for name, value in {**values, "conversion": conversion}.items():

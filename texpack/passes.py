@@ -6,16 +6,14 @@ from math import prod
 
 import numpy as np
 
-from ..errors import DeviceLimitError
-from ..layouts.planning import Plan
-from ..layouts.shapes import ceil_div
-from ..layouts.steps import Chain
-from ..shaders.routes import Grid, Route
-from ..storage import Array
-from .device import Device
-from .gathering import gather, upload_start
-from .surfaces import Spec
-from .textures import Texture, odd_side, require_room
+from .backends.base import Spec, Texture, odd_side, require_room
+from .device import Device, mover_of
+from .errors import DeviceLimitError
+from .layouts.planning import Plan
+from .layouts.shapes import ceil_div
+from .layouts.steps import Chain
+from .shaders.routes import Grid, Route
+from .storage import Array
 
 _STRIP_BYTES = 32 << 20
 _MAX_POSITIONS = 2**31 - 1  # Shaders count in 32 bits.
@@ -39,8 +37,9 @@ def upload(texels: Array, plan: Plan, device: Device) -> Texture | None:
     spec = spec_for(plan, device)
     if spec.lanes > plan.lanes:
         texels = np.concatenate([texels, np.zeros_like(texels[..., :1])], axis=-1)
-    with device._session:
-        return upload_start(device, spec, texels) if texels.size else None
+    mover = mover_of(device)
+    with mover.held():  # A released device refuses an empty tensor too.
+        return mover.upload(spec, texels) if texels.size else None
 
 
 def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) -> Texture | None:
@@ -49,10 +48,11 @@ def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) ->
         return _blank(plan, device)
     spec = spec_for(plan, device)
     plain_spec, plain_grid = _plain(plan, device, is_rgba8)
-    with device._session:
-        plain = upload_start(device, plain_spec, values)
+    mover = mover_of(device)
+    with mover.held():
+        plain = mover.upload(plain_spec, values)
         try:
-            return gather(plain, _route_into(plan, (), plain_grid), spec)
+            return mover.gather(plain, _route_into(plan, (), plain_grid), spec)
         finally:
             plain.release()
 
@@ -63,15 +63,16 @@ def plain_route(plan: Plan, device: Device, is_rgba8: bool = False) -> tuple[Rou
     return Route(grid, plan.size, plan.element_to_position, _grid(plan)), spec
 
 
-def decode(texture: Texture, plan: Plan, is_rgba8: bool = False) -> Array:
+def decode(texture: Texture, plan: Plan, device: Device, is_rgba8: bool = False) -> Array:
     """Let a shader unpack the texture, and read that: in strips, to spare a second large texture."""
-    route, spec = plain_route(plan, texture.device, is_rgba8)
+    route, spec = plain_route(plan, device, is_rgba8)
     strip = spec._replace(height=ceil_div(spec.height, ceil_div(spec.nbytes, _STRIP_BYTES)))
     values = np.empty(spec.shape, spec.dtype)
-    with texture.device._session:
+    mover = mover_of(device)
+    with mover.held():
         for start in range(0, spec.height, strip.height):
             start = min(start, spec.height - strip.height)  # The last strip overlaps the one before.
-            plain = gather(texture, route, strip, start)
+            plain = mover.gather(texture, route, strip, start)
             try:
                 plain.read(into=values[start : start + strip.height])
             finally:
@@ -87,7 +88,7 @@ def regather(
     if texture is None or not target.size:
         return _blank(target, device)
     route = _route_into(target, chain + source.element_to_position, _grid(source))
-    return gather(texture, route, spec_for(target, device))
+    return mover_of(device).gather(texture, route, spec_for(target, device))
 
 
 def _blank(plan: Plan, device: Device) -> Texture | None:

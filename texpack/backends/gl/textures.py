@@ -11,28 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DeviceError, DeviceLimitError, InputTypeError, ReleasedError
-from ..layouts.planning import Plan
-from ..storage import FLOAT16, STORAGE_NAMES, Array
-from .device import Device
-from .objects import is_released, mark_released
+from ...errors import DeviceError, InputTypeError, ReleasedError
+from ...storage import STORAGE_NAMES, Array
+from ..base import Spec, Texture, as_bits
+from .moderngl_internals import is_released, mark_released
+from .session import Session
 from .state import sampled_plainly
-from .surfaces import Spec, Surface
+from .surfaces import Surface
 
 _KINDS = {"Texture": "2d", "TextureArray": "array", "Texture3D": "3d"}
 _FORMATS = {f"{dtype.kind}{dtype.itemsize}": dtype for dtype in map(np.dtype, STORAGE_NAMES)}
 
 
-def as_bits(spec: Spec) -> Spec:
-    """Shaders cannot move float16 exactly: they quiet signalling NaNs, and may do more. uint16 is safe."""
-    return spec._replace(dtype=np.dtype("uint16")) if spec.dtype == FLOAT16 else spec
+class GLTexture(Texture):
+    """Its bits may lie in a surface of integers, as float16's do, until the user asks for the texture."""
 
-
-class Texture:
-    """A float16 texture lies in a uint16 surface until the user asks for the moderngl object."""
-
-    def __init__(self, device: Device, spec: Spec, surface: Surface, is_borrowed: bool = False) -> None:
-        self.device = device
+    def __init__(self, session: Session, spec: Spec, surface: Surface, is_borrowed: bool = False) -> None:
+        self.session = session
         self.spec = spec
         self._surface: Surface | None = surface
         self._is_borrowed = is_borrowed
@@ -40,12 +35,12 @@ class Texture:
         self._owners = 1
 
     @classmethod
-    def allocate(cls, device: Device, spec: Spec) -> Texture:
-        with device._session as session:
-            return cls(device, spec, session.take(as_bits(spec)))
+    def allocate(cls, session: Session, spec: Spec, stored: Spec | None = None) -> GLTexture:
+        with session:
+            return cls(session, spec, session.take(stored or as_bits(spec)))
 
     @classmethod
-    def borrow(cls, texture: Any) -> Texture:
+    def borrow(cls, texture: Any) -> GLTexture:
         """A user's moderngl texture, which texpack reads and never releases."""
         moderngl = sys.modules.get("moderngl")
         kinds = [kind for name, kind in _KINDS.items() if isinstance(texture, getattr(moderngl, name, ()))]
@@ -61,19 +56,19 @@ class Texture:
             )
         width, height, layers = (*texture.size, 1)[:3]
         spec = Spec(width, height, texture.components, _FORMATS[texture.dtype], layers, kinds[0])
-        return cls(Device.from_context(texture.ctx), spec, Surface(spec, texture), is_borrowed=True)
+        return cls(Session.of(texture.ctx), spec, Surface(spec, texture), is_borrowed=True)
 
     @property
     def _is_in_users_reach(self) -> bool:
         return self._is_borrowed or self._twin is not None
 
-    def share(self) -> Texture | None:
-        """This texture for one more owner, unless the user can reach it and may have written to it."""
-        with self.device._session:
+    def share(self) -> bool:
+        """Not if the user can reach it, and may have written to it."""
+        with self.session:
             if self._surface is None or self._is_in_users_reach:
-                return None
+                return False
             self._owners += 1
-            return self
+            return True
 
     @property
     def surface(self) -> Surface:
@@ -82,32 +77,29 @@ class Texture:
             raise ReleasedError("This tensor's texture has been released.", "Pack or wrap it again.")
         return self._surface
 
-    def read(self, through_framebuffer: bool = False, into: Array | None = None) -> Array:
-        with self.device._session:
+    def read(self, into: Array | None = None, corner: Spec | None = None) -> Array:
+        """A corner is read through a framebuffer."""
+        with self.session:
             try:
-                return self.surface.read(self.spec if through_framebuffer else None, into).view(
-                    self.spec.dtype
-                )
+                return self.surface.read(corner, into).view(self.spec.dtype)
             finally:
                 if self._is_borrowed and self._surface:
                     self._surface.delete_framebuffer()
 
     @contextmanager
-    def as_source(self) -> Iterator[Surface]:
-        """A surface from which a shader fetches exactly this texture's bits."""
+    def as_source(self, stored: Spec) -> Iterator[Surface]:
+        """A surface of the `stored` form, from which a shader fetches exactly this texture's bits."""
         surface = self.surface
         with ExitStack() as undo:
-            if surface.spec.dtype == FLOAT16:
-                surface = self._copy_into(
-                    undo.enter_context(self.device._session.scratch(as_bits(self.spec)))
-                )
+            if surface.spec != stored:
+                surface = self._copy_into(undo.enter_context(self.session.scratch(stored)))
             elif self._is_in_users_reach:
-                undo.enter_context(sampled_plainly(surface.texture, self.spec.kind, self.device._session.gl))
+                undo.enter_context(sampled_plainly(surface.texture, self.spec.kind, self.session.gl))
             yield surface
 
     def _copy_into(self, target: Surface) -> Surface:
         """Some drivers fill a pixel buffer with a shader, so the raw copy is safer where there is one."""
-        session = self.device._session
+        session = self.session
         if "GL_ARB_copy_image" in session.context.extensions and self.surface.can_be_copied_raw():
             target.copy_image(self.surface, session.gl)
         else:
@@ -115,12 +107,12 @@ class Texture:
                 target.copy_from(self.surface, buffer)
         return target
 
-    def for_user(self) -> Texture:
+    def for_user(self) -> GLTexture:
         """One owner's own texture, in its real format. If that takes a copy, the owner leaves this one."""
-        with self.device._session as session:
+        with self.session as session:
             if self.surface.spec == self.spec and self._owners == 1:
                 return self
-            with Texture(self.device, self.spec, session.take(self.spec)).released_on_error() as own:
+            with GLTexture(self.session, self.spec, session.take(self.spec)).released_on_error() as own:
                 self._copy_into(own.surface)
             self.release()
             return own
@@ -130,7 +122,7 @@ class Texture:
 
         The user gets a twin of the pool's object, so that the pool's reference does not count as theirs.
         """
-        with self.device._session:
+        with self.session:
             if self._is_borrowed:
                 return self.surface.texture
             twin = copy.copy(self.surface.texture)
@@ -142,13 +134,13 @@ class Texture:
 
     def _in_session(self, method: str) -> Callable[..., Any]:
         def call(*arguments: Any, **keywords: Any) -> Any:
-            with self.device._session:
+            with self.session:
                 return getattr(self.surface.texture, method)(*arguments, **keywords)
 
         return call
 
     @contextmanager
-    def released_on_error(self) -> Iterator[Texture]:
+    def released_on_error(self) -> Iterator[GLTexture]:
         try:
             yield self
         except BaseException:
@@ -157,15 +149,15 @@ class Texture:
 
     def release(self) -> None:
         """Each owner calls this once. The last call frees the texture."""
-        if self.device._session.is_closed:
+        if self.session.is_closed:
             return
-        with self.device._session.current.lock:
+        with self.session.current.lock:
             self._owners -= 1
             if self._owners <= 0:
                 self._free()
 
     def _free(self) -> None:
-        session = self.device._session
+        session = self.session
         if session.is_closed:
             return
         with session.current.lock:
@@ -183,32 +175,6 @@ class Texture:
         surface, self._surface = self._surface, None
         if surface and not self._is_borrowed:
             # The user may have changed the settings of a texture that they have seen.
-            self.device._session.dropped.append((surface, self._twin is None))
+            self.session.dropped.append((surface, self._twin is None))
 
     __del__ = _drop
-
-
-def longest_side(device: Device, kind: str) -> int:
-    return device.max_3d_size if kind == "3d" else device.max_texture_size
-
-
-def odd_side(side: int, limit: int) -> int:
-    """Rounded up within the limit, as llvmpipe compiles again for a side that is a power of two."""
-    return max(min(max(side, 2) | 1, limit), side)
-
-
-def require_room(device: Device, spec: Spec, subject: Plan | str, remedy: str = "") -> None:
-    side = longest_side(device, spec.kind)
-    layers = side if spec.kind == "3d" else device.max_layers
-    if spec.layers <= layers and max(spec.width, spec.height) <= side:
-        return
-    subject = subject if isinstance(subject, str) else f"Shape {subject.title}"
-    if spec.layers > layers:
-        raise DeviceLimitError(
-            f"{subject} needs {spec.layers} layers, but {device.renderer} allows {layers}.",
-            "Split the tensor, or name a 2D layout.",
-        )
-    raise DeviceLimitError(
-        f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "
-        + (remedy or f"Pass max_texture_size={side} if the layout can refold, or split the tensor.")
-    )

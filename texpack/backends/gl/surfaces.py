@@ -1,14 +1,16 @@
-"""Surface: a GL texture with its transfers. Every method needs the texture's context to be current."""
+"""GL textures with their transfers, and the pool that reuses them. All needs the context to be current."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import deque
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import DeviceError
-from ..storage import Array, DType
-from .objects import delete
+from ...errors import DeviceError
+from ...storage import Array
+from ..base import POISON_BYTE, Spec
+from .moderngl_internals import delete
 from .state import TEXTURE_TARGETS, RawGL
 
 if TYPE_CHECKING:
@@ -16,42 +18,9 @@ if TYPE_CHECKING:
 
 NEAREST = (0x2600, 0x2600)
 _LINEAR = 0x2601
-_NOUNS = {"2d": "texture", "array": "array texture", "3d": "3D texture", "buffer": "buffer"}
 _FACTORIES = {"2d": "texture", "array": "texture_array", "3d": "texture3d"}
 _SENTINELS = (0xA5, 0x5A)
 _SENTINEL_BYTES = 16
-
-
-class Spec(NamedTuple):
-    """What makes two textures interchangeable."""
-
-    width: int
-    height: int
-    lanes: int
-    dtype: DType
-    layers: int = 1
-    kind: str = "2d"  # or "array" or "3d"; "buffer" is a pixel buffer of that size
-    is_normalised: bool = False  # RGBA8, as against RGBA8UI
-
-    @property
-    def size(self) -> tuple[int, ...]:
-        return (self.width, self.height, self.layers)[: 2 if self.kind == "2d" else 3]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*reversed(self.size), self.lanes)
-
-    @property
-    def nbytes(self) -> int:
-        return self.width * self.height * self.layers * self.lanes * self.dtype.itemsize
-
-    @property
-    def format(self) -> str:
-        """The texel type as moderngl spells it."""
-        return "f1" if self.is_normalised else f"{self.dtype.kind}{self.dtype.itemsize}"
-
-    def __str__(self) -> str:
-        return f"{'x'.join(map(str, self.size))} {_NOUNS[self.kind]} of {self.lanes} x {self.dtype}"
 
 
 def check_error(context: moderngl.Context, action: str, subject: object) -> None:
@@ -167,3 +136,62 @@ class Surface:
     def delete(self) -> None:
         self.delete_framebuffer()
         delete(self.texture)
+
+
+_MAX_IDLE = 256  # A tiny texture costs the driver far more than its texels.
+
+
+class Pool:
+    def __init__(self, context: moderngl.Context, budget: int) -> None:
+        self.context = context
+        self.budget = budget
+        self.poisons = False  # Fill what is handed out, so that old contents cannot pass for a result.
+        self.in_use: set[Surface] = set()
+        self.idle_bytes = 0
+        self._idle: dict[Surface, None] = {}  # oldest first
+        self._idle_by_spec: dict[Spec, deque[Surface]] = {}
+
+    def take(self, spec: Spec) -> Surface:
+        surface = self._remove_idle(spec) if spec in self._idle_by_spec else self._allocate(spec)
+        self.in_use.add(surface)
+        if self.poisons:
+            surface.write(np.full(spec.nbytes, POISON_BYTE, np.uint8).view(spec.dtype).reshape(spec.shape))
+        return surface
+
+    def give_back(self, surface: Surface, reusable: bool = True) -> None:
+        self.in_use.discard(surface)
+        if not reusable or surface.spec.nbytes > self.budget:
+            surface.delete()
+            return
+        self._idle[surface] = None
+        self._idle_by_spec.setdefault(surface.spec, deque()).append(surface)
+        self.idle_bytes += surface.spec.nbytes
+        while self.idle_bytes > self.budget or len(self._idle) > _MAX_IDLE:
+            self._delete_oldest()
+
+    def delete_idle(self) -> None:
+        while self._idle:
+            self._delete_oldest()
+
+    def delete_all(self) -> None:
+        self.delete_idle()
+        while self.in_use:
+            self.in_use.pop().delete()
+
+    def _allocate(self, spec: Spec) -> Surface:
+        try:
+            return Surface.allocate(self.context, spec)
+        except DeviceError:
+            self.delete_idle()  # The memory may be ours to free.
+            return Surface.allocate(self.context, spec)
+
+    def _delete_oldest(self) -> None:
+        self._remove_idle(next(iter(self._idle)).spec).delete()
+
+    def _remove_idle(self, spec: Spec) -> Surface:
+        surface = self._idle_by_spec[spec].popleft()
+        if not self._idle_by_spec[spec]:
+            del self._idle_by_spec[spec]
+        del self._idle[surface]
+        self.idle_bytes -= spec.nbytes
+        return surface

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import DeviceError, TexpackError
-from ..storage import Array
-from .device import Device
-from .surfaces import Spec, check_error
-from .textures import Texture
+from ...errors import DeviceError, TexpackError
+from ...storage import Array
+from ..base import Spec
+from .backend import GLBackend
+from .surfaces import check_error
+from .textures import GLTexture
 
 MAX_IN_FLIGHT = 4
 _POLL_SECONDS = 0.0005
@@ -64,7 +65,7 @@ class FrameFuture(Future[Any]):
 
 class _Flight(NamedTuple):
     future: FrameFuture
-    buffer: Texture
+    buffer: GLTexture
     fence: int
     spec: Spec
     finish: Callable[[Array], Any]
@@ -73,20 +74,20 @@ class _Flight(NamedTuple):
 class Readbacks:
     """The device's lock guards all of it. Futures are settled outside that, as they run users' callbacks."""
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, backend: GLBackend) -> None:
+        self.session = backend.session
         self._flights: deque[_Flight] = deque()
-        self._idle: list[Texture] = []
+        self._idle: list[GLTexture] = []
         self._is_watched = False
 
     def make_room(self) -> None:
         while len(self._flights) >= MAX_IN_FLIGHT and not self.poll():
             time.sleep(_POLL_SECONDS)
 
-    def start(self, source: Texture, spec: Spec, finish: Callable[[Array], Any]) -> FrameFuture:
+    def start(self, source: GLTexture, spec: Spec, finish: Callable[[Array], Any]) -> FrameFuture:
         """Reads `spec` from the source's corner. `finish` makes the result from those texels."""
         future = FrameFuture(self.poll)
-        with self.device._session as session:
+        with self.session as session:
             buffer = self._buffer(spec)
             source.surface.read_corner_into(buffer.surface.texture, spec)
             fence = session.gl.typed("glFenceSync", ctypes.c_void_p)(_COMMANDS_COMPLETE, 0)
@@ -125,15 +126,15 @@ class Readbacks:
         while self._idle:
             self._idle.pop().release()
 
-    def _buffer(self, spec: Spec) -> Texture:
+    def _buffer(self, spec: Spec) -> GLTexture:
         if self._idle and (buffer := self._idle.pop()):
             if buffer.spec.nbytes >= spec.nbytes:
                 return buffer
             buffer.release()
-        return Texture.allocate(self.device, spec._replace(kind="buffer"))
+        return GLTexture.allocate(self.session, spec._replace(kind="buffer"))
 
     def _land(self) -> tuple[_Flight, Array | Exception] | None:
-        session = self.device._session
+        session = self.session
         with session.current.lock:
             if not self._flights:
                 return None
@@ -149,7 +150,7 @@ class Readbacks:
             return flight, outcome
 
     def _texels(self, flight: _Flight) -> Array | None:
-        session, fence = self.device._session, ctypes.c_void_p(flight.fence)
+        session, fence = self.session, ctypes.c_void_p(flight.fence)
         status = session.gl.typed("glClientWaitSync", ctypes.c_uint)(fence, _FLUSH, ctypes.c_uint64(0))
         if status == _TIMEOUT_EXPIRED:
             return None
@@ -167,7 +168,7 @@ class Readbacks:
         while True:
             time.sleep(2 * _POLL_SECONDS)
             self.poll()
-            with self.device._session.current.lock:
+            with self.session.current.lock:
                 if not self._flights:
                     self._is_watched = False
                     return

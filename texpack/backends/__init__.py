@@ -1,0 +1,34 @@
+"""The table of back ends. The command line, the doctor, replay and the pytest plugin all read it."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import NamedTuple
+
+from ..errors import DeviceError
+from .base import Backend, Request
+
+
+class Entry(NamedTuple):
+    module: str  # It has `open_backend(request)`, and `readiness()`, a line for the doctor.
+    title: str
+    flags: tuple[str, ...] = ()  # those of `texpack conform` that are for this back end alone
+
+
+DEFAULT = "gl"
+BACKENDS = {
+    "gl": Entry("texpack.backends.gl.backend", "OpenGL", ("device",)),
+    "webgl": Entry("texpack.backends.browser.backend", "WebGL2 in a browser", ("browser", "timeout")),
+}
+
+
+def open_backend(name: str, request: Request) -> Backend:
+    backend: Backend = import_module(BACKENDS[name].module).open_backend(request)
+    return backend
+
+
+def readiness(name: str) -> str:
+    try:
+        return str(import_module(BACKENDS[name].module).readiness())
+    except DeviceError as error:
+        return f"not ready. {error}"

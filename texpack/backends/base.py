@@ -1,0 +1,287 @@
+"""What a back end offers. It is a Mover, a Runner or both, and holds no policy of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from math import prod
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from ..errors import DeviceError, DeviceLimitError, InputError, amended
+from ..layouts.planning import Plan
+from ..shaders.programs import opaque_type
+from ..shaders.routes import Route
+from ..storage import FLOAT16, Array, DType, as_array, convert
+
+POISON_BYTE = 0x6B  # fills new textures under test, so that old contents or zeros cannot pass for a result
+POOL_BYTES = 256 << 20
+TARGET = "output"  # the binding of a fragment shader's result; GLSL reserves the word
+
+Stage = Literal["fragment", "compute"]
+_NOUNS = {"2d": "texture", "array": "array texture", "3d": "3D texture", "buffer": "buffer"}
+
+
+class Spec(NamedTuple):
+    """What makes two textures interchangeable."""
+
+    width: int
+    height: int
+    lanes: int
+    dtype: DType
+    layers: int = 1
+    kind: str = "2d"  # or "array" or "3d"; "buffer" is a buffer of that size
+    is_normalised: bool = False  # RGBA8, as against RGBA8UI
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return (self.width, self.height, self.layers)[: 2 if self.kind == "2d" else 3]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*reversed(self.size), self.lanes)
+
+    @property
+    def nbytes(self) -> int:
+        return self.width * self.height * self.layers * self.lanes * self.dtype.itemsize
+
+    @property
+    def format(self) -> str:
+        """The texel type as numpy and moderngl spell it."""
+        return "f1" if self.is_normalised else f"{self.dtype.kind}{self.dtype.itemsize}"
+
+    def __str__(self) -> str:
+        return f"{'x'.join(map(str, self.size))} {_NOUNS[self.kind]} of {self.lanes} x {self.dtype}"
+
+
+class Feature(Enum):
+    FLOAT_TARGETS = "drawing into float32 textures"
+    COMPUTE = "compute shaders"
+    DESKTOP_GLSL = "desktop GLSL"
+    GLSL_ES_300 = "GLSL ES 3.00"
+    GLSL_ES_310 = "GLSL ES 3.10"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which device to open. A back end reads the fields that apply to it."""
+
+    index: int | None = None
+    name: str | None = None
+    require_hardware: bool = False
+    pool_bytes: int = POOL_BYTES
+    browser: str | None = None
+    start_seconds: float | None = None
+
+
+@dataclass
+class Info:
+    api: str  # the back end's name in the table
+    renderer: str
+    version: str
+    max_texture_size: int
+    max_layers: int
+    max_3d_size: int
+    request: Request = field(default_factory=Request)  # what opens this device again
+    features: frozenset[Feature] = frozenset()
+    useful_threads: int = 1  # Where a call is slow to travel, calls from many threads share the journey.
+
+    @property
+    def is_hardware(self) -> bool:
+        return is_hardware(self.renderer)
+
+
+def is_hardware(renderer: str) -> bool:
+    software = ("llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render", "gdi generic")
+    return not any(name in renderer.lower() for name in software)
+
+
+class Backend(Protocol):
+    """Any thread may call it. A class that inherits from a protocol gets these defaults."""
+
+    info: Info
+
+    @property
+    def is_closed(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        """Free everything. A second call does nothing."""
+        return
+
+    def held(self) -> AbstractContextManager[object]:
+        """Inside, a run of calls may cost less than each would alone."""
+        return nullcontext()
+
+
+class UnwrittenTexels(DeviceError):
+    """A gather pass met a value that the target's type cannot hold, or the driver did not draw."""
+
+
+class Texture(Protocol):
+    spec: Spec
+
+    def read(self, into: Array | None = None) -> Array:
+        """The texels, in the spec's shape and type."""
+
+    def release(self) -> None:
+        return
+
+    def share(self) -> bool:
+        """Take one more owner, if that is safe. Each owner releases it once."""
+        return False
+
+
+@runtime_checkable
+class Mover(Backend, Protocol):
+    """Runs texpack's own passes."""
+
+    def upload(self, spec: Spec, values: Array) -> Texture:
+        """A new texture that starts with these values. They need not fill it."""
+
+    def gather(self, source: Any, route: Route, spec: Spec, first_row: int = 0) -> Texture:
+        """A new texture made from one of its own. A 2D one may hold just the rows from `first_row` on."""
+
+    def under_test(self, with_constants: bool = False) -> AbstractContextManager[object]:
+        """Inside, textures start out as poison, and `with_constants` gives each route its own program."""
+        return nullcontext()
+
+    def count_textures(self) -> int:
+        """Those that are in use and wait to be released."""
+        return 0
+
+
+class Member(NamedTuple):
+    """A variable in a block or a buffer."""
+
+    name: str
+    type: str
+    offset: int
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Something that a compiled program reads or writes. Types are spelled as in GLSL."""
+
+    name: str
+    kind: Literal["uniform", "block", "sampler", "image", "buffer", "target"]
+    type: str = ""
+    count: int = 1  # of an array's elements, without an unused end that the compiler dropped
+    is_array: bool = False
+    number: int = 0  # the binding that the shader gives it
+    size: int = 0  # of a block, in bytes
+    members: tuple[Member, ...] = ()
+    aliases: tuple[str, ...] = ()  # other names by which the source knows it
+    format: str | None = None  # of an image
+    has_default: bool = False
+
+    @property
+    def dtype(self) -> DType:
+        """Of a uniform's values, or the target's."""
+        return np.dtype({"i": "int32", "b": "int32", "u": "uint32", "d": "float64"}.get(self.type[0], "f4"))
+
+    @property
+    def components(self) -> int:
+        """Of a uniform, or of each of its elements."""
+        sides = [int(digit) for digit in self.type if digit.isdigit()]
+        return sides[0] * sides[-1] if "mat" in self.type else prod(sides)
+
+    def converted(self, value: object) -> Array:
+        """A uniform's value as a job holds it. A matrix is given column by column."""
+        try:
+            values = convert(as_array(value), self.dtype).ravel()
+        except InputError as error:
+            raise amended(error, before=f"Uniform {self.name}: ") from None
+        needed = self.components * self.count
+        is_too_many = values.size > needed and not self.is_array
+        if values.size < needed or values.size % self.components or is_too_many:
+            raise InputError(f"Uniform {self.name} takes {needed} values, but was given {values.size}.")
+        return values[:needed]
+
+    def suited_to(self, spec: Spec) -> Binding:
+        """This sampler or image as it must be declared for such a texture."""
+        format = f"{'rgba'[: spec.lanes]}{8 * spec.dtype.itemsize}{spec.dtype.kind.replace('u', 'ui')}"
+        family = "image" if self.kind == "image" else "sampler"
+        return replace(self, type=opaque_type(spec.dtype.kind, spec.kind, family), format=format)
+
+
+class Resource(NamedTuple):
+    """A texture or a buffer, with what it holds before the run."""
+
+    spec: Spec
+    data: Array
+
+    @staticmethod
+    def buffer(data: Array) -> Resource:
+        """`data` has a row for each texel."""
+        return Resource(Spec(len(data), 1, data.shape[1], data.dtype, kind="buffer"), data)
+
+
+class Job(NamedTuple):
+    """One run of a program, by the names of its bindings. It is plain data, and can cross a process."""
+
+    uniforms: Mapping[str, Array]
+    resources: Mapping[str, Resource]
+    results: tuple[str, ...]  # the resources to read back
+    groups: tuple[int, ...] = ()  # of a compute shader
+    layer_uniforms: tuple[str, ...] = ()  # A fragment shader is drawn for each layer, with its number here.
+
+
+class Program(Protocol):
+    bindings: Mapping[str, Binding]
+    local_size: tuple[int, ...]  # of a compute shader's work group
+
+    def run(self, job: Job) -> Mapping[str, Array]:
+        """Each result, in its spec's shape."""
+
+    def release(self) -> None:
+        return
+
+
+@runtime_checkable
+class Runner(Backend, Protocol):
+    """Runs users' shaders."""
+
+    def compile(self, source: str, stage: Stage) -> Program:
+        """Raises CompileError with the lines of `source`, or UnsuitableDeviceError."""
+
+
+class Limits(Protocol):
+    renderer: str
+    max_texture_size: int
+    max_layers: int
+    max_3d_size: int
+
+
+def as_bits(spec: Spec) -> Spec:
+    """Shaders cannot move float16 exactly: they quiet signalling NaNs, and may do more. uint16 is safe."""
+    return spec._replace(dtype=np.dtype("uint16")) if spec.dtype == FLOAT16 else spec
+
+
+def longest_side(device: Limits, kind: str) -> int:
+    return device.max_3d_size if kind == "3d" else device.max_texture_size
+
+
+def odd_side(side: int, limit: int) -> int:
+    """Rounded up within the limit, as llvmpipe compiles again for a side that is a power of two."""
+    return max(min(max(side, 2) | 1, limit), side)
+
+
+def require_room(device: Limits, spec: Spec, subject: Plan | str, remedy: str = "") -> None:
+    side = longest_side(device, spec.kind)
+    layers = side if spec.kind == "3d" else device.max_layers
+    if spec.layers <= layers and max(spec.width, spec.height) <= side:
+        return
+    subject = subject if isinstance(subject, str) else f"Shape {subject.title}"
+    if spec.layers > layers:
+        raise DeviceLimitError(
+            f"{subject} needs {spec.layers} layers, but {device.renderer} allows {layers}.",
+            "Split the tensor, or name a 2D layout.",
+        )
+    raise DeviceLimitError(
+        f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "
+        + (remedy or f"Pass max_texture_size={side} if the layout can refold, or split the tensor.")
+    )

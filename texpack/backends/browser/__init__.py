@@ -1,0 +1,1 @@
+"""WebGL2 in any browser, over one channel."""
