@@ -14,8 +14,8 @@ from .backends.base import Request
 from .conformance import suite
 from .conformance.cases.case import Case, Sample
 from .conformance.command import DEFAULT_TIMEOUT, CommandTarget
+from .conformance.failed_cases import attempt_of
 from .conformance.runner import DeviceTarget, Target
-from .debug.causes import Cause
 from .debug.comparison import Comparison
 from .device import Device, DeviceLike, as_device, device_on
 from .errors import DeviceError, InputError, InputTypeError
@@ -141,7 +141,9 @@ def _replay_case(saved: SavedFailure, path: object, target: Target) -> SweepRepo
     recipe, plan, tensor = saved.recipe, saved.comparison.own_plan, saved.comparison.tensor
     with reading(path):
         if "name" in recipe:
-            cases = suite.build([layout_from_json(recipe["suite"])], recipe["seed"])
+            cases = suite.build(
+                [recipe["suite"].get("group") or layout_from_json(recipe["suite"])], recipe["seed"]
+            )
             case = {case.name: case for case in cases}[recipe["name"]]
         else:
             sample = Sample(plan, lambda *_: tensor, recipe["direction"])
@@ -149,9 +151,4 @@ def _replay_case(saved: SavedFailure, path: object, target: Target) -> SweepRepo
     result = next(target.run([case]))
     if result.outcome == "skipped":
         raise DeviceError(f"Nothing was checked, as {target.renderer} skipped the case: {result.message}")
-    failure, inputs, rules = result.failure, {"array": tensor}, saved.comparison.rules
-    if failure is None:
-        attempt = Attempt(inputs, Comparison(saved.comparison.wanted, tensor, plan, rules, may_refold=False))
-    elif not failure.comparison or not (attempt := Attempt(inputs, failure.comparison)).fault:
-        attempt = Attempt.without_texels(inputs, tensor, plan, rules, Cause(failure.kind, str(failure)))
-    return replace(SweepReport.of(attempt, []), renderer=target.renderer)
+    return replace(SweepReport.of(attempt_of(result.failure, tensor, plan), []), renderer=target.renderer)

@@ -3,6 +3,7 @@ import concurrent.futures
 import gc
 import pickle
 import shutil
+import signal
 import subprocess
 import threading
 
@@ -226,12 +227,12 @@ def test_threads_share_a_converter(device):
         assert list(pool.map(work, range(200))) == [[level] for level in range(200)]
 
 
-def test_a_signal_that_raises_leaves_no_lock_held():
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_ctrl_c_leaves_no_lock_held():
     script = """
         import signal, texpack as tp
-        def ring(*_):
-            raise TimeoutError
-        signal.signal(signal.SIGALRM, ring)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
         with tp.image.Converter(size=(8, 8)) as convert:
             convert([[1]])
             for turn in range(300):
@@ -240,7 +241,7 @@ def test_a_signal_that_raises_leaves_no_lock_held():
                     signal.setitimer(signal.ITIMER_REAL, 1e-4 + turn * 1e-5, 5)
                     while True:
                         convert.submit([[1]])
-                except TimeoutError:
+                except KeyboardInterrupt:
                     signal.setitimer(signal.ITIMER_REAL, 0)
             print(convert.submit([[7]]).result(20).max())
     """

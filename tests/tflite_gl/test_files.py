@@ -14,6 +14,7 @@ from helpers import DATA, MODELS, run_python
 
 import texpack as tp
 from texpack.tflite_gl import Model, Object, Program, ProgramBinary, Uniform, encoding, load
+from texpack.tflite_gl.parts import program_as_tree
 
 GOLDEN = json.loads(gzip.decompress((DATA / "tflite_gl/flatc_json.json.gz").read_bytes()))
 VALID = [name for name in MODELS if name.startswith(("run_", "parse_"))]
@@ -199,7 +200,7 @@ def test_what_the_verifier_says():
 def test_a_small_file_cannot_stand_for_a_vast_model():
     builder = encoding._Builder(10**6)
     program = encoding._table(
-        builder, Program(0, objects=[Object(0, 1, data=bytes(10**5))])._tree(), "Program"
+        builder, program_as_tree(Program(0, objects=[Object(0, 1, data=bytes(10**5))])), "Program"
     )
     builder.StartVector(4, 9000, 4)
     for _ in range(9000):

@@ -1,6 +1,7 @@
-"""Holds Ctrl-C and its kin back while a context is switched in: stopping halfway would leave it so, locked.
+"""Holds Ctrl-C back while a context is switched in: stopping halfway would leave it so, and locked.
 
-Only the main thread receives signals, so in any other these functions do nothing.
+Only Python's default handler of SIGINT is replaced. Setting any other again would remove a handler that C
+code has put in front of it, as faulthandler does. Outside the main thread these functions do nothing.
 """
 
 from __future__ import annotations
@@ -9,61 +10,44 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Any
 
 # `signal` wraps this in conversions to enums, which would be a fifth of a small pass.
-signal = import_module("_signal")
-
-# Those whose handlers commonly raise.
-_SIGNALS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGALRM", "SIGHUP") if hasattr(signal, name)
-]
+_signal = import_module("_signal")
 _holds = 0
-_users_handlers: dict[int, Any] = {}
-_pending: dict[int, Any] = {}
+_is_pending = False
 
 
 def _in_main_thread() -> bool:
     return threading.get_ident() == threading.main_thread().ident
 
 
-def _note(number: int, frame: Any) -> None:
-    _pending[number] = frame
+def _note(*_: object) -> None:
+    global _is_pending
+    _is_pending = True
 
 
 def hold() -> None:
     global _holds
     if not _in_main_thread():
         return
-    try:
-        for number in () if _holds else _SIGNALS:
-            if callable(handler := signal.getsignal(number)) and handler is not _note:
-                _users_handlers[number] = handler
-                signal.signal(number, _note)
-    except BaseException:  # from a signal that was not yet held
-        _restore()
-        raise
+    if not _holds and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _note)
     _holds += 1
 
 
 def let_go() -> None:
     """Undo one `hold`. The last one delivers what was held back."""
-    global _holds
+    global _holds, _is_pending
     if not _in_main_thread():
         return
     _holds -= 1
-    if not _holds:
-        _restore()
-
-
-def _restore() -> None:
-    for number, handler in list(_users_handlers.items()):
-        signal.signal(number, handler)
-        del _users_handlers[number]
-    while _pending:
-        number, frame = _pending.popitem()
-        if callable(handler := signal.getsignal(number)):
-            handler(number, frame)
+    if _holds:
+        return
+    if _signal.getsignal(_signal.SIGINT) is _note:
+        _signal.signal(_signal.SIGINT, _signal.default_int_handler)
+    if _is_pending:
+        _is_pending = False
+        raise KeyboardInterrupt
 
 
 @contextmanager
@@ -78,6 +62,6 @@ def allowed() -> Iterator[None]:
 
 def deliver() -> None:
     """Inside one `hold`, a moment at which stopping is safe."""
-    if _pending:
+    if _is_pending:
         with allowed():
             pass

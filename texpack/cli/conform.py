@@ -16,7 +16,7 @@ from ..backends.base import Feature, Request
 from ..conformance import known_failures, reports, runner, suite
 from ..conformance.cases.case import Case
 from ..conformance.command import DEFAULT_TIMEOUT, CommandTarget
-from ..conformance.failed_cases import FollowUp
+from ..conformance.failed_cases import shrink_and_save
 from ..conformance.known_failures import KnownFailures
 from ..conformance.runner import DeviceTarget
 from ..device import device_on, open_device
@@ -102,7 +102,7 @@ def _run_cases(
         with closing(with_progress(cases, "Checking")) as progress:
             results = runner.run_cases(progress, target, known)
         try:
-            results = list(map(FollowUp(target, options.seed, options.save_to), results))
+            results = shrink_and_save(results, target, options.seed, options.save_to)
         except InputError as error:
             print(f"texpack: the failures were not saved. {error}", file=sys.stderr)
     command = [*_program(), "conform"]

@@ -21,6 +21,8 @@ from ..shaders.user_text import MAX_CHARACTERS
 from ..storage import FLOAT32, Array
 from ..tflite_gl import Model, Snapshot, flow, load
 from ..tflite_gl.description import describe
+from ..tflite_gl.execution import Executor
+from ..tflite_gl.model import as_shader_index, executor_for
 from . import arguments
 from .output import JSON_VERSION, Status, check_paths, emit, summary
 
@@ -80,7 +82,7 @@ def _show(model: Model, options: argparse.Namespace) -> Status:
     if options.shader is not None and options.json:
         raise InputError("--shader prints one shader, and --json the whole model.", "Leave one of them out.")
     if options.shader is not None:
-        print(model.shaders[model._shader_index(options.shader)], end="")
+        print(model.shaders[as_shader_index(options.shader, model)], end="")
     else:
         if str(options.json) not in STANDARD_OUTPUT:
             print(describe(model))
@@ -116,7 +118,8 @@ def _verify(model: Model, options: argparse.Namespace) -> Status:
 
 def _run(model: Model, options: argparse.Namespace) -> Status:
     """Run the model. This executes its shaders on the GPU."""
-    inputs = [global_id for global_id in model.inputs if global_id not in model._executor.known(options.zero)]
+    zeros = executor_for(model).known(options.zero)
+    inputs = [global_id for global_id in model.inputs if global_id not in zeros]
     sources = _by_id(options.input, inputs, "--input")
     shaders = _by_id(options.shader, range(len(model.shaders)), "--shader")
     targets = _by_id(options.output, model.outputs, "--output")
@@ -127,10 +130,13 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
 
     for index, path in shaders.items():
         model = model.with_shader(index, read_text(path, MAX_CHARACTERS, "a shader"))
-    feeds = {global_id: _read(path, model, global_id) for global_id, path in sources.items()}
-    wanted = {global_id: _read(path, model, global_id) for global_id, path in expected.items()}
-    executor, ids = model._executor, [*dict.fromkeys([*model.outputs, *targets, *shapes, *wanted])]
-    uses = executor.endings(ids) + executor.writes() * bool(options.intermediates)
+    executor = executor_for(model)
+    feeds = {global_id: _read(path, executor, global_id) for global_id, path in sources.items()}
+    wanted = {global_id: _read(path, executor, global_id) for global_id, path in expected.items()}
+    ids = [*dict.fromkeys([*model.outputs, *targets, *shapes, *wanted])]
+    uses = executor.endings(ids)
+    if options.intermediates:
+        uses += executor.writes()
     snapshots = executor.run(feeds, inputs, uses, arguments.chosen_device(options))
 
     ends = dict(zip(ids, snapshots, strict=False))
@@ -173,10 +179,10 @@ def _by_id(given: Numbered, candidates: Any, flag: str) -> dict[int, str]:
     return found
 
 
-def _read(path: str, model: Model, global_id: int) -> Array:
+def _read(path: str, executor: Executor, global_id: int) -> Array:
     """Raw bytes have the object's type."""
-    model._executor.known(global_id)
-    dtype = model._executor.shared[global_id].first.object.dtype
+    executor.known(global_id)
+    dtype = executor.shared[global_id].first.object.dtype
     return load_file(path, Options(raw_default=dtype or FLOAT32)).values
 
 

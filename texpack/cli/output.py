@@ -15,7 +15,7 @@ from typing import Any, TextIO, TypeVar
 import numpy as np
 
 from .._support.files import STANDARD_OUTPUT, require_writable, write_atomically
-from ..debug.report import Report
+from ..debug.report import Report, section_of
 from ..dumps.saving import serialise
 from ..errors import InputError, printable
 from ..layouts.planning import Plan
@@ -120,7 +120,7 @@ def save_report_pictures(report: Report, subject: str, options: argparse.Namespa
             save_pictures(replace(view, title=f"{subject}: {view.title}"), options)
         return
     if options.html:
-        write_atomically(options.html, page.document(subject, [report._section()]))
+        write_atomically(options.html, page.document(subject, [section_of(report)]))
     if options.png:
         print("texpack: a dump of the wrong size has no mismatch map", file=sys.stderr)
 

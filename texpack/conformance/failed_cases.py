@@ -1,4 +1,4 @@
-"""After a conformance run: shrinks each failure, and saves it as a file."""
+"""Takes the suite's failed cases through the failure pipeline."""
 
 from __future__ import annotations
 
@@ -6,100 +6,108 @@ import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from ..debug.causes import Cause
-from ..debug.checking import report_on
 from ..debug.comparison import Comparison
 from ..debug.rules import Rules
-from ..failures import failure_files
+from ..errors import InputError
+from ..failures.attempts import Attempt, Subject
 from ..failures.json_forms import layout_to_json
-from ..failures.shrinking import Shapes, Shrinker
+from ..failures.pipeline import SHRINK_SECONDS, Search
+from ..failures.report import SweepReport
+from ..failures.shrinking import Shapes
 from ..kernels.awkward_shapes import allowed_plan
 from ..kernels.shapes import edge_shapes
 from ..layouts.layout import Layout
-from ..layouts.shapes import Shape
-from .cases.case import Case, Sample
+from ..layouts.planning import Plan
+from ..reference.packing import encode
+from ..storage import Array
+from .cases.case import Case, Failure
 from .runner import Result, Target
 
-SECONDS = 20
+
+def attempt_of(failure: Failure | None, tensor: Array, plan: Plan) -> Attempt:
+    """A case's outcome in the pipeline's terms."""
+    inputs = {"array": tensor}
+    if failure is None:
+        return Attempt(inputs, Comparison(encode(tensor, plan), tensor, plan, Rules(), may_refold=False))
+    if not failure.comparison:
+        return Attempt.without_texels(inputs, tensor, plan, Rules(), Cause(failure.kind, str(failure)))
+    attempt = Attempt(inputs, failure.comparison)
+    # Dirt in a spare slot fails a case, though it would not fail a dump.
+    return attempt if attempt.fault else replace(attempt, accident=Cause(failure.kind, str(failure)))
 
 
-class FollowUp:
-    """Most failures shrink to the same few shapes, so each shape is run and saved once."""
+class _CaseSubject(Subject):
+    """A case that only packs and unpacks can be run at any shape."""
 
-    def __init__(self, target: Target, seed: int, folder: Path | None) -> None:
-        self.target, self.seed, self.folder = target, seed, folder
-        self._deadline = time.monotonic() + SECONDS
-        self._results: dict[tuple[Sample, bool], Result] = {}
-        self._files: dict[object, Path] = {}
-        self._edge_shapes = cache(edge_shapes)
+    def __init__(self, case: Case, target: Target, seed: int) -> None:
+        self.case, self.target, self.seed, self.renderer = case, target, seed, target.renderer
 
-    def __call__(self, result: Result) -> Result:
-        """When time is up, the failures that were diagnosed are still saved, as they are."""
-        sample, is_late = result.case.sample, time.monotonic() > self._deadline
-        if not result.failure or (result.report is None and (is_late or not sample)):
+    def attempt(self, shapes: Shapes) -> Attempt:
+        sample = self.case.sample
+        if not sample or not (
+            plan := allowed_plan(shapes[0], sample.plan.layout, sample.plan.max_texture_size)
+        ):
+            raise InputError(f"{self.case.name} cannot be run at {shapes[0]}.")
+        sample = sample._replace(plan=replace(plan, dtype=sample.plan.dtype))
+        result = next(self.target.run([self.case._replace(check=sample.check, sample=sample)]))
+        return attempt_of(result.failure, sample.tensor(), sample.plan)
+
+    def recipe(self, attempt: Attempt) -> dict[str, Any]:
+        case, target = self.case, self.target
+        recipe = {
+            "subject": "case",
+            "target": target.name,
+            **target.settings,
+            "with_constants": case.with_constants,
+        }
+        if case.sample:
+            return recipe | {"direction": case.sample.direction}
+        suite = (
+            layout_to_json(case.layout) if isinstance(case.layout, Layout) else {"group": case.layout.name}
+        )
+        return recipe | {"name": case.name, "seed": self.seed, "suite": suite}
+
+
+def shrink_and_save(results: list[Result], target: Target, seed: int, folder: Path | None) -> list[Result]:
+    """Most failures shrink to the same few shapes, so cases that differ only in shape share one search.
+
+    When time is up, the failures that were diagnosed are still saved, as they are.
+    """
+    deadline = time.monotonic() + SHRINK_SECONDS
+    searches: dict[object, Search] = {}
+
+    @cache
+    def examples(layout: Layout) -> list[Shapes]:
+        return [(shape,) for shape in edge_shapes(layout, ranks=range(9))]
+
+    @cache
+    def save(search: Search, shapes: Shapes) -> Path:
+        return search.save(shapes, SweepReport.of(search.failures[shapes], []).explanations, folder)
+
+    def follow_up(result: Result) -> Result:
+        case, failure, seconds = result.case, result.failure, deadline - time.monotonic()
+        sample = case.sample if seconds > 0 else None
+        if failure and sample:
+            attempt = attempt_of(failure, sample.tensor(), sample.plan)
+        elif failure and failure.comparison and result.report is not None:
+            attempt = attempt_of(failure, failure.comparison.tensor, failure.comparison.plan)
+        else:
             return result
-        if sample is None or is_late:
-            return result._replace(file=self._save(result))
-        self._results.setdefault((sample, result.case.with_constants), result)
-        smallest = self._shrink(result, sample)
-        assert smallest.case.sample is not None
-        return result._replace(smallest=smallest.case.sample.plan.shape, file=self._save(smallest))
+        search = searches.setdefault(_all_but_the_shape(case), Search(_CaseSubject(case, target, seed)))
+        shapes: Shapes = (attempt.comparison.plan.shape,)
+        search.record(shapes, attempt)
+        if sample:
+            shapes, _ = search.shrink(shapes, [*examples(sample.plan.layout), shapes], seconds)
+        return result._replace(smallest=shapes[0] if sample else None, file=save(search, shapes))
 
-    def _shrink(self, result: Result, sample: Sample) -> Result:
-        kind, found = result.failure and result.failure.kind, {sample.plan.shape: result}
+    return list(map(follow_up, results))
 
-        def fails(shapes: Shapes) -> bool:
-            other = self._resized(result.case, sample, shapes[0])
-            if other is None or not other.failure or other.failure.kind != kind:
-                return False
-            found[shapes[0]] = other
-            return True
 
-        known = [
-            (shape,) for shape in (*self._edge_shapes(sample.plan.layout, ranks=range(9)), sample.plan.shape)
-        ]
-        (shape,) = Shrinker(known, self._deadline - time.monotonic()).shrink((sample.plan.shape,), fails)
-        return found[shape]
-
-    def _resized(self, case: Case, sample: Sample, shape: Shape) -> Result | None:
-        if not (planned := allowed_plan(shape, sample.plan.layout, sample.plan.max_texture_size)):
-            return None
-        smaller = sample._replace(plan=replace(planned, dtype=sample.plan.dtype))
-        key = smaller, case.with_constants
-        if key not in self._results:
-            self._results[key] = next(self.target.run([case._replace(check=smaller.check, sample=smaller)]))
-        return self._results[key]
-
-    def _save(self, result: Result) -> Path:
-        case, sample, failure = result.case, result.case.sample, result.failure
-        assert failure is not None
-        key = (sample, case.with_constants) if sample else case.name
-        if key not in self._files:
-            recipe: dict[str, object] = {
-                "subject": "case",
-                "target": self.target.name,
-                **self.target.settings,
-                "with_constants": case.with_constants,
-            }
-            if sample:
-                recipe |= {"direction": sample.direction}
-            else:
-                assert isinstance(case.layout, Layout)
-                recipe |= {"name": case.name, "seed": self.seed, "suite": layout_to_json(case.layout)}
-            if failure.comparison:
-                comparison = failure.comparison
-                explanations = (
-                    report_on(comparison) if result.report is None else result.report
-                ).explanations
-            else:
-                assert sample is not None
-                comparison = Comparison(
-                    np.empty(0, sample.plan.dtype), sample.tensor(), sample.plan, Rules(), False
-                )
-                explanations = [(Cause(failure.kind, str(failure)),)]
-            saved = failure_files.SavedFailure(recipe, comparison, explanations, self.target.renderer)
-            self._files[key] = failure_files.save(saved, self.folder)
-        return self._files[key]
+def _all_but_the_shape(case: Case) -> object:
+    if case.sample is None:
+        return case.name
+    plan, values, direction = case.sample
+    return plan.layout, plan.dtype, plan.max_texture_size, values, direction, case.with_constants

@@ -8,6 +8,7 @@ import shlex
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from ..debug.report import section_of
 from ..views import page
 from .runner import Result, by_layout, count
 
@@ -98,7 +99,7 @@ def as_html(run: Run) -> str:
     for result in run.results:
         if result.report is not None:
             notes = "\n".join([result.message, *result.diagnosis, f"replay: {run.replay(result)}"])
-            sections.append(result.report._section(result.case.name, notes))
+            sections.append(section_of(result.report, result.case.name, notes))
         elif result.outcome != "passed":
             others.append(f"{result.outcome} {result.case.name}: {result.message}")
     sections += [page.section("Other cases that did not pass", "", "\n".join(others), None)] * bool(others)

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..layouts import registry
 from ..layouts.families import BUILT_IN
 from ..layouts.layout import Layout
+from .cases.accessors import accessor_cases
 from .cases.case import Case
 from .cases.images import image_cases
 from .cases.models import model_cases
@@ -18,7 +19,7 @@ from .cases.packing import packing_cases
 from .cases.recorded import recorded_cases
 from .cases.texel_types import type_cases
 
-GROUPS = {"image": image_cases, "tflite_gl": model_cases}
+GROUPS = {"image": image_cases, "tflite_gl": model_cases, "accessors": accessor_cases}
 MAX_SAMPLE_SIZE = 1 << 20
 # The options that are run beside each layout's defaults.
 _VARIANTS = (

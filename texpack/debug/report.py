@@ -132,15 +132,8 @@ class Report:
         contents = viewing.Contents(comparison.slots.kinds, *arrays, shading, focus)
         return viewing.view(self.plan, contents, window, notes=str(self))
 
-    def _section(self, title: str | None = None, notes: str | None = None) -> str:
-        """The report as a part of an HTML page. A dump of the wrong size has no picture."""
-        title, notes = title or self.plan.title, notes or str(self)
-        if self.data.wrong is None:
-            return page.section(title, "", notes, None)
-        return replace(self.show(), title=title, notes=notes)._section()
-
     def _repr_html_(self) -> str:
-        return page.assets() + self._section()
+        return page.assets() + section_of(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. Numbers that were compared are text, as JSON has no NaN."""
@@ -168,6 +161,14 @@ class Report:
             "notes": list(self.notes),
             "hints": list(self.hints),
         }
+
+
+def section_of(report: Report, title: str | None = None, notes: str | None = None) -> str:
+    """The report as a part of an HTML page. A dump of the wrong size has no picture."""
+    title, notes = title or report.plan.title, notes or str(report)
+    if report.data.wrong is None:
+        return page.section(title, "", notes, None)
+    return replace(report.show(), title=title, notes=notes).__html__()
 
 
 def _for_json(error: float | None) -> float | str | None:

@@ -52,18 +52,23 @@ class Attempt:
 
 
 class Subject(Protocol):
-    @property
-    def renderer(self) -> str | None: ...
+    """The code under test. A class that inherits from it gets these defaults."""
 
-    def attempt(self, shapes: Shapes) -> Attempt: ...
+    renderer: str | None = None
 
-    def explain(self, attempt: Attempt) -> list[Explanation]:
-        """Causes that only this kind of code can have. The debugger adds its own."""
-
-    def notes(self, attempt: Attempt) -> list[str]: ...
-
-    def is_made_for(self, attempt: Attempt) -> bool:
-        """Whether the code seems to be written for this attempt's shapes alone."""
+    def attempt(self, shapes: Shapes) -> Attempt:
+        """Raises InputError for shapes that it does not take."""
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         """What a failure file needs to run the attempt again."""
+
+    def explain(self, attempt: Attempt) -> list[Explanation]:
+        """Causes that only this kind of code can have. The debugger adds its own."""
+        return []
+
+    def notes(self, attempt: Attempt) -> list[str]:
+        return []
+
+    def is_made_for(self, attempt: Attempt) -> bool:
+        """Whether the code seems to be written for this attempt's shapes alone."""
+        return False

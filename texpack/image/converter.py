@@ -32,7 +32,7 @@ class _State:
         self.device = None if device is None else as_device(device)
         self.engines: dict[Device, GpuEngine] = {}
         self.last: Placement | None = None
-        self.is_for_one_frame = self.is_closed = False
+        self.is_closed = False
         self.lock = threading.RLock()
 
 
@@ -136,12 +136,16 @@ class Converter(Options):
         with state.lock:
             self._require_open()
             return state.engines.get(device) or state.engines.setdefault(
-                device, GpuEngine(device, state.settings, state.is_for_one_frame)
+                device, GpuEngine(device, state.settings, isinstance(self, _ForOneFrame))
             )
 
     def _require_open(self) -> None:
         if self._state.is_closed:
             raise ReleasedError("This converter has been closed.", "Make a new one.")
+
+
+class _ForOneFrame(Converter):
+    """Its options stay uniforms, so that the next call costs no compile even with another mean."""
 
 
 def convert(
@@ -150,6 +154,5 @@ def convert(
     """One frame through a Converter with these options. Its program stays compiled for the next call."""
     if unknown := options.keys() - {member.name for member in fields(Converter) if member.init}:
         raise InputTypeError(f"There is no option {min(unknown)!r}. help(tp.image.Converter) lists them.")
-    with Converter(source_format, source_size, **options) as converter:
-        converter._state.is_for_one_frame = True  # so that another mean costs no compile
+    with _ForOneFrame(source_format, source_size, **options) as converter:
         return converter(frame)

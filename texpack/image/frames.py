@@ -43,7 +43,7 @@ class Frame(NamedTuple):
 
 
 class Source(NamedTuple):
-    """What is known of frames beforehand. A frame that knows its own size or format is believed."""
+    """What is known of frames beforehand. An array's or an image's own size and format override these."""
 
     format: str | None
     size: Size | None
@@ -69,7 +69,7 @@ class Source(NamedTuple):
                 bytes(given), "The frame", "For raw bytes, give source_format and source_size."
             )
         if decoding.is_pillow(given):
-            return Source(None, None, 0)._shaped(decoding.levels_of(given))
+            return Source(None, None, 0).frame_of_pixels(decoding.levels_of(given))
         if is_texture(given):
             return self._textures(given)
         if self._is_planes(given):
@@ -80,7 +80,7 @@ class Source(NamedTuple):
             )
         array = as_bytes(given)
         if array.ndim < 2:
-            return self._buffer(array)
+            return self.frame_of_bytes(array)
         if array.ndim > 3 or (self.format in YUV_SOURCES and array.shape[2:] not in ((), (1,))):
             raise InputError(f"An array of shape {array.shape} is not one {self.format or 'RGB'} frame.")
         if self.format in YUV_SOURCES:
@@ -89,7 +89,7 @@ class Source(NamedTuple):
                 Source(self.format, as_size(size, "The frame's size"), 0)
                 if self._names_its_size(array)
                 else self
-            )._buffer(array)
+            ).frame_of_bytes(array)
         if array.ndim == 2 and self.format not in (None, "GRAY"):  # rows of bytes
             if self.size and array.shape != (
                 self.size[1],
@@ -98,10 +98,10 @@ class Source(NamedTuple):
                 raise InputError(
                     f"An array of shape {array.shape} is not the rows of a {self.size} {self.format} frame."
                 )
-            return self._buffer(array)
-        frame = self._shaped(array)
+            return self.frame_of_bytes(array)
+        frame = self.frame_of_pixels(array)
         is_padded = self.stride and self.size and array.size == self.stride * self.size[1]
-        return self._replace(format=frame.format)._buffer(array) if is_padded else frame
+        return self._replace(format=frame.format).frame_of_bytes(array) if is_padded else frame
 
     def _is_planes(self, given: Any) -> bool:
         if not isinstance(given, tuple | list) or isinstance(given, Plane) or len(given) not in (2, 3):
@@ -116,7 +116,7 @@ class Source(NamedTuple):
             return False
         return not self.stride and len(array) % 3 == array.shape[1] % 2 == 0
 
-    def _shaped(self, array: Array) -> Frame:
+    def frame_of_pixels(self, array: Array) -> Frame:
         array = array if array.ndim == 3 else array[..., None]
         format = self.format or _BY_CHANNELS.get(array.shape[2], "RGB")
         if array.shape[2] != PACKED_SOURCES[format]:
@@ -127,7 +127,7 @@ class Source(NamedTuple):
             )
         return Frame(format, as_size(array.shape[1::-1], "The frame's size"), array)
 
-    def _buffer(self, array: Array) -> Frame:
+    def frame_of_bytes(self, array: Array) -> Frame:
         if not (self.format and self.size):
             raise InputError(f"A frame of shape {array.shape} needs source_format and source_size.")
         memory, (width, height), what = (

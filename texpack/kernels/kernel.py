@@ -15,7 +15,7 @@ import numpy as np
 from ..debug.diagnosis import Explanation
 from ..debug.rules import Rules
 from ..errors import InputError, amended
-from ..failures.attempts import Attempt
+from ..failures.attempts import Attempt, Subject
 from ..failures.shrinking import Shapes
 from ..layouts.layout import Layout
 from ..layouts.planning import Plan, plan
@@ -29,7 +29,7 @@ from .launch import Launch, call_users
 
 
 @dataclass
-class KernelSubject:
+class KernelSubject(Subject):
     executor: KernelExecutor
     launch_for: Callable[[dict[str, Plan], Plan], Launch]
     reference: Callable[..., Any]
@@ -45,9 +45,8 @@ class KernelSubject:
     has_non_zero: bool = field(default=False, init=False)
     could_fail: bool = field(default=False, init=False)
 
-    @property
-    def renderer(self) -> str:
-        return self.executor.device.renderer
+    def __post_init__(self) -> None:
+        self.renderer = self.executor.device.renderer
 
     def attempt(self, shapes: Shapes) -> Attempt:
         plans = {name: self._plan(name, shape) for name, shape in zip(self.layouts, shapes, strict=False)}

@@ -11,10 +11,9 @@ import numpy as np
 
 from ..debug.causes import Cause
 from ..debug.checking import compare
-from ..debug.diagnosis import Explanation
 from ..debug.rules import Rules
 from ..errors import InputError
-from ..failures.attempts import Attempt
+from ..failures.attempts import Attempt, Subject
 from ..failures.shrinking import Shapes
 from ..layouts.inputs import dump_to_compare
 from ..layouts.planning import Plan
@@ -53,12 +52,11 @@ def _as_dump(texels: Any, plan: Plan) -> Array:
 
 
 @dataclass
-class PackerSubject:
+class PackerSubject(Subject):
     packer: Packer
     plan_for: Callable[[Shape], Plan]
     rules: Rules
     seed: int
-    renderer: None = None
     other_extent: str = ""
 
     def attempt(self, shapes: Shapes) -> Attempt:
@@ -74,12 +72,6 @@ class PackerSubject:
                 f"{plan.width}x{plan.height}. Only the order of its texels was checked."
             )
         return attempt
-
-    def is_made_for(self, attempt: Attempt) -> bool:
-        return False
-
-    def explain(self, attempt: Attempt) -> list[Explanation]:
-        return []
 
     def notes(self, attempt: Attempt) -> list[str]:
         return [self.other_extent] * bool(self.other_extent)

@@ -7,6 +7,7 @@ from functools import cached_property
 from ..layouts.planning import Plan
 from ..layouts.shapes import MAX_RANK, ceil_div
 from .addressing import Addressing
+from .expressions import Sum, variable
 
 
 class KernelTensor:
@@ -31,7 +32,7 @@ class KernelTensor:
         return hash(self._form)
 
     @cached_property
-    def values(self) -> dict[str, str]:
+    def values(self) -> dict[str, object]:
         addressing, indices = self.addressing, self.addressing.indices
         return {
             **addressing.pieces(),
@@ -50,7 +51,7 @@ class KernelTensor:
             "index_by_place": "".join(f"place == {n} ? {index} : " for n, index in enumerate(indices)) + "0",
         }
 
-    def _as_uniform(self, size: int) -> str:
+    def _as_uniform(self, size: int) -> Sum:
         row, column = divmod(len(self._sizes), 4)
         self._sizes.append(size)
-        return f"tp_sizes{self.number}[{row}].{'xyzw'[column]}"
+        return variable(f"tp_sizes{self.number}[{row}].{'xyzw'[column]}")

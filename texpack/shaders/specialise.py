@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .algebra import Scope, Sum, variable
+from .expressions import Scope, Sum, variable
 from .routes import Grid, Route, fills_lanes_in_order
 
 
@@ -56,15 +56,15 @@ class _Walk:
         if value.low >= limit:
             raise _NeverData
         if value.high >= limit:
-            self.conditions.append(f"{value} < {limit}u")
+            self.conditions.append(f"{value.glsl('u')} < {limit}u")
         return self.scope.at_most(value, limit - 1)
 
     def slot(self, position: Sum, source: Grid) -> _Lane:
         texel, channel = self.scope.divmod(position, len(source.channels))
         row, x = self.scope.divmod(texel, source.width)
         layer, y = self.scope.divmod(row, source.height) if source.layers > 1 else (Sum(), row)
-        lane = str(channel)
+        lane = channel.glsl("u")
         if not fills_lanes_in_order(source.channels):
             table = sum(lane << 2 * place for place, lane in enumerate(source.channels))
-            lane = f"({table}u >> 2u * (({channel}) & 3u)) & 3u"
-        return _Lane(str(x), str(y), str(layer), lane, " && ".join(self.conditions) or "true")
+            lane = f"({table}u >> 2u * (({lane}) & 3u)) & 3u"
+        return _Lane(x.glsl("u"), y.glsl("u"), layer.glsl("u"), lane, " && ".join(self.conditions) or "true")

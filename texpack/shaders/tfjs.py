@@ -10,6 +10,7 @@ from ..layouts.families.own import BLOCKS_2X2
 from ..layouts.planning import Plan
 from ..layouts.shapes import row_major_strides
 from . import files
+from .expressions import Sum
 from .kernel_tensors import KernelTensor
 
 MAX_RANK = 6
@@ -64,7 +65,7 @@ def _spread(number: int, output_rank: int) -> str:
     )
 
 
-def _broadcast(index: str, size: str) -> str:
+def _broadcast(index: str, size: Sum) -> str:
     return f"{size} == 1 ? 0 : {index}"
 
 

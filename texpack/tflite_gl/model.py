@@ -19,7 +19,7 @@ from . import flow
 from .decoding import decode
 from .encoding import encode
 from .execution import Executor
-from .parts import Program, as_text, as_tuple_of, settle
+from .parts import Program, as_text, as_tuple_of, program_as_tree, program_from_tree, settle
 from .rules import broken_rules
 from .schema import MAX_FILE_BYTES, Corrupted, Tree
 from .tensors import Snapshot
@@ -59,18 +59,18 @@ class Model:
         return tuple(global_id for global_id, shared in self._shared.items() if shared.is_output)
 
     def to_bytes(self) -> bytes:
-        return encode(self._readable_tree())
+        return encode(_readable_tree(self))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(path, self.to_bytes())
 
     def to_dict(self) -> dict[str, Any]:
         """What `flatc --json --strict-json --defaults-json` gives, which rounds floats to six decimals."""
-        return dict(_as_json(self._tree()))
+        return dict(_as_json(_tree(self)))
 
     def with_shader(self, index: int, text: str) -> Model:
         """A copy in which one shader is replaced."""
-        index = self._shader_index(index)
+        index = as_shader_index(index, self)
         return replace(self, shaders=(*self.shaders[:index], text, *self.shaders[index + 1 :]))
 
     def run(
@@ -107,34 +107,38 @@ class Model:
             feeds, self.inputs if inputs is None else inputs, self._executor.writes(), device
         )
 
-    def _shader_index(self, index: int) -> int:
-        if not isinstance(index, Integral) or not 0 <= index < len(self.shaders):
-            raise InputError(
-                f"There is no shader {index!r}: the model has {len(self.shaders)}, counted from 0."
-            )
-        return index
-
-    def _tree(self) -> Tree:
-        programs = [program._tree() for program in self.programs]
-        return {
-            "parameters": {"dynamic_batch": self.dynamic_batch},
-            "shaders": list(self.shaders),
-            "programs": programs,
-        }
-
-    def _readable_tree(self) -> Tree:
-        if problems := broken_rules(tree := self._tree()):
-            raise InputError(f"TFLite could not read this model:{problems}")
-        return tree
-
     @cached_property
     def _shared(self) -> dict[int, flow.Shared]:
         return flow.shared_objects(self.programs)
 
     @cached_property
     def _executor(self) -> Executor:
-        self._readable_tree()
-        return Executor(self.shaders, self.programs, self.dynamic_batch)
+        return executor_for(self)
+
+
+def executor_for(model: Model) -> Executor:
+    _readable_tree(model)
+    return Executor(model.shaders, model.programs, model.dynamic_batch)
+
+
+def as_shader_index(index: int, model: Model) -> int:
+    if not isinstance(index, Integral) or not 0 <= index < len(model.shaders):
+        raise InputError(f"There is no shader {index!r}: the model has {len(model.shaders)}, counted from 0.")
+    return index
+
+
+def _tree(model: Model) -> Tree:
+    return {
+        "parameters": {"dynamic_batch": model.dynamic_batch},
+        "shaders": list(model.shaders),
+        "programs": [*map(program_as_tree, model.programs)],
+    }
+
+
+def _readable_tree(model: Model) -> Tree:
+    if problems := broken_rules(tree := _tree(model)):
+        raise InputError(f"TFLite could not read this model:{problems}")
+    return tree
 
 
 def _as_json(value: Any) -> Any:
@@ -161,7 +165,7 @@ def load(source: str | os.PathLike[str] | bytes) -> Model:
         raise Corrupted(f"{name} is corrupted, and TFLite could not read it:{problems}")
     return Model(
         tuple(tree["shaders"]),
-        tuple(map(Program._from, tree["programs"])),
+        tuple(map(program_from_tree, tree["programs"])),
         tree["parameters"]["dynamic_batch"],
     )
 
@@ -186,5 +190,5 @@ class Builder:
 
     def build(self) -> Model:
         model = Model(tuple(self._shaders), tuple(self._programs), self._dynamic_batch)
-        model._readable_tree()
+        _readable_tree(model)
         return model

@@ -71,14 +71,6 @@ class Uniform:
         data = convert(array, np.dtype(kind.lower().removesuffix("_2"))).ravel().tolist()
         settle(self, name=as_text(self.name, "A uniform's name"), data=tuple(data), type=kind)
 
-    def _tree(self) -> Tree:
-        arm = UNIFORM_FORMS[self.type][0]
-        return {"name": self.name, "type": self.type, "data_type": arm, "data": {"data": list(self.data)}}
-
-    @staticmethod
-    def _from(tree: Tree) -> Uniform:
-        return Uniform(tree["name"], tree["data"]["data"], tree["type"])
-
 
 @dataclass(frozen=True)
 class Object:
@@ -119,21 +111,6 @@ class Object:
         """By its size and data type."""
         return 4 * prod(self.size) * (0 if self.dtype is None else self.dtype.itemsize)
 
-    def _tree(self) -> Tree:
-        is_constant = self.global_id is None
-        return {
-            **{name: getattr(self, name) for name in ("access", "binding", "data_type", "type")},
-            "size_type": SIZE_ARMS[len(self.size)],
-            "size": _xyz(self.size),
-            "object_type": "ObjectData" if is_constant else "ObjectRef",
-            "object": {"data": self.data} if is_constant else {"global_id": self.global_id},
-        }
-
-    @staticmethod
-    def _from(tree: Tree) -> Object:
-        enums = {name: tree[name] for name in ("access", "type", "data_type")}
-        return Object(tree["binding"], tuple(tree["size"].values()), **enums, **tree["object"])
-
 
 @dataclass(frozen=True)
 class ProgramBinary:
@@ -171,26 +148,49 @@ class Program:
             parameters=as_tuple_of(Uniform, self.parameters, "parameters"),
         )
 
-    def _tree(self) -> Tree:
-        binary = self.binary and {
-            name: value for name, value in vars(self.binary).items() if value is not None
-        }
-        return {
-            "objects": [each._tree() for each in self.objects],
-            "parameters": [each._tree() for each in self.parameters],
-            "number_workgroups": _xyz(self.number_workgroups),
-            "workgroup_size": _xyz(self.workgroup_size),
-            "shader_index": self.shader_index,
-            **({"binary": binary} if binary else {}),
-        }
 
-    @staticmethod
-    def _from(tree: Tree) -> Program:
-        return Program(
-            tree["shader_index"],
-            workgroup_size=tuple(tree["workgroup_size"].values()),
-            number_workgroups=tuple(tree["number_workgroups"].values()),
-            objects=tuple(map(Object._from, tree["objects"])),
-            parameters=tuple(map(Uniform._from, tree["parameters"])),
-            binary=ProgramBinary(**tree["binary"]) if "binary" in tree else None,
-        )
+def program_as_tree(program: Program) -> Tree:
+    tree = {
+        "objects": [*map(_object_as_tree, program.objects)],
+        "parameters": [*map(_uniform_as_tree, program.parameters)],
+        "number_workgroups": _xyz(program.number_workgroups),
+        "workgroup_size": _xyz(program.workgroup_size),
+        "shader_index": program.shader_index,
+    }
+    if program.binary:
+        tree["binary"] = {name: value for name, value in vars(program.binary).items() if value is not None}
+    return tree
+
+
+def _object_as_tree(part: Object) -> Tree:
+    is_constant = part.global_id is None
+    return {
+        **{name: getattr(part, name) for name in ("access", "binding", "data_type", "type")},
+        "size_type": SIZE_ARMS[len(part.size)],
+        "size": _xyz(part.size),
+        "object_type": "ObjectData" if is_constant else "ObjectRef",
+        "object": {"data": part.data} if is_constant else {"global_id": part.global_id},
+    }
+
+
+def _uniform_as_tree(part: Uniform) -> Tree:
+    arm = UNIFORM_FORMS[part.type][0]
+    return {"name": part.name, "type": part.type, "data_type": arm, "data": {"data": list(part.data)}}
+
+
+def program_from_tree(tree: Tree) -> Program:
+    return Program(
+        tree["shader_index"],
+        workgroup_size=tuple(tree["workgroup_size"].values()),
+        number_workgroups=tuple(tree["number_workgroups"].values()),
+        objects=tuple(map(_object_from_tree, tree["objects"])),
+        parameters=tuple(
+            Uniform(each["name"], each["data"]["data"], each["type"]) for each in tree["parameters"]
+        ),
+        binary=ProgramBinary(**tree["binary"]) if "binary" in tree else None,
+    )
+
+
+def _object_from_tree(tree: Tree) -> Object:
+    enums = {name: tree[name] for name in ("access", "type", "data_type")}
+    return Object(tree["binding"], tuple(tree["size"].values()), **enums, **tree["object"])

@@ -33,14 +33,15 @@ class View:
         return "\n".join([f"{self.title}: {self.summary}", *filter(None, [self.notes]), *grid])
 
     def _repr_html_(self) -> str:
-        return page.assets() + self._section()
+        return page.assets() + self.__html__()
 
-    def _section(self) -> str:
+    def __html__(self) -> str:
+        """A part of a page, without its style and script."""
         return page.section(self.title, self.summary, self.notes, self._cut(8, 32, 16))
 
     def save_html(self, path: str | PathLike[str]) -> None:
         """One self-contained page, with the tensor and its texture side by side."""
-        write_atomically(path, page.document(self.title, [self._section()]))
+        write_atomically(path, page.document(self.title, [self.__html__()]))
 
     def save_png(self, path: str | PathLike[str]) -> None:
         """The whole texture, lane by lane: its values, or for a report its mismatches."""
