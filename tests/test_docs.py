@@ -10,7 +10,9 @@ from helpers import ROOT
 import texpack as tp
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = {page.name: re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES}
+EXAMPLES = {
+    page.name: re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL) for page in PAGES
+}
 
 
 @pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
@@ -30,25 +32,25 @@ def test_the_docstrings_run():
 
 
 def test_every_public_name_and_layout_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
     assert [name for name in tp.__all__ if not re.search(rf"\btp\.{name}\b", manual)] == []
     assert [name for name in tp.layout_names() if f"`{name}`" not in manual] == []
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
+        for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
 
 
 def anchors(page):
     headings = re.findall(
-        r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL), re.MULTILINE
+        r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL), re.MULTILINE
     )
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_anchors_exist():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text()):
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text("utf-8")):
             assert anchor in anchors(page.parent / target if target else page), (page.name, anchor)

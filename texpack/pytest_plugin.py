@@ -109,7 +109,7 @@ def _announce(config: pytest.Config) -> list[str]:
     getattr(config, "workeroutput", {})["texpack"] = [line]
     is_new = line not in _announced[config]
     _announced[config].add(line)
-    return [line] * is_new
+    return [line] if is_new else []
 
 
 def _shard(config: pytest.Config) -> tuple[int, int] | None:

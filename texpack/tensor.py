@@ -324,7 +324,7 @@ def wrap(
         raise InputError(
             f"Shape {plan.shape} as {plan.layout} needs {plan.describe()}, but this is a {spec}.",
             "Check the shape, the layout and "
-            f"storage={', or give width= and height=' * (not plan.is_layered)}.",
+            f"storage={', or give width= and height=' if not plan.is_layered else ''}.",
             option="storage",
         )
     return TextureTensor(plan, Device.from_context(texture.ctx), borrowed)

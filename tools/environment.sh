@@ -4,6 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 python=${PYTHON:-python3}
+bin=$venv/bin
+case $OSTYPE in msys* | cygwin*) bin=$venv/Scripts python=${PYTHON:-python} ;; esac
 
 # install_packages WHAT APT DNF PACMAN ZYPPER APK: installs as root or with sudo, or prints the command.
 install_packages() {
@@ -32,28 +34,35 @@ has_python() {
     "$python" -c 'import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))' 2>/dev/null
 }
 
+has_compiler() {
+    command -v g++ >/dev/null && [ -f "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
+}
+
 # The stamp holds the folder's name too, because a virtual environment does not survive a move.
 make_venv() {
     local stamp
     stamp="$root $(cat "$root/setup.cfg" "$root/setup.py" | cksum)"
-    [ -x "$venv/bin/python" ] && [ "$(cat "$venv/stamp" 2>/dev/null)" = "$stamp" ] && return
+    [ -x "$bin/python" ] && [ "$(cat "$venv/stamp" 2>/dev/null)" = "$stamp" ] && return
     has_python || install_packages "Python with venv" \
-        "python3 python3-venv ca-certificates" python3 python python3 python3 || return
+        "python3 python3-venv ca-certificates" python3 python python3 python3 || true
     has_python || { echo "texpack needs Python 3.10 or later. Name one with PYTHON=..."; return 1; }
+    # moderngl has no wheel for Linux on Arm, so pip compiles it.
+    [ "$(uname -sm)" != "Linux aarch64" ] || has_compiler || install_packages "a C++ compiler and Python's headers" \
+        "g++ python3-dev" "gcc-c++ python3-devel" gcc "gcc-c++ python3-devel" "g++ python3-dev" || return
     echo "Setting up $venv"
     "$python" -m venv --clear "$venv" &&
-        "$venv/bin/python" -m pip install --quiet --editable "$root[dev]" &&
+        "$bin/python" -m pip install --quiet --editable "$root[dev]" &&
         echo "$stamp" >"$venv/stamp"
 }
 
 # Without the user's variables: no package mends a wrong one, and `texpack doctor` will name it.
 has_system_gl() {
-    env -i "$venv/bin/python" -c 'import texpack; texpack.Device()' 2>/dev/null
+    env -i "$bin/python" -c 'import texpack; texpack.Device()' 2>/dev/null
 }
 
 ensure_gl() {
     [ "$(uname)" != Linux ] && return
-    "$venv/bin/python" -c 'import texpack; texpack.Device()' 2>/dev/null || has_system_gl ||
+    "$bin/python" -c 'import texpack; texpack.Device()' 2>/dev/null || has_system_gl ||
         install_packages "EGL and Mesa" "libegl1 libgl1-mesa-dri" "libglvnd-egl mesa-libEGL mesa-dri-drivers" \
             "libglvnd mesa" "libglvnd Mesa-libEGL1 Mesa-dri" "mesa-egl mesa-dri-gallium"
 }

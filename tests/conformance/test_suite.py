@@ -1,12 +1,15 @@
 import hashlib
+import json
 from functools import cache
 
 import moderngl
 import pytest
 
 import texpack as tp
+from texpack.cli import main
 from texpack.conformance import runner, suite
 from texpack.conformance.cases import recorded as recorded_cases
+from texpack.shaders.kernels import _accessors
 
 every_case = cache(suite.build)
 
@@ -150,3 +153,28 @@ def test_what_the_device_cannot_hold_is_a_skip_with_a_reason(own_device):
     own_device.max_layers = 256
     result = runner.run_case(suite.select(every_case(), ["tflite_phwc4/1x1x3x8192/ascending"])[0], own_device)
     assert (result.outcome, "needs 2048 layers" in result.message) == ("skipped", True)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "caught"),
+    [
+        ("kernel/input.glsl", "[slot.w]", "[slot.w ^ 1]", ["by_element", "by_indices"]),
+        ("kernel/own_output.glsl", "tp_index(texel, lane,", "tp_index(texel, 0,", ["by_indices"]),
+        ("export/accessors.glsl", "[slot.w]", "[0]", ["unpack"]),
+        ("export/pack.frag", "value_at(texel, 3)", "0.0", ["pack"]),
+    ],
+)
+def test_a_planted_fault_in_the_accessors_is_caught_saved_and_replayed(
+    plant, monkeypatch, tmp_path, file, old, new, caught
+):
+    plant(file, old, new)
+    _accessors.cache_clear()
+    main(
+        ["conform", "--layout", "accessors", "-k", "accessors/packed/", "--json", str(tmp_path / "run.json")]
+    )
+    failed = json.loads((tmp_path / "run.json").read_text())["not_passed"]
+    replayed = [tp.replay(case["file"]).ok for case in failed]
+    monkeypatch.undo()
+    _accessors.cache_clear()
+    assert [case["name"].split("/")[3] for case in failed] == caught
+    assert (any(replayed), tp.replay(failed[0]["file"]).ok) == (False, True)

@@ -12,4 +12,4 @@ def name_slot(x: int, y: int, layer: int | None, lane: int) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}{'s' if count != 1 else ''}"

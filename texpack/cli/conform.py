@@ -170,7 +170,8 @@ def _print_results(finished: reports.Run) -> None:
     skipped = [result for result in results if result.outcome == "skipped"]
     counts, firsts = Counter(r.message for r in skipped), {r.message: r.case.name for r in reversed(skipped)}
     _print_list(
-        "Skipped", [f"{firsts[why]}{f' and {n - 1} more' * (n > 1)}: {why}" for why, n in counts.items()]
+        "Skipped",
+        [f"{firsts[why]}{f' and {n - 1} more' if n > 1 else ''}: {why}" for why, n in counts.items()],
     )
     print(f"\nResults on {finished.renderer}:")
     rows = [(name, *runner.count(group).values()) for name, group in runner.by_layout(results).items()]
@@ -179,5 +180,5 @@ def _print_results(finished: reports.Run) -> None:
 
 def _print_list(title: str, lines: list[str]) -> None:
     if lines:
-        more = [f"and {len(lines) - _MAX_SHOWN} more"] * (len(lines) > _MAX_SHOWN)
+        more = [f"and {len(lines) - _MAX_SHOWN} more"] if len(lines) > _MAX_SHOWN else []
         print(f"\n{title}:", *lines[:_MAX_SHOWN], *more, sep="\n  ")

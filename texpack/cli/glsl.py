@@ -43,7 +43,9 @@ def run(options: argparse.Namespace) -> Status:
         print(f"Wrote {', '.join(texts)} to {options.output}")
     else:
         print(
-            "\n".join(f"// ---- {file} ----\n" * (len(texts) > 1) + text for file, text in texts.items()),
+            "\n".join(
+                (f"// ---- {file} ----\n" if len(texts) > 1 else "") + text for file, text in texts.items()
+            ),
             end="",
         )
     return Status.PASSED

@@ -125,7 +125,7 @@ def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
 
 def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
     dtype = given.pop("dtype", None)
-    if others := [*(given.keys() - _OF_THE_SOURCE), *["output"] * bool(options.output)]:
+    if others := [*(given.keys() - _OF_THE_SOURCE), *(["output"] if options.output else [])]:
         raise InputError(
             "--identify finds the settings itself.", f"Leave out --{min(others).replace('_', '-')}."
         )

@@ -107,7 +107,7 @@ def _as_json(model: Model) -> str:
 def _verify(model: Model, options: argparse.Namespace) -> Status:
     """Check that TFLite could read the file. Nothing is compiled or run."""
     obstacles = list(islice(flow.obstacles(model.programs), 20))
-    lines = [f"{options.model} is a valid model.", *["It cannot run, though:"] * bool(obstacles)]
+    lines = [f"{options.model} is a valid model.", *(["It cannot run, though:"] if obstacles else [])]
     emit(
         "\n".join(lines + [f"  {each}" for each in obstacles]),
         {"obstacles": obstacles},

@@ -143,8 +143,10 @@ def _from_numbers(numbers: list[Any], wanted: Array) -> Array:
 
 
 def _words(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if _IS_WINDOWS else "\\"
     try:
-        words = shlex.split(command.replace("\\", "\\\\") if _IS_WINDOWS else command)
+        words = list(lexer)
     except ValueError as error:
         raise InputError(f"Cannot read the command {command!r}: {error}.") from None
     if not words or not shutil.which(words[0]):

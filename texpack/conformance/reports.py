@@ -78,7 +78,7 @@ def as_junit(run: Run) -> str:
                     "\n".join([*result.diagnosis, f"replay: {run.replay(result)}"])
                 )
             elif result.outcome != "passed":
-                prefix = "known failure: " * (result.outcome == "known_failures")
+                prefix = "known failure: " if result.outcome == "known_failures" else ""
                 _element(case, "skipped", message=prefix + result.message)
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
@@ -102,17 +102,18 @@ def as_html(run: Run) -> str:
             sections.append(section_of(result.report, result.case.name, notes))
         elif result.outcome != "passed":
             others.append(f"{result.outcome} {result.case.name}: {result.message}")
-    sections += [page.section("Other cases that did not pass", "", "\n".join(others), None)] * bool(others)
+    if others:
+        sections.append(page.section("Other cases that did not pass", "", "\n".join(others), None))
     return page.document("texpack conform", sections)
 
 
 def describe(renderer: str, version: str) -> str:
-    return f"{renderer}, {'GL ' * version[:1].isdigit()}{version}"
+    return f"{renderer}, {'GL ' if version[:1].isdigit() else ''}{version}"
 
 
 def summarise(results: list[Result]) -> str:
     counts = count(results)
-    known = f", {counts['known_failures']} known failures" * bool(counts["known_failures"])
+    known = f", {counts['known_failures']} known failures" if counts["known_failures"] else ""
     return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped{known}"
 
 

@@ -37,8 +37,9 @@ class Result(NamedTuple):
     @property
     def diagnosis(self) -> list[str]:
         lines = [] if self.report is None else self.report.diagnosis()
-        lines += [f"smallest failing shape: {self.smallest}"] * (self.smallest is not None)
-        return lines + [f"saved as: {self.file}"] * (self.file is not None)
+        if self.smallest is not None:
+            lines.append(f"smallest failing shape: {self.smallest}")
+        return lines + ([f"saved as: {self.file}"] if self.file is not None else [])
 
 
 class Target(Protocol):

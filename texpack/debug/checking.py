@@ -163,7 +163,11 @@ def first_mismatches(comparison: Comparison, is_wrong: Array, count: int) -> lis
             f"{name_slot(x, y, layer if plan.is_layered else None, lane)}: "
             f"got {_show(got, looks_equal)}, wanted {_show(right, looks_equal)}"
         )
-        text += "" if really is None else f"; that is element {really}{' among others' * (len(elements) > 1)}"
+        text += (
+            ""
+            if really is None
+            else f"; that is element {really}{' among others' if len(elements) > 1 else ''}"
+        )
         mismatches.append(Mismatch(index, slot, got, right, really, text))
     return mismatches
 

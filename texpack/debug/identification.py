@@ -120,11 +120,12 @@ class Matches(list[Match]):
             )
             return f"No known layout fits shape {self._shape}, going by {basis}.{miss} A check can say why."
         lines = [
-            f"{plural(len(self), 'layout')} fit{'s' * (len(self) == 1)} "
+            f"{plural(len(self), 'layout')} fit{'s' if len(self) == 1 else ''} "
             f"shape {self._shape}, going by {basis}:"
         ]
         lines += [f"  {match}" for match in self[:_MAX_PRINTED]]
-        lines += [f"  and {len(self) - _MAX_PRINTED} more"] * (len(self) > _MAX_PRINTED)
+        if len(self) > _MAX_PRINTED:
+            lines.append(f"  and {len(self) - _MAX_PRINTED} more")
         return "\n".join(lines + self._advice())
 
     def _advice(self) -> list[str]:
@@ -135,7 +136,7 @@ class Matches(list[Match]):
         shape, groups = self._separation
         lines = [f"This dump cannot tell them apart. A dump of tp.ascending({shape}) would separate them"]
         alike = [
-            " = ".join(match.name for match in group[:4]) + " = ..." * (len(group) > 4)
+            " = ".join(match.name for match in group[:4]) + (" = ..." if len(group) > 4 else "")
             for group in groups
             if len(group) > 1
         ]

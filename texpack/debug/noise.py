@@ -66,7 +66,7 @@ class Gauge:
         scale = min(sizes[(sizes.size - 1) * 3 // 4], 1000 * sizes[sizes.size // 10]) if sizes.size else 0
         scale = min(max(float(scale), 1e-37), 1e30)
         return Gauge(
-            scale, min(max(LIMIT * (tensor.dtype.kind == "f"), rules.rtol + rules.atol / scale), 0.5)
+            scale, min(max(LIMIT if tensor.dtype.kind == "f" else 0, rules.rtol + rules.atol / scale), 0.5)
         )
 
     def errors(self, got: Array, wanted: Array) -> Array:

@@ -24,8 +24,8 @@ def number_causes(got: Array, source: Array, is_data: Array, is_wrong: Array) ->
     if got.dtype.kind != "f" or _is_plainly_different(float(got.flat[first]), float(source.flat[first])):
         return None
     is_half = got.dtype == FLOAT16
-    roundings = [("", None)] * (not is_half) + [("to nearest", _nearest), ("toward zero", _truncated)]
-    for name, rounding in roundings:
+    roundings = [("", None), ("to nearest", _nearest), ("toward zero", _truncated)]
+    for name, rounding in roundings[1:] if is_half else roundings:
         counts: Counter[str] = Counter()
         with np.errstate(all="ignore"):
             if all(_tally(counts, rounding, *chunk) for chunk in chunks(got, source, is_data, is_wrong)):
@@ -69,7 +69,8 @@ def _causes(counts: Counter[str], rounding: str, is_half: bool) -> list[Cause]:
     if counts["half_precision"] or (rounding and not is_half):
         lost = counts["half_precision"]
         sentence = f"The values passed through float16, rounding {rounding}; {lost} lost precision."
-        sentence += ' If that is meant, pass storage="float16" (--storage).' * (not is_half)
+        if not is_half:
+            sentence += ' If that is meant, pass storage="float16" (--storage).'
         causes.append(Cause("half_precision", sentence, {"rounding": rounding, "count": lost}))
     return causes + counted(counts, is_rounded=bool(rounding))
 

@@ -47,7 +47,7 @@ def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]
         return
     memory = np.ascontiguousarray(dump, dump.dtype.newbyteorder("="))
     swapped = Cause("byte_order", "The bytes of each value are reversed: the dump has the other byte order.")
-    options = [(memory.dtype.newbyteorder("S"), swapped)] * (memory.itemsize > 1)
+    options = [(memory.dtype.newbyteorder("S"), swapped)] if memory.itemsize > 1 else []
     for dtype in map(np.dtype, dict.fromkeys((plan.dtype.name, *STORAGE_NAMES, "float64"))):
         if dtype != memory.dtype:
             sentence = f"The dump's bytes are {dtype} values, but were read as {memory.dtype}."

@@ -36,9 +36,9 @@ def in_texture(is_wrong: Array, plan: Plan) -> list[str]:
     ]
     slots = spread(is_wrong.size, 512)
     lanes_with_data = np.unique(slots[classify(plan, slots)[0] == DATA] % plan.lanes)
-    return phrases + [_listed("lane", [LANE_LETTERS[lane] for lane in lanes])] * (
-        lanes.size < lanes_with_data.size
-    )
+    if lanes.size < lanes_with_data.size:
+        phrases.append(_listed("lane", [LANE_LETTERS[lane] for lane in lanes]))
+    return phrases
 
 
 def describe(is_wrong: Array, plan: Plan) -> str:
@@ -83,7 +83,7 @@ def _indices(indices: Array, size: int, noun: str) -> str:
 
 def _listed(noun: str, items: list[object] | list[str]) -> str:
     *leading, last = map(str, items)
-    return f"{noun} {', '.join(leading)}{' and ' * bool(leading)}{last}"
+    return f"{noun} {', '.join(leading)}{' and ' if leading else ''}{last}"
 
 
 def fill_of(got: Array, is_wrong: Array) -> Array | None:

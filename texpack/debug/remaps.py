@@ -127,10 +127,10 @@ def repeated(shape: Shape, axis: int, index: int) -> Remap:
 
 def shifted(count: int, by: int, wraps: bool, unit: str, lanes: int = 1) -> Remap:
     """`unit` is "slot" for the texture's stream, and "element" for the tensor's."""
-    texels = f" ({plural(abs(by) // lanes, 'texel')})" * (lanes > 1 and by % lanes == 0)
+    texels = f" ({plural(abs(by) // lanes, 'texel')})" if lanes > 1 and by % lanes == 0 else ""
     sentence = (
         f"The {'stream' if unit == 'slot' else 'tensor'} is shifted {plural(abs(by), unit)}{texels} "
-        f"{'later' if by > 0 else 'earlier'}{', wrapping around' * wraps}."
+        f"{'later' if by > 0 else 'earlier'}{', wrapping around' if wraps else ''}."
     )
     cause = Cause("shifted", sentence, {"by": by, "unit": unit, "wraps": wraps})
     return Remap(cause, (count,), (1,), -by, wraps=wraps)
@@ -159,7 +159,7 @@ def transposed(shape: Shape, order: Shape, is_cause: bool = True) -> Remap:
     if len(moved) == 2:
         sentence = f"Axes {moved[0]} and {moved[1]} of the tensor were transposed."
     else:
-        sentence = f"The tensor's axes were transposed to {order}{f', {name}' * bool(name)}."
+        sentence = f"The tensor's axes were transposed to {order}{f', {name}' if name else ''}."
     cause = Cause("axes_swapped", sentence, {"order": order, "axes": tuple(moved)}) if is_cause else None
     return Remap(cause, tuple(shape[axis] for axis in order), tuple(strides[axis] for axis in order))
 

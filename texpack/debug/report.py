@@ -114,7 +114,9 @@ class Report:
         parts = [f"data wrong in {self.data.wrong} of {self.data.total}" if self.data.wrong else "data right"]
         for name, verdict in (("padding", self.padding), ("spare slots", self.spare)):
             if verdict.wrong:
-                parts.append(f"{name} dirty in {verdict.wrong} of {verdict.total}{' (allowed)' * verdict.ok}")
+                parts.append(
+                    f"{name} dirty in {verdict.wrong} of {verdict.total}{' (allowed)' if verdict.ok else ''}"
+                )
             elif verdict.total:
                 parts.append(f"{name} clean")
         return ", ".join(parts)

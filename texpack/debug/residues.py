@@ -217,7 +217,7 @@ class Accountant:
             bits = evidence.of_choice(count, count + inside)
             is_round = all(float(f"{bound:.1g}") == bound for bound in bounds)
             is_repeated = self.variety.is_varied and count > change.fitted and is_quiet
-            return inside > 0 and (is_repeated or bits >= evidence.ENOUGH - 9 * is_round)
+            return inside > 0 and (is_repeated or bits >= evidence.ENOUGH - (9 if is_round else 0))
         if is_quiet and changes.is_everyday(change.cause):
             return True
         if self.variety.is_varied and count >= change.fitted + (2 if is_quiet else 4):

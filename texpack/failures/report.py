@@ -65,7 +65,7 @@ class SweepReport(Report):
             tuple(Cause(c.kind, f"(Seen {larger._headline}.) {c}", c.details) for c in causes)
             for causes in larger.explanations[:1]
         ]
-        own = self.explanations * (self.plan.size >= _BEYOND_CHANCE or self.data.wrong is None)
+        own = self.explanations if self.plan.size >= _BEYOND_CHANCE or self.data.wrong is None else []
         return replace(self, explanations=[*theirs, *own][:_MAX_EXPLANATIONS])
 
     def __repr__(self) -> str:
@@ -76,7 +76,8 @@ class SweepReport(Report):
             )
         _, *details = super().__repr__().split("\n")
         lines = [f"FAILED {self._headline}{where}"]
-        lines += [f"Output {self.plan.title}: {self._verdicts()}"] * self._has_texels
+        if self._has_texels:
+            lines.append(f"Output {self.plan.title}: {self._verdicts()}")
         replay = [f"Replay: texpack replay {shlex.quote(str(self.replay_file))}"] if self.replay_file else []
         return "\n".join(lines + details + replay)
 

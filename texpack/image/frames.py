@@ -137,7 +137,8 @@ class Source(NamedTuple):
         )
         channels = PACKED_SOURCES.get(self.format, 1)
         stride = row_stride_for(self.stride, width * channels, "stride")
-        what += f" with stride {stride}" * bool(self.stride)
+        if self.stride:
+            what += f" with stride {stride}"
         if self.format in PACKED_SOURCES:
             return Frame(
                 self.format,

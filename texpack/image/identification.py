@@ -195,8 +195,8 @@ def _fits(source: Size, size: Size) -> list[Choices]:
 
 
 def _variants(candidate: _Candidate) -> Iterator[_Candidate]:
-    bars: list[Choices] = [{}] + [{"wrap": "clamp"}] * (candidate.options.get("fit") == "fit")
+    bars: list[Choices] = [{}] + ([{"wrap": "clamp"}] if candidate.options.get("fit") == "fit" else [])
     is_yuv = candidate.frame.chroma is not None and candidate.options["format"] != "GRAY"
-    own: list[Choices] = [{}] * (candidate.options["convention"] == "mnn")
+    own: list[Choices] = [{}] if candidate.options["convention"] == "mnn" else []
     for wrap, yuv in product(bars, [*own, *_YUV] if is_yuv else [{}]):
         yield candidate.but(wrap | yuv)

@@ -28,7 +28,7 @@ class Match:
     def __repr__(self) -> str:
         if self.options is None:
             return f"Nothing fits. {self._remark}"
-        outliers = f", but for {self.outliers} pixels" * bool(self.outliers)
+        outliers = f", but for {self.outliers} pixels" if self.outliers else ""
         lines = [
             f"These settings give the tensor to within {self.error:.2f} levels{outliers}:",
             f"  {spell(self.options)}",

@@ -46,7 +46,7 @@ def fit_levels(levels: Array, shares: Array, values: Array, truncates: bool, is_
         if (abs(_phase(own_levels)) < _ON_WHOLE_LEVELS).any():
             return Fit()
         line = _through_whole_levels(own_values, line[0] - np.angle(phase) / (2 * np.pi), line[1])
-    known = _USUAL if is_final else [(0, 1), (128, 1)] * is_integer
+    known = _USUAL if is_final else ([(0, 1), (128, 1)] if is_integer else [])
     lines = [line, *(usual for usual in known if np.size(usual[0]) in (1, colours))]
     fits = [
         _judge(levels, shares, values, mean, scale, precision, is_integer, truncates) for mean, scale in lines
@@ -143,7 +143,7 @@ def _with_alpha(
     levels: Array, values: Array, is_picture: Array, mean: Any, scale: Any
 ) -> tuple[Any, Any, Array]:
     """Alpha is often flat, and then any line fits: the colours' is tried first, and then one through zero."""
-    lines = [(mean, scale)] * (np.size(mean) == np.size(scale) == 1) + [(0, 1), (0, 1 / 255)]
+    lines = ([(mean, scale)] if np.size(mean) == np.size(scale) == 1 else []) + [(0, 1), (0, 1 / 255)]
     lines.append(
         _line(levels[is_picture, None], values[is_picture, None])
         or (0, float(np.median(values / levels)) or 1)

@@ -127,7 +127,7 @@ class Settings:
 
     def shape(self, size: Size) -> tuple[int, ...]:
         width, height = size
-        return (1,) * self.has_batch + (
+        return ((1,) if self.has_batch else ()) + (
             (self.channels, height, width) if self.is_planar else (height, width, self.channels)
         )
 
@@ -158,7 +158,7 @@ class Settings:
 
     def _channels(self, channels: Any) -> int:
         own = DESTINATIONS[self.format]
-        allowed = [own] + [4] * (own in (1, 3))
+        allowed = [own] + ([4] if own in (1, 3) else [])
         if channels is not None and not any(np.array_equal(channels, count) for count in allowed):
             counts = " or, padded, ".join(map(str, allowed))
             raise InputError(f"{self.format} has {counts} channels; got channels={channels!r}.")

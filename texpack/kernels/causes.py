@@ -74,7 +74,7 @@ def _poison_read(attempt: Attempt, launch: Launch, executor: KernelExecutor) -> 
             if any((bits(texels[wrong]) != bits(clean)).any() for texels in poisoned):
                 yield Cause(
                     kind,
-                    f"The result depends on {'the ' * (place[1] != OUTSIDE)}{what}.",
+                    f"The result depends on {'the ' if place[1] != OUTSIDE else ''}{what}.",
                     {"input": place[0] or None},
                 )
 

@@ -83,7 +83,7 @@ def check_kernel(
     limit = as_positive(max_texture_size, "max_texture_size")
     cases = cases_of(shapes, layouts, every_layout[OUTPUT], limit)
     is_default = ulps is None and atol is None and rtol is None
-    default = tolerance.DEFAULTS.get(dtypes[OUTPUT], 0) * is_default
+    default = tolerance.DEFAULTS.get(dtypes[OUTPUT], 0) if is_default else 0
     rules = Rules(ulps or 0, atol or default, rtol or default, checks_padding=checks_padding(padding))
     launch_for = partial(
         Launch.resolve,

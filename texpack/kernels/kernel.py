@@ -99,16 +99,16 @@ class KernelSubject(Subject):
                 f"The tolerance is rtol={self.rules.rtol:g}, atol={self.rules.atol:g} x the values' scale."
             )
             stated = default if self.has_default_tolerance and self.rules.rtol else tolerance.note_on(attempt)
-            return [stated] + ["Every expected value was zero. Give values= that make others."] * (
-                not self.has_non_zero
-            )
+            if self.has_non_zero:
+                return [stated]
+            return [stated, "Every expected value was zero. Give values= that make others."]
         if attempt.fault != "data":
             return []
         shape, source = attempt.comparison.plan.shape, self._launch_of(attempt).source
         is_texel_wise = 0 < source.count("fetch_") == len(re.findall(r"fetch_\w+\(texel\)", source))
         is_odd = is_texel_wise and all(tensor.shape != shape for tensor in attempt.inputs.values())
         oddity = f"The reference returned shape {shape}, which no input has, for a texel-wise kernel."
-        return [tolerance.note_on(attempt)] + [oddity] * is_odd
+        return [tolerance.note_on(attempt)] + ([oddity] if is_odd else [])
 
     def is_made_for(self, attempt: Attempt) -> bool:
         """Whether the text holds one of these sizes. Small numbers are also lanes and axes."""

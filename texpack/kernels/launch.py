@@ -25,7 +25,7 @@ def call_users(what: str, function: Callable[..., Any], named: Mapping[str, Any]
             f"{name}={value.shape}" for name, value in named.items() if hasattr(value, "shape")
         )
         raise InputError(
-            f"{what} raised {type(error).__name__}{f' for {shapes}' * bool(shapes)}: {error}"
+            f"{what} raised {type(error).__name__}{f' for {shapes}' if shapes else ''}: {error}"
         ) from error
 
 

@@ -74,7 +74,7 @@ class PackerSubject(Subject):
         return attempt
 
     def notes(self, attempt: Attempt) -> list[str]:
-        return [self.other_extent] * bool(self.other_extent)
+        return [self.other_extent] if self.other_extent else []
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         return {"subject": "packer"}

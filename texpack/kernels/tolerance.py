@@ -55,5 +55,6 @@ def note_on(attempt: Attempt) -> str:
         got, wanted = (array[is_wrong].astype(np.float64) for array in (comparison.got, comparison.wanted))
         with np.errstate(all="ignore"):
             worst = np.max(abs(got - wanted) / abs(wanted), initial=0)
-        note += f" The largest relative error is {worst:.2g}." * bool(0 < worst < _NEAR_MISS)
+        if 0 < worst < _NEAR_MISS:
+            note += f" The largest relative error is {worst:.2g}."
     return note

@@ -51,7 +51,7 @@ def _values(plan: Plan, name: str) -> dict[str, object]:
         "plain_sampler": glsl_types(plain)["sampler"],
         "plain_width": plain.width,
         "plain_height": plain.height,
-        "for_each_layer": ", once for each layer" * plan.is_layered,
-        "layer_uniform": "uniform int layer;\n" * plan.is_layered,
+        "for_each_layer": (", once for each layer" if plan.is_layered else ""),
+        "layer_uniform": ("uniform int layer;\n" if plan.is_layered else ""),
         "layer": "layer" if plan.is_layered else "0",
     }

@@ -115,4 +115,4 @@ def _declaration(name: str, value: Any) -> str:
     lanes = array.shape[-1] if array.ndim and array.shape[-1] <= 4 else 1
     kind = scalar if lanes == 1 else f"{TYPE_PREFIXES[array.dtype.kind]}vec{lanes}"
     count = prod(array.shape) // max(lanes, 1)
-    return f"uniform {kind} {name}{f'[{count}]' * (count > 1 or array.ndim > 1)};\n"
+    return f"uniform {kind} {name}{f'[{count}]' if count > 1 or array.ndim > 1 else ''};\n"

@@ -53,7 +53,7 @@ def _input(name: str, tensor: KernelTensor, output_rank: int) -> str:
         "kernel/tfjs_broadcast.glsl",
         **values,
         broadcast_indices=", ".join(places),
-        spread=_spread(number, output_rank) * is_packed,
+        spread=_spread(number, output_rank) if is_packed else "",
     )
 
 

@@ -27,8 +27,10 @@ class _Reader:
     def root(self) -> Tree:
         self._require("the header", 0, 8)
         if (identifier := self.data[4:8]) != IDENTIFIER:
-            hint = " This is a .tflite model, which the GL delegate has yet to compile." * (
-                identifier == b"TFL3"
+            hint = (
+                " This is a .tflite model, which the GL delegate has yet to compile."
+                if identifier == b"TFL3"
+                else ""
             )
             raise Corrupted(f"the identifier at byte 4 is {identifier!r}, not {IDENTIFIER!r}.{hint}")
         return self._table("", self._follow("the root", 0), ROOT)

@@ -19,8 +19,7 @@ def describe(model: Model) -> str:
     lines = [
         f"{plural(len(model.programs), 'program')}, {plural(len(model.shaders), 'shader')}, "
         f"{plural(len(constants), 'constant')} of {sum(len(each.data) for each in constants)} bytes"
-        + ", dynamic batch"
-        * model.dynamic_batch
+        + (", dynamic batch" if model.dynamic_batch else "")
     ]
     for number, program in enumerate(model.programs):
         dispatch = f"{_size(program.number_workgroups)} work groups of {_size(program.workgroup_size)}"
@@ -32,7 +31,8 @@ def describe(model: Model) -> str:
         lines += [f"  uniform {_uniform(uniform)}" for uniform in program.parameters]
     lines += ["", "data flow"]
     for global_id, shared in flow.shared_objects(model.programs).items():
-        role = " and ".join(["input"] * shared.is_input + ["output"] * shared.is_output) or "intermediate"
+        roles = {"input": shared.is_input, "output": shared.is_output}
+        role = " and ".join(name for name, applies in roles.items() if applies) or "intermediate"
         by = {"written": shared.writes, "read": shared.reads}
         uses = (
             f"{verb} by {', '.join(dict.fromkeys(str(use.program) for use in by[verb]))}"
@@ -66,7 +66,7 @@ def _uniform(uniform: Uniform) -> str:
     shown = [
         str(np.float32(value) if uniform.type == "FLOAT32" else value) for value in uniform.data[:_MAX_VALUES]
     ]
+    if len(uniform.data) > _MAX_VALUES:
+        shown.append("...")
     name = printable(uniform.name).replace("\n", "\\n")
-    return (
-        f"{name} = {uniform.type.lower()} [{', '.join(shown + ['...'] * (len(uniform.data) > _MAX_VALUES))}]"
-    )
+    return f"{name} = {uniform.type.lower()} [{', '.join(shown)}]"

@@ -52,8 +52,10 @@ def shared_objects(programs: Sequence[Program]) -> dict[int, Shared]:
         for each in program.objects:
             if each.global_id is not None:
                 shared = found.setdefault(each.global_id, Shared([], []))
-                shared.reads.extend([Use(number, each)] * (each.access != "WRITE"))
-                shared.writes.extend([Use(number, each)] * (each.access != "READ"))
+                if each.access != "WRITE":
+                    shared.reads.append(Use(number, each))
+                if each.access != "READ":
+                    shared.writes.append(Use(number, each))
     return dict(sorted(found.items()))
 
 
@@ -65,7 +67,8 @@ def obstacles(programs: Sequence[Program]) -> Iterator[str]:
         bound: set[tuple[str, int]] = set()
         for place, each in enumerate(program.objects):
             problems = [*_of_object(each), *_of_sharing(each, shared)]
-            problems += [f"binding: {each.binding} is taken"] * ((each.type, each.binding) in bound)
+            if (each.type, each.binding) in bound:
+                problems.append(f"binding: {each.binding} is taken")
             bound.add((each.type, each.binding))
             yield from (f"program {number}, object {place}, {problem}" for problem in problems)
     total = sum(len(each.data or b"") for program in programs for each in program.objects)

@@ -21,7 +21,7 @@ def broken_rules(tree: Tree) -> str:
     """A line for each, or nothing."""
     found = list(islice(_problems(tree, ROOT, "", len(tree.get("shaders", ()))), _MAX_TOLD + 1))
     return "".join(
-        f"\n  {problem}" for problem in found[:_MAX_TOLD] + ["and more"] * (len(found) > _MAX_TOLD)
+        f"\n  {problem}" for problem in found[:_MAX_TOLD] + (["and more"] if len(found) > _MAX_TOLD else [])
     )
 
 
@@ -33,7 +33,8 @@ def _problems(tree: Tree, name: str, place: str, shaders: int) -> Iterator[str]:
         if value == "NONE" and field.kind == "enum":
             yield f"{where}: the union is not set"
         elif value is None:
-            yield from [f"{where}: it is absent"] * (table_of(name, slot, tree) != "NONE")
+            if table_of(name, slot, tree) != "NONE":
+                yield f"{where}: it is absent"
         elif field.kind in ("table", "union"):
             yield from _problems(value, table_of(name, slot, tree), where, shaders)
         elif isinstance(value, list) and len(value) > field.limit:

@@ -72,7 +72,7 @@ def _require_shape(name: str, shape: Shape, each: Object, items: int) -> None:
         fits and each.size[:2] != (shape[2], shape[1]) and (len(each.size) == 3 or each.size == shape[1:3])
     )
     if not fits or is_turned or shape[0] % items:
-        batch = f", for each of {items} batch items" * (items > 1)
+        batch = f", for each of {items} batch items" if items > 1 else ""
         raise InputError(
             f"{name} has size {each.size}{batch}, which cannot be shape {shape}: "
             "[B, H, W, C] has size (W, H, B * ceil(C / 4))."

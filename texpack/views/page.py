@@ -30,8 +30,8 @@ def document(title: str, sections: Iterable[str]) -> str:
 def section(title: str, summary: str, notes: str, window: Window | None) -> str:
     parts = [
         f"<h1>{escape(title)}</h1>",
-        f"<p>{escape(summary)}</p>" * bool(summary),
-        f"<pre>{escape(notes)}</pre>" * bool(notes),
+        (f"<p>{escape(summary)}</p>" if summary else ""),
+        (f"<pre>{escape(notes)}</pre>" if notes else ""),
     ]
     if window is not None and window.kinds.size:
         parts.append(_picture(window))
@@ -42,7 +42,7 @@ def _picture(window: Window) -> str:
     every = places(window)
     width = max(len(window.label(place)) for place in every)
     part = "" if window.is_whole else f"<p>Showing {window.describe()}, and the elements there.</p>"
-    numbers = " Numbers are flat indices." * (window.values is None)
+    numbers = " Numbers are flat indices." if window.values is None else ""
     return (
         f'{part}<p class="legend">{_legend(window)}{numbers}</p>\n'
         '<div class="pointer">Point at an element or a slot.</div>\n'
@@ -73,7 +73,7 @@ def _tensor(window: Window, every: list[Place]) -> str:
             index = window.index(place)
             row, column = (0, 0, *index)[-2:]
             slabs[index[:-2]][row, column] = _slot(window, place)
-    captions = {leading: f"[{', '.join(map(str, leading))}, :, :]" * bool(leading) for leading in slabs}
+    captions = {leading: (f"[{', '.join(map(str, leading))}, :, :]" if leading else "") for leading in slabs}
     return "".join(_table(captions[leading], slabs[leading]) for leading in sorted(slabs))
 
 
@@ -82,7 +82,9 @@ def _texture(window: Window, every: list[Place]) -> str:
     layers: dict[int, dict[tuple[int, int], str]] = defaultdict(lambda: defaultdict(str))
     for place in every:
         layers[first_layer + place[0]][top + place[1], left + place[2]] += _slot(window, place)
-    return "".join(_table(f"layer {layer}" * window.is_layered, cells) for layer, cells in layers.items())
+    return "".join(
+        _table((f"layer {layer}" if window.is_layered else ""), cells) for layer, cells in layers.items()
+    )
 
 
 def _table(caption: str, cells: Mapping[tuple[int, int], str]) -> str:
@@ -93,7 +95,7 @@ def _table(caption: str, cells: Mapping[tuple[int, int], str]) -> str:
         for row in rows
     ]
     body = "".join(f"<tr>{line}</tr>\n" for line in lines)
-    return f"<table>{f'<caption>{caption}</caption>' * bool(caption)}\n{body}</table>\n"
+    return f"<table>{f'<caption>{caption}</caption>' if caption else ''}\n{body}</table>\n"
 
 
 def _slot(window: Window, place: Place) -> str:
@@ -106,8 +108,8 @@ def _slot(window: Window, place: Place) -> str:
         title += f", value {window.values[place]!s}"
     if window.wanted is not None and window.is_wrong(place):
         title += f", wanted {window.wanted[place]!s}"
-    style = (f"lane{lane}" if is_data else kind) + " wrong" * window.is_wrong(place)
+    style = (f"lane{lane}" if is_data else kind) + (" wrong" if window.is_wrong(place) else "")
     if window.shading and window.is_wrong(place):
         style += f" shade{window.shading.levels[place]}"
-    link = f' data-element="{window.elements[place]}"' * bool(is_data)
+    link = f' data-element="{window.elements[place]}"' if is_data else ""
     return f'<span class="slot {style}"{link} title="{title}">{window.label(place)}</span>'

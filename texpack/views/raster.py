@@ -45,7 +45,7 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None) 
     image = Image.new("RGB", (max(lanes * (width + _MARGIN) + _MARGIN, least), height + 4 * _MARGIN), _PAPER)
     draw = ImageDraw.Draw(image)
     draw.font = ImageFont.load_default(13)
-    draw.text((_MARGIN, 6), title + f" (a pixel is {step}x{step} texels)" * (step > 1), _INK)
+    draw.text((_MARGIN, 6), title + (f" (a pixel is {step}x{step} texels)" if step > 1 else ""), _INK)
     for lane in range(lanes):
         left, top = _MARGIN + lane * (width + _MARGIN), 2 * _MARGIN
         draw.text((left, top - 17), LANE_LETTERS[lane], _INK)

@@ -56,7 +56,9 @@ def _legend(window: Window) -> list[str]:
         "~ not data, and not zero": any(window.is_dirty(p) and not window.is_wrong(p) for p in every),
         "! wrong": any(map(window.is_wrong, every)),
     }
-    legend = [f"({'; '.join(name for name, applies in entries.items() if applies)})"] * any(entries.values())
-    return legend + [f"Showing {window.describe()}. show(x=, y=, layer=) moves the window."] * (
-        not window.is_whole
-    )
+    legend = []
+    if any(entries.values()):
+        legend.append(f"({'; '.join(name for name, applies in entries.items() if applies)})")
+    if not window.is_whole:
+        legend.append(f"Showing {window.describe()}. show(x=, y=, layer=) moves the window.")
+    return legend

@@ -38,5 +38,5 @@ def tfjs() -> Iterator[Row]:
     medians = map(statistics.median, zip(*race([_LARGE], 11)[2:], strict=True))
     yield as_fast(f"{_LARGE} upload, pack and read; {name}", *medians, 5)
     for uses_uniforms in (False, True):
-        flag = " with its shapes as uniforms" * uses_uniforms
+        flag = " with its shapes as uniforms" if uses_uniforms else ""
         yield as_fast(f"200 new small shapes; {name}{flag}", *race(small_shapes(200), 1, uses_uniforms)[0])

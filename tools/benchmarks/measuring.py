@@ -49,12 +49,12 @@ def _figures(*times: float) -> str:
 
 
 def as_fast(work: str, ours: float, peer: float, target: float = 0) -> Row:
-    ratio, goal = peer / ours, f"at least {target:g}x" * bool(target)
+    ratio, goal = peer / ours, (f"at least {target:g}x" if target else "")
     return Row(work, _figures(ours, peer), f"{ratio:.1f}x as fast", goal, ratio >= target)
 
 
 def of_its_time(work: str, ours: float, peer: float, target: float = 0) -> Row:
-    ratio, goal = ours / peer, f"at most {target:g}x" * bool(target)
+    ratio, goal = ours / peer, (f"at most {target:g}x" if target else "")
     return Row(work, _figures(ours, peer), f"{ratio:.2f}x its time", goal, ratio <= target or not target)
 
 

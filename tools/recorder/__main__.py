@@ -65,8 +65,10 @@ def try_engine(choice: str, options: argparse.Namespace) -> int:
         if lines := judging.fault_of(record):
             faults += 1
             badly_packed |= {case} if record["producer"] == "pack" else set()
-            limit = f", limit {record['max_texture_size']}" * (
-                record["max_texture_size"] != judging.HARDWARE_LIMIT
+            limit = (
+                f", limit {record['max_texture_size']}"
+                if record["max_texture_size"] != judging.HARDWARE_LIMIT
+                else ""
             )
             print(
                 f"FAULT {record['layout']} {record['shape']} by {record['producer']}{limit}",
@@ -74,7 +76,7 @@ def try_engine(choice: str, options: argparse.Namespace) -> int:
                 sep="\n  ",
                 flush=True,
             )
-        files.setdefault(record["layout"] + "_engine_faults" * bool(lines), []).append(
+        files.setdefault(record["layout"] + ("_engine_faults" if lines else ""), []).append(
             {**record, "engine": engine}
         )
     for stem, records in files.items() if options.output else ():

@@ -110,7 +110,7 @@ def pair_cases(layout: Layout, others: Sequence[Layout]) -> Iterator[Case]:
 def _case(
     owner: Layout, source: Plan, operation: Operation, target: Layout, with_constants: bool = False
 ) -> Case:
-    name = f"{source.layout}/{label(source.shape)}/{operation.name}" + "/constants" * with_constants
+    name = f"{source.layout}/{label(source.shape)}/{operation.name}{'/constants' if with_constants else ''}"
     return Case(name, owner, partial(_check, source, operation, target), with_constants)
 
 

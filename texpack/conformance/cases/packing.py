@@ -31,7 +31,7 @@ def packing_cases(layout: Layout, seed: int) -> Iterator[Case]:
     )
     for shape in fixed[:: 3 if layout.options else 1]:
         yield from _case(layout, shape)
-    for shape in awkward_shapes.FOR_LAYERS * (layout.kind in ("array", "3d")):
+    for shape in awkward_shapes.FOR_LAYERS if layout.kind in ("array", "3d") else ():
         yield from _case(layout, shape)
     for limit in awkward_shapes.SMALL_LIMITS[:: 3 if layout.options else 1]:
         for shape in awkward_shapes.around(limit):
@@ -58,6 +58,9 @@ def _case(
     shape = suited(shape, layout)
     if planned := allowed_plan(shape, layout, limit):
         parts = [str(layout), label(shape), kind]
-        parts += [f"limit{limit}"] * (limit != DEFAULT_LIMIT) + ["constants"] * with_constants
+        if limit != DEFAULT_LIMIT:
+            parts.append(f"limit{limit}")
+        if with_constants:
+            parts.append("constants")
         sample = Sample(planned, _VALUES[kind])
         yield Case("/".join(parts), layout, sample.check, with_constants, sample)
