@@ -6,6 +6,7 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
 
@@ -16,6 +17,7 @@ from texpack.kernels.awkward_shapes import allowed_plan
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 DATA = TESTS / "data"
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, modes or programs")
 
 
 def assert_same_bits(got, wanted):

@@ -1,13 +1,16 @@
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 
 import numpy as np
 import pytest
 from helpers import ROOT
+from surface import CONSTRUCTED, members, public_objects
 
 import texpack as tp
+from texpack.layouts import registry
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = {
@@ -23,12 +26,37 @@ def test_the_examples_run(page, monkeypatch):
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
-def test_the_docstrings_run():
+def public_callables():
+    for name, value in public_objects().items():
+        if name.startswith("texpack."):
+            yield name, value
+            for member in members(value) if inspect.isclass(value) else ():
+                method = getattr(value, member, None)
+                if inspect.isroutine(method) and "texpack" in str(getattr(method, "__module__", "")):
+                    yield f"{name}.{member}", method
+
+
+def test_public_docstrings_have_an_example_and_describe_each_parameter():
+    lacking = []
+    for name, value in public_callables():
+        text = inspect.cleandoc(value.__doc__ or "")
+        if not text or (not inspect.ismethod(value) and "." not in value.__qualname__ and ">>>" not in text):
+            lacking.append(name)
+        if not inspect.isclass(value) or value.__name__ in CONSTRUCTED:
+            described = re.findall(r"\w+", " ".join(re.findall(r"^    ([\w*, ]+):", text, re.MULTILINE)))
+            wanted = inspect.signature(value).parameters.keys() - {"self"}
+            lacking += [f"{name}({parameter})" for parameter in wanted - set(described)]
+    assert lacking == []
+
+
+def test_the_docstrings_run(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     names = [module.name for module in pkgutil.walk_packages(tp.__path__, "texpack.")]
     modules = [importlib.import_module(name) for name in names if "__main__" not in name]
     results = [doctest.testmod(module, extraglobs={"tp": tp, "np": np}) for module in modules]
     assert sum(result.failed for result in results) == 0
-    assert sum(result.attempted for result in results) >= 5
+    assert sum(result.attempted for result in results) >= 80
 
 
 def test_every_public_name_and_layout_is_documented():

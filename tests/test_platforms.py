@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import moderngl
 import pytest
-from helpers import ROOT, assert_same_bits, run_python
+from helpers import ROOT, assert_same_bits, posix_only, run_python
 
 import texpack as tp
 from texpack.backends.gl import contexts, drawing, window_system
@@ -20,7 +20,6 @@ from texpack.cli import main
 from texpack.conformance import command, runner, suite
 from texpack.shaders import files
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 FLUSHED = "uintBitsToFloat(bits * uvec4(notEqual(bits & 0x7F800000u, uvec4(0u))))"
 MACOS = {
     "MESA_GL_VERSION_OVERRIDE": "4.1",
@@ -32,8 +31,8 @@ MACOS = {
 
 @pytest.fixture
 def mesa(device):
-    if "Mesa" not in device.version:
-        pytest.skip("only Mesa can be told to offer less")
+    if "Mesa" not in device.version or sys.platform != "linux":
+        pytest.skip("only Mesa on Linux can be told to offer less")
 
 
 def outcomes(device, layout, *keywords):

@@ -106,7 +106,14 @@ class MismatchError(TexpackError, AssertionError):
 
 
 class DeviceError(TexpackError, RuntimeError):
-    """There is no usable device, or the driver failed."""
+    """There is no usable device, or the driver failed. It has the fields of a TexpackError.
+
+    >>> try:
+    ...     tp.Device(name="no such GPU")
+    ... except tp.DeviceError:
+    ...     print("not here")
+    not here
+    """
 
 
 class UnsuitableDeviceError(DeviceError, Unsupported):

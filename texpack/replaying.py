@@ -46,7 +46,20 @@ def replay(
     timeout: float | None = None,
     device: DeviceLike | None = None,
 ) -> SweepReport:
-    """Run a failure file's one case again, on the inputs that it holds. `source` replaces a kernel's GLSL."""
+    """Run a failure file's one case again, on the inputs that it holds.
+
+    Args:
+        path: The failure file.
+        source: GLSL to run in place of a kernel's own.
+        packer: The function to run, for a packer's failure.
+        command: The program to run, for a failure of `--command`.
+        timeout: Seconds for a kernel or a program.
+        device: A Device or a moderngl context. By default it is `Device.default()`.
+
+    >>> failure = tp.check_kernel("vec4 compute(ivec3 t) { return fetch_a(t); }", abs, {"a": "packed"})
+    >>> replay(failure.replay_file, source="vec4 compute(ivec3 t) { return abs(fetch_a(t)); }").ok
+    True
+    """
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"replay takes the path of a failure file; got {path!r:.200}.")
     saved = failure_files.load(path)

@@ -27,9 +27,16 @@ from .views.view import View
 class TextureTensor:
     """A tensor on a device. Get one from `pack`, `from_texels` or `wrap`.
 
-    Each operation is one pass on the GPU, and gives a new tensor with zero in its padding. All take
-    `layout` and the keywords of `plan` for the result, which otherwise keeps the layout, the texel type
-    and max_texture_size.
+    Each operation is one pass on the GPU, and gives a new tensor with zero in its padding. The result keeps
+    the layout, the texel type and max_texture_size unless the call names others.
+
+    Attributes:
+        plan: Where each element lies.
+        device: The Device that holds it.
+
+    >>> with pack([[1.0, 2.0], [3.0, 4.0]]) as t:
+    ...     t[:, 1].numpy().tolist()
+    [2.0, 4.0]
     """
 
     def __init__(self, plan: Plan, device: Device, texture: Texture | None, is_clean: bool = False) -> None:
@@ -89,7 +96,15 @@ class TextureTensor:
         return passes.decode(texture, self.plan, self.device, is_rgba8=True)
 
     def to(self, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
-        """The same tensor in another layout, or with `storage=` in another texel type."""
+        """The same tensor in another layout, or with `storage=` in another texel type.
+
+        Args:
+            layout: The result's layout, by default this one's.
+            **keywords: Those of `tp.plan`, for the result.
+
+        >>> pack([1.0, 2.0]).to("unpacked", storage="float16").dtype
+        dtype('float16')
+        """
         return self._gather(Selection(self.shape), self._plan_for(self.shape, layout, **keywords))
 
     def __getitem__(self, key: Any) -> TextureTensor:
@@ -102,26 +117,62 @@ class TextureTensor:
         return value in iter(self)
 
     def select(self, key: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
-        """`self[key]`, with a choice of layout: `t.select(np.s_[0, 1:], "packed")`."""
+        """`self[key]`, with a choice of layout.
+
+        Args:
+            key: Integers, slices, None and an ellipsis, as numpy takes them.
+            layout: The result's layout, by default this one's.
+            **keywords: Those of `tp.plan`, for the result.
+
+        >>> pack([1.0, 2.0, 3.0]).select(np.s_[1:], "unpacked").numpy().tolist()
+        [2.0, 3.0]
+        """
         chosen = selection.by_index(self.shape, key)
         return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
 
     def slice(
         self, starts: Any, ends: Any, layout: LayoutLike | None = None, **keywords: Any
     ) -> TextureTensor:
-        """`self[start:end]` along every axis. As in Paddle-Lite, rank-4 `paddle_metal` gives (0, 2, 3, 1)."""
+        """`self[start:end]` along every axis. As in Paddle-Lite, rank-4 `paddle_metal` gives (0, 2, 3, 1).
+
+        Args:
+            starts, ends: One number for each axis. Negative ones count from the end.
+            layout: The result's layout, by default this one's.
+            **keywords: Those of `tp.plan`, for the result.
+
+        >>> pack([1.0, 2.0, 3.0]).slice([1], [-1]).numpy().tolist()
+        [2.0]
+        """
         chosen = selection.by_bounds(self.shape, starts, ends)
         if layout is None and len(self.shape) == 4:
             layout = self.layout.slices_into
         return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
 
     def transpose(self, *axes: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
-        """The axes in another order; by default reversed."""
+        """The axes in another order; by default reversed.
+
+        Args:
+            *axes: The new order, as numpy takes it.
+            layout: The result's layout, by default this one's.
+            **keywords: Those of `tp.plan`, for the result.
+
+        >>> pack([[1.0, 2.0]]).transpose().shape
+        (2, 1)
+        """
         chosen = selection.by_transpose(self.shape, axes)
         return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
 
     def reshape(self, *shape: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
-        """The same elements in another shape. Where that is free, the result shares this texture."""
+        """The same elements in another shape. Where that is free, the result shares this texture.
+
+        Args:
+            *shape: The new sizes, of which one may be -1.
+            layout: The result's layout, by default this one's.
+            **keywords: Those of `tp.plan`, for the result.
+
+        >>> pack([1.0, 2.0]).reshape(-1, 1).shape
+        (2, 1)
+        """
         chosen = selection.by_reshape(self.shape, shape)
         plan, texture = self._plan_for(chosen.shape, layout, **keywords), self._live_texture()
         if texture and self._is_clean and self.plan.has_the_slots_of(plan) and texture.share():
@@ -129,7 +180,11 @@ class TextureTensor:
         return self._gather(chosen, plan)
 
     def reshape_is_free(self, *shape: Any) -> bool:
-        """Whether the reshaped tensor has this very texture, slot for slot."""
+        """Whether the reshaped tensor has this very texture, slot for slot.
+
+        Args:
+            *shape: The new sizes, of which one may be -1.
+        """
         return self.plan.reshape_is_free(*shape)
 
     def _plan_for(
@@ -200,7 +255,14 @@ class TextureTensor:
         )
 
     def show(self, **window: int) -> View:
-        """A picture. `x`, `y` and `layer` place its window, and `columns`, `rows` and `layers` size it."""
+        """A picture of the tensor beside its texture.
+
+        Args:
+            **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
+                size it.
+
+        >>> view = pack([1.0, 2.0]).show()
+        """
         from .debug.checking import view_texels  # The debugger takes as long to load as all the rest.
 
         return view_texels(self.texels(), self.plan, window)
@@ -235,6 +297,12 @@ def pack(
 ) -> TextureTensor:
     """Upload `array` as plain data, and encode it with a fragment program.
 
+    Args:
+        array: Anything that numpy reads.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+        device: A Device or a moderngl context. By default it is `Device.default()`.
+
     >>> pack([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], "packed").texels().tolist()
     [[[1.0, 2.0, 4.0, 5.0], [3.0, 0.0, 6.0, 0.0]]]
     """
@@ -258,7 +326,18 @@ def from_rgba8(
     width: int | None = None,
     height: int | None = None,
 ) -> TextureTensor:
-    """Upload four bytes for each float32 as an RGBA8 texture, and decode that with a fragment program."""
+    """Upload four bytes for each float32 as an RGBA8 texture, and decode that with a fragment program.
+
+    Args:
+        data: Bytes, or uint8 with a last axis of 4. Each float32 has its lowest byte first.
+        shape: The tensor's sizes.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+        device: A Device or a moderngl context. By default it is `Device.default()`.
+
+    >>> from_rgba8(bytes([0, 0, 0, 64]), (1,)).numpy().tolist()
+    [2.0]
+    """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan = planning.plan(shape, layout, storage=storage, **sizing)
     if plan.dtype.kind != "f":
@@ -278,7 +357,19 @@ def from_texels(
     width: int | None = None,
     height: int | None = None,
 ) -> TextureTensor:
-    """Upload a dump of texels as it is."""
+    """Upload a dump of texels as it is.
+
+    Args:
+        texels: A dump: an array of (height, width, lanes), with layers first if there are any, a flat one,
+            or bytes.
+        shape: The tensor's sizes.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+        device: A Device or a moderngl context. By default it is `Device.default()`.
+
+    >>> from_texels([1.0, 2.0, 3.0, 4.0], (2, 2)).numpy().tolist()
+    [[1.0, 2.0], [3.0, 4.0]]
+    """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan, dump = plan_dump(texels, shape, layout, storage, sizing)
     device = as_device(device)
@@ -296,7 +387,19 @@ def unpack(
     width: int | None = None,
     height: int | None = None,
 ) -> Array:
-    """Upload a dump of texels, and decode it with a fragment program."""
+    """Upload a dump of texels, and decode it with a fragment program.
+
+    Args:
+        texels: A dump: an array of (height, width, lanes), with layers first if there are any, a flat one,
+            or bytes.
+        shape: The tensor's sizes.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+        device: A Device or a moderngl context. By default it is `Device.default()`.
+
+    >>> unpack([1.0, 0.0, 2.0, 0.0], (2, 1)).tolist()
+    [[1.0], [2.0]]
+    """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     with from_texels(texels, shape, layout, storage=storage, device=device, **sizing) as tensor:
         return tensor.numpy()
@@ -312,7 +415,18 @@ def wrap(
     width: int | None = None,
     height: int | None = None,
 ) -> TextureTensor:
-    """See a moderngl texture as a tensor. Nothing is copied, and the texture stays yours to release."""
+    """See a moderngl texture as a tensor. Nothing is copied, and the texture stays yours to release.
+
+    Args:
+        texture: A moderngl 2D, array or 3D texture.
+        shape: The tensor's sizes.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+
+    >>> owner = pack([[1.0, 2.0], [3.0, 4.0]])
+    >>> wrap(owner.texture, (4,), "tfjs_dense").numpy().tolist()
+    [1.0, 2.0, 3.0, 4.0]
+    """
     borrowed = GLTexture.borrow(texture)
     spec = borrowed.spec
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)

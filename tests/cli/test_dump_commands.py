@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import DATA, assert_same_bits
+from helpers import DATA, assert_same_bits, posix_only
 
 import texpack as tp
 from texpack.dumps.saving import SUFFIXES
@@ -150,6 +150,7 @@ def test_show_prints_the_report_on_a_dump_of_the_wrong_size(texpack):
     assert "wrong size" in text and "wrong size" in Path("a.html").read_text()
 
 
+@posix_only
 def test_an_overwritten_file_keeps_its_mode(texpack):
     Path("private.bin").touch(0o600)
     assert texpack("pack", "2x3", "-o", "private.bin")[0] == 0

@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import DATA, ROOT, TESTS, assert_same_bits, run_python
+from helpers import DATA, ROOT, TESTS, assert_same_bits, posix_only, run_python
 
 import texpack as tp
 
@@ -50,13 +50,14 @@ def test_replies_as_other_languages_write_them(texpack):
 
 
 def test_an_error_at_the_exit_is_mentioned(texpack):
-    command = shlex.join(["sh", "-c", f"{engine()}; echo leak >&2; exit 23"])
+    command = engine("import atexit; atexit.register(lambda: (os.write(2, b'leak'), os._exit(23)))")
     assert (
         "exited with status 23. Its standard error ends:\nleak"
         in texpack("conform", *FEW, "--command", command)[1]
     )
 
 
+@posix_only
 def test_a_program_does_not_outlive_a_killed_texpack(tmp_path):
     fifo = tmp_path / "alive"
     os.mkfifo(fifo)
@@ -92,7 +93,7 @@ def test_wrong_values_are_shrunk_explained_saved_and_replayed(texpack, tmp_path,
     ("spoil", "message"),
     [
         ("sys.exit(7)", "exited with status 7"),
-        ("os.kill(os.getpid(), 9)", "was killed"),
+        pytest.param("os.kill(os.getpid(), 9)", "was killed", marks=posix_only),
         ("time.sleep(99)", "No answer came in 2 s"),
         ("print('hello')", "b'hello' is garbled"),
         ("reply['id'] = 0", 'not an object with "id"'),
@@ -122,6 +123,7 @@ def test_other_wrong_answers(texpack, spoil, message):
     assert (status, message in output) == (1, True)
 
 
+@posix_only
 @pytest.mark.parametrize("command", ["true", "yes"])
 def test_a_program_that_never_answers_is_given_up(texpack, command):
     status, output = texpack("conform", "--layout", "packed", "--command", command)

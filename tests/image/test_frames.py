@@ -180,7 +180,7 @@ def test_bad_frames_leave_the_converter_usable(device, tmp_path):
             (tmp_path / "missing.png", {}, "No such file"),
             (tmp_path / "cut.png", {}, "damaged or cut short"),
             (tmp_path / "text.jpg", {}, "not an image of a known kind"),
-            (tmp_path, {}, "Is a directory"),
+            (tmp_path, {}, "cannot be read"),
         ]:
             for call in (convert, convert.submit):
                 with pytest.raises(tp.TexpackError, match=message):

@@ -3,12 +3,11 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import texpack as tp
 from texpack.cli import main
-from texpack.views import raster, shading
-from texpack.views.window import Window
+from texpack.views import raster
+from texpack.views.window import COLOURS, Window
 
 TENSOR = tp.ascending((2, 3, 5))
 
@@ -101,7 +100,7 @@ def test_a_mismatch_map_keeps_a_lone_mismatch(tmp_path):
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
@@ -155,4 +154,4 @@ def test_mismatches_can_be_shaded_by_their_size(tmp_path):
     report.show(shade=True).save_png(tmp_path / "map.png")
     with Image.open(tmp_path / "map.png") as image:
         areas = {colour: count for count, colour in image.getcolors(1 << 16)}
-    assert [areas[colour] // 48**2 for colour in shading.COLOURS] == [1, 0, 0, 1, 2]
+    assert [areas[colour] // 48**2 for colour in COLOURS] == [1, 0, 0, 1, 2]

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+import subprocess
+
 SPARE, PADDING, DATA = range(3)
 KIND_NAMES = ("spare", "padding", "data")
 LANE_LETTERS = "RGBA"
@@ -13,3 +17,8 @@ def name_slot(x: int, y: int, layer: int | None, lane: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' if count != 1 else ''}"
+
+
+def command_line(*words: object) -> str:
+    """As the user can paste it. Windows's shell does not know single quotes."""
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(map(str, words))

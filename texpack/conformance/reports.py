@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from .._support.vocabulary import command_line
 from ..debug.report import section_of
 from ..views import page
 from .runner import Result, by_layout, count
@@ -29,8 +29,8 @@ class Run:
 
     def replay(self, result: Result) -> str:
         case = result.case
-        return shlex.join(
-            [*self.command, "--layout", str(case.layout), "--seed", str(self.seed), "-k", case.name]
+        return command_line(
+            *self.command, "--layout", str(case.layout), "--seed", str(self.seed), "-k", case.name
         )
 
 

@@ -16,7 +16,7 @@ from ..storage import Array
 from .causes import Cause
 from .changes import FORMS, describe_scaling, fit_lines, roundings, scale, shortest
 from .masks import by_chunks, spread
-from .noise_form import LIMIT
+from .noise import LIMIT
 
 _SAMPLE = 1 << 14
 _FEWEST_IN_A_GROUP = 4

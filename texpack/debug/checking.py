@@ -50,6 +50,17 @@ def check(
 ) -> Report:
     """Compare a dump, or a TextureTensor, with `array` in this layout, and say why they differ.
 
+    Args:
+        texels: A dump, or a TextureTensor.
+        array: The tensor that it should hold.
+        layout: A layout, its name or a pattern. By default it is a TextureTensor's own, or "packed".
+        padding: "zero" demands zeros in the padding, and "ignore" lets it hold anything.
+        ulps, atol, rtol: A tolerance in steps of the type, absolute, or relative. With none, bits are
+            compared.
+        equal_nan: Take any NaN for any other.
+        equal_zeros: Take -0 for +0.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+
     >>> check([1.0, 3.0, 2.0, 4.0], [[1.0, 2.0], [3.0, 4.0]], "packed").causes[0].kind
     'lanes_swapped'
     """
@@ -83,7 +94,16 @@ def compare(texels: object, expected: Array, plan: Plan, rules: Rules, may_refol
 
 
 def assert_packed(texels: Any, array: object, layout: LayoutLike | None = None, **options: Any) -> None:
-    """`check`, raising an AssertionError with the report if it fails."""
+    """`check`, raising an AssertionError with the report if it fails.
+
+    Args:
+        texels: A dump, or a TextureTensor.
+        array: The tensor that it should hold.
+        layout: A layout, its name or a pattern. By default it is a TextureTensor's own, or "packed".
+        **options: Those of `check`.
+
+    >>> assert_packed([1.0, 0.0, 2.0, 0.0], [[1.0], [2.0]])
+    """
     __tracebackhide__ = True
     check(texels, array, layout, **options).raise_for_failure()
 
@@ -99,7 +119,19 @@ def show(
     height: int | None = None,
     **window: int,
 ) -> View:
-    """A picture of a dump. `x`, `y`, `layer`, `columns`, `rows` and `layers` choose the window."""
+    """A picture of a dump.
+
+    Args:
+        texels: A dump: an array of (height, width, lanes), with layers first if there are any, a flat one,
+            or bytes.
+        shape: The tensor's sizes.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+        **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers` size
+            it.
+
+    >>> view = show([1.0, 2.0, 3.0, 4.0], (2, 2))
+    """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan, dump = plan_dump(texels, shape, layout, storage, sizing)
     return view_texels(dump, plan, window)

@@ -11,8 +11,7 @@ from ..layouts.planning import Plan
 from ..layouts.shapes import row_major_strides
 from ..layouts.slots import slots_of
 from ..storage import Array
-from .finder import Finder
-from .masks import some_where, spread
+from .masks import Finder, some_where, spread
 from .noise import FLOOR, Gauge
 from .scenarios import Scenario
 

@@ -13,8 +13,7 @@ from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import FLOAT16, FLOAT32, Array, cast, convert
-from .finder import Finder
-from .masks import chunks, slot_kinds
+from .masks import Finder, chunks, slot_kinds
 from .noise import Gauge
 from .rules import Rules
 

@@ -143,6 +143,7 @@ class Matches(list[Match]):
         return [lines[0] + (", except:" if alike else "."), *(f"  {names}" for names in alike[:_MAX_PRINTED])]
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
         matches = [{**match.plan.to_dict(), "order": match.order, "remarks": match.remarks} for match in self]
         return {"matches": matches, "separating_shape": self.separating_shape}
 
@@ -180,6 +181,13 @@ def identify(
     """Every known layout in which `texels` holds this tensor. A tuple or list of integers is only its shape.
 
     With no tolerance, and no exact fit, it lists those that fit within rounding noise.
+
+    Args:
+        texels: A dump, or a TextureTensor.
+        tensor: The tensor that it holds, or only its shape.
+        rtol, atol: A relative and an absolute tolerance.
+        storage: The texel type of a dump that is bytes or a list.
+        max_texture_size: The limit under which the engine planned the texture.
 
     >>> identify([1.0, 2, 4, 5, 3, 0, 6, 0], ascending((2, 3)))[0].layout
     <Layout packed>

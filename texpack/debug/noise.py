@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..storage import FLOAT32, Array, bits
-from . import noise_form
 from .causes import Cause
 from .masks import by_chunks, chunks, some_of, some_where
-from .noise_form import LIMIT, TAIL, TYPICAL_LIMIT
-from .precision import are_halves
+from .precision import HALF_TINY, are_halves
 from .rules import Rules
 
 # A few steps of float32, and one of float16. Below these, noise needs no particular form.
@@ -103,7 +101,7 @@ class Gauge:
         )
         values = got.flat[np.concatenate([sample, wrong])]
         is_half = are_halves(values)
-        if noise_form.are_miscounted(got.flat[wrong], wanted.flat[wrong], is_half):
+        if are_miscounted(got.flat[wrong], wanted.flat[wrong], is_half):
             return None
         held_in = ""
         if got.dtype == FLOAT32 and np.unique(bits(got.flat[wrong])).size >= 4:
@@ -131,15 +129,15 @@ class Gauge:
         )
 
     def _has_its_form(self, got: Array, wanted: Array, noise: Noise, is_half: bool, is_strict: bool) -> bool:
-        is_computed = noise_form.is_computed(got, wanted)
+        is_computed = looks_computed(got, wanted)
         can_be_exact = are_halves(wanted)  # Then a step of float16 is as fine as the errors get.
         got, wanted = (array[is_computed].astype(np.float64) for array in (got, wanted))
         gaps = got - wanted
-        return noise_form.is_spread(self.errors(got, wanted), noise.level) and not (
-            (not (is_half and can_be_exact) and noise_form.spares_a_part(gaps, wanted, noise.level))
-            or (is_strict and noise_form.spoils_small_values(gaps, wanted, is_half))
-            or (noise.held_in != "bfloat16" and wanted.any() and noise_form.is_biased(gaps, wanted))
-            or noise_form.follows_the_values(gaps, wanted)
+        return is_spread(self.errors(got, wanted), noise.level) and not (
+            (not (is_half and can_be_exact) and spares_a_part(gaps, wanted, noise.level))
+            or (is_strict and spoils_small_values(gaps, wanted, is_half))
+            or (noise.held_in != "bfloat16" and wanted.any() and is_biased(gaps, wanted))
+            or follows_the_values(gaps, wanted)
         )
 
 
@@ -148,10 +146,67 @@ def _is_smooth_in_space(got: Array, wanted: Array, among: Array, slots: Array) -
     slots = slots[slots + 4 < got.size]
     slots = slots[among.flat[slots + 4] & (wanted.flat[slots] != wanted.flat[slots + 4])]
     here, there = (got.flat[places].astype(np.float64) - wanted.flat[places] for places in (slots, slots + 4))
-    return noise_form.are_alike(here, there)
+    return are_alike(here, there)
 
 
 def _rounded_up(value: float) -> float:
     """To 1, 2 or 5 times a power of ten, with room for the gauge's own rounding."""
     power = floor(log10(value))
     return next(step for digit in (1, 2, 5, 10, 20) if (step := float(f"{digit}e{power}")) > 1.01 * value)
+
+
+# ResNet-18 in float16 on a GPU, 13 layers deep, has errors of up to 1.1e-2, and three quarters below 1.1e-3.
+LIMIT, TYPICAL_LIMIT = 2e-2, 3e-3
+TAIL = 64  # the largest error over the typical one; it is up to 17 in that network
+_MOST_BIAS = 2.5e-3  # what a few truncations to float16 can add up to
+
+
+def are_miscounted(got: Array, wanted: Array, is_half: bool) -> bool:
+    """Rounding does not turn one whole number into another, where the type holds them all."""
+    is_small = abs(wanted) < (2048 if is_half else 2.0**24)
+    return bool((is_small & (got == np.rint(got)) & (wanted == np.rint(wanted))).all())
+
+
+def looks_computed(got: Array, wanted: Array) -> Array:
+    """A whole number, or a value that saturated, can be exact in any precision."""
+    is_finite: Array = np.isfinite(wanted)
+    is_extreme = np.isin(
+        wanted, (wanted[is_finite].min(initial=np.inf), wanted[is_finite].max(initial=-np.inf))
+    )
+    computed: Array = is_finite & ~((got == wanted) & (is_extreme | (wanted == np.rint(wanted))))
+    return computed
+
+
+def is_spread(errors: Array, level: float) -> bool:
+    loud = errors[errors >= level / TAIL]
+    return bool(loud.size and loud.size >= errors.size / 4 and np.median(loud) <= TYPICAL_LIMIT)
+
+
+def spares_a_part(gaps: Array, wanted: Array, level: float) -> bool:
+    """Arithmetic this coarse leaves hardly a value right to the last digits."""
+    is_quiet = (abs(gaps) <= level / 2000 * abs(wanted)) & (wanted != 0)
+    return level > 1e-4 and int(np.count_nonzero(is_quiet)) > 2 + gaps.size / 8
+
+
+def spoils_small_values(gaps: Array, wanted: Array, is_half: bool) -> bool:
+    """They may be quite wrong, and yet have small errors beside the large ones."""
+    is_sizeable = abs(wanted) > (HALF_TINY if is_half else 0)
+    is_spoilt = is_sizeable & (abs(gaps) > abs(wanted) / 10)
+    return bool(np.count_nonzero(is_spoilt) > 1 + np.count_nonzero(is_sizeable) / 16)
+
+
+def is_biased(gaps: Array, wanted: Array) -> bool:
+    return gaps.size >= 32 and bool(abs(np.median(gaps[wanted != 0] / wanted[wanted != 0])) > _MOST_BIAS)
+
+
+def follows_the_values(gaps: Array, wanted: Array) -> bool:
+    """Such an error comes from another formula. Or the values lie so close that they could be anywhere."""
+    distinct, firsts = np.unique(wanted, return_index=True)
+    if distinct.size <= 2:
+        return gaps.size >= 4 and np.unique(gaps).size == 1
+    in_order = gaps[firsts][:: 1 + distinct.size // 256]
+    return bool(gaps.std() > 0.7 * wanted.std()) or are_alike(in_order[1:], in_order[:-1])
+
+
+def are_alike(gaps: Array, neighbours: Array) -> bool:
+    return gaps.size >= 12 and bool(np.median(abs(gaps - neighbours)) < np.median(abs(gaps)) / 8)

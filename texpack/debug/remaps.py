@@ -13,7 +13,7 @@ from .._support.vocabulary import plural
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape, ceil_div, row_major_strides
 from ..layouts.steps import follow, strided
-from ..reference.copying import copy_strided
+from ..reference.packing import copy_strided
 from ..storage import Array
 from .candidates import AXIS_ORDERS
 from .causes import Cause

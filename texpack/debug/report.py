@@ -11,8 +11,8 @@ from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
 from ..layouts.slots import Slot
 from ..views import page
-from ..views.shading import Shading
 from ..views.view import View
+from ..views.window import Shading
 from .causes import Cause
 from .comparison import Comparison
 
@@ -31,6 +31,8 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Mismatch:
+    """One wrong slot. Printed, it says what it holds and what it should."""
+
     index: Shape | None  # None for padding
     slot: Slot
     got: Any
@@ -44,14 +46,27 @@ class Mismatch:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
-    """True if the check passed. Printed, it says what is wrong, where, and why."""
+    """True if the check passed. Printed, it says what is wrong, where, and why.
+
+    Attributes:
+        plan: The texture that the dump was compared with.
+        data, padding, spare: A verdict for each kind of slot.
+        mismatches: The first few wrong slots.
+        explanations: Tuples of causes. Each tuple reproduces the dump by itself.
+        where: Which part of the tensor is wrong, in words.
+        notes, hints: What else is worth knowing, and what to try.
+
+    >>> report = tp.check([1.0, 3.0, 2.0, 4.0], [[1.0, 2.0], [3.0, 4.0]])
+    >>> report.ok, report.data.wrong
+    (False, 2)
+    """
 
     plan: Plan
     data: Verdict
     padding: Verdict
     spare: Verdict
     mismatches: list[Mismatch]
-    explanations: list[tuple[Cause, ...]]  # Each reproduces the dump by itself.
+    explanations: list[tuple[Cause, ...]]
     where: str
     notes: list[str]
     _comparison: Comparison
@@ -122,7 +137,15 @@ class Report:
         return ", ".join(parts)
 
     def show(self, *, shade: bool = False, **window: int) -> View:
-        """The dump with its mismatches marked, by default around the first one. `shade` shows their size."""
+        """The dump with its mismatches marked, by default around the first one.
+
+        Args:
+            shade: Colour each slot by the size of its error.
+            **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
+                size it.
+
+        >>> view = tp.check([1.0, 3.0, 2.0, 4.0], [[1.0, 2.0], [3.0, 4.0]]).show(shade=True)
+        """
         comparison = self._comparison
         if comparison.got is None or comparison.slots is None:
             raise InputError(

@@ -12,7 +12,7 @@ import numpy as np
 from .._support.vocabulary import DATA, LANE_LETTERS, PADDING, plural
 from ..layouts.planning import Plan
 from ..storage import Array, cast
-from . import changes, evidence, non_finite, regions
+from . import changes, evidence, regions
 from .causes import Cause
 from .changes import Change
 from .evidence import Variety
@@ -151,7 +151,7 @@ class Accountant:
     def _overflowed(self) -> Residue | None:
         if self.got.dtype.kind != "f" or not abs(float(self.got.flat[self._is_far.argmax()])) >= HALF_MAX:
             return None
-        is_lost = self.is_wrong & by_chunks(non_finite.overflowed_half, self.got, self.wanted)
+        is_lost = self.is_wrong & by_chunks(changes.overflowed_half, self.got, self.wanted)
         if not is_lost.any() or not are_halves(self.got.flat[some_of(self.is_data, _SAMPLE)]):
             return None
         causes = counted(Counter(half_overflow=int(np.count_nonzero(is_lost))), is_rounded=True)
@@ -164,7 +164,9 @@ class Accountant:
         is_lost = self._is_far & ~np.isfinite(self.got)
         if noise := self._noise_outside(is_lost):
             is_kept = self.is_data & ~is_lost
-            causes = () if self.is_sample else (non_finite.cause_of(self.got, self.wanted, is_lost, is_kept),)
+            causes = (
+                () if self.is_sample else (changes.non_finite_cause(self.got, self.wanted, is_lost, is_kept),)
+            )
             yield Residue(causes, 1, is_kept, noise)
 
     def _changed(self, unchanged: Noise | None) -> Iterator[Residue]:

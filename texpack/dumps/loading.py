@@ -49,11 +49,22 @@ def load_dump(
 ) -> Array:
     """Read texels or a tensor from .npy, .npz, ONNX, safetensors, PNG, DDS, OpenEXR, JSON, text or raw bytes.
 
-    `dtype` is the type of raw bytes and of text, float32 by default; it reinterprets the bytes of a PNG.
-    `byte_order`, `offset`, and `row_pitch` (in bytes) with `width` (in texels of `lanes`) are for raw bytes.
-    `key` chooses one of several arrays, labelled series or named columns. `format` overrides the file's name.
-    `decimal` settles what a comma in text is. `skip_lines` and `skip_columns` leave out its first ones.
-    `flip_rows` reverses the rows of each layer, as RenderDoc's files from OpenGL need.
+    Args:
+        path: The file.
+        dtype: The type of raw bytes and of text, float32 by default. It reinterprets the bytes of a PNG.
+        byte_order, offset: For raw bytes: "little" or "big", and how many to skip.
+        row_pitch, width, lanes: For raw rows with gaps: a row's bytes, its texels, and the values in a
+            texel.
+        key: Chooses one of several arrays, labelled series or named columns.
+        decimal: "." or ",", which settles what a comma in text is.
+        format: Overrides what the file's name says.
+        flip_rows: Reverse the rows of each layer, as RenderDoc's files from OpenGL need.
+        skip_lines, skip_columns: How many to leave out at the start of a text.
+
+    >>> with open("dump.txt", "w") as file:
+    ...     print("Float32Array(4) [1, 2, 3, 4]", file=file)
+    >>> load_dump("dump.txt").tolist()
+    [1.0, 2.0, 3.0, 4.0]
     """
     options = Options(dtype, byte_order, offset, row_pitch, width, lanes, key, decimal, format)
     options = replace(options, flip_rows=flip_rows, skip_lines=skip_lines, skip_columns=skip_columns)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from .._support.vocabulary import plural
+from .._support.vocabulary import command_line, plural
 from ..debug.causes import Cause
 from ..debug.checking import report_on
 from ..debug.diagnosis import Explanation
@@ -78,10 +77,13 @@ class SweepReport(Report):
         lines = [f"FAILED {self._headline}{where}"]
         if self._has_texels:
             lines.append(f"Output {self.plan.title}: {self._verdicts()}")
-        replay = [f"Replay: texpack replay {shlex.quote(str(self.replay_file))}"] if self.replay_file else []
+        replay = (
+            [f"Replay: {command_line('texpack', 'replay', self.replay_file)}"] if self.replay_file else []
+        )
         return "\n".join(lines + details + replay)
 
     def to_dict(self) -> dict[str, Any]:
+        """A Report's plain values for JSON, with the counts of the sweep."""
         extra = {name: getattr(self, name) for name in ("shapes", "cases", "failed", "renderer")}
         return {**super().to_dict(), **extra, "replay_file": self.replay_file and str(self.replay_file)}
 

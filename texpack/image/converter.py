@@ -38,7 +38,40 @@ class _State:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Converter(Options):
-    """Turns frames into tensors in one fragment pass. docs/images.md describes every option.
+    """Turns frames into tensors in one fragment pass. Sizes are (width, height).
+
+    Args:
+        source_format: RGB, BGR, RGBA, BGRA, GRAY, NV21, NV12 or I420. An array's channels give the default.
+        source_size: For a frame that is a buffer.
+        stride: The bytes in a row of such a buffer, if rows are padded.
+        format: The tensor's colours: RGB, BGR, RGBA, BGRA, GRAY, YCrCb, YUV, XYZ, HSV, HSV_FULL, BGR555 or
+            BGR565.
+        size: The tensor's, by default the source's.
+        channels: 4 adds channels of zero to 1 or 3.
+        matrix: From the tensor's (x, y, 1) to the source's. It replaces all the other geometry.
+        fit: "stretch", "fit" for a letterbox, or "fill" to cut the sides.
+        rotate: Degrees clockwise.
+        flip: "horizontal", "vertical" or "both".
+        crop: (x, y, width, height). Only these pixels exist.
+        region: (centre x, centre y, width, height, angle), a rectangle that may reach outside the frame.
+        convention: "opencv", "mnn", "unity" or "mediapipe": a preset for how pixels are sampled and rounded.
+        grid: Where output pixels lie in the source: "half_pixel", "floor", "asymmetric", "align_corners" or
+            "edges".
+        wrap, padding: "clamp" repeats the edge, and "constant" uses `padding`, a level or a colour.
+        mean, scale: Each value is (level - mean) * scale. One number, or one for each channel.
+        dtype: The tensor's type. Integers saturate.
+        order, batch: "HWC" or "CHW", and whether there is a leading axis of 1.
+        layout, max_texture_size: Give a TextureTensor in this layout, with no readback.
+        filter: "nearest" or "bilinear". This and the following override the convention.
+        origin: Whether v = 0 of a 4x4 matrix is at the "top" or the "bottom".
+        border: How samples at the frame's edge meet the padding: "blend", "span" or "hard".
+        bars: Whether a letterbox's bars are "whole" pixels or "fractional".
+        rounding: When values become whole levels: "early", "late" or "truncate".
+        yuv_matrix, yuv_range: "bt601", "bt709" or "mnn", and "video" or "full".
+        chroma: How half-size chroma is sampled: "replicated" or "paired".
+        arithmetic: Whose colour formulas: "opencv" or "mnn".
+        engine: "gl", or "cpu" for the numpy reference.
+        device: A Device or a moderngl context. By default it is `Device.default()`.
 
     >>> with Converter("GRAY", size=(2, 1), format="GRAY", scale=0.5) as convert:
     ...     convert([[10, 20, 30, 50]]).tolist()
@@ -56,13 +89,27 @@ class Converter(Options):
     def __call__(
         self, frame: Any, matrix: Any = None, *, source_size: Size | None = None, stride: int | None = None
     ) -> Any:
-        """A new array, or with `layout` a TextureTensor. The other arguments hold for this frame only."""
+        """A new array, or with `layout` a TextureTensor.
+
+        Args:
+            frame: An array, bytes, planes, a Pillow image, a file's path, or a moderngl texture.
+            matrix, source_size, stride: Replace the converter's, for this frame only.
+        """
         return self._run(*self._prepare(frame, matrix, source_size, stride))
 
     def submit(
         self, frame: Any, matrix: Any = None, *, source_size: Size | None = None, stride: int | None = None
     ) -> FrameFuture:
-        """The same without waiting for the GPU. The frame's memory is yours again as soon as this returns."""
+        """Convert without waiting for the GPU. The frame's memory is yours again as soon as this returns.
+
+        Args:
+            frame: An array, bytes, planes, a Pillow image, a file's path, or a moderngl texture.
+            matrix, source_size, stride: Replace the converter's, for this frame only.
+
+        >>> with Converter(format="GRAY") as convert:
+        ...     convert.submit([[10]]).result().tolist()
+        [[[10.0]]]
+        """
         read, placement = self._prepare(frame, matrix, source_size, stride)
         if self._state.is_on_cpu or self._state.settings.layout:
             future = FrameFuture()
@@ -71,7 +118,14 @@ class Converter(Options):
         return self._engine(read).to_future(read, placement)
 
     def to_source(self, points: Any) -> Array:
-        """Where (x, y) points of the tensor lie in the last frame, or before any in one of `source_size`."""
+        """Where (x, y) points of the tensor lie in the last frame, or before any in one of `source_size`.
+
+        Args:
+            points: An array whose last axis is (x, y).
+
+        >>> Converter("RGB", (8, 8), size=(4, 4)).to_source((0, 0)).tolist()
+        [0.5, 0.5]
+        """
         settings, placement = self._state.settings, self._state.last
         if placement is None and settings.source.size is None:
             raise InputError(
@@ -151,7 +205,17 @@ class _ForOneFrame(Converter):
 def convert(
     frame: Any, source_format: str | None = None, source_size: Size | None = None, **options: Any
 ) -> Any:
-    """One frame through a Converter with these options. Its program stays compiled for the next call."""
+    """One frame through a Converter with these options. Its program stays compiled for the next call.
+
+    Args:
+        frame: An array, bytes, planes, a Pillow image, a file's path, or a moderngl texture.
+        source_format: RGB, BGR, RGBA, BGRA, GRAY, NV21, NV12 or I420. An array's channels give the default.
+        source_size: For a frame that is a buffer.
+        **options: Those of Converter.
+
+    >>> convert([[10, 30]], format="GRAY", size=(1, 1)).tolist()
+    [[[20.0]]]
+    """
     if unknown := options.keys() - {member.name for member in fields(Converter) if member.init}:
         raise InputTypeError(f"There is no option {min(unknown)!r}. help(tp.image.Converter) lists them.")
     with _ForOneFrame(source_format, source_size, **options) as converter:

@@ -219,7 +219,18 @@ def matrix_for(
     convention: str = "opencv",
     grid: str | None = None,
 ) -> Array:
-    """The 3x3 matrix from the tensor's pixels to the source's. The keywords are the Converter's.
+    """The 3x3 matrix from the tensor's pixels to the source's.
+
+    Args:
+        source_size, size: The (width, height) of the frame, and of the tensor.
+        fit: "stretch", "fit" for a letterbox, or "fill" to cut the sides.
+        rotate: Degrees clockwise.
+        flip: "horizontal", "vertical" or "both".
+        crop: (x, y, width, height). Only these pixels exist.
+        region: (centre x, centre y, width, height, angle), a rectangle that may reach outside the frame.
+        convention: "opencv", "mnn", "unity" or "mediapipe": a preset for how pixels are sampled and rounded.
+        grid: Where output pixels lie in the source: "half_pixel", "floor", "asymmetric", "align_corners" or
+            "edges".
 
     >>> matrix_for((1920, 1080), (640, 640), fit="fit").tolist()
     [[3.0, 0.0, 1.0], [0.0, 3.0, -419.0], [0.0, 0.0, 1.0]]
@@ -231,7 +242,15 @@ def matrix_for(
 
 
 def to_source(matrix: Any, points: Any) -> Array:
-    """Where (x, y) points of the tensor lie in the source."""
+    """Where (x, y) points of the tensor lie in the source.
+
+    Args:
+        matrix: As `matrix_for` gives.
+        points: An array whose last axis is (x, y).
+
+    >>> to_source(matrix_for((8, 8), (4, 4)), (0, 0)).tolist()
+    [0.5, 0.5]
+    """
     matrix, points = as_matrix(matrix), as_numbers(points, "The points")
     if matrix.shape != (3, 3) or points.shape[-1:] != (2,):
         raise InputError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,9 +16,60 @@ from .colours import YUV_SOURCES
 from .cpu import PIXELS_AT_ONCE, Sampler
 from .frames import Frame, Source
 from .geometry import Size
-from .match import Choices, Match, spell
 from .normalisation import Fit, fit_levels, has_detail
 from .options import Options, Settings
+
+Choices = dict[str, Any]  # some of a Converter's options
+
+
+@dataclass(frozen=True, repr=False)
+class Match:
+    """True if settings were found. `options` are a Converter's, and reproduce the tensor.
+
+    Attributes:
+        options: A Converter's keywords, or None.
+        error: How near they come, in levels.
+        outliers: The pixels that they do not give.
+        alternatives: Other settings that fit as well.
+
+    >>> tp.image.identify(np.zeros((8, 8, 3), np.uint8), np.ones((4, 4, 3))).ok
+    False
+    """
+
+    options: Choices | None
+    error: float  # the largest, in levels, leaving out `outliers`
+    outliers: int = 0  # pixels, as where a tie between two nearest pixels fell the other way
+    alternatives: list[Choices] = field(default_factory=list)  # that fit as well
+    _remark: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.options is not None
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        if self.options is None:
+            return f"Nothing fits. {self._remark}"
+        outliers = f", but for {self.outliers} pixels" if self.outliers else ""
+        lines = [
+            f"These settings give the tensor to within {self.error:.2f} levels{outliers}:",
+            f"  {spell(self.options)}",
+        ]
+        for other in self.alternatives:
+            differing = {
+                name: other.get(name)
+                for name in {**self.options, **other}
+                if other.get(name) != self.options.get(name)
+            }
+            lines.append(f"Or with {spell(differing)}")
+        return "\n".join(lines)
+
+
+def spell(options: Choices) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in options.items())
+
 
 # In the order in which they are preferred, where several give the same.
 _SAMPLINGS: list[Choices] = [
@@ -79,7 +131,19 @@ def identify(
     *,
     stride: int = 0,
 ) -> Match:
-    """Search the conventions, colour orders, YUV forms, turns and fits, and solve for mean and scale."""
+    """Search the conventions, colour orders, YUV forms, turns and fits, and solve for mean and scale.
+
+    Args:
+        frame: An array, bytes, planes, a Pillow image, a file's path, or a moderngl texture.
+        tensor: What some preprocessing made of it.
+        source_format: RGB, BGR, RGBA, BGRA, GRAY, NV21, NV12 or I420. An array's channels give the default.
+        source_size: For a frame that is a buffer.
+        stride: The bytes in a row of such a buffer, if rows are padded.
+
+    >>> photo = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
+    >>> identify(photo, photo[..., ::-1] / 255).options["format"]
+    'BGR'
+    """
     frames = _readings(frame, Source.of(source_format, source_size, stride))
     tensor = as_array(tensor)
     forms = [(pixels, _sample_of(pixels), form) for pixels, form in _forms(tensor)]

@@ -64,7 +64,8 @@ def has_detail(pixels: Array) -> Array:
 
 def _phase(levels: Array) -> Array:
     """For each channel, a number whose size is 1 if all levels have one fraction, and whose angle is that."""
-    return np.asarray(np.exp(2j * np.pi * levels).mean(axis=0))
+    angles = 2 * np.pi * levels
+    return np.asarray(np.cos(angles).mean(axis=0) + 1j * np.sin(angles).mean(axis=0))
 
 
 def _through_whole_levels(values: Array, mean: Any, scale: Any) -> tuple[Any, Any]:

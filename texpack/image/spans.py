@@ -14,6 +14,11 @@ from ..storage import as_array, convert
 def draw(image: Any, spans: Any, colour: Any) -> Any:
     """Fill each (y, first x, last x) in place, ends included and clipped to the image, and return the image.
 
+    Args:
+        image: An array or a moderngl texture.
+        spans: Triples of (y, first x, last x).
+        colour: One level, or one for each channel.
+
     >>> draw(np.zeros((2, 4), np.uint8), [(0, -5, 1), (1, 3, 3), (7, 0, 3)], 9).tolist()
     [[9, 9, 0, 0], [0, 0, 0, 9]]
     """

@@ -60,7 +60,33 @@ def check_kernel(
     save_to: str | os.PathLike[str] | None = None,
     device: DeviceLike | None = None,
 ) -> SweepReport:
-    """Run a shader on many shapes and compare it with a numpy reference. docs/kernels.md has the details.
+    """Run a shader on many shapes and compare it with a numpy reference.
+
+    `source`, `uniforms` and `workgroups` may each be a function of the plans: the inputs', then the output's.
+
+    Args:
+        source: GLSL that defines `vec4 compute(ivec3 texel)`, or a complete shader.
+        reference: A function from the input arrays to the right result.
+        inputs: Each input's layout, by the name that the shader uses.
+        output: The result's layout. It defaults to "packed", and does not follow the inputs.
+        shapes: A list of shapes, or named sizes such as "h w" or {"a": "m k", "b": "k n"}. By default, the
+            edge cases.
+        uniforms: Values by name.
+        poison_padding: Put poison in the inputs' padding, to show that the kernel does not rely on zeros
+            there.
+        dialect: "tfjs" for the userCode of a TensorFlow.js op.
+        ulps, atol, rtol: Replace the default tolerance. atol=0 compares bits.
+        storage: The texel type of all textures, or a dict by input name and "output".
+        values: A function (numpy generator, shape) that makes an input, or a dict of them by name.
+        workgroups: The counts for a compute shader. By default there is an invocation for each texel.
+        timeout: Seconds for each shape. With it the kernel runs in a second process.
+        padding: "ignore" lets the output's padding hold anything.
+        max_texture_size: A small limit forces textures to refold.
+        seed: Seeds the inputs' values.
+        shrink: Whether to search for the smallest failing shape. By default it does, unless the code seems
+            to be written for one shape.
+        save_to: The folder for a failure file. By default it is TEXPACK_FAILURES, or texpack-failures.
+        device: A Device or a moderngl context. By default it is `Device.default()`.
 
     >>> source = "vec4 compute(ivec3 texel) { return 2.0 * fetch_a(texel); }"
     >>> check_kernel(source, lambda a: a + a, {"a": "packed"}, shapes="rows columns").ok
@@ -138,7 +164,23 @@ def check_packer(
     shrink: bool | None = None,
     save_to: str | os.PathLike[str] | None = None,
 ) -> SweepReport:
-    """Call `packer(array, plan)` on many shapes, and compare the texels that it returns, bit for bit."""
+    """Call `packer(array, plan)` on many shapes, and compare the texels that it returns, bit for bit.
+
+    Args:
+        packer: A function from an array and its Plan to texels.
+        layout: A layout, its name or a pattern.
+        shapes: A list of shapes, or named sizes such as "h w". By default, the edge cases.
+        storage: The texel type.
+        padding: "ignore" lets the output's padding hold anything.
+        max_texture_size: A small limit forces textures to refold.
+        seed: Seeds the inputs' values.
+        shrink: Whether to search for the smallest failing shape. By default it does, unless the code seems
+            to be written for one shape.
+        save_to: The folder for a failure file. By default it is TEXPACK_FAILURES, or texpack-failures.
+
+    >>> check_packer(lambda array, plan: array, "tfjs_dense", shapes=[(4,), (2, 4)]).ok
+    True
+    """
     _require_callable(packer, "packer")
     try:
         with suppress(ValueError):  # Some built-in functions have no signature.

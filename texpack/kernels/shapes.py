@@ -35,6 +35,10 @@ _NAMED_SIZE = re.compile(
 def edge_shapes(layout: LayoutLike = "packed", *, ranks: int | Iterable[int] | None = None) -> list[Shape]:
     """The small shapes that break shaders, as far as the layout holds them, the smallest first.
 
+    Args:
+        layout: A layout, its name or a pattern.
+        ranks: One rank or several. By default 0 to 6.
+
     >>> edge_shapes(ranks=2)[:4]
     [(1, 1), (1, 2), (2, 1), (1, 3)]
     """

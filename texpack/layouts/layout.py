@@ -26,13 +26,25 @@ READ_SOURCE = "read from source only"
 
 @dataclass(frozen=True, repr=False)
 class Layout:
-    """A way to store tensors in a texture. Get one from `texpack.layout`."""
+    """A way to store tensors in a texture. Get one from `texpack.layout`.
+
+    Attributes:
+        name: As `texpack layouts` lists it.
+        options: Pairs of name and value, for those that differ from the default.
+        pattern: The pattern for the highest rank.
+        kind: "2d", "array", "3d" or "buffer".
+        gaps_are_spare: Whether unused lanes inside the stream may hold anything.
+        evidence: What it was checked against.
+
+    >>> tp.layout("packed").pattern
+    'b... r c -> | b r/2 | c/2 | r%2 c%2'
+    """
 
     name: str
-    options: tuple[tuple[str, Any], ...]  # only those that differ from the default
-    pattern: str  # for the highest rank
+    options: tuple[tuple[str, Any], ...]
+    pattern: str
     kind: TextureKind
-    gaps_are_spare: bool  # unused lanes inside the stream may hold anything
+    gaps_are_spare: bool
     patterns: Mapping[int, Pattern] = field(compare=False)  # by rank
     extent: ExtentRule = field(compare=False)
     evidence: str = field(compare=False)
@@ -49,10 +61,16 @@ class Layout:
         return tuple(sorted(self.patterns))
 
     def describe_ranks(self) -> str:
+        """The ranks that it takes, in words."""
         low, high = self.ranks[0], self.ranks[-1]
         return str(low) if low == high else f"{low} to {high}"
 
     def pattern_for(self, shape: Shape) -> Pattern:
+        """The parsed pattern that holds such a tensor.
+
+        Args:
+            shape: The sizes of a tensor, whose rank the layout must take.
+        """
         if len(shape) not in self.patterns:
             raise RankError(
                 f"Shape {shape} has rank {len(shape)}, but layout {self} takes rank {self.describe_ranks()} "

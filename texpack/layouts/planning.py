@@ -25,10 +25,25 @@ _MAX_LAYERS = 1 << 20
 
 @dataclass(frozen=True, repr=False)
 class Plan(SlotMap):
-    """The texture that holds one shape in one layout. Get one from `texpack.plan`."""
+    """The texture that holds one shape in one layout. Get one from `texpack.plan`.
+
+    Attributes:
+        shape, dtype: The tensor's sizes and its texel type.
+        layout: The Layout.
+        width, height, layers: The texture's extent in texels.
+        lanes: The values in a texel.
+        max_texture_size: The limit under which it was planned.
+
+    >>> p = plan((2, 3, 5))
+    >>> p.width, p.height, p.lanes
+    (3, 4, 4)
+    """
 
     def reshape_is_free(self, *shape: Any) -> bool:
         """Whether the reshaped tensor has this very texture, slot for slot.
+
+        Args:
+            *shape: The new sizes, of which one may be -1.
 
         >>> plan((2, 4, 6)).reshape_is_free(8, 6), plan((2, 3, 6)).reshape_is_free(6, 6)
         (True, False)
@@ -42,7 +57,14 @@ class Plan(SlotMap):
             return False
 
     def show(self, **window: int) -> View:
-        """A picture. `x`, `y` and `layer` place its window, and `columns`, `rows` and `layers` size it."""
+        """A picture of where each element lies.
+
+        Args:
+            **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
+                size it.
+
+        >>> view = plan((40, 40)).show(x=8, columns=2)
+        """
         return viewing.view(self, None, window)
 
     def __repr__(self) -> str:
@@ -61,7 +83,15 @@ def plan(
     height: int | None = None,
     storage: Storage = None,
 ) -> Plan:
-    """Work out the texture for a shape, with no GPU. `width` and `height` force the extent.
+    """Work out the texture for a shape, with no GPU.
+
+    Args:
+        shape: The tensor's sizes.
+        layout: A layout, its name or a pattern.
+        max_texture_size: The longest side allowed. A layout that may refold does so to meet it.
+        width, height: Force the extent of a 2D texture. Given one, the other is the smallest that holds the
+            data.
+        storage: The texel type, such as "float16". By default it is the array's own, or else float32.
 
     >>> plan((3, 3), "packed")
     (3, 3) as packed: 2x2 texels of 4 x float32, 44% padding

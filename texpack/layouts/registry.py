@@ -26,12 +26,20 @@ _registered: dict[str, Layout] = {}
 
 
 def layout_names() -> list[str]:
-    """The name of every layout."""
+    """The name of every layout.
+
+    >>> "tfjs_packed" in layout_names()
+    True
+    """
     return [*BUILT_IN, *_registered]
 
 
 def layout(name: LayoutLike, /, **options: Any) -> Layout:
     """The layout with this name and these options, or with this pattern.
+
+    Args:
+        name: A name from `layout_names`, which may have options in brackets, a pattern, or a Layout.
+        **options: The layout's own, as `texpack layouts` lists them.
 
     >>> layout("tfjs_packed", uploaded=True) == layout("tfjs_packed(uploaded=True)")
     True
@@ -50,8 +58,16 @@ def register_layout(
 ) -> Layout:
     """Give a pattern a name, for the rest of this process.
 
-    With `is_3d` its layers form a 3D texture, not an array. With `gaps_are_spare`, the lanes that it leaves
-    unused may hold anything, where they would have to be zero.
+    Args:
+        name: Letters, digits and underscores.
+        pattern: Such as "n c h w -> n c/4 | h | w | c%4": layer, y, x and lane.
+        is_3d: Its layers form a 3D texture, not an array.
+        gaps_are_spare: The lanes that it leaves unused may hold anything, where they would have to be zero.
+        replace: Allow a name that was registered before.
+
+    >>> rows = register_layout("example_rows", "h w -> | h | w/4 | w%4")
+    >>> tp.plan((2, 9), "example_rows").width
+    3
     """
     if not isinstance(name, str) or not name.isidentifier():
         raise InputError(f"A layout's name is made of letters, digits and underscores; got {name!r}.")

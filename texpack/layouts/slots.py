@@ -21,7 +21,15 @@ from .steps import Chain, follow, lead_alike, strided, transposed, untransposed
 
 
 class Slot(NamedTuple):
-    """One lane of one texel."""
+    """One lane of one texel.
+
+    Args:
+        x, y, layer: The texel. Row 0 is the first that glReadPixels returns.
+        lane: 0 to 3, for R, G, B and A.
+
+    >>> tp.plan((2, 2)).locate((1, 0)) == tp.Slot(x=0, y=0, layer=0, lane=2)
+    True
+    """
 
     x: int
     y: int
@@ -96,6 +104,9 @@ class SlotMap:
     def locate(self, index: int | Iterable[int]) -> Slot:
         """The slot that holds this element. Negative indices count from the end.
 
+        Args:
+            index: One number for each axis.
+
         >>> tp.plan((2, 3, 5), "packed").locate((1, 2, 4))
         Slot(x=2, y=3, layer=0, lane=0)
         """
@@ -112,7 +123,15 @@ class SlotMap:
         return Slot(x, y, layer, self.channels[channel])
 
     def index_at(self, x: int, y: int, lane: int = 0, layer: int = 0) -> Shape | None:
-        """The index of the element in this slot, or None for padding and spare slots."""
+        """The index of the element in this slot, or None for padding and spare slots.
+
+        Args:
+            x, y, layer: The texel.
+            lane: 0 to 3, for R, G, B and A.
+
+        >>> tp.plan((3, 3)).index_at(1, 0, lane=2)
+        (1, 2)
+        """
         x, y, lane, layer = slot = as_integers((x, y, lane, layer), "x, y, lane and layer")
         sizes = (self.width, self.height, self.lanes, self.layers)
         for name, value, size in zip(("x", "y", "lane", "layer"), slot, sizes, strict=True):
@@ -127,12 +146,17 @@ class SlotMap:
         return tuple(element // stride % size for stride, size in strides) if is_data else None
 
     def has_the_slots_of(self, other: SlotMap) -> bool:
-        """Whether both plans put every flat index in the same slot of the same kind of texture."""
+        """Whether both plans put every flat index in the same slot of the same kind of texture.
+
+        Args:
+            other: The plan to compare with.
+        """
         if len({(p.layout.kind, p.texels_shape, p.channels, p.size, p.dtype) for p in (self, other)}) > 1:
             return False
         return not self.size or lead_alike(self.element_to_position, other.element_to_position, self.size)
 
     def describe(self) -> str:
+        """The texture's extent and texel type, in words."""
         layers = f" in {plural(self.layers, 'layer')}" if self.is_layered else ""
         return f"{self.width}x{self.height} texels{layers} of {self.lanes} x {self.dtype}"
 
@@ -141,6 +165,7 @@ class SlotMap:
         return f"{self.shape} as {self.layout}"
 
     def to_dict(self) -> dict[str, Any]:
+        """The shape, texel type and extent, as plain values for JSON."""
         extent = {name: getattr(self, name) for name in ("width", "height", "layers", "lanes")}
         return {"shape": self.shape, "layout": str(self.layout), "storage": self.dtype.name, **extent}
 

@@ -12,9 +12,8 @@ from .._support.validation import as_integers, as_positive
 from .._support.vocabulary import DATA, PADDING, SPARE
 from ..errors import InputError, InputTypeError, OutOfRangeError, TooLargeError
 from ..storage import Array
-from ..views.shading import Shading
 from ..views.view import View
-from ..views.window import Window, summarise
+from ..views.window import Shading, Window, summarise
 from .slots import SlotMap, classify, count_kinds
 
 MAX_WINDOW_TEXELS = 1 << 16

@@ -1,7 +1,6 @@
 """Packs and unpacks by copying whole boxes between two views of memory.
 
-Only the layout's declaration and the plan's extent are used, never the plan's steps.
-"""
+Only the layout's declaration and the plan's extent are used, never the plan's steps."""
 
 from __future__ import annotations
 
@@ -16,7 +15,40 @@ from ..layouts.planning import DEFAULT_LIMIT, Plan
 from ..layouts.registry import LayoutLike
 from ..layouts.shapes import ShapeLike
 from ..storage import Array, Storage, convert
-from .copying import copy_strided
+
+_SMALL = 4096  # elements; below this the set-up costs more than it saves
+_CACHE_BYTES = 1 << 18
+_TEXEL_BYTES = 16
+
+
+def copy_strided(target: Array, source: Array) -> None:
+    """`target[...] = source`, for arrays of one shape and type."""
+    if target.size < _SMALL:
+        target[...] = source
+        return
+    target, source = target.squeeze(), source.squeeze()
+    slowest_first = np.argsort(target.strides)[::-1]
+    target, source = target.transpose(slowest_first), source.transpose(slowest_first)
+    run = target.shape[-1] * target.itemsize
+    if run <= _TEXEL_BYTES and target.strides[-1] == source.strides[-1] == target.itemsize:
+        # Neighbours that stay together move as one wider item.
+        target, source = target.view(f"V{run}")[..., 0], source.view(f"V{run}")[..., 0]
+    _copy_in_chunks(target, source)
+
+
+def _copy_in_chunks(target: Array, source: Array) -> None:
+    """numpy loops over the target's last axis. If that is short, make one long pass for each of its items."""
+    if target.ndim == 1 or target.shape[-1] > 4:
+        target[...] = source
+    elif target.nbytes <= _CACHE_BYTES or target.size <= 4 * _SMALL:
+        for item in range(target.shape[-1]):
+            _copy_in_chunks(target[..., item], source[..., item])
+    elif len(target) == 1:
+        _copy_in_chunks(target[0], source[0])
+    else:  # The passes revisit the same cache lines, so keep them near.
+        step = max(1, len(target) * _CACHE_BYTES // target.nbytes)
+        for start in range(0, len(target), step):
+            _copy_in_chunks(target[start : start + step], source[start : start + step])
 
 
 def pack(
@@ -29,6 +61,11 @@ def pack(
     height: int | None = None,
 ) -> Array:
     """The texels that hold `array`, with zero in every other slot.
+
+    Args:
+        array: Anything that numpy reads.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
 
     >>> pack([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], "packed").tolist()
     [[[1.0, 2.0, 4.0, 5.0], [3.0, 0.0, 6.0, 0.0]]]
@@ -48,7 +85,18 @@ def unpack(
     width: int | None = None,
     height: int | None = None,
 ) -> Array:
-    """The tensor that `texels` holds. Padding and spare slots are not read."""
+    """The tensor that `texels` holds. Padding and spare slots are not read.
+
+    Args:
+        texels: A dump: an array of (height, width, lanes), with layers first if there are any, a flat one,
+            or bytes.
+        shape: The tensor's sizes.
+        layout: A layout, its name or a pattern.
+        storage, max_texture_size, width, height: As for `tp.plan`.
+
+    >>> unpack([1.0, 0.0, 2.0, 0.0], (2, 1)).tolist()
+    [[1.0], [2.0]]
+    """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan, dump = plan_dump(texels, shape, layout, storage, sizing)
     return decode(dump, plan)

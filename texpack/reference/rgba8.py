@@ -14,6 +14,9 @@ from ..storage import FLOAT32, Array, as_array, convert
 def to_rgba8(array: object) -> Array:
     """uint8, with one more axis of 4. Every bit is kept.
 
+    Args:
+        array: Values that float32 holds.
+
     >>> to_rgba8([2.0]).tolist()
     [[0, 0, 0, 64]]
     """
@@ -22,7 +25,15 @@ def to_rgba8(array: object) -> Array:
 
 
 def from_rgba8(data: object, shape: ShapeLike) -> Array:
-    """The float32 tensor that the bytes stand for, whether texpack or an engine wrote them."""
+    """The float32 tensor that the bytes stand for, whether texpack or an engine wrote them.
+
+    Args:
+        data: Bytes, or uint8 with a last axis of 4. Each float32 has its lowest byte first.
+        shape: The tensor's sizes.
+
+    >>> from_rgba8(bytes([0, 0, 0, 64]), (1,)).tolist()
+    [2.0]
+    """
     sizes = as_shape(shape)
     return as_texels(data, sizes).view("<f4").astype(FLOAT32).reshape(sizes)
 

@@ -16,6 +16,9 @@ def ascending(shape: ShapeLike) -> Array:
 
     Past 2^24, float32 has no odd numbers, and neighbours become equal.
 
+    Args:
+        shape: The tensor's sizes.
+
     >>> ascending((2, 2)).tolist()
     [[1.0, 2.0], [3.0, 4.0]]
     """

@@ -27,7 +27,18 @@ from .tensors import Snapshot
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Shaders, and the programs that dispatch them in order. docs/models.md has the details."""
+    """A compiled model of TFLite's GL delegate: shaders, and the programs that dispatch them.
+
+    Args:
+        shaders: GLSL ES 3.10, with no #version and no local size.
+        programs: The dispatches, in order.
+        dynamic_batch: Whether a feed may hold any number of items.
+
+    >>> text = "layout(std430, binding = 0) buffer B { vec4 x; }; void main() { x *= 2.0; }"
+    >>> x = tp.tflite_gl.Object(0, 1, global_id=0, access="READ_WRITE")
+    >>> Model([text], [Program(0, objects=[x])]).run({0: [1, 2, 3, 4]})[0].tolist()
+    [2.0, 4.0, 6.0, 8.0]
+    """
 
     shaders: tuple[str, ...] = ()
     programs: tuple[Program, ...] = ()
@@ -59,9 +70,15 @@ class Model:
         return tuple(global_id for global_id, shared in self._shared.items() if shared.is_output)
 
     def to_bytes(self) -> bytes:
+        """The FlatBuffer that `save` writes."""
         return encode(_readable_tree(self))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write TFLite's own format.
+
+        Args:
+            path: Where to write. The file is replaced atomically.
+        """
         write_atomically(path, self.to_bytes())
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,7 +86,12 @@ class Model:
         return dict(_as_json(_tree(self)))
 
     def with_shader(self, index: int, text: str) -> Model:
-        """A copy in which one shader is replaced."""
+        """A copy in which one shader is replaced.
+
+        Args:
+            index: Its place in `shaders`.
+            text: The new GLSL.
+        """
         index = as_shader_index(index, self)
         return replace(self, shaders=(*self.shaders[:index], text, *self.shaders[index + 1 :]))
 
@@ -81,9 +103,14 @@ class Model:
         outputs: Iterable[int] | Mapping[int, Any] | None = None,
         device: DeviceLike | None = None,
     ) -> dict[int, Array]:
-        """Execute the shaders. `feeds` holds flat memory or a [B, H, W, C] tensor for each input's global id.
+        """Execute the shaders.
 
-        Each output is flat memory, or a tensor if `outputs` maps its id to a shape or a number of channels.
+        Args:
+            feeds: Flat memory or a [B, H, W, C] tensor, by each input's global id.
+            inputs: The ids of the inputs. By default, those that are read before they are written.
+            outputs: The ids to return, by default those that no later program reads. Each is flat memory, or
+                a tensor if this maps its id to a shape or a number of channels.
+            device: A Device or a moderngl context. By default it is `Device.default()`.
         """
         ids = self._executor.known(self.outputs if outputs is None else outputs)
         shapes = outputs if isinstance(outputs, Mapping) else {}
@@ -102,7 +129,13 @@ class Model:
         inputs: Iterable[int] | None = None,
         device: DeviceLike | None = None,
     ) -> list[Snapshot]:
-        """Run, and keep every shared object as each program that writes it leaves it, in program order."""
+        """Run, and keep every shared object as each program that writes it leaves it, in program order.
+
+        Args:
+            feeds: Flat memory or a [B, H, W, C] tensor, by each input's global id.
+            inputs: The ids of the inputs. By default, those that are read before they are written.
+            device: A Device or a moderngl context. By default it is `Device.default()`.
+        """
         return self._executor.run(
             feeds, self.inputs if inputs is None else inputs, self._executor.writes(), device
         )
@@ -150,7 +183,14 @@ def _as_json(value: Any) -> Any:
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Model:
-    """Read and verify a file, or its bytes. No shader is compiled or run."""
+    """Read and verify a file, or its bytes. No shader is compiled or run.
+
+    Args:
+        source: A path, or the bytes.
+
+    >>> load(Model(["void main() {}"]).to_bytes()).shaders
+    ('void main() {}',)
+    """
     if isinstance(source, str | os.PathLike):
         data, name = read_bytes(source, MAX_FILE_BYTES, "a model"), f"The model {source}"
     elif isinstance(source, bytes | bytearray | memoryview):
@@ -171,7 +211,18 @@ def load(source: str | os.PathLike[str] | bytes) -> Model:
 
 
 class Builder:
-    """Makes a model shader by shader and program by program."""
+    """Makes a model shader by shader and program by program.
+
+    Args:
+        dynamic_batch: Whether a feed may hold any number of items.
+
+    >>> builder = Builder()
+    >>> shader = builder.add_shader("void main() {}")
+    >>> builder.add_program(shader, number_workgroups=2)
+    0
+    >>> builder.build().shaders
+    ('void main() {}',)
+    """
 
     def __init__(self, *, dynamic_batch: bool = False) -> None:
         self._dynamic_batch = dynamic_batch
@@ -179,16 +230,26 @@ class Builder:
         self._programs: list[Program] = []
 
     def add_shader(self, text: str) -> int:
-        """Its index. The text has no #version and no local size."""
+        """Add a shader, and return its index.
+
+        Args:
+            text: GLSL ES 3.10, with no #version and no local size.
+        """
         self._shaders.append(as_text(text, "A shader"))
         return len(self._shaders) - 1
 
     def add_program(self, shader_index: int, **fields: Any) -> int:
-        """Its number. The keywords are those of Program."""
+        """Add a dispatch, and return its number.
+
+        Args:
+            shader_index: What `add_shader` returned.
+            **fields: The keywords of Program.
+        """
         self._programs.append(Program(shader_index, **fields))
         return len(self._programs) - 1
 
     def build(self) -> Model:
+        """The model so far."""
         model = Model(tuple(self._shaders), tuple(self._programs), self._dynamic_batch)
         _readable_tree(model)
         return model

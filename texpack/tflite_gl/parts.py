@@ -57,7 +57,16 @@ def _xyz(numbers: tuple[int, ...]) -> Tree:
 
 @dataclass(frozen=True)
 class Uniform:
-    """`type` is INT32, UINT32, FLOAT32, or INT32_2 for an array of ivec2. By default it follows the data."""
+    """A value for one uniform of a program.
+
+    Args:
+        name: As in the shader.
+        data: One number or several.
+        type: INT32, UINT32, FLOAT32, or INT32_2 for an array of ivec2. By default it follows the data.
+
+    >>> Uniform("gain", 0.5).type
+    'FLOAT32'
+    """
 
     name: str
     data: Any  # a flat tuple, once made
@@ -76,7 +85,17 @@ class Uniform:
 class Object:
     """A buffer or a texture: either a reference, by `global_id`, or a constant with its `data`.
 
-    `size` is one to three counts of elements, x first. An element is four values of `data_type`.
+    Args:
+        binding: The shader's number for it.
+        size: One to three counts of elements, x first. An element is four values.
+        access: READ, WRITE or READ_WRITE.
+        type: BUFFER or TEXTURE.
+        data_type: FLOAT32, FLOAT16, INT32 or INT16.
+        global_id: The name by which programs share it.
+        data: A constant's bytes, or an array in memory order.
+
+    >>> len(Object(binding=1, size=2, data=np.ones(8)).data)
+    32
     """
 
     binding: int
@@ -114,7 +133,15 @@ class Object:
 
 @dataclass(frozen=True)
 class ProgramBinary:
-    """A driver's own form of a program. It is kept, and never used."""
+    """A driver's own form of a program. It is kept, and never used.
+
+    Args:
+        format: The driver's code for its format.
+        binary: The bytes.
+
+    >>> Program(0, binary=ProgramBinary(1, b"abc")).binary.format
+    1
+    """
 
     format: int = 0
     binary: bytes | None = field(default=None, repr=False)
@@ -126,7 +153,18 @@ class ProgramBinary:
 
 @dataclass(frozen=True)
 class Program:
-    """One dispatch of one of the model's shaders."""
+    """One dispatch of one of the model's shaders.
+
+    Args:
+        shader_index: Its place in the model's `shaders`.
+        workgroup_size, number_workgroups: One to three counts each.
+        objects: Its buffers and textures.
+        parameters: Its uniforms.
+        binary: A driver's own form of it, if the file has one.
+
+    >>> Program(0, number_workgroups=(4, 2)).number_workgroups
+    (4, 2, 1)
+    """
 
     shader_index: int
     _: KW_ONLY

@@ -81,7 +81,19 @@ def _require_shape(name: str, shape: Shape, each: Object, items: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """What one program left in one object. The file does not say how many channels that has."""
+    """What one program left in one object. The file does not say how many channels that has.
+
+    Attributes:
+        program: The program's number.
+        object: The Object that it wrote.
+        memory: Its contents, flat.
+
+    >>> text = "layout(std430, binding = 0) buffer B { vec4 x; }; void main() { x = vec4(7.0); }"
+    >>> x = Object(0, 1, global_id=0, access="WRITE")
+    >>> (snapshot,) = tp.tflite_gl.Model([text], [tp.tflite_gl.Program(0, objects=[x])]).trace({})
+    >>> snapshot.tensor((1, 1, 1, 3)).tolist()
+    [[[[7.0, 7.0, 7.0]]]]
+    """
 
     program: int
     object: Object
@@ -98,10 +110,21 @@ class Snapshot:
         return self.memory.reshape(-1, height, width, 4)
 
     def tensor(self, shape: Any) -> Array:
-        """`shape` is [B, H, W, C], or just C."""
+        """The object's contents, without their padding.
+
+        Args:
+            shape: [B, H, W, C], or just C.
+        """
         return tensor_of(self.memory, self._shape(shape))
 
     def show(self, shape: Any = 4, **window: int) -> View:
+        """A picture of the object as a tensor.
+
+        Args:
+            shape: [B, H, W, C], or just C.
+            **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
+                size it.
+        """
         return show(
             self.memory,
             self._shape(shape),
@@ -114,7 +137,12 @@ class Snapshot:
         )
 
     def check(self, expected: Any, **options: Any) -> Report:
-        """`tp.check` against a [B, H, W, C] tensor. It ignores padding, where shaders may write."""
+        """`tp.check` against a [B, H, W, C] tensor. It ignores padding, where shaders may write.
+
+        Args:
+            expected: The right tensor.
+            **options: Those of `tp.check`.
+        """
         defaults = {"padding": "ignore", "storage": self.memory.dtype, "max_texture_size": _NO_LIMIT}
         self._shape(as_array(expected).shape)
         return check(self.memory, expected, LAYOUT, **{**defaults, **options})

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._support.vocabulary import DATA, LANE_LETTERS
 from ..storage import Array
-from .shading import COLOURS, Shading
+from .window import COLOURS, Shading
 
 _PANEL = 512  # pixels a side, at most
 _MARGIN, _LEGEND_STEP = 22, 119

@@ -11,13 +11,19 @@ from .._support.files import write_atomically
 from ..errors import InputError
 from ..storage import Array
 from . import page, raster, text
-from .shading import Shading
-from .window import Window
+from .window import Shading, Window
 
 
 @dataclass(frozen=True, repr=False)
 class View:
-    """Get one from the `show` method of a plan, a tensor or a report, or from `texpack.show`."""
+    """A picture, as text, HTML or PNG. Get one from `texpack.show`, or from a `show` method.
+
+    Attributes:
+        title, summary, notes: The text above the picture.
+
+    >>> tp.plan((2, 2)).show().title
+    '(2, 2) as packed'
+    """
 
     title: str
     summary: str
@@ -40,11 +46,19 @@ class View:
         return page.section(self.title, self.summary, self.notes, self._cut(8, 32, 16))
 
     def save_html(self, path: str | PathLike[str]) -> None:
-        """One self-contained page, with the tensor and its texture side by side."""
+        """One self-contained page, with the tensor and its texture side by side.
+
+        Args:
+            path: Where to write. The file is replaced atomically.
+        """
         write_atomically(path, page.document(self.title, [self.__html__()]))
 
     def save_png(self, path: str | PathLike[str]) -> None:
-        """The whole texture, lane by lane: its values, or for a report its mismatches."""
+        """The whole texture, lane by lane: its values, or for a report its mismatches.
+
+        Args:
+            path: Where to write. The file is replaced atomically.
+        """
         kinds, values, wrong = self._whole()
         if not kinds.size:
             raise InputError(f"{self.title} has no texels, so there is no picture to save.")

@@ -63,6 +63,12 @@ def infer_layout(
 
     With no tolerance, it allows for rounding noise.
 
+    Args:
+        texels: A dump, best with its rows and lanes as axes.
+        tensor: The tensor that it holds.
+        rtol, atol: A relative and an absolute tolerance.
+        storage: The texel type of a dump that is bytes or a list.
+
     >>> infer_layout([[[1.0, 4], [2, 5], [3, 6]]], [[1.0, 2, 3], [4, 5, 6]]).pattern
     'a b -> | b | a'
     """
