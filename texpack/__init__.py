@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .device import Device
     from .dumps.loading import load_dump
     from .errors import DeviceError, TexpackError
-    from .kernels.checking import check_kernel, check_packer
+    from .kernels.checking import assert_kernel, check_kernel, check_op, check_packer
     from .kernels.shapes import edge_shapes
     from .layouts.layout import Layout
     from .layouts.planning import Plan, plan
@@ -48,9 +48,11 @@ __all__ = [
     "TextureTensor",
     "View",
     "ascending",
+    "assert_kernel",
     "assert_packed",
     "check",
     "check_kernel",
+    "check_op",
     "check_packer",
     "create_array_from_texture",
     "create_ascending_array",
@@ -80,7 +82,7 @@ __all__ = [
 
 _PACKAGES = ("image", "reference", "tflite_gl")
 _HOMES = {
-    "kernels.checking": "check_kernel check_packer",
+    "kernels.checking": "assert_kernel check_kernel check_op check_packer",
     "kernels.shapes": "edge_shapes",
     "replaying": "replay",
     "debug.checking": "assert_packed check show",

@@ -6,7 +6,7 @@ import os
 import re
 import threading
 import weakref
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -187,3 +187,8 @@ def opengl_of(device: Device, purpose: str) -> GLBackend:
 
 def _title(device: Device) -> str:
     return BACKENDS[device.backend.info.api].title
+
+
+def opened(device: DeviceLike | str | None) -> AbstractContextManager[Device]:
+    """A name opens a device that lasts for the `with`."""
+    return open_device(device) if isinstance(device, str) else nullcontext(as_device(device))

@@ -24,14 +24,17 @@ from .failures.attempts import Attempt
 from .failures.failure_files import SavedFailure, reading
 from .failures.json_forms import array_from_json, layout_from_json, plan_from_json
 from .failures.report import SweepReport
-from .kernels import causes, tolerance
+from .kernels import causes
 from .kernels.checking import as_timeout
-from .kernels.execution import KernelExecutor
+from .kernels.execution import Executor, KernelExecutor, OpExecutor
+from .kernels.judging import Answer, Judge
 from .kernels.launch import Launch
 from .kernels.packer import attempt_packing
+from .shaders.kernels import OUTPUT
 from .storage import convert
 
 _NOT_IN_THE_FILE = {
+    "op": "Nothing was run: these are the saved texels. In Python, give tp.replay the op=.",
     "packer": "Nothing was run: these are the saved texels. In Python, give tp.replay the packer=.",
     "command": "Nothing was run: these are the saved texels. Name the program with --command.",
 }
@@ -45,6 +48,7 @@ def replay(
     command: str | None = None,
     timeout: float | None = None,
     device: DeviceLike | None = None,
+    op: Callable[..., Any] | None = None,
 ) -> SweepReport:
     """Run a failure file's one case again, on the inputs that it holds.
 
@@ -52,6 +56,7 @@ def replay(
         path: The failure file.
         source: GLSL to run in place of a kernel's own.
         packer: The function to run, for a packer's failure.
+        op: The function to run, for a failure of `check_op`.
         command: The program to run, for a failure of `--command`.
         timeout: Seconds for a kernel or a program.
         device: A Device or a moderngl context. By default it is `Device.default()`.
@@ -66,10 +71,11 @@ def replay(
     with reading(path):
         subject = saved.recipe["subject"]
         subject = saved.recipe["target"] if subject == "case" else subject
-        if subject not in ("kernel", "packer", "command", *BACKENDS):
+        if subject not in ("kernel", "op", "packer", "command", *BACKENDS):
             raise ValueError(f"{subject!r} is not something that texpack runs")
     for keyword, value, suits in (
         ("source", source, "kernel"),
+        ("op", op, "op"),
         ("packer", packer, "packer"),
         ("command", command, "command"),
     ):
@@ -78,11 +84,24 @@ def replay(
                 f"{path} is a failure of {subject!r}, not of a {suits}.", f"Leave out {keyword}."
             )
     if subject == "kernel":
-        return _replay_kernel(saved, path, source, timeout, device)
+        with reading(path):
+            api = (
+                as_choice(saved.recipe.get("target", DEFAULT), "target", BACKENDS)
+                if device is None
+                else DEFAULT
+            )
+            seconds = as_timeout(saved.recipe["timeout"])
+        with (
+            _device_for(saved, path, api, device) as chosen,
+            closing(KernelExecutor(chosen, as_timeout(timeout) or seconds)) as executor,
+        ):
+            return _replay_code(saved, path, executor, source)
+    if op:
+        return _replay_code(saved, path, OpExecutor(op), None)
     comparison = saved.comparison
     if packer:
         return SweepReport.of(
-            attempt_packing(packer, comparison.tensor, comparison.own_plan, comparison.rules), []
+            attempt_packing(packer, comparison.tensor, comparison.own_plan, comparison.rules)
         )
     if subject in _NOT_IN_THE_FILE and command is None:
         return _as_saved(saved, _NOT_IN_THE_FILE[subject])
@@ -111,13 +130,11 @@ def _as_saved(saved: SavedFailure, note: str) -> SweepReport:
     accident = (
         saved.explanations[0][0] if not saved.comparison.dump.size and any(saved.explanations) else None
     )
-    report = SweepReport.of(Attempt({"array": saved.comparison.tensor}, saved.comparison, accident), [])
+    report = SweepReport.of(Attempt({"array": saved.comparison.tensor}, saved.comparison, accident))
     return replace(report, explanations=saved.explanations, notes=[*report.notes, note])
 
 
-def _replay_kernel(
-    saved: SavedFailure, path: object, source: str | None, timeout: float | None, device: DeviceLike | None
-) -> SweepReport:
+def _replay_code(saved: SavedFailure, path: object, executor: Executor, source: str | None) -> SweepReport:
     recipe, before = saved.recipe, saved.comparison
     with reading(path):
         plans = {str(entry["name"]): plan_from_json(entry) for entry in recipe["inputs"]}
@@ -125,28 +142,27 @@ def _replay_kernel(
             name: convert(array_from_json(entry["tensor"]), plan.dtype).reshape(plan.shape)
             for (name, plan), entry in zip(plans.items(), recipe["inputs"], strict=True)
         }
-        uniforms = {name: array_from_json(value) for name, value in recipe["uniforms"].items()}
-        saved_source, saved_timeout = "\n".join(recipe["source"]), as_timeout(recipe["timeout"])
-        settings = uniforms, recipe["workgroups"], recipe["poison_padding"]
-        launch = Launch.resolve(saved_source, recipe["dialect"], plans, before.own_plan, *settings)
+        answers = {name: Answer.from_json(fields) for name, fields in recipe.get("answers", {}).items()}
+        answers = answers or {OUTPUT: Answer(before.own_plan, before.tensor, before.rules)}
+        launch = Launch.from_json(recipe, plans, {name: answer.plan for name, answer in answers.items()})
         if not plans:
             raise ValueError("it has no input")
     if source is not None:
-        launch = Launch.resolve(source, launch.dialect, plans, launch.output, *settings)
-    with closing(KernelExecutor(as_device(device), as_timeout(timeout) or saved_timeout)) as executor:
-        attempt = executor.attempt(launch, tensors, before.tensor, before.rules)
-        report = SweepReport.of(attempt, causes.explain(attempt, launch, executor, None))
+        launch = launch.given(source, launch.uniforms, launch.workgroups)
+    trial = Judge(tensors, answers).attempt(executor, launch)
+    report = SweepReport.of(trial, lambda _, found: causes.explain(trial, found, executor, None))
     # The file has no reference to experiment with, but it has what was learnt from that.
-    if attempt.fault and not attempt.accident and _is_the_same(attempt.comparison, before):
+    if trial.fault and not trial.accident and _is_the_same(trial.comparison, before):
         report = replace(report, explanations=saved.explanations or report.explanations)
-    return replace(
-        report, renderer=executor.device.renderer, notes=[*report.notes, tolerance.note_on(attempt)]
-    )
+    return replace(report, renderer=executor.renderer, notes=[*report.notes, trial.tolerance_note()])
 
 
 def _is_the_same(now: Comparison, before: Comparison) -> bool:
     return (
-        now.got is not None and before.got is not None and not before.rules.differ(now.got, before.got).any()
+        now.got is not None
+        and before.got is not None
+        and now.plan == before.plan
+        and not before.rules.differ(now.got, before.got).any()
     )
 
 
@@ -164,4 +180,4 @@ def _replay_case(saved: SavedFailure, path: object, target: Target) -> SweepRepo
     result = next(target.run([case]))
     if result.outcome == "skipped":
         raise DeviceError(f"Nothing was checked, as {target.renderer} skipped the case: {result.message}")
-    return replace(SweepReport.of(attempt_of(result.failure, tensor, plan), []), renderer=target.renderer)
+    return replace(SweepReport.of(attempt_of(result.failure, tensor, plan)), renderer=target.renderer)

@@ -9,6 +9,6 @@ bvec4 valid(ivec3 texel) {
 }
 
 layout(location = 0) out highp $vector tp_result;
-$vector compute(ivec3 texel);
-void main() { tp_result = compute(tp_texel()); }
+$vector $entry(ivec3 texel);
+void main() { tp_result = $entry(tp_texel()); }
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ..errors import DeviceError
-from .base import Backend, Request
+from .base import Backend, Info, Request
 
 
 class Entry(NamedTuple):
@@ -32,3 +32,12 @@ def readiness(name: str) -> str:
         return str(import_module(BACKENDS[name].module).readiness())
     except DeviceError as error:
         return f"not ready. {error}"
+
+
+def reopening(info: Info) -> dict[str, object]:
+    """What a failure file needs to open such a device again. It names a browser's family, never a program."""
+    from .browser.launching import family_of
+
+    if not info.request.browser:
+        return {}
+    return {"browser": family_of(info.request.browser), "require_hardware": info.request.require_hardware}

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from itertools import product
 from math import prod
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
@@ -87,6 +88,7 @@ class Info:
     max_3d_size: int
     request: Request = field(default_factory=Request)  # what opens this device again
     features: frozenset[Feature] = frozenset()
+    max_groups: tuple[int, ...] = (65535, 65535, 65535)  # of a dispatch, along x, y and z
     useful_threads: int = 1  # Where a call is slow to travel, calls from many threads share the journey.
 
     @property
@@ -159,7 +161,22 @@ class Member(NamedTuple):
 
     name: str
     type: str
-    offset: int
+    length: int = 1  # of an array
+    offset: int = 0
+    array_stride: int = 0
+    matrix_stride: int = 0
+    is_row_major: bool = False
+
+    def places(self) -> list[int]:
+        """The offset of each of its scalars. A matrix goes column by column."""
+        sides = [int(digit) for digit in self.type if digit.isdigit()] or [1]
+        columns, rows = (sides[0], sides[-1]) if "mat" in self.type else (1, sides[0])
+        steps = (self.matrix_stride, 8 if self.type[0] == "d" else 4)
+        across, down = steps[::-1] if self.is_row_major and columns > 1 else steps
+        return [
+            self.offset + element * self.array_stride + column * across + row * down
+            for element, column, row in product(range(self.length), range(columns), range(rows))
+        ]
 
 
 @dataclass(frozen=True)
@@ -173,7 +190,7 @@ class Binding:
     is_array: bool = False
     number: int = 0  # the binding that the shader gives it
     size: int = 0  # of a block, in bytes
-    members: tuple[Member, ...] = ()
+    members: tuple[Member, ...] = ()  # of a block or a buffer; for the target, each `out` variable
     aliases: tuple[str, ...] = ()  # other names by which the source knows it
     format: str | None = None  # of an image
     has_default: bool = False
@@ -224,10 +241,11 @@ class Job(NamedTuple):
     """One run of a program, by the names of its bindings. It is plain data, and can cross a process."""
 
     uniforms: Mapping[str, Array]
-    resources: Mapping[str, Resource]
+    resources: Mapping[str, Resource]  # An element of an array of samplers is named as in GLSL.
     results: tuple[str, ...]  # the resources to read back
     groups: tuple[int, ...] = ()  # of a compute shader
     layer_uniforms: tuple[str, ...] = ()  # A fragment shader is drawn for each layer, with its number here.
+    drawn: str = ""  # the `out` variable that goes into the target, if not that at location 0
 
 
 class Program(Protocol):

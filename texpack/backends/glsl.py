@@ -6,7 +6,7 @@ import re
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import CompileError, TexpackError, UnsuitableDeviceError
 from ..shaders.programs import Variant, conversion_uniform
@@ -71,7 +71,7 @@ class ActiveVariable(NamedTuple):
     type: int
     length: int
     block: str | None = None
-    offset: int = 0
+    placing: Sequence[Any] = ()  # in its block: the offset, the strides, and whether it is row-major
     number: int = 0
 
 
@@ -83,7 +83,12 @@ def bindings_of(
     found = [_plain_binding(variable, text) for variable in variables if variable.block is None]
     for block in blocks:
         members = tuple(
-            Member(variable.name.removesuffix("[0]"), _TYPES.get(variable.type, ""), variable.offset)
+            Member(
+                variable.name.removesuffix("[0]"),
+                _TYPES.get(variable.type, ""),
+                variable.length,
+                *variable.placing,
+            )
             for variable in variables
             if variable.block == block.name
         )
@@ -91,9 +96,10 @@ def bindings_of(
         aliases = instances or [re.split(r"[.[]", member.name)[0] for member in members]
         found.append(replace(block, members=members, aliases=tuple(aliases)))
     if stage == "fragment":
-        outputs = [each.type for each in text.declarations if "out" in each.qualifiers]
-        outputs = outputs if set(outputs) <= set(_TYPES.values()) else []  # A macro may stand for the type.
-        found.append(Binding(TARGET, "target", _agreed(outputs) or ""))
+        outs = tuple(Member(each.name, each.type) for each in text.declarations if "out" in each.qualifiers)
+        types = [each.type for each in outs]
+        is_known = set(types) <= set(_TYPES.values())  # A macro may stand for the type.
+        found.append(Binding(TARGET, "target", (is_known and _agreed(types)) or "", members=outs))
     return {binding.name: binding for binding in found if not binding.name.startswith("gl_")}
 
 

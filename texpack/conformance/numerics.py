@@ -15,6 +15,7 @@ from ..kernels.execution import KernelExecutor
 from ..kernels.launch import Launch
 from ..layouts.planning import plan
 from ..shaders import files
+from ..shaders.kernels import OUTPUT
 from ..storage import FLOAT16, FLOAT32, Array, DType, bits
 
 _QUIET_NAN, _SIGNALLING_NAN, _QUIET_BIT = 0x7FC12345, 0x7F812345, 0x00400000
@@ -34,10 +35,10 @@ def measure(device: Device) -> dict[str, str]:
 def _run(executor: KernelExecutor, probe: str, values: Any, dtype: DType = FLOAT32) -> Array:
     tensor = np.asarray(values, FLOAT32)
     source, target = (plan(tensor.shape, "tfjs_dense", storage=each) for each in (FLOAT32, dtype))
-    launch = Launch.resolve(
-        files.read(f"probes/{probe}.glsl"), "glsl", {"a": source}, target, {"one": 1.0}, None, False
+    launch = Launch(
+        files.read(f"probes/{probe}.glsl"), {"a": source}, {OUTPUT: target}, uniforms={"one": np.ones(())}
     )
-    return next(executor.runs(launch, {"a": tensor})).ravel()[: tensor.size]
+    return next(executor.runs(launch, {"a": tensor}))[OUTPUT].ravel()[: tensor.size]
 
 
 def _denormals(multiply: Callable[[Any], Array]) -> str:

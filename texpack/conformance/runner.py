@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from ..backends.browser.launching import family_of
+from ..backends import reopening
 from ..debug.checking import report_on
 from ..debug.report import Report
 from ..device import Device, mover_of
@@ -88,9 +88,7 @@ class DeviceTarget:
 
     @property
     def settings(self) -> dict[str, object]:
-        if not (request := self.info.request).browser:
-            return {}
-        return {"browser": family_of(request.browser), "require_hardware": request.require_hardware}
+        return reopening(self.info)
 
     def run(self, cases: Iterable[Case]) -> Iterator[Result]:
         if self.info.useful_threads == 1:

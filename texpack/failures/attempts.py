@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -13,9 +14,14 @@ from ..debug.causes import Cause
 from ..debug.comparison import Comparison
 from ..debug.diagnosis import Explanation
 from ..debug.rules import Rules
+from ..errors import InputError
 from ..layouts.planning import Plan
 from ..storage import Array
 from .shrinking import Shapes
+
+
+class LeftOut(InputError):
+    """A case that texpack added cannot be run. The sweep goes on without it."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +51,13 @@ class Attempt:
 
     @property
     def label(self) -> str:
-        shapes = {name: tensor.shape for name, tensor in self.inputs.items()}
-        if len(set(shapes.values())) == 1:
-            return str(shapes.popitem()[1])
-        return ", ".join(f"{name}={shape}" for name, shape in shapes.items())
+        return label_of(self.inputs, tuple(tensor.shape for tensor in self.inputs.values()))
+
+
+def label_of(names: Iterable[str], shapes: Shapes) -> str:
+    if len(set(shapes)) == 1:
+        return str(shapes[0])
+    return ", ".join(f"{name}={shape}" for name, shape in zip(names, shapes, strict=True))
 
 
 class Subject(Protocol):
@@ -62,9 +71,9 @@ class Subject(Protocol):
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         """What a failure file needs to run the attempt again."""
 
-    def explain(self, attempt: Attempt) -> list[Explanation]:
-        """Causes that only this kind of code can have. The debugger adds its own."""
-        return []
+    def explain(self, attempt: Attempt, found: list[Explanation]) -> list[Explanation]:
+        """`found` are the debugger's. Code that can be run again may know better."""
+        return found
 
     def notes(self, attempt: Attempt) -> list[str]:
         return []

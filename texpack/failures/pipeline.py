@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from pathlib import Path
 
+from .._support.progress import Progress
 from .._support.vocabulary import plural
 from ..debug.diagnosis import Explanation
 from ..errors import InputError, InputTypeError
 from . import failure_files
-from .attempts import Attempt, Subject
+from .attempts import Attempt, LeftOut, Subject, label_of
 from .report import SweepReport
-from .shrinking import Shapes, Shrinker
+from .shrinking import Shapes, Shrinker, bulk
 
 SHRINK_SECONDS = 20
 _SECOND_OPINIONS = 4
+_LARGE_SIZE = 10
 _TELLING_SIZE = 48  # elements: enough to rule out chance, and still quick to diagnose
 
 Folder = str | os.PathLike[str] | None
+Stage = Sequence[tuple[Subject, Shapes]]  # the smallest first
 
 
 class Search:
@@ -50,17 +54,29 @@ class Search:
         shrinker = Shrinker(examples, seconds)
         return shrinker.shrink(start, fails_alike), not shrinker.is_out_of_time
 
+    def just_below(self, shapes: Shapes) -> Shapes | None:
+        """For a failure that shrinking left large: the nearest shapes that pass."""
+        sizes = sum(shapes, ())
+        smaller = [
+            other
+            for other, fault in self.faults.items()
+            if not fault
+            and list(map(len, other)) == list(map(len, shapes))
+            and all(mine >= theirs for mine, theirs in zip(sizes, sum(other, ()), strict=True))
+        ]
+        return max(smaller, key=bulk) if smaller and max(sizes, default=0) >= _LARGE_SIZE else None
+
     def explain(self, shapes: Shapes) -> SweepReport:
         """Many causes fit a tiny failure, so larger ones of its kind give a second opinion."""
         subject, smallest = self.subject, self.failures[shapes]
-        report = SweepReport.of(smallest, subject.explain(smallest))
+        report = SweepReport.of(smallest, subject.explain)
         larger = [
             each for each in self.failures.values() if each.fault == smallest.fault and each is not smallest
         ]
         if smallest.accident or not larger:
             return report
         for other in sorted(larger, key=_tellingness)[:_SECOND_OPINIONS]:
-            if (second := SweepReport.of(other, subject.explain(other))).explanations:
+            if (second := SweepReport.of(other, subject.explain)).explanations:
                 break
         return report.informed_by(second)
 
@@ -72,27 +88,42 @@ class Search:
         )
 
 
-def sweep(subject: Subject, cases: list[Shapes], shrink: bool | None, save_to: Folder) -> SweepReport:
-    """`cases` are sorted, the smallest first. A time-out ends the sweep, as each more would cost as much."""
+def sweep(stages: Iterable[Stage], shrink: bool | None, save_to: Folder) -> SweepReport:
+    """It ends with the first stage that fails, or at a time-out, as each more would cost as much."""
     if not isinstance(save_to, str | os.PathLike | None):
         raise InputTypeError(f"save_to= takes the path of a folder; got {save_to!r}.")
-    search = Search(subject)
-    for shapes in cases:
-        search.record(shapes, attempt := subject.attempt(shapes))
-        if attempt.fault == "timeout":
-            break
-    if search.failures:
-        return _failure(search, cases, shrink, save_to)
-    report = SweepReport.of(attempt, [])
-    return replace(report, cases=len(cases), renderer=subject.renderer, notes=subject.notes(attempt))
+    searches: dict[int, Search] = {}
+    tried: dict[Shapes, None] = {}
+    failing: list[tuple[Search, Shapes]] = []
+    with Progress("Checking") as progress:
+        for stage in stages:
+            for subject, shapes in progress.track(stage):
+                search = searches.setdefault(id(subject), Search(subject))
+                with suppress(LeftOut):
+                    search.record(shapes, attempt := subject.attempt(shapes))
+                    tried[shapes] = None
+                    if attempt.fault:
+                        failing.append((search, shapes))
+                    if attempt.fault == "timeout":
+                        break
+            if failing:
+                return _failure(failing, list(tried), [shapes for _, shapes in stage], shrink, save_to)
+    report = SweepReport.of(attempt)
+    return replace(report, cases=len(tried), renderer=subject.renderer, notes=subject.notes(attempt))
 
 
-def _failure(search: Search, cases: list[Shapes], shrink: bool | None, save_to: Folder) -> SweepReport:
-    subject, tried, failed = search.subject, len(search.faults), len(search.failures)
-    start, first = next(iter(search.failures.items()))
-    notes = []
-    if tried < len(cases):
-        notes.append(f"The time-out ended the sweep before {len(cases) - tried} more.")
+def _failure(
+    failing: list[tuple[Search, Shapes]],
+    tried: list[Shapes],
+    stage: list[Shapes],
+    shrink: bool | None,
+    save_to: Folder,
+) -> SweepReport:
+    search, start = failing[0]
+    subject, first, failed = search.subject, search.failures[start], len({shapes for _, shapes in failing})
+    cases, notes = list(dict.fromkeys(tried + stage)), []
+    if failing[-1][0].faults[failing[-1][1]] == "timeout" and len(cases) > len(tried):
+        notes.append(f"The time-out ended the sweep before {len(cases) - len(tried)} more.")
     if other := next((each for each in search.failures.values() if each.fault != first.fault), None):
         notes.append(f"A failure of another kind ({other.fault}) is at {other.label}.")
     if shrink is None and not (shrink := len(cases) > 1 or not subject.is_made_for(first)):
@@ -101,10 +132,14 @@ def _failure(search: Search, cases: list[Shapes], shrink: bool | None, save_to: 
     if smallest != start:
         notes.append(f"It was shrunk from {first.label}.")
     attempt, report = search.failures[smallest], search.explain(smallest)
-    tally = f"{failed} of {plural(tried, 'shape')} failed"
+    if is_final and (below := search.just_below(smallest)):
+        notes.append(
+            f"It needs large sizes: it fails from {label_of(attempt.inputs, smallest)}, and {label_of(attempt.inputs, below)} passes."
+        )
+    tally = f"{failed} of {plural(len(tried), 'shape')} failed"
     report = replace(
         report,
-        cases=tried,
+        cases=len(tried),
         failed=failed,
         renderer=subject.renderer,
         notes=[*report.notes, *notes, *subject.notes(attempt)],

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,6 @@ from ..layouts.shapes import Shape
 from .attempts import Attempt
 
 _MAX_EXPLANATIONS = 3
-_LIKE_POISON = ("unwritten", "non_finite")
 _BEYOND_CHANCE = 6  # elements
 
 
@@ -28,12 +29,15 @@ class SweepReport(Report):
     failed: int = 0
     renderer: str | None = None
     replay_file: Path | None = None
+    warnings: list[str] = field(default_factory=list, kw_only=True)  # why a pass may mean little
     _headline: str = ""
     _has_texels: bool = True
 
     @staticmethod
-    def of(attempt: Attempt, first: list[Explanation]) -> SweepReport:
-        """`first` are explanations to put before the debugger's."""
+    def of(
+        attempt: Attempt, explain: Callable[[Attempt, list[Explanation]], list[Explanation]] | None = None
+    ) -> SweepReport:
+        """`explain` may add to the debugger's explanations, or overrule them."""
         comparison = attempt.comparison
         if attempt.accident:
             unknown = (
@@ -44,9 +48,8 @@ class SweepReport(Report):
             report = Report(comparison.plan, *unknown, [], [(attempt.accident,)], "", [], comparison)
         else:
             report = report_on(comparison)
-        # To the debugger, a result that is all poison or all zero looks unwritten, or not finite.
-        others = [causes for causes in report.explanations if not first or causes[0].kind not in _LIKE_POISON]
-        report = replace(report, explanations=[*first, *others][:_MAX_EXPLANATIONS])
+        if explain and attempt.fault:
+            report = replace(report, explanations=explain(attempt, report.explanations)[:_MAX_EXPLANATIONS])
         return SweepReport(
             **{member.name: getattr(report, member.name) for member in fields(report)},
             shapes={name: tensor.shape for name, tensor in attempt.inputs.items()},
@@ -71,7 +74,11 @@ class SweepReport(Report):
         where = f" on {self.renderer}" if self.renderer else ""
         if self.ok:
             return "\n".join(
-                [f"PASSED {plural(self.cases, 'shape')}{where}", *(f"Note: {n}" for n in self.notes)]
+                [
+                    f"PASSED {plural(self.cases, 'shape')}{where}",
+                    *(f"Warning: {w}" for w in self.warnings),
+                    *(f"Note: {n}" for n in self.notes),
+                ]
             )
         _, *details = super().__repr__().split("\n")
         lines = [f"FAILED {self._headline}{where}"]
@@ -82,9 +89,16 @@ class SweepReport(Report):
         )
         return "\n".join(lines + details + replay)
 
+    def _repr_html_(self) -> str:
+        if not self.ok:
+            return super()._repr_html_()
+        headline, *rest = map(escape, repr(self).split("\n"))
+        warned = f", with {plural(len(self.warnings), 'warning')}" if self.warnings else ""
+        return f"<details><summary>{headline}{warned}</summary>{'<br>'.join(rest)}</details>"
+
     def to_dict(self) -> dict[str, Any]:
         """A Report's plain values for JSON, with the counts of the sweep."""
-        extra = {name: getattr(self, name) for name in ("shapes", "cases", "failed", "renderer")}
+        extra = {name: getattr(self, name) for name in ("shapes", "cases", "failed", "renderer", "warnings")}
         return {**super().to_dict(), **extra, "replay_file": self.replay_file and str(self.replay_file)}
 
 

@@ -13,7 +13,7 @@ from ..layouts.shapes import Shape
 Shapes = tuple[Shape, ...]  # one for each input
 
 _SEARCHED_IN_FULL = 1000
-_SIZES_TRIED_IN_FULL = 128
+_SIZES_TRIED_IN_FULL, _COSTLY_ELEMENTS = 128, 20_000
 
 
 def bulk(shapes: Shapes) -> tuple[int, int, Shapes]:
@@ -67,10 +67,11 @@ class Family:
     def below(self, shapes: Shapes) -> Iterator[Shapes]:
         """With one size smaller: each small value, and then ever nearer to the present one."""
         sizes = self.sizes(shapes)
+        in_full = _SIZES_TRIED_IN_FULL if bulk(shapes)[0] <= _COSTLY_ELEMENTS else 4
         for place, step in enumerate(self.steps):
             count = sizes[place] // step if step else 0
             nearer = (count - (count >> shift) for shift in range(1, count.bit_length()))
-            for multiple in {*range(1, min(count, _SIZES_TRIED_IN_FULL)), *nearer}:
+            for multiple in {*range(1, min(count, in_full)), *nearer}:
                 yield self.shapes(_with(sizes, place, multiple * step))
 
 

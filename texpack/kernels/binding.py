@@ -4,20 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.base import TARGET, Binding, Job, Program, Resource, Runner, Spec, longest_side, odd_side
-from ..errors import CompileError, InputError, TexpackError, amended
+from ..backends.base import (
+    TARGET,
+    Binding,
+    Info,
+    Job,
+    Program,
+    Resource,
+    Runner,
+    Spec,
+    longest_side,
+    odd_side,
+)
+from ..errors import CompileError, DeviceLimitError, InputError, TexpackError, amended
 from ..layouts.shapes import Shape, ceil_div
-from ..shaders.kernels import Shader
+from ..shaders.kernels import OUTPUT, Shader
 from ..storage import Array, bits
+from .blocks import Block
 
 _GUARD_TEXELS = 1024
 _MAX_PROGRAMS = 32
 _LAYER_UNIFORMS = ("tp_layer", "layer")
-_RANKED_ACCESSOR = re.compile(r"\b(?:get|locate_)\w+\s*\(")
+_RANKED_ACCESSOR = re.compile(r"\b(?:get|locate_)\w")
 
 
 class Overrun(TexpackError):
@@ -30,6 +43,7 @@ class Operand(NamedTuple):
     spec: Spec
     texels: Array
     stream_length: int | None  # of a buffer layout, whose memory ends there
+    beyond: Any = None  # what to put past the end of a buffer, if anything
 
     @property
     def memory(self) -> Array:
@@ -48,15 +62,14 @@ class Binder:
         shader: Shader,
         uniforms: Mapping[str, Any],
         inputs: Mapping[str, Operand],
-        output: Operand,
+        outputs: Mapping[str, Operand],
         workgroups: Shape | None,
-    ) -> Array:
-        """The output's texels. Beforehand they hold those of `output`."""
-        program = self._program(shader)
-        draft = _Draft(program, shader)
-        for name, operand in inputs.items():
+    ) -> dict[str, Array]:
+        """The outputs' texels. Beforehand they hold those given. One with an input's name is that input."""
+        draft = _Draft(self._program(shader), shader, self.runner.info)
+        for name in (name for name in inputs if name not in outputs):
             is_hidden = shader.samplers[name] != name
-            draft.give_input(name, self._with_odd_sides(operand) if is_hidden else operand)
+            draft.give_input(name, self._with_odd_sides(inputs[name]) if is_hidden else inputs[name])
         for name, value in {**shader.uniforms, **uniforms}.items():
             if name in uniforms and not shader.user.mentions(name):
                 raise InputError(
@@ -64,11 +77,15 @@ class Binder:
                 )
             draft.give_uniform(name, value)
         if shader.user.is_compute:
-            return draft.dispatch(output, workgroups)
+            return draft.dispatch(outputs, workgroups)
         if workgroups is not None:
             problem = "workgroups= is for a compute shader, and this one has no local_size."
             raise InputError(problem, option="workgroups")
-        return draft.draw(output)
+        if not inputs.keys().isdisjoint(outputs):
+            raise InputError(
+                "Only a compute shader can work in place, and this one has no local_size.", option="in_place"
+            )
+        return draft.draw(outputs)
 
     def close(self) -> None:
         while self._programs:
@@ -94,8 +111,7 @@ class Binder:
             return amended(
                 error, hint="Of a fragment shader's inputs, texpack supplies each `in vec2`, vec3 and vec4."
             )
-        lines = dict(enumerate(shader.user.code.split("\n"), 1))
-        if any(_RANKED_ACCESSOR.search(lines.get(number, "")) for number, _ in error.complaints):
+        if any(_RANKED_ACCESSOR.search(message) for _, message in error.complaints):
             error.option = "shapes"  # Such a call takes as many indices as the shape has axes.
         return error
 
@@ -109,95 +125,180 @@ class Binder:
 
 
 class _Draft:
-    """A job in the making. It runs once every binding has its value."""
+    """A job in the making. It runs once every binding that the shader uses has its value."""
 
-    def __init__(self, program: Program, shader: Shader) -> None:
-        self.program, self.shader = program, shader
-        self.unbound = dict(program.bindings)
+    def __init__(self, program: Program, shader: Shader, info: Info) -> None:
+        self.program, self.shader, self.info = program, shader, info
+        self.unbound: dict[str, Binding] = {}
+        self.blocks: dict[str, Block] = {}
+        for name, binding in program.bindings.items():
+            if binding.kind == "block":
+                self.blocks[name] = Block(binding)
+            elif binding.kind in ("sampler", "image") and binding.count > 1:
+                elements = (replace(binding, name=f"{name}[{n}]") for n in range(binding.count))
+                self.unbound |= {element.name: element for element in elements}
+            else:
+                self.unbound[name] = binding
         self.uniforms: dict[str, Array] = {}
         self.resources: dict[str, Resource] = {}
 
     def give_input(self, name: str, operand: Operand) -> None:
-        called = self.shader.samplers[name]
-        buffers = (each for each in self.unbound.values() if each.kind == "buffer" and called in each.aliases)
-        if binding := self.unbound.get(called) or next(buffers, None):
-            self._give_tensor(binding, operand)
-        elif not self.shader.uniforms and not self.shader.user.mentions(name):
+        if binding := self._find(self.shader.samplers[name]):
+            self._give_tensor(binding, operand, "inputs")
+        elif self.shader.is_complete and not self.shader.user.mentions(name):
             hint = "Name each input as it does."
             raise InputError(f"The shader has nothing called {name!r}.", hint, option="inputs")
 
     def give_uniform(self, name: str, value: Any) -> None:
-        if (binding := self.unbound.pop(name, None)) is None:  # The compiler found it unused.
-            return
-        if binding.kind == "uniform":
-            self.uniforms[name] = binding.converted(value)
-        elif binding.kind == "block":
-            data = np.ascontiguousarray(value).tobytes()
-            if len(data) <= binding.size - 16:  # A driver rounds the size up.
-                members = ", ".join(f"{each.type} {each.name} at {each.offset}" for each in binding.members)
-                raise InputError(
-                    f"Uniform block {name} takes {binding.size} bytes ({members}); got {len(data)}."
-                )
-            self.resources[name] = Resource.buffer(
-                np.frombuffer(data.ljust(binding.size, b"\0"), "u1")[:, None]
-            )
-        else:
-            raise InputError(
-                f"{name} takes a tensor.", "Name it in inputs=, not in uniforms=.", option="inputs"
-            )
+        """One that has no binding was found unused by the compiler."""
+        if name in self.unbound:
+            if self.unbound[name].kind != "uniform":
+                hint = "Name it in inputs=, not in uniforms=."
+                raise InputError(f"{name} takes a tensor.", hint, option="inputs")
+            self.uniforms[name] = self.unbound.pop(name).converted(value)
+        elif name in self.blocks:
+            self.blocks[name].give_whole(np.asarray(value))
+        elif not any([block.give_member(name, value) for block in self.blocks.values()]):  # noqa: C419
+            for block in self.blocks.values():
+                if name in block.binding.aliases and block.unset:
+                    block.give_whole(np.asarray(value))
 
-    def draw(self, output: Operand) -> Array:
-        target = self.unbound.pop(TARGET)
+    def draw(self, outputs: Mapping[str, Operand]) -> dict[str, Array]:
+        """Outputs may differ in extent and type, so each has a draw of its own."""
+        target, results = self.unbound.pop(TARGET), {}
         layer_uniforms = tuple(name for name in _LAYER_UNIFORMS if self.unbound.pop(name, None))
-        if target.type and target.dtype.kind != output.spec.dtype.kind:
-            problem = f"The shader writes {target.type}, but the output is {output.spec.dtype}."
-            raise InputError(problem, "Check storage=.", option="storage")
-        self.resources[TARGET] = Resource(output.spec, output.texels)
-        return self._run(TARGET, layer_uniforms=layer_uniforms)
+        declared = {each.name: each.type for each in target.members}
+        for name, output in outputs.items():
+            drawn = name if self.shader.is_complete and name != OUTPUT else ""
+            if drawn and drawn not in declared:
+                problem = f"The shader has no `out` called {name!r}; it has {', '.join(declared) or 'none'}."
+                raise InputError(problem, "Name each output as it does.", option="output")
+            written = replace(target, type=declared[drawn]) if drawn else target
+            if written.type and written.dtype.kind != output.spec.dtype.kind:
+                problem = f"The shader writes {written.type}, but the output is {output.spec.dtype}."
+                raise InputError(problem, "Check storage=.", option="storage")
+            self.resources[TARGET] = Resource(output.spec, output.texels)
+            results[name] = self._run((TARGET,), layer_uniforms=layer_uniforms, drawn=drawn)[TARGET]
+        return results
 
-    def dispatch(self, output: Operand, workgroups: Shape | None) -> Array:
-        writable = [each for each in self.unbound.values() if each.kind in ("image", "buffer")]
-        if len(writable) != 1:
+    def dispatch(self, outputs: Mapping[str, Operand], workgroups: Shape | None) -> dict[str, Array]:
+        bindings = {}
+        for name in sorted(outputs, key=lambda name: name == OUTPUT):  # The unnamed one is what is left.
+            bindings[name] = self._binding_of_output(name)
+            self._give_tensor(bindings[name], outputs[name], "output")
+        first = next(iter(outputs))
+        groups = workgroups or self._default_groups(bindings[first], outputs[first])
+        for axis, count, limit in zip("xyz", groups, self.info.max_groups, strict=False):
+            if count > limit:
+                problem = f"The dispatch has {count} work groups along {axis}, and the limit here is {limit}."
+                raise DeviceLimitError(problem, "Use larger groups, or more axes.", option="workgroups")
+        results = self._run(tuple(binding.name for binding in bindings.values()), groups=groups)
+        return {
+            name: _from_buffer(results[each.name], outputs[name])
+            if each.kind == "buffer"
+            else results[each.name]
+            for name, each in bindings.items()
+        }
+
+    def _find(self, name: str) -> Binding | None:
+        buffers = (each for each in self.unbound.values() if each.kind == "buffer" and name in each.aliases)
+        return self.unbound.get(name) or self.unbound.get(name.removesuffix("[0]")) or next(buffers, None)
+
+    def _binding_of_output(self, name: str) -> Binding:
+        writable = [
+            each for each in self.unbound.values() if each.kind in ("image", "buffer") and self._is_used(each)
+        ]
+        listed = ", ".join(each.name for each in writable) or "none"
+        if name == OUTPUT and len(writable) == 1:
+            return writable[0]
+        if name == OUTPUT:
             raise InputError(
                 "A compute shader must use exactly one image or buffer that is not an input, for its output; "
-                f"this one uses {', '.join(each.name for each in writable) or 'none'}."
+                f"this one uses {listed}.",
+                "Name several in a dict, as output=."
+                if writable
+                else "If it overwrites an input, pass in_place=.",
             )
-        binding, spec, used = writable[0], output.spec, len(output.memory)
-        is_linear = binding.kind == "buffer" and (output.stream_length or self.shader.user.is_one_dimensional)
-        invocations = (used, 1, 1) if is_linear else (spec.width, spec.height, spec.layers)
-        groups = workgroups or tuple(map(ceil_div, invocations, self.program.local_size))
-        if binding.kind == "image":
-            self._give_tensor(binding, output)
-            return self._run(binding.name, groups)
-        # Texels past the end show an overrun, unless the shader takes its bound from the buffer's length.
-        fill, guard = output.texels.flat[0], 0 if self.shader.user.mentions("length") else _GUARD_TEXELS
-        self._give_tensor(binding, Operand(spec, np.full((used + guard, spec.lanes), fill), None))
-        written = self._run(binding.name, groups).reshape(-1, spec.lanes)
-        if count := np.count_nonzero((bits(written[used:]) != bits(fill)).any(axis=1)):
-            raise Overrun(f"The shader wrote {count} texels past the end of its output, which has {used}.")
-        result = output._replace(texels=output.texels.copy())
-        result.memory[:] = written[:used]
-        return result.texels
+        if (binding := self._find(name)) is None or binding.kind not in ("image", "buffer"):
+            raise InputError(
+                f"The shader uses no image or buffer called {name!r}; it has {listed}.", option="output"
+            )
+        return binding
 
-    def _give_tensor(self, binding: Binding, operand: Operand) -> None:
+    def _default_groups(self, binding: Binding, output: Operand) -> Shape:
+        is_linear = binding.kind == "buffer" and (output.stream_length or self.shader.user.is_one_dimensional)
+        spec = output.spec
+        invocations = (len(output.memory), 1, 1) if is_linear else (spec.width, spec.height, spec.layers)
+        return tuple(map(ceil_div, invocations, self.program.local_size))
+
+    def _give_tensor(self, binding: Binding, operand: Operand, option: str) -> None:
         name, spec = self.unbound.pop(binding.name).name, operand.spec
         if binding.kind == "buffer":
-            self.resources[name] = Resource.buffer(operand.memory)
+            memory, measured = operand.memory, self.shader.user.measured
+            # A shader that asks for a buffer's length would take the guard for data.
+            if operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases):
+                memory = np.concatenate(
+                    [memory, np.full((_GUARD_TEXELS, spec.lanes), operand.beyond, spec.dtype)]
+                )
+            self.resources[name] = Resource.buffer(memory)
             return
         needed = binding.suited_to(spec)
         if binding.type != needed.type:
-            raise InputError(f"{name} must be declared as {needed.type}, since its tensor is in a {spec}.")
+            raise InputError(
+                f"{name} must be declared as {needed.type}, since its tensor is in a {spec}.",
+                f"It is {binding.type}: check {option}= and storage=.",
+                option=option,
+            )
         if binding.format not in (None, needed.format):
             problem = f"{name} is {binding.format}, but its tensor is {needed.format}."
             raise InputError(problem, "Check storage=.", option="storage")
         self.resources[name] = Resource(spec, operand.texels)
 
-    def _run(self, result: str, groups: Shape = (), layer_uniforms: tuple[str, ...] = ()) -> Array:
-        for name, binding in self.unbound.items():
-            if binding.kind not in ("uniform", "block"):
-                problem = f"The shader reads {name}, which is not one of the inputs."
-                raise InputError(problem, "Add it to inputs=.", option="inputs")
-            if not binding.has_default:
-                problem = f"The shader reads uniform {name}, which has no value."
-                raise InputError(problem, "Add it to uniforms=.", option="uniforms")
-        return self.program.run(Job(self.uniforms, self.resources, (result,), groups, layer_uniforms))[result]
+    def _is_used(self, binding: Binding) -> bool:
+        """A driver lists a block that is only declared."""
+        return binding.kind != "buffer" or any(
+            self.shader.user.counts[alias] > 1 for alias in binding.aliases
+        )
+
+    def _run(self, results: tuple[str, ...], **settings: Any) -> Mapping[str, Array]:
+        self._require_all()
+        blocks = {name: block.resource for name, block in self.blocks.items()}
+        return self.program.run(Job(self.uniforms, self.resources | blocks, results, **settings))
+
+    def _require_all(self) -> None:
+        left = [each for each in self.unbound.values() if not each.has_default and self._is_used(each)]
+        tensors = [each.name for each in left if each.kind != "uniform"]
+        values = [each.name for each in left if each.kind == "uniform"]
+        for block in self.blocks.values():
+            values += [name for name in block.unset if self._is_read(block.binding, name)]
+        problems, keywords = [], []
+        if tensors:
+            problems.append(
+                f"{', '.join(tensors)}, which {'is not one of' if len(tensors) == 1 else 'are not among'} the inputs"
+            )
+            keywords.append("inputs")
+        if values:
+            problems.append(
+                f"uniform {values[0]}, which has no value"
+                if len(values) == 1
+                else f"uniforms {', '.join(values)}, which have no value"
+            )
+            keywords.append("uniforms")
+        if problems:
+            hint = f"Add {'it' if len(tensors + values) == 1 else 'them'} to {'= and '.join(keywords)}=."
+            raise InputError(f"The shader reads {', and '.join(problems)}.", hint, option=keywords[0])
+
+    def _is_read(self, block: Binding, member: str) -> bool:
+        counts = self.shader.user.counts
+        has_uses = any(counts[alias] > 1 for alias in block.aliases)
+        return has_uses and all(counts[word] > 1 for word in re.findall(r"[^\W\d]\w*", member))
+
+
+def _from_buffer(written: Array, output: Operand) -> Array:
+    written, used = written.reshape(-1, output.spec.lanes), len(output.memory)
+    is_changed = bits(written[used:]) != bits(np.array(output.beyond, written.dtype))
+    if count := np.count_nonzero(is_changed.any(axis=1)):
+        raise Overrun(f"The shader wrote {count} texels past the end of its output, which has {used}.")
+    result = output._replace(texels=output.texels.copy())
+    result.memory[:] = written[:used]
+    return result.texels

@@ -1,33 +1,36 @@
-"""check_kernel and check_packer."""
+"""check_kernel, check_op and check_packer."""
 
 from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Literal
 
-from .._support.validation import as_positive, as_whole
+from .._support.validation import as_choice, as_flag, as_positive, as_whole
 from ..debug.rules import Rules, checks_padding
-from ..device import DeviceLike, as_device
-from ..errors import InputError, InputTypeError, amended
-from ..failures.pipeline import sweep
+from ..device import DeviceLike, opened
+from ..errors import InputError, InputTypeError, TexpackError, amended
+from ..failures.pipeline import Folder, sweep
 from ..failures.report import SweepReport
 from ..layouts import registry
+from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..layouts.registry import LayoutLike
-from ..shaders.kernels import OUTPUT
+from ..shaders.kernels import DIALECTS, OUTPUT
 from ..storage import Storage, storage_type
-from . import tolerance
-from .execution import KernelExecutor
-from .kernel import KernelSubject
+from .execution import Executor, KernelExecutor, OpExecutor
+from .inputs import InputMaker
 from .launch import Launch
 from .packer import Packer, PackerSubject
-from .shapes import cases_of
+from .reach import Reach
+from .shapes import select
+from .subject import Bench
+from .sweeping import EFFORTS, Sweep, combinations_of
 
 MAX_INPUTS = 15  # GL promises 16 texture units.
 _SHAPES_HINT = (
@@ -40,7 +43,7 @@ def check_kernel(
     source: str | Callable[..., str],
     reference: Callable[..., Any],
     inputs: Mapping[str, LayoutLike],
-    output: LayoutLike | None = None,
+    output: LayoutLike | Mapping[str, LayoutLike] | None = None,
     *,
     shapes: Any = None,
     uniforms: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
@@ -58,7 +61,12 @@ def check_kernel(
     seed: int = 0,
     shrink: bool | None = None,
     save_to: str | os.PathLike[str] | None = None,
-    device: DeviceLike | None = None,
+    device: DeviceLike | str | None = None,
+    in_place: str | None = None,
+    params: Mapping[str, Sequence[Any]] | None = None,
+    effort: str = "normal",
+    outside: Literal["poison", "zero"] | None = None,
+    extents: Mapping[str, Any] | None = None,
 ) -> SweepReport:
     """Run a shader on many shapes and compare it with a numpy reference.
 
@@ -68,10 +76,11 @@ def check_kernel(
         source: GLSL that defines `vec4 compute(ivec3 texel)`, or a complete shader.
         reference: A function from the input arrays to the right result.
         inputs: Each input's layout, by the name that the shader uses.
-        output: The result's layout. It defaults to "packed", and does not follow the inputs.
-        shapes: A list of shapes, or named sizes such as "h w" or {"a": "m k", "b": "k n"}. By default, the
-            edge cases.
-        uniforms: Values by name.
+        output: The result's layout. It defaults to "packed", and does not follow the inputs. For several
+            results it is a dict by name, and the reference returns them in that order.
+        shapes: A list of shapes; named sizes such as "h w" or {"a": "m k", "b": "k n"}; or "broadcast".
+            By default the inputs share each shape.
+        uniforms: Values by name. A member of a uniform block goes by its own name too.
         poison_padding: Put poison in the inputs' padding, to show that the kernel does not rely on zeros
             there.
         dialect: "tfjs" for the userCode of a TensorFlow.js op.
@@ -86,70 +95,221 @@ def check_kernel(
         shrink: Whether to search for the smallest failing shape. By default it does, unless the code seems
             to be written for one shape.
         save_to: The folder for a failure file. By default it is TEXPACK_FAILURES, or texpack-failures.
-        device: A Device or a moderngl context. By default it is `Device.default()`.
+        device: A Device, a moderngl context, or "webgl" for a browser. By default it is `Device.default()`.
+        in_place: The input that a compute shader overwrites with its result.
+        params: A list of values for each name. Every combination is run. Each reaches the reference as a
+            keyword, and the shader as a uniform.
+        effort: "quick" runs only small shapes and ordinary values, and "thorough" searches for longer.
+        outside: "zero" for a target where reading outside a texture or a buffer gives zero. By default it
+            gives poison.
+        extents: A texture's (width, height) by name, or a function from its shape to that. One may be None.
 
     >>> source = "vec4 compute(ivec3 texel) { return 2.0 * fetch_a(texel); }"
     >>> check_kernel(source, lambda a: a + a, {"a": "packed"}, shapes="rows columns").ok
     True
     """
-    _require_callable(reference, "reference")
+    __tracebackhide__ = True
+    try:
+        effort = as_choice(effort, "effort", EFFORTS)
+        settings: dict[str, Any] = {
+            "dialect": as_choice(dialect, "dialect", DIALECTS),
+            "poison_padding": as_flag(poison_padding, "poison_padding"),
+            "outside": as_choice(outside, "outside", ("poison", "zero"))
+            if outside
+            else "driver"
+            if effort == "quick"
+            else "poison",
+        }
+        layouts, outputs = _layouts(inputs, output, in_place)
+        with opened(device) as chosen, closing(KernelExecutor(chosen, as_timeout(timeout))) as executor:
+            bench = _bench(
+                executor,
+                lambda launch: replace(launch, **settings).given(source, uniforms, workgroups),
+                reference,
+                layouts,
+                outputs,
+                storage,
+                values,
+                extents,
+                seed,
+                effort,
+                padding,
+                (ulps, atol, rtol),
+            )
+            report = _sweep(bench, shapes, max_texture_size, params, shrink, save_to)
+    except TexpackError as error:
+        if output is None and error.option == "output":
+            amended(error, before='output= was not given, so it is "packed". ')
+        raise _without_our_frames(error) from error.__cause__
+    if not report and output is None and outputs[next(iter(outputs))] not in layouts.values():
+        return replace(
+            report, notes=[*report.notes, "output= was not given, so it is packed, unlike the inputs."]
+        )
+    return report
+
+
+def assert_kernel(*arguments: Any, **keywords: Any) -> SweepReport:
+    """`check_kernel`, raising an AssertionError with the report if it fails.
+
+    Args:
+        *arguments, **keywords: Those of `check_kernel`.
+
+    >>> report = assert_kernel("vec4 compute(ivec3 t) { return abs(fetch_a(t)); }", abs, {"a": "packed"})
+    """
+    __tracebackhide__ = True
+    report = check_kernel(*arguments, **keywords)
+    report.raise_for_failure()
+    return report
+
+
+def check_op(
+    op: Callable[..., Any],
+    reference: Callable[..., Any],
+    inputs: Mapping[str, LayoutLike],
+    output: LayoutLike | Mapping[str, LayoutLike] | None = None,
+    *,
+    shapes: Any = None,
+    params: Mapping[str, Sequence[Any]] | None = None,
+    effort: str = "normal",
+    poison_padding: bool = False,
+    padding: Literal["zero", "ignore"] = "zero",
+    ulps: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    storage: Storage | Mapping[str, Storage] = None,
+    max_texture_size: int = DEFAULT_LIMIT,
+    extents: Mapping[str, Any] | None = None,
+    values: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None,
+    seed: int = 0,
+    shrink: bool | None = None,
+    save_to: str | os.PathLike[str] | None = None,
+) -> SweepReport:
+    """Give any function from texels to texels the sweep, the shrinking and the diagnosis of `check_kernel`.
+
+    Args:
+        op: Called as op(texels, plans). Both are dicts by input name, and `plans` also has "output", or
+            each output's name. It returns the output's texels, or a dict or a tuple of several.
+        reference, inputs, output, shapes, effort, poison_padding, padding: As for `check_kernel`.
+        ulps, atol, rtol, storage, max_texture_size, extents, values, seed, shrink, save_to: Likewise.
+        params: A list of values for each name. The op and the reference get those that they name.
+
+    >>> check_op(lambda texels, plans: abs(texels["a"]), abs, {"a": "packed"}, shapes="h w").ok
+    True
+    """
+    __tracebackhide__ = True
+    try:
+        _require_two_parameters(op, "op", "op(texels, plans)")
+        effort, poisons = as_choice(effort, "effort", EFFORTS), as_flag(poison_padding, "poison_padding")
+        layouts, outputs = _layouts(inputs, output, None)
+        bench = _bench(
+            OpExecutor(op),
+            lambda launch: replace(launch, poison_padding=poisons),
+            reference,
+            layouts,
+            outputs,
+            storage,
+            values,
+            extents,
+            seed,
+            effort,
+            padding,
+            (ulps, atol, rtol),
+        )
+        return _sweep(bench, shapes, max_texture_size, params, shrink, save_to)
+    except TexpackError as error:
+        raise _without_our_frames(error) from error.__cause__
+
+
+def _without_our_frames(error: TexpackError) -> TexpackError:
+    """The fault is in what the user gave, and the message says where."""
+    return error.with_traceback(None)
+
+
+def _layouts(inputs: Any, output: Any, in_place: Any) -> tuple[dict[str, Layout], dict[str, Layout]]:
     if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
         raise InputTypeError(
-            f"inputs= gives each input's layout by name, as {{'a': 'packed'}}; got {inputs!r}."
+            f"inputs= gives each input's layout by name, as {{'a': 'packed'}}; got {inputs!r:.200}."
         )
     if not 1 <= len(inputs) <= MAX_INPUTS or OUTPUT in inputs:
         raise InputError(
             f"A kernel has 1 to {MAX_INPUTS} inputs, none of them called {OUTPUT!r}; got {list(inputs)}."
         )
     layouts = {name: registry.layout(layout) for name, layout in inputs.items()}
-    every_layout = {**layouts, OUTPUT: registry.layout("packed" if output is None else output)}
-    storages = _by_name(storage, every_layout, "storage")
-    dtypes = {name: storage_type(storages.get(name)) for name in every_layout}
-    makers = _by_name(values, layouts, "values")
-    limit = as_positive(max_texture_size, "max_texture_size")
-    cases = cases_of(shapes, layouts, every_layout[OUTPUT], limit)
-    is_default = ulps is None and atol is None and rtol is None
-    default = tolerance.DEFAULTS.get(dtypes[OUTPUT], 0) if is_default else 0
-    rules = Rules(ulps or 0, atol or default, rtol or default, checks_padding=checks_padding(padding))
-    launch_for = partial(
-        Launch.resolve,
-        source,
-        dialect,
-        uniforms=uniforms,
-        workgroups=workgroups,
-        poison_padding=poison_padding,
-    )
-    with closing(KernelExecutor(as_device(device), as_timeout(timeout))) as executor:
-        subject = KernelSubject(
-            executor,
-            launch_for,
-            reference,
-            every_layout,
-            dtypes,
-            limit,
-            cases,
-            rules,
-            is_default,
-            makers,
-            as_whole(seed, "seed"),
-        )
-        try:
-            report = sweep(subject, list(cases), shrink, save_to)
-        except InputError as error:
-            if shapes is None and error.option == "shapes":
-                amended(error, hint=_SHAPES_HINT)
-            raise
-    if report and subject.has_non_zero and not subject.could_fail:
+    if in_place is not None and in_place not in list(layouts):
         raise InputError(
-            f"Every expected value is within atol={default:g} of zero, so zeros would pass.",
-            "Give rtol=.",
-            option="rtol",
+            f"in_place= names {in_place!r:.80}, which is not one of {list(layouts)}.", option="in_place"
         )
-    if not report and output is None and every_layout[OUTPUT] not in layouts.values():
-        return replace(
-            report, notes=[*report.notes, "output= was not given, so it is packed, unlike the inputs."]
+    if not isinstance(output, Mapping):
+        output = {in_place or OUTPUT: layouts.get(in_place, "packed") if output is None else output}
+    if not output or not all(isinstance(name, str) for name in output) or in_place not in (None, *output):
+        raise InputError(
+            f"output= gives each result's layout by name, with any that is in place; got {output!r:.200}."
         )
-    return report
+    outputs = {name: registry.layout(layout) for name, layout in output.items()}
+    if changed := [name for name in outputs if layouts.get(name, outputs[name]) != outputs[name]]:
+        raise InputError(f"{changed[0]} is written in place, so it has one layout as input and as output.")
+    return layouts, outputs
+
+
+def _bench(
+    executor: Executor,
+    complete: Callable[[Launch], Launch],
+    reference: Callable[..., Any],
+    inputs: dict[str, Layout],
+    outputs: dict[str, Layout],
+    storage: Any,
+    values: Any,
+    extents: Any,
+    seed: int,
+    effort: str,
+    padding: str,
+    tolerances: tuple[Any, Any, Any],
+) -> Bench:
+    _require_callable(reference, "reference")
+    if not isinstance(extents, Mapping | None):
+        raise InputTypeError(
+            f"extents= gives (width, height) by name, as {{'a': (8, None)}}; got {extents!r:.80}."
+        )
+    every = inputs | outputs
+    storages = _by_name(storage, every, "storage")
+    dtypes = {name: storage_type(storages.get(name)) for name in every}
+    maker = InputMaker(
+        {name: dtypes[name] for name in inputs}, _by_name(values, inputs, "values"), as_whole(seed, "seed")
+    )
+    ulps, atol, rtol = (each or 0 for each in tolerances)
+    return Bench(
+        executor,
+        complete,
+        reference,
+        inputs,
+        outputs,
+        dtypes,
+        _by_name(extents, every, "extents"),
+        maker,
+        Rules(ulps, atol, rtol, checks_padding=checks_padding(padding)),
+        has_default_tolerance=all(each is None for each in tolerances),
+        effort=effort,
+        reach=Reach(probes_inputs=effort != "quick"),
+    )
+
+
+def _sweep(
+    bench: Bench, shapes: Any, limit: int, params: Any, shrink: bool | None, save_to: Folder
+) -> SweepReport:
+    limit = as_positive(limit, "max_texture_size")
+    selection = select(shapes, bench.inputs, bench.outputs, limit)
+    bench.stated_shapes = selection.cases
+    sweep = Sweep(bench, selection, limit, combinations_of(params))
+    try:
+        return sweep.run(shrink, save_to)
+    except InputError as error:
+        if (
+            shapes is None
+            and error.option == "shapes"
+            and (isinstance(error.__cause__, ValueError) or sweep.suits_some_shape())
+        ):
+            amended(error, hint=_SHAPES_HINT)
+        raise
 
 
 def check_packer(
@@ -181,18 +341,14 @@ def check_packer(
     >>> check_packer(lambda array, plan: array, "tfjs_dense", shapes=[(4,), (2, 4)]).ok
     True
     """
-    _require_callable(packer, "packer")
-    try:
-        with suppress(ValueError):  # Some built-in functions have no signature.
-            inspect.signature(packer).bind(None, None)
-    except TypeError:
-        raise InputTypeError("The packer is called as packer(array, plan), and must take both.") from None
+    _require_two_parameters(packer, "packer", "packer(array, plan)")
     layout, limit = registry.layout(layout), as_positive(max_texture_size, "max_texture_size")
     plan_for = partial(plan, layout=layout, storage=storage, max_texture_size=limit)
     subject = PackerSubject(
         packer, plan_for, Rules(checks_padding=checks_padding(padding)), as_whole(seed, "seed")
     )
-    return sweep(subject, list(cases_of(shapes, {"array": layout}, layout, limit)), shrink, save_to)
+    cases = select(shapes, {"array": layout}, {OUTPUT: layout}, limit).cases
+    return sweep([[(subject, each) for each in cases]], shrink, save_to)
 
 
 def as_timeout(timeout: float | None) -> float | None:
@@ -204,6 +360,15 @@ def as_timeout(timeout: float | None) -> float | None:
 def _require_callable(function: object, name: str) -> None:
     if not callable(function):
         raise InputTypeError(f"The {name} must be a function; got {function!r:.200}.")
+
+
+def _require_two_parameters(function: Any, name: str, call: str) -> None:
+    _require_callable(function, name)
+    try:
+        with suppress(ValueError):  # Some built-in functions have no signature.
+            inspect.signature(function).bind_partial(None, None)
+    except TypeError:
+        raise InputTypeError(f"The {name} is called as {call}, and must take both.") from None
 
 
 def _by_name(value: Any, names: Mapping[str, object], keyword: str) -> dict[str, Any]:

@@ -1,37 +1,46 @@
-"""KernelExecutor: runs a kernel on given tensors, with poison all around them."""
+"""Runs a kernel, or any other op, on given tensors, with poison all around them."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from .._support.processes import NoAnswer
 from .._support.vocabulary import PADDING, SPARE
-from ..backends.base import POISON_BYTE, Feature
+from ..backends import reopening
+from ..backends.base import POISON_BYTE, Feature, Spec
 from ..backends.isolation import IsolatedRunner
 from ..debug.causes import Cause
-from ..debug.comparison import Comparison
 from ..debug.masks import slot_kinds
-from ..debug.rules import Rules
 from ..device import Device, runner_of
-from ..errors import InputError
-from ..failures.attempts import Attempt
-from ..layouts.planning import Plan
+from ..errors import CompileError, InputError, UnsuitableDeviceError
+from ..layouts.planning import Plan, plan
 from ..passes import spec_for
 from ..reference.packing import encode
+from ..shaders import files
 from ..shaders.files import Dialect
-from ..shaders.kernels import assemble
-from ..storage import Array, DType
+from ..shaders.kernels import OUTPUT, Shader, as_es, assemble
+from ..storage import FLOAT32, Array, DType
 from .binding import Binder, Operand, Overrun
-from .launch import Launch
+from .launch import Launch, Tensors, taken_by
+from .packer import as_dump
 
 OUTSIDE = -1  # a kind of place besides the kinds of slot
 Place = tuple[str, int]  # an input's name and a kind of place; OUTSIDE has no name
 
-# NaN shows through arithmetic, but max and min drop it. One of the others shows through those.
-_POISONS = (np.nan, 60000.0, -60000.0)
+
+class Accident(Exception):
+    """The code gave no texels."""
+
+    def __init__(self, kind: str, sentence: str) -> None:
+        super().__init__(sentence)
+        self.cause = Cause(kind, sentence)
 
 
 def fill_value(dtype: DType) -> Any:
@@ -40,68 +49,214 @@ def fill_value(dtype: DType) -> Any:
 
 
 def _as_type(poison: float, dtype: DType) -> Any:
-    if dtype.kind == "f":
+    if dtype.kind == "f" or not poison:
         return poison
-    return (
-        fill_value(dtype) if np.isnan(poison) else np.iinfo(dtype).max if poison > 0 else np.iinfo(dtype).min
-    )
+    if np.isnan(poison):
+        return fill_value(dtype)
+    return np.iinfo(dtype).max if poison > 0 else np.iinfo(dtype).min
 
 
-class KernelExecutor:
-    """Keeps its programs until it is closed."""
+class Executor(ABC):
+    renderer: str | None = None
 
-    def __init__(self, device: Device, timeout: float | None) -> None:
-        self.device, self.timeout = device, timeout
-        runner = runner_of(device)
-        self._isolated = None if timeout is None else IsolatedRunner(runner.info, timeout)
-        self._binder = Binder(self._isolated or runner)
-        self._features = runner.info.features
-
-    def attempt(self, launch: Launch, tensors: dict[str, Array], expected: Array, rules: Rules) -> Attempt:
-        """With the first poison under which the kernel fails, if there is one."""
-        passed = b""
-        try:
-            for texels in self.runs(launch, tensors):
-                if texels.tobytes() != passed:
-                    attempt = Attempt(
-                        tensors, Comparison(texels, expected, launch.output, rules, may_refold=False)
-                    )
-                    if attempt.fault:
-                        break
-                    passed = texels.tobytes()
-        except NoAnswer as error:
-            ending = f"The shader did not end within {self.timeout:g} s." if error.kind == "timeout" else ""
-            cause = Cause(error.kind, ending or f"The driver crashed. {error}")
-        except Overrun as error:
-            cause = Cause("writes_outside", str(error))
-        else:
-            return attempt
-        return Attempt.without_texels(tensors, expected, launch.output, rules, cause)
+    def __init__(self) -> None:
+        self.untried: dict[str, None] = {}  # what it could not do, in order
 
     def runs(
         self, launch: Launch, tensors: Mapping[str, Array], clean: Collection[Place] = ()
-    ) -> Iterator[Array]:
-        """The output's texels under each poison. The places in `clean` hold zero instead."""
-        output, kinds = launch.output, (SPARE, PADDING)[: 1 + launch.poison_padding]
+    ) -> Iterator[Tensors]:
+        """The outputs' texels under each poison. The places in `clean` hold zero instead."""
+        kinds = (SPARE, PADDING) if launch.poison_padding else (SPARE,)
         packed = {name: encode(tensors[name], plan) for name, plan in launch.inputs.items()}
         is_poisoned = {
             name: np.isin(slot_kinds(plan), [kind for kind in kinds if (name, kind) not in clean])
             for name, plan in launch.inputs.items()
         }
-        before = self._operand(output, np.full(output.texels_shape, fill_value(output.dtype)))
-        prefers_es = launch.dialect == "tfjs" or Feature.DESKTOP_GLSL not in self._features
-        version: Dialect = "300 es" if prefers_es and Feature.GLSL_ES_300 in self._features else "330"
-        shader = assemble(launch.source, launch.dialect, launch.inputs, output, launch.uniforms, version)
-        for poison in _POISONS:
-            for name, texels in packed.items():
-                texels[is_poisoned[name]] = _as_type(poison, texels.dtype)
-            if shader.uniforms:
-                shader.uniforms["tp_outside"] = np.float32(0 if ("", OUTSIDE) in clean else poison).view(
-                    np.int32
+        is_zero_outside = launch.outside == "zero" or ("", OUTSIDE) in clean
+
+        def poisoned() -> Iterator[tuple[Tensors, float]]:
+            for poison in launch.poisons:
+                for name, texels in packed.items():
+                    texels[is_poisoned[name]] = _as_type(poison, texels.dtype)
+                yield packed, 0 if is_zero_outside else poison
+
+        return self._run_each(launch, poisoned())
+
+    @abstractmethod
+    def _run_each(self, launch: Launch, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
+        """Each item has the inputs' texels, and what lies outside them. Raises Accident."""
+
+    @abstractmethod
+    def recipe(self) -> dict[str, Any]:
+        """What a failure file says of it."""
+
+    def require_room(self, planned: Plan) -> None:
+        return
+
+    def cuts_loops_short(self, launch: Launch, tensors: Tensors) -> bool:
+        return False
+
+    def has_real_mediump(self) -> bool:
+        return False
+
+
+class OpExecutor(Executor):
+    """For a Python function."""
+
+    def __init__(self, op: Callable[..., Any]) -> None:
+        super().__init__()
+        self.op = op
+
+    def recipe(self) -> dict[str, Any]:
+        return {"subject": "op"}
+
+    def _run_each(self, launch: Launch, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
+        params, last = taken_by(self.op, launch.params), None
+        for texels, _ in inputs:
+            if last == (last := [each.tobytes() for each in texels.values()]):  # No slot holds poison.
+                return
+            copies = {name: each.copy() for name, each in texels.items()}
+            try:
+                result = self.op(copies, launch.inputs | launch.outputs, **params)
+            except Exception as error:
+                place = traceback.extract_tb(error.__traceback__)[:2][-1]
+                told = f"{type(error).__name__} at {place.filename}:{place.lineno}: {error!s:.500}"
+                raise Accident("raised", f"The op raised {told}") from None
+            try:
+                named = (
+                    result
+                    if isinstance(result, Mapping)
+                    else dict(
+                        zip(launch.outputs, result if len(launch.outputs) > 1 else [result], strict=True)
+                    )
                 )
-            operands = {name: self._operand(plan, packed[name]) for name, plan in launch.inputs.items()}
-            texels = self._binder.run(shader, launch.uniforms, operands, before, launch.workgroups)
-            yield texels[..., : output.lanes]
+                dumps = {name: as_dump(named[name], plan) for name, plan in launch.outputs.items()}
+            except (KeyError, TypeError, ValueError):
+                wanted = f"the texels of {' and '.join(launch.outputs)}"
+                raise Accident(
+                    "garbled_reply", f"The op returned {result!r:.200}, and not {wanted}."
+                ) from None
+            yield dumps
+
+
+class KernelExecutor(Executor):
+    """For a shader. It keeps its programs until it is closed."""
+
+    def __init__(self, device: Device, timeout: float | None) -> None:
+        super().__init__()
+        runner = runner_of(device)
+        self.device, self.timeout, self.renderer, self._info = device, timeout, device.renderer, runner.info
+        self._isolated = None if timeout is None else IsolatedRunner(runner.info, timeout)
+        self._binder = Binder(self._isolated or runner)
+        self._unguardable: set[str] = set()
+
+    def recipe(self) -> dict[str, Any]:
+        timeout = None if self.timeout == np.inf else self.timeout  # JSON has no infinity.
+        return {"subject": "kernel", "timeout": timeout, "target": self._info.api, **reopening(self._info)}
+
+    def require_room(self, planned: Plan) -> None:
+        spec_for(planned, self.device)
+
+    def cuts_loops_short(self, launch: Launch, tensors: Tensors) -> bool:
+        """Whether the driver left a loop early, as llvmpipe does after 65,535 turns."""
+        if "llvmpipe" not in self.device.renderer or launch.text.words.isdisjoint(("for", "while")):
+            return False
+        texels = {name: encode(tensors[name], plan) for name, plan in launch.inputs.items()}
+        flag = np.zeros((1, 1, 4), np.uint32)
+        extra = {"tp_loops": Operand(Spec(1, 1, 4, flag.dtype), flag, 1, 0)} if launch.text.is_compute else {}
+        with suppress(Accident, InputError):
+            for shader, outputs in self._shaders(launch):
+                probed = self._run(launch, shader.with_loop_probe(), outputs, texels, 0, extra)
+                if extra:
+                    return bool(probed["tp_loops"].any())
+                plain = self._run(launch, shader, outputs, texels, 0)
+                if any(_count_unwritten(probed[name]) > _count_unwritten(plain[name]) for name in plain):
+                    return True
+        return False
+
+    def has_real_mediump(self) -> bool:
+        fine, planned = np.array([1 + 2.0**-12], FLOAT32), plan((1,), "tfjs_dense")
+        launch = Launch(
+            files.read("probes/mediump.glsl"),
+            {"a": planned},
+            {OUTPUT: planned},
+            uniforms={"one": np.ones(())},
+        )
+        with suppress(UnsuitableDeviceError):
+            return bool(next(self.runs(launch, {"a": fine}))[OUTPUT].flat[0] != fine[0])
+        return False
+
+    def close(self) -> None:
+        self._binder.close()
+        if self._isolated:
+            self._isolated.close()
+
+    def _run_each(self, launch: Launch, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
+        shaders = self._shaders(launch)
+        first, all_outputs = shaders[0]
+        guarded = first.with_guards() if launch.outside != "driver" else None
+        if launch.text.is_compute and launch.text.measured != frozenset():
+            self.untried["what lies past a buffer whose .length() the shader asks for"] = None
+        for number, (texels, outside) in enumerate(inputs):
+            # Guards may raise a calculation's precision, so the shader also runs as it stands.
+            if not guarded or not number or guarded.text in self._unguardable:
+                results = (self._run(launch, *each, texels, outside) for each in shaders)
+                yield {name: result[name] for result in results for name in result}
+            if guarded and guarded.text not in self._unguardable:
+                try:
+                    yield self._run(launch, guarded, all_outputs, texels, outside)
+                except CompileError:
+                    self._unguardable.add(guarded.text)
+                    self.untried["poison outside textures, with which this shader does not compile"] = None
+
+    def _shaders(self, launch: Launch) -> list[tuple[Shader, dict[str, Plan]]]:
+        """With accessors, each of several outputs has a function and a program of its own."""
+        features, source = self._info.features, as_es(launch.source) if launch.as_es else launch.source
+        prefers_es = launch.dialect == "tfjs" or Feature.DESKTOP_GLSL not in features
+        version: Dialect = "300 es" if prefers_es and Feature.GLSL_ES_300 in features else "330"
+        shaders = []
+        for name, output in launch.outputs.items():
+            entry = f"compute_{name}" if len(launch.outputs) > 1 else "compute"
+            shader = assemble(source, launch.dialect, launch.inputs, output, launch.uniforms, version, entry)
+            if shader.is_complete:
+                return [(shader, launch.outputs)]
+            shaders.append((shader, {name: output}))
+        return shaders
+
+    def _run(
+        self,
+        launch: Launch,
+        shader: Shader,
+        outputs: dict[str, Plan],
+        texels: Tensors,
+        outside: float,
+        extra: Mapping[str, Operand] = MappingProxyType({}),
+    ) -> Tensors:
+        shader = shader._replace(
+            uniforms={**shader.uniforms, "tp_outside": np.float32(outside).view(np.int32)}
+        )
+        inputs = {name: self._operand(plan, texels[name]) for name, plan in launch.inputs.items()}
+        if launch.outside != "driver":
+            inputs = {
+                name: each._replace(beyond=_as_type(outside, each.spec.dtype))
+                for name, each in inputs.items()
+            }
+        before = {}
+        for name, planned in outputs.items():
+            fill = fill_value(planned.dtype)
+            operand = inputs.get(name) or self._operand(planned, np.full(planned.texels_shape, fill))
+            before[name] = operand if operand.beyond else operand._replace(beyond=fill)
+        try:
+            results = self._binder.run(
+                shader, launch.uniforms, inputs, {**before, **extra}, launch.workgroups
+            )
+        except NoAnswer as error:
+            if error.kind == "timeout":
+                raise Accident(error.kind, f"The shader did not end within {self.timeout:g} s.") from None
+            raise Accident(error.kind, f"The driver crashed. {error}") from None
+        except Overrun as error:
+            raise Accident("writes_outside", str(error)) from None
+        return results | {name: results[name][..., : planned.lanes] for name, planned in outputs.items()}
 
     def _operand(self, plan: Plan, texels: Array) -> Operand:
         if not plan.size:
@@ -115,7 +270,6 @@ class KernelExecutor:
             texels = np.concatenate([texels, np.ones_like(texels[..., :1])], axis=-1)  # as GL reads RGB
         return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
 
-    def close(self) -> None:
-        self._binder.close()
-        if self._isolated:
-            self._isolated.close()
+
+def _count_unwritten(texels: Array) -> int:
+    return int(np.count_nonzero(texels == fill_value(texels.dtype)))

@@ -2,95 +2,147 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .._support.validation import as_choice, as_flag, as_integers
 from ..errors import InputError, InputTypeError
-from ..failures.json_forms import array_to_json, plan_to_json
+from ..failures.json_forms import array_from_json, array_to_json
 from ..layouts.planning import Plan
 from ..shaders.kernels import DIALECTS
-from ..storage import Array, as_array, convert, storage_type
+from ..shaders.user_text import UserText
+from ..storage import Array, as_array
+
+Tensors = dict[str, Array]
+# NaN shows through arithmetic, but max and min drop it. One of the others shows through those.
+POISONS = (np.nan, 60000.0, -60000.0)
+_SPIRV = b"\x03\x02\x23\x07"
 
 
-def call_users(what: str, function: Callable[..., Any], named: Mapping[str, Any], *more: Any) -> Any:
+def call_users(
+    what: str, function: Callable[..., Any], named: Mapping[str, Any], *more: Any, **params: Any
+) -> Any:
     """Its failure is the user's mistake, and no verdict on the kernel."""
     try:
-        return function(*named.values(), *more)
+        return function(*named.values(), *more, **params)
     except Exception as error:
         shapes = ", ".join(
             f"{name}={value.shape}" for name, value in named.items() if hasattr(value, "shape")
         )
-        raise InputError(
-            f"{what} raised {type(error).__name__}{f' for {shapes}' if shapes else ''}: {error}"
-        ) from error
+        where = f" for {shapes}" if shapes else ""
+        cause = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
+        raise InputError(f"{what} raised {type(error).__name__}{where}: {error!s:.500}") from cause
+
+
+def taken_by(function: Callable[..., Any], params: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the parameters that the function names."""
+    try:
+        own = inspect.signature(function).parameters if params else {}
+    except (TypeError, ValueError):  # Some built-in functions have no signature.
+        return {}
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in own.values())
+    return {name: value for name, value in params.items() if takes_all or name in own}
 
 
 @dataclass(frozen=True)
 class Launch:
-    """All that one run needs besides the tensors. A failure file holds the same."""
+    """All that one run needs besides the tensors. An output that has an input's name overwrites that."""
 
     source: str
-    dialect: str
     inputs: dict[str, Plan]
-    output: Plan
-    uniforms: dict[str, Array]
-    workgroups: tuple[int, ...] | None
-    poison_padding: bool
+    outputs: dict[str, Plan]
+    dialect: str = "glsl"
+    uniforms: dict[str, Array] = field(default_factory=dict)
+    workgroups: tuple[int, ...] | None = None
+    poison_padding: bool = False
+    outside: str = "poison"  # or "zero"; "driver" leaves a complete shader's reads to the driver
+    as_es: bool = False
+    poisons: tuple[float, ...] = POISONS
+    params: Mapping[str, Any] = field(default_factory=dict)
 
-    @staticmethod
-    def resolve(
-        source: Any,
-        dialect: str,
-        inputs: dict[str, Plan],
-        output: Plan,
-        uniforms: Any,
-        workgroups: Any,
-        poison_padding: bool,
-    ) -> Launch:
-        """The source, the uniforms and the work groups may each be a function of the plans."""
-        dialect = as_choice(dialect, "dialect", DIALECTS)
+    @property
+    def text(self) -> UserText:
+        return UserText.of(self.source)
+
+    def given(self, source: Any, uniforms: Any, workgroups: Any) -> Launch:
+        """With the user's arguments, each of which may be a function of the plans and the parameters."""
         source, uniforms, workgroups = (
-            call_users(name, value, inputs, output) if callable(value) else value
+            call_users(name, value, self.inputs, *self.outputs.values(), **taken_by(value, self.params))
+            if callable(value)
+            else value
             for name, value in (("source", source), ("uniforms=", uniforms), ("workgroups=", workgroups))
         )
+        if isinstance(source, bytes) and source.startswith(_SPIRV):
+            raise InputTypeError(
+                "The source is SPIR-V, and a kernel is GLSL text.", "Pass the text that it was compiled from."
+            )
         if not isinstance(source, str):
             raise InputTypeError(
-                f"A kernel is GLSL text, not {source!r}.", "Read a file with Path.read_text()."
+                f"A kernel is GLSL text, not {source!r:.80}.", "Read a file with Path.read_text()."
             )
         if not isinstance(uniforms, Mapping | None):
-            raise InputTypeError(f"uniforms= takes a dict from names to values; got {uniforms!r}.")
-        values = {str(name): _uniform(name, value) for name, value in (uniforms or {}).items()}
+            raise InputTypeError(f"uniforms= takes a dict from names to values; got {uniforms!r:.80}.")
+        used = {
+            name: value
+            for name, value in self.params.items()
+            if UserText.of(source).mentions(name) and np.asarray(value).dtype.kind in "fiub"
+        }
         groups = None if workgroups is None else as_integers(workgroups, "workgroups")
         if groups is not None and not (1 <= len(groups) <= 3 and all(0 <= count < 2**31 for count in groups)):
             raise InputError(f"workgroups= takes one to three counts; got {groups}.")
-        return Launch(
-            source, dialect, inputs, output, values, groups, as_flag(poison_padding, "poison_padding")
+        return replace(
+            self, source=source, uniforms=dict(_uniforms({**used, **(uniforms or {})})), workgroups=groups
         )
 
-    def to_json(self, tensors: Mapping[str, Array]) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
+        """All but the plans."""
         return {
             "source": self.source.split("\n"),
-            "dialect": self.dialect,
             "uniforms": {name: array_to_json(value) for name, value in self.uniforms.items()},
-            "workgroups": self.workgroups,
-            "poison_padding": self.poison_padding,
-            "inputs": [
-                {"name": name, **plan_to_json(plan), "tensor": array_to_json(tensors[name])}
-                for name, plan in self.inputs.items()
-            ],
+            "params": {name: _plain(value) for name, value in self.params.items()},
+            **{
+                name: getattr(self, name)
+                for name in ("dialect", "workgroups", "poison_padding", "outside", "as_es")
+            },
         }
 
+    @staticmethod
+    def from_json(fields: Mapping[str, Any], inputs: dict[str, Plan], outputs: dict[str, Plan]) -> Launch:
+        launch = Launch(
+            "",
+            inputs,
+            outputs,
+            as_choice(fields["dialect"], "dialect", DIALECTS),
+            poison_padding=as_flag(fields["poison_padding"], "poison_padding"),
+            outside=as_choice(fields.get("outside", "driver"), "outside", ("poison", "zero", "driver")),
+            as_es=as_flag(fields.get("as_es", False), "as_es"),
+            params=dict(fields.get("params", {})),
+        )
+        uniforms = {name: array_from_json(value) for name, value in fields["uniforms"].items()}
+        return launch.given("\n".join(fields["source"]), uniforms, fields["workgroups"])
 
-def _uniform(name: object, value: Any) -> Array:
-    """As 32 bits, which matters where the bytes go into a uniform block."""
-    try:
-        array = np.frombuffer(value, np.uint8) if isinstance(value, bytes | bytearray) else as_array(value)
-        return convert(array, storage_type(None, array.dtype)) if array.itemsize > 4 else array
-    except InputError:
-        raise InputTypeError(
-            f"Uniform {name} takes 32-bit numbers, or bytes for a block; got {value!r}."
-        ) from None
+
+def _plain(value: Any) -> Any:
+    array = np.asarray(value)
+    return array.tolist() if array.dtype.kind in "fiubU" else repr(value)
+
+
+def _uniforms(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Array]]:
+    """A dict stands for the members of a block or a struct."""
+    for name, value in given.items():
+        if isinstance(value, Mapping):
+            yield from _uniforms(value, f"{prefix}{name}.")
+            continue
+        try:
+            array = (
+                np.frombuffer(value, np.uint8) if isinstance(value, bytes | bytearray) else as_array(value)
+            )
+        except InputError:
+            raise InputTypeError(
+                f"Uniform {name} takes 32-bit numbers, or bytes for a block; got {value!r:.80}."
+            ) from None
+        yield f"{prefix}{name}", array

@@ -36,7 +36,7 @@ def attempt_packing(packer: Packer, tensor: Array, plan: Plan, rules: Rules) -> 
         )
     else:
         try:
-            return Attempt(inputs, compare(_as_dump(texels, plan), tensor, plan, rules))
+            return Attempt(inputs, compare(as_dump(texels, plan), tensor, plan, rules))
         except InputError:
             why = Cause(
                 "garbled_reply", f"The packer returned {texels!r:.200}, which is not an array of texels."
@@ -44,7 +44,7 @@ def attempt_packing(packer: Packer, tensor: Array, plan: Plan, rules: Rules) -> 
     return Attempt.without_texels(inputs, tensor, plan, rules, why)
 
 
-def _as_dump(texels: Any, plan: Plan) -> Array:
+def as_dump(texels: Any, plan: Plan) -> Array:
     """A copy, as the packer may fill the same buffer again. Only rows of texels have an extent."""
     dump = np.array(dump_to_compare(texels, plan.dtype), order="C")
     has_extent = dump.ndim == len(plan.texels_shape) and dump.shape[-1] in (plan.lanes, 4)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice, product
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import dropwhile, islice, product
 from math import prod
 from numbers import Integral
 from random import Random
@@ -18,12 +20,14 @@ from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT
 from ..layouts.registry import LayoutLike
 from ..layouts.shapes import Shape, as_shape, parse_shape
-from ..shaders.kernels import OUTPUT
 from . import awkward_shapes
 from .awkward_shapes import allowed_plan, suited
 
 MAX_CASES = 100_000
+BROADCAST = "broadcast"
 _RANKS = range(7)
+_MAX_GROWN_RANK = 4
+_BROADCAST_SIZES = ((2, 5, 3, 7), (3, 2, 4, 6), (1, 3, 5, 2))
 _SMALL_SIZES = (1, 2, 3, 4, 5)
 _MAX_COMBINATIONS = 150
 _LONGEST_TRIED_LIMIT = 64
@@ -64,15 +68,65 @@ def _shapes_for(layouts: list[Layout], limit: int, ranks: Iterable[int] = _RANKS
     return sorted(allowed, key=lambda shape: bulk((shape,)))
 
 
-def cases_of(
-    shapes: Any, layouts: Mapping[str, Layout], output: Layout, limit: int
-) -> dict[Shapes, Shape | None]:
-    """The inputs' shapes for each case, the smallest first, each with the output's if that was stated."""
+class _Axis(NamedTuple):
+    times: int
+    name: str
+    plus: int
+
+
+@dataclass
+class Template:
+    """Shapes with named sizes, such as "m k" and "k n"."""
+
+    axes: dict[str, list[_Axis]]  # of each input, and of any output that the user states
+    layouts: Mapping[str, Layout]  # of the inputs
+    limit: int
+    adapts_to: Sequence[Layout] = ()  # Sizes that these layouts fix, they overrule.
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [*dict.fromkeys(axis.name for name in self.layouts for axis in self.axes[name] if axis.name)]
+
+    def shapes(self, sizes: Mapping[str, int]) -> dict[str, Shape]:
+        return {
+            name: reduce(
+                suited, self.adapts_to, as_shape([a.times * sizes.get(a.name, 0) + a.plus for a in axes])
+            )
+            for name, axes in self.axes.items()
+        }
+
+    def case(self, sizes: Mapping[str, int]) -> Shapes | None:
+        """The inputs' shapes, if their layouts hold them."""
+        shapes = self.shapes(sizes)
+        return (
+            tuple(shapes[name] for name in self.layouts) if _fits(shapes, self.layouts, self.limit) else None
+        )
+
+    def small_sizes(self) -> Iterator[dict[str, int]]:
+        every = (dict(zip(self.names, sizes, strict=True)) for sizes in _combinations(len(self.names)))
+        return (sizes for sizes in every if self.case(sizes))
+
+
+class Selection(NamedTuple):
+    """What shapes= stands for."""
+
+    cases: dict[
+        Shapes, dict[str, Shape]
+    ]  # the smallest first, each with the outputs' shapes that were stated
+    templates: list[Template]  # for larger shapes
+    has_users_names: bool = False
+
+
+def select(
+    shapes: Any, layouts: Mapping[str, Layout], outputs: Mapping[str, Layout], limit: int
+) -> Selection:
+    output = next(iter(outputs.values()))
+    templates: list[Template] = []
+    is_broadcast = isinstance(shapes, str) and shapes == BROADCAST and len(layouts) > 1
     if shapes is None:
-        ranks = [rank for rank in _RANKS if rank in output.ranks] or _RANKS
-        common = _shapes_for([*layouts.values()], limit, ranks if _shares_a_rank(layouts, ranks) else _RANKS)
-        entries: list[Any] = [suited(shape, output) for shape in common]
-        entries = [shape for shape in entries if _fits(dict.fromkeys(layouts, shape), layouts, limit)]
+        entries, templates = _common_shapes(layouts, output, limit)
+    elif is_broadcast:
+        entries, templates = _broadcasts(layouts, output, limit)
     elif isinstance(shapes, str | Mapping):
         entries = [shapes]
     elif isinstance(shapes, Iterable):
@@ -85,11 +139,13 @@ def cases_of(
         raise InputTypeError(
             "shapes= takes a list of shapes.", f"Write shapes=[{tuple(entries)}].", option="shapes"
         )
-    cases = {
-        tuple(case[name] for name in layouts): case.get(OUTPUT)
-        for entry in entries
-        for case in _expand(_by_name(entry, layouts), layouts, limit)
-    }
+    cases = {}
+    for template in (_template(entry, layouts, outputs, limit) for entry in entries):
+        for sizes in template.small_sizes() if template.names else [{}]:
+            case = template.shapes(sizes)
+            cases[tuple(case.pop(name) for name in layouts)] = case
+        if template.names and isinstance(shapes, str | Mapping):  # A list runs just as it is given.
+            templates.append(template)
     if not cases:
         names = ", ".join(dict.fromkeys(map(str, layouts.values())))
         raise InputError(
@@ -97,7 +153,54 @@ def cases_of(
             f"Give shapes= that suit {names}.",
             option="shapes",
         )
-    return {case: cases[case] for case in sorted(cases, key=bulk)}
+    ordered = {case: cases[case] for case in sorted(cases, key=bulk)}
+    return Selection(ordered, templates, has_users_names=shapes is not None and not is_broadcast)
+
+
+def _common_shapes(
+    layouts: Mapping[str, Layout], output: Layout, limit: int
+) -> tuple[list[Any], list[Template]]:
+    ranks = [rank for rank in _RANKS if rank in output.ranks] or _RANKS
+    common = _shapes_for([*layouts.values()], limit, ranks if _shares_a_rank(layouts, ranks) else _RANKS)
+    entries = [suited(shape, output) for shape in common]
+    entries = [shape for shape in entries if _fits(dict.fromkeys(layouts, shape), layouts, limit)]
+    found = sorted({len(shape) for shape in entries} - {0})
+    grown = [rank for rank in found if rank <= _MAX_GROWN_RANK] or found[:1]
+    every = [*layouts.values(), output]
+    axes = (dict.fromkeys(layouts, _axes(" ".join("abcdefgh"[:rank]))) for rank in grown)
+    return entries, [Template(each, layouts, limit, every) for each in axes]
+
+
+def _broadcasts(
+    layouts: Mapping[str, Layout], output: Layout, limit: int
+) -> tuple[list[Any], list[Template]]:
+    """Each input in turn has every choice of axes of 1, with and without its leading ones. Two also cross."""
+    entries: list[Any] = []
+    templates = []
+    for rank in (rank for rank in output.ranks if rank <= _MAX_GROWN_RANK):
+        full = list("abcd"[:rank])
+        for name, keeps in product(layouts, product((True, False), repeat=rank)):
+            own, rest = (
+                [size if keep == wanted else "1" for size, keep in zip(full, keeps, strict=True)]
+                for wanted in (True, False)
+            )
+            short = list(dropwhile("1".__eq__, own))
+            for mine, theirs in ((own, full), (short, full), (own, rest)):
+                axes = {each: _axes(" ".join(mine if each == name else theirs)) for each in layouts}
+                template = Template(axes, layouts, limit, [*layouts.values(), output])
+                cases = (
+                    template.case(dict(zip("abcd", sizes[4 - rank :], strict=False)))
+                    for sizes in _BROADCAST_SIZES
+                )
+                entries += [dict(zip(layouts, case, strict=True)) for case in cases if case]
+                if (
+                    rank == min(max(output.ranks), max(2, min(output.ranks)))
+                    and sum(keeps) == 1
+                    and mine is own
+                    and theirs is full
+                ):
+                    templates.append(template)
+    return entries, templates
 
 
 def _shares_a_rank(layouts: Mapping[str, Layout], ranks: Iterable[int]) -> bool:
@@ -108,31 +211,22 @@ def _fits(case: Mapping[str, Shape], layouts: Mapping[str, Layout], limit: int) 
     return all(allowed_plan(case[name], layout, limit) for name, layout in layouts.items())
 
 
-def _by_name(entry: Any, layouts: Mapping[str, Layout]) -> dict[str, Any]:
+def _template(
+    entry: Any, layouts: Mapping[str, Layout], outputs: Mapping[str, Layout], limit: int
+) -> Template:
     if not isinstance(entry, Mapping):
-        return dict.fromkeys(layouts, entry)
-    if entry.keys() - {OUTPUT} != layouts.keys():
+        entry = dict.fromkeys(layouts, entry)
+    if not layouts.keys() <= entry.keys() <= {*layouts, *outputs}:
         raise InputError(f"shapes= has an entry for {list(entry)}, but the inputs are {list(layouts)}.")
-    return dict(entry)
-
-
-def _expand(entry: dict[str, Any], layouts: Mapping[str, Layout], limit: int) -> Iterator[dict[str, Shape]]:
-    """An entry that names its sizes, as "m k" does, stands for the edge cases of those."""
-    axes = {name: _axes(shape) for name, shape in entry.items()}
-    names = [*dict.fromkeys(axis.name for name in layouts for axis in axes[name] if axis.name)]
-    if unknown := [axis.name for axis in axes.get(OUTPUT, ()) if axis.name not in ("", *names)]:
+    template = Template({name: _axes(shape) for name, shape in entry.items()}, layouts, limit)
+    if unknown := [
+        axis.name
+        for axes in template.axes.values()
+        for axis in axes
+        if axis.name not in ("", *template.names)
+    ]:
         raise InputError(f"The output's shape has size {unknown[0]!r}, which no input has.")
-    for sizes in _combinations(len(names)):
-        size_of = {"": 0, **dict(zip(names, sizes, strict=True))}
-        case = {name: as_shape([a.times * size_of[a.name] + a.plus for a in axes[name]]) for name in axes}
-        if not names or _fits(case, layouts, limit):
-            yield case
-
-
-class _Axis(NamedTuple):
-    times: int
-    name: str
-    plus: int
+    return template
 
 
 def _axes(shape: Any) -> list[_Axis]:

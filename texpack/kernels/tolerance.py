@@ -1,60 +1,185 @@
-"""The default tolerance of a kernel's check. Its absolute part follows the size of the values."""
+"""How far each element of a result may be off. It comes from the reference, and never from the result."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .._support.vocabulary import DATA
-from ..errors import InputError
-from ..failures.attempts import Attempt
 from ..storage import FLOAT16, FLOAT32, Array
+from .launch import Tensors
+from .reference import Reference
 
 # float16 needs two steps of the type, as a render target may truncate where numpy rounds.
 DEFAULTS = {FLOAT32: 1e-5, FLOAT16: 2e-3}
+SMALLEST_NORMAL_HALF = 2.0**-14
+_NUDGES, _REDRAWS = 4, 3
+_FARTHER = 16
+_FEW_STEPS = 5e-7  # of float32
 _ENOUGH_VALUES = 16
-_NUDGE, _NUDGES = 2.0**-12, 4
-_NEAR_MISS = 0.02
+
+
+def _gaps(first: Array, second: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(abs(first.astype(np.float64) - second))
+
+
+def _sizes(tensor: Array) -> Array:
+    return np.asarray(np.nan_to_num(abs(tensor.astype(np.float64)), nan=0, posinf=0))
+
+
+@dataclass
+class Sensitivity:
+    """Each way in which rounding could move the reference's result for these inputs."""
+
+    reference: Reference
+    inputs: Tensors
+    expected: Tensors
+    level: float  # the relative error that the arithmetic may have
+    is_exact: bool  # The inputs stand on ties on purpose, so a jump in the reference there is to be judged.
+    redraws: Callable[[int], Tensors]  # ordinary inputs of these shapes
+    half_outputs: frozenset[str]
+
+    def slacks(self, large_redraws: Callable[[int], Tensors] | None) -> Iterator[Tensors]:
+        """Each costs a call of the reference or two. The tolerance is the largest of them all."""
+        for number in range(_NUDGES):
+            yield from self._moves(number)
+            if number < _REDRAWS:
+                yield from self._floors(self.redraws(number))
+            if (
+                number < _REDRAWS and large_redraws
+            ):  # A result may cancel terms that are as large as it can be.
+                yield from self._scaled(large_redraws(number), lambda name, size: _FEW_STEPS * size)
+            if not number:
+                yield from self._floors(self.inputs)
+                yield from self._own_error()
+
+    def _moves(self, number: int) -> Iterator[Tensors]:
+        """How far each element moves when every input is nudged, one way and then the other."""
+        random = np.random.default_rng(number)
+        nudges = {
+            name: self.level * random.uniform(-1.5, 1.5, each.shape) for name, each in self.inputs.items()
+        }
+        for sign in (1, -1):
+            if (near := self._moved(nudges, sign)) is None:
+                return
+            if self.is_exact and not self._rounds_at_jumps:
+                far = (
+                    self._moved(nudges, sign * _FARTHER) or near
+                )  # A slope grows with the nudge, and a jump does not.
+                near = {
+                    name: np.nan_to_num(np.minimum(near[name], far[name] / _FARTHER), posinf=0)
+                    for name in near
+                }
+            yield {name: np.nan_to_num(gaps, nan=np.inf, posinf=np.inf) for name, gaps in near.items()}
+
+    def _moved(self, nudges: Tensors, factor: int) -> Tensors | None:
+        for kinds in self._nudged_kinds:
+            nudged = {
+                name: np.asarray(tensor * (1 + factor * nudges[name]), FLOAT32)
+                if tensor.dtype.kind in kinds
+                else tensor
+                for name, tensor in self.inputs.items()
+            }
+            if result := self.reference.tried(nudged, self.expected):
+                return {name: _gaps(result[name], self.expected[name]) for name in result}
+        return None
+
+    @cached_property
+    def _nudged_kinds(self) -> tuple[str, ...]:
+        """Integers count too where all of them become floats. A tiny nudge must not truncate or compare them."""
+        if all(tensor.dtype.kind == "f" for tensor in self.inputs.values()):
+            return ("f",)
+        inputs = {name: np.asarray(tensor * (1 - 1e-12)) for name, tensor in self.inputs.items()}
+        result = self.reference.tried(inputs, self.expected)
+        is_smooth = result and all(
+            tensor.dtype.kind == "f"
+            and np.allclose(result[name], tensor, 0.1, 1e-3 * _sizes(tensor).max(), equal_nan=True)
+            for name, tensor in self.expected.items()
+        )
+        return ("fiu", "f") if is_smooth else ("f",)
+
+    def _floors(self, inputs: Tensors) -> Iterator[Tensors]:
+        """Formulas such as exp(x) - 1 have an absolute error. It follows how large each element can be, up to 1."""
+
+        def floor(name: str, size: Array) -> Array:
+            flushed = (
+                np.minimum(DEFAULTS[FLOAT16] * size, SMALLEST_NORMAL_HALF) if name in self.half_outputs else 0
+            )
+            return np.asarray(np.maximum(self.level * np.minimum(size, 1), flushed))
+
+        return self._scaled(inputs, floor)
+
+    def _scaled(self, inputs: Tensors, rule: Callable[[str, Array], Array]) -> Iterator[Tensors]:
+        negated = {
+            name: np.asarray(-each) if each.dtype.kind != "u" else each for name, each in inputs.items()
+        }
+        for variant in (inputs, negated):
+            if result := self.reference.tried(variant, self.expected):
+                yield {
+                    name: rule(name, _sizes(each)) for name, each in result.items() if each.dtype.kind == "f"
+                }
+
+    def _own_error(self) -> Iterator[Tensors]:
+        """The reference rounds too, and may overflow on its way to a finite result."""
+        if result := self._in_type(np.float64):
+            yield {
+                name: np.nan_to_num(
+                    1.01 * _gaps(result[name], self.expected[name]), nan=np.inf, posinf=np.inf
+                )
+                for name in result
+            }
+
+    @cached_property
+    def _rounds_at_jumps(self) -> bool:
+        """Whether it reaches its jumps through inexact arithmetic, as round(x / 0.1) does. Then no side is right."""
+        results = filter(None, map(self._in_type, (np.float64, np.longdouble)))
+        return any(
+            (_gaps(result[name].astype(np.float64), tensor) > 1e-3 * _sizes(tensor).max() + 1e-6).any()
+            for result in results
+            for name, tensor in self.expected.items()
+        )
+
+    def _in_type(self, dtype: type) -> Tensors | None:
+        wider = {
+            name: each.astype(dtype) if each.dtype.kind == "f" else each for name, each in self.inputs.items()
+        }
+        return self.reference.tried(wider, self.expected)
+
+
+def undefined_for_integers(reference: Reference, inputs: Tensors, expected: Tensors) -> Iterator[Tensors]:
+    """numpy wraps around and divides by zero quietly, where a shader or its texture need not do the same."""
+    if all(tensor.dtype.kind == "f" for tensor in inputs.values()):
+        return
+    for dtype in (np.int64, np.float64):
+        wider = {
+            name: each if each.dtype.kind == "f" else each.astype(dtype) for name, each in inputs.items()
+        }
+        for name, result in (reference.tried(wider, expected) or {}).items():
+            has_wrapped = _gaps(result, expected[name]) > 1e-3 * _sizes(result) + 0.5
+            yield {name: np.where(has_wrapped if dtype is np.int64 else ~np.isfinite(result), np.inf, 0)}
 
 
 def typical_size(expected: Array) -> float:
-    """A few values may all be small by chance, and then say nothing of the errors in making them."""
+    """The scale of effort="quick". A few values may all be small by chance."""
     sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)].astype(np.float64))
     median = float(np.median(sizes)) if sizes.size else 0.0
     return median if sizes.size >= _ENOUGH_VALUES else max(median, 1)
 
 
-@np.errstate(all="ignore")
-def sensitivity(reference: Callable[[dict[str, Array]], Array], inputs: dict[str, Array]) -> float:
-    """How far the result moves when every input is nudged. For a sum that cancels, it is the terms' size."""
-    random, moves = np.random.default_rng(0), [0.0]
-
-    def nudged(tensor: Array) -> Array:
-        if tensor.dtype.kind != "f":
-            return tensor
-        return np.asarray(tensor * (1 + _NUDGE * random.choice((-1, 1), tensor.shape)), FLOAT32)
-
-    with suppress(InputError, ValueError):
-        result = reference(inputs).astype(np.float64)
-        for _ in range(_NUDGES):
-            moved = abs(reference({name: nudged(tensor) for name, tensor in inputs.items()}) - result)
-            moves.append(float(np.median(np.nan_to_num(moved, posinf=0))) / _NUDGE)
-    return max(moves)
-
-
-def note_on(attempt: Attempt) -> str:
-    comparison, rules = attempt.comparison, attempt.comparison.rules
-    stated = ", ".join(
-        f"{name}={value:.3g}" for name in ("rtol", "atol", "ulps") if (value := getattr(rules, name))
-    )
-    note = f"The tolerance is {stated}." if stated else "Bits are compared, with no tolerance."
-    if attempt.fault and comparison.got is not None and comparison.slots is not None:
-        is_wrong = comparison.slots.wrong & (comparison.slots.kinds == DATA)
-        got, wanted = (array[is_wrong].astype(np.float64) for array in (comparison.got, comparison.wanted))
-        with np.errstate(all="ignore"):
-            worst = np.max(abs(got - wanted) / abs(wanted), initial=0)
-        if 0 < worst < _NEAR_MISS:
-            note += f" The largest relative error is {worst:.2g}."
-    return note
+def typical_moves(
+    reference: Reference, inputs: Tensors, expected: Tensors, levels: dict[str, float]
+) -> Iterator[Tensors]:
+    """effort="quick" gives all elements the slack of a typical one. For a sum, it follows the terms' size."""
+    random, nudge = np.random.default_rng(0), 2.0**-12
+    for _ in range(_NUDGES):
+        nudged = {
+            name: np.asarray(each * (1 + nudge * random.choice((-1, 1), each.shape)), FLOAT32)
+            if each.dtype.kind == "f"
+            else each
+            for name, each in inputs.items()
+        }
+        for name, result in (reference.tried(nudged, expected) or {}).items():
+            yield {name: np.asarray(levels[name] * np.median(_sizes(_gaps(result, expected[name]))) / nudge)}

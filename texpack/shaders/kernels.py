@@ -31,6 +31,31 @@ class Shader(NamedTuple):
     first_line: int  # the line of `text` that is the first of the user's
     samplers: dict[str, str]  # what the shader calls each input
     uniforms: dict[str, Any]  # texpack's own
+    is_complete: bool = False  # It has no accessors.
+
+    def with_guards(self) -> Shader | None:
+        """A complete shader whose reads outside a texture give poison. None if it makes no such read."""
+        user = self.user
+        if not self.is_complete or user.words.isdisjoint(("texelFetch", "texelFetchOffset", "imageLoad")):
+            return None
+        version = user.version if user.is_es or user.version_number > 330 else "#version 330"
+        prelude = f"{version}\n{user.extensions}{files.read('kernel/guards.glsl')}"
+        return self._replace(text=prelude + user.body, first_line=prelude.count("\n") + 1)
+
+    def with_loop_probe(self) -> Shader:
+        version, _, rest = self.text.partition("\n")
+        probe = files.fill("kernel/loop_probe.glsl", is_compute=int(self.user.is_compute))
+        text = f"{version}\n#define main tp_main\n{rest}{probe}"
+        return self._replace(
+            text=text, first_line=self.first_line + 1, uniforms={**self.uniforms, "tp_turns": 3}
+        )
+
+
+def as_es(source: str) -> str:
+    """Desktop GLSL ignores mediump, and GLSL ES may take it at its word."""
+    user = UserText.of(source)
+    version = "#version 310 es" if user.is_compute else "#version 300 es"
+    return f"{version}\n{user.extensions}{files.read('kernel/precisions.glsl')}{user.body}"
 
 
 def assemble(
@@ -40,18 +65,19 @@ def assemble(
     output: Plan,
     uniforms: Mapping[str, Any],
     version: Dialect = "330",
+    entry: str = "compute",
 ) -> Shader:
     """The text depends on the layouts, the types and the ranks. Every size is a uniform."""
     user = UserText.of(source)
     if dialect == "glsl" and user.defines("main"):
         text, first_line = user.as_complete_shader()
-        return Shader(text, user, first_line, {name: name for name in inputs}, {})
-    entry = "main" if dialect == "tfjs" else "compute"
+        return Shader(text, user, first_line, {name: name for name in inputs}, {}, is_complete=True)
+    entry = "main" if dialect == "tfjs" else entry
     if not user.defines(entry):
         raise InputError(
             "A TensorFlow.js op needs `void main()`. Pass its userCode."
             if dialect == "tfjs"
-            else "A kernel needs `vec4 compute(ivec3 texel)`, or `void main()` if it is a complete shader."
+            else f"A kernel needs `vec4 {entry}(ivec3 texel)`, or `void main()` if it is a complete shader."
         )
     if bad := [name for name in inputs if not files.IDENTIFIER.fullmatch(name)]:
         raise InputError(f"{bad[0]!r} cannot be part of a name in GLSL.", "Give the input another name.")
@@ -67,7 +93,7 @@ def assemble(
         }
         given |= {"NAN": np.nan, **implicit}
         uniforms = {**implicit, **uniforms}
-    prelude = user.header(version) + _accessors(dialect, *tensors.items())
+    prelude = user.header(version) + _accessors(dialect, entry, *tensors.items())
     prelude += "".join(
         _declaration(name, value) for name, value in uniforms.items() if user.needs_uniform(name)
     )
@@ -76,7 +102,7 @@ def assemble(
 
 
 @lru_cache(maxsize=64)
-def _accessors(dialect: str, *named: tuple[str, KernelTensor]) -> str:
+def _accessors(dialect: str, entry: str, *named: tuple[str, KernelTensor]) -> str:
     inputs = dict(named)
     output = inputs.pop(OUTPUT)
     parts = [files.fill("kernel/output.glsl", **output.values)]
@@ -86,7 +112,7 @@ def _accessors(dialect: str, *named: tuple[str, KernelTensor]) -> str:
     parts += [
         files.fill("kernel/own_input.glsl", name=name, **tensor.values) for name, tensor in inputs.items()
     ]
-    return "".join([*parts, files.fill("kernel/own_output.glsl", **output.values)])
+    return "".join([*parts, files.fill("kernel/own_output.glsl", entry=entry, **output.values)])
 
 
 def vertex_shader(fragment: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from functools import cached_property, lru_cache
 
 from ..errors import CompileError, InputError
@@ -20,6 +21,8 @@ _COMMENT_OR_DIRECTIVE = re.compile(
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+([0-9]{1,4})[^\n]*", re.MULTILINE)
 _EXTENSION = re.compile(r"^[ \t]*#[ \t]*extension\b[^\n]*", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n]*", re.MULTILINE)
+_LENGTH = re.compile(r"(\w+)(?:\s*\[[^][]*\]|\s*\.\s*\w+)*?\s*\.\s*length\s*\(")
+_BARE_VARIABLE = re.compile(r"\b(float|int|uint|[iu]?vec[234])\s+(\w+)\s*;")
 _MAX_ERRORS = 5
 
 
@@ -72,6 +75,42 @@ class UserText:
             if token in ("gl_GlobalInvocationID", "gl_WorkGroupID")
         )
 
+    @property
+    def is_es(self) -> bool:
+        return self.version.endswith(("es", "300"))
+
+    @property
+    def has_low_precision(self) -> bool:
+        return not self.words.isdisjoint(("mediump", "lowp"))
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self._tokens)
+
+    @cached_property
+    def measured(self) -> frozenset[str] | None:
+        """The variables whose `.length()` is asked for. None if a macro hides which they are."""
+        found = frozenset(_LENGTH.findall(self.code))
+        macros = " ".join(re.findall(r"#\s*define(?:\\\n|.)*", self.code))
+        is_hidden = _LENGTH.search(macros) or not found.isdisjoint(re.findall(r"define\s+(\w+)", macros))
+        return None if is_hidden or (not found and re.search(r"\.\s*length\s*\(", self.code)) else found
+
+    def with_zeroed_variables(self) -> tuple[str, list[str]]:
+        """The source with a zero for each plain local variable that lacks a first value, and their names."""
+        names: list[str] = []
+
+        def zeroed(found: re.Match[str]) -> str:
+            before = self.code[: found.start()]
+            innermost = re.sub(r"\{[^{}]*\}", "", before).rpartition("{")[0].rstrip()
+            if not innermost.endswith(
+                (")", "else", "do", ";", "{")
+            ):  # at the top level, or in a struct or block
+                return found[0]
+            names.append(found[2])
+            return f"{found[1]} {found[2]} = {found[1]}(0);"
+
+        return _BARE_VARIABLE.sub(zeroed, self.code), names
+
     def mentions(self, name: str) -> bool:
         """Of `light.colour` or `taps[2]`, the first word counts."""
         return re.split(r"[.[]", name)[0] in self.words
@@ -87,12 +126,15 @@ class UserText:
 
     def header(self, default: Dialect) -> str:
         """The lines that must come before any code: the user's own, if there are any."""
-        version, _, precisions = HEADERS[
-            "300 es" if self.version.endswith(("es", "300")) else default
-        ].partition("\n")
-        # One that is required may stand in a branch of the preprocessor that is not taken.
-        extensions = (re.sub(r"\brequire\b", "enable", line) for line in _EXTENSION.findall(self.code))
-        return "\n".join([self.version or version, *extensions, precisions])
+        version, _, precisions = HEADERS["300 es" if self.is_es else default].partition("\n")
+        return f"{self.version or version}\n{self.extensions}{precisions}"
+
+    @property
+    def extensions(self) -> str:
+        """One that is required may stand in a branch of the preprocessor that is not taken."""
+        return "".join(
+            re.sub(r"\brequire\b", "enable", line) + "\n" for line in _EXTENSION.findall(self.code)
+        )
 
     def as_complete_shader(self) -> tuple[str, int]:
         """ES allows nothing before #version. Gives the text, and the line at which the user's begins."""

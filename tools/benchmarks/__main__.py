@@ -28,6 +28,7 @@ GROUPS = {
         debugging.inference,
         debugging.scaling,
         kernels.kernels,
+        kernels.sweeps,
         kernels.browser,
         images.images,
         images.frames,

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+from corpus import TWINS, Kernel
 
 import texpack as tp
 from texpack.conformance import suite
@@ -15,7 +16,7 @@ from texpack.conformance.runner import DeviceTarget, Result, run_case
 from texpack.device import open_device
 from texpack.shaders import files
 
-from .measuring import Row, as_fast, race, seconds
+from .measuring import Row, as_fast, of_its_time, process_memory, race, seconds
 
 
 def kernels() -> Iterator[Row]:
@@ -29,7 +30,9 @@ def kernels() -> Iterator[Row]:
     def check(source: object) -> None:
         with tp.Device() as device:
             inputs = {"a": "packed", "b": "packed"}
-            tp.check_kernel(source, np.divide, inputs, shapes=shapes, device=device).raise_for_failure()
+            tp.check_kernel(
+                source, np.divide, inputs, shapes=shapes, effort="quick", device=device
+            ).raise_for_failure()
 
     ours, peer = (seconds(partial(check, s)) for s in (files.read("benchmark/divide.glsl"), for_one_shape))
     yield as_fast("a kernel on 500 shapes of 5 ranks; a compile per shape", ours, peer, 10)
@@ -47,3 +50,16 @@ def browser() -> Iterator[Row]:
             partial(run, batched), partial(run, lambda: (run_case(c, device) for c in cases)), rounds=3
         )
     yield as_fast(f"{len(cases)} cases in the browser; one at a time", *times)
+
+
+def sweeps() -> Iterator[Row]:
+    """Each check compiles afresh, as it does in a user's test."""
+    for kernel in (each for each in TWINS if each.name in ("relu", "tiled matmul")):
+
+        def check(effort: str, kernel: Kernel = kernel) -> None:
+            kernel.check(effort=effort).raise_for_failure()
+
+        times = race(partial(check, "normal"), partial(check, "quick"), rounds=3)
+        yield of_its_time(f'the default sweep of a {kernel.name}; effort="quick"', *times, 3)
+    peak = process_memory("VmHWM") / 1e6
+    yield Row("peak memory of that process", "", f"{peak:.0f} MB", "under 500 MB", peak < 500)

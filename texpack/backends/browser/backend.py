@@ -197,7 +197,7 @@ class BrowserProgram(Program):
         self.bindings = bindings_of(source, "fragment", variables, blocks)
 
     def run(self, job: Job) -> dict[str, Array]:
-        blocks = {name: each for name, each in job.resources.items() if self.bindings[name].kind == "block"}
+        blocks = {name: each for name, each in job.resources.items() if each.spec.kind == "buffer"}
         textures = {
             name: BrowserTexture(self._backend, spec, spec, data.tobytes())
             for name, (spec, data) in job.resources.items()
@@ -207,6 +207,7 @@ class BrowserProgram(Program):
         drawing = {
             "program": self._number,
             "target": target.number,
+            "drawn": job.drawn,
             "samplers": {name: texture.number for name, texture in textures.items()},
             "blocks": {name: each.data.ravel().tolist() for name, each in blocks.items()},
             "uniforms": {name: self._words(name, value) for name, value in job.uniforms.items()},

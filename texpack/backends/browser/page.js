@@ -17,7 +17,7 @@ const LOST = "The WebGL context was lost.";
 class Unsupported extends Error {}
 class Rejected extends Error {}
 
-let gl;
+let gl, attached;
 const shaders = new Map(); // the text of each program, which outlives a context
 const programs = new Map();
 const textures = new Map(); // A texture that could not be made or drawn is the error that says why.
@@ -55,6 +55,7 @@ function openContext() {
   gl.disable(gl.DITHER);
   gl.pixelStorei(gl.UNPACK_ALIGNMENT, 1);
   gl.bindFramebuffer(gl.FRAMEBUFFER, gl.createFramebuffer());
+  attached = 0;
   return true;
 }
 
@@ -170,12 +171,13 @@ const COMMANDS = {
     const variables = indices(gl.ACTIVE_UNIFORMS).map((index) => {
       const { name, type, size } = gl.getActiveUniform(linked, index);
       const ask = (what) => gl.getActiveUniforms(linked, [index], what)[0];
-      return [name, type, size, blocks[ask(gl.UNIFORM_BLOCK_INDEX)]?.[0] ?? null, ask(gl.UNIFORM_OFFSET)];
+      const placing = ["OFFSET", "ARRAY_STRIDE", "MATRIX_STRIDE", "IS_ROW_MAJOR"].map((what) => ask(gl[`UNIFORM_${what}`]));
+      return [name, type, size, blocks[ask(gl.UNIFORM_BLOCK_INDEX)]?.[0] ?? null, placing];
     });
     return { variables, blocks };
   },
 
-  draw({ program, target: number, samplers, uniforms, byLayer, blocks = {}, poison }) {
+  draw({ program, target: number, samplers, uniforms, byLayer, blocks = {}, poison, drawn }) {
     const { linked, locate } = compiled(program), target = textureOf(number);
     gl.useProgram(linked);
     Object.entries(samplers).forEach(([name, sampled], unit) => {
@@ -197,7 +199,7 @@ const COMMANDS = {
       if (poison !== undefined) fill(target.type, poison);
       for (const [name, [type, words]] of Object.entries(byLayer)) setUniform(locate(name), type, [words[layer]]);
       gl.drawArrays(gl.TRIANGLES, 0, 3);
-    });
+    }, drawn ? gl.getFragDataLocation(linked, drawn) : 0);
     for (const buffer of buffers) gl.deleteBuffer(buffer);
   },
 
@@ -225,10 +227,18 @@ function fill(type, byte) {
   gl[clear](gl.COLOR, 0, [...values].map((value) => (type === "f1" ? value / 255 : value)));
 }
 
-function forEachLayer({ texture, kind, size, name }, action) {
+// Only the fragment shader's output at `location` is kept.
+function forEachLayer({ texture, kind, size, name }, action, location = 0) {
+  if (location < 0) return;
+  const attachment = gl.COLOR_ATTACHMENT0 + location;
+  if (location !== attached) {
+    gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0 + attached, gl.TEXTURE_2D, null, 0);
+    gl.drawBuffers([...Array(location).fill(gl.NONE), attachment]);
+    attached = location;
+  }
   for (let layer = 0; layer < size[2]; layer++) {
-    if (kind === "2d") gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0, gl.TEXTURE_2D, texture, 0);
-    else gl.framebufferTextureLayer(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0, texture, 0, layer);
+    if (kind === "2d") gl.framebufferTexture2D(gl.FRAMEBUFFER, attachment, gl.TEXTURE_2D, texture, 0);
+    else gl.framebufferTextureLayer(gl.FRAMEBUFFER, attachment, texture, 0, layer);
     if (!drawable.has(name) && gl.checkFramebufferStatus(gl.FRAMEBUFFER) !== gl.FRAMEBUFFER_COMPLETE) {
       // WebGL2 promises every other format, so there it is a fault and no reason to skip.
       const isOptional = name.endsWith("F") && !gl.getExtension("EXT_color_buffer_float");

@@ -17,7 +17,8 @@ from .state import binding_kept, sampled_at
 from .surfaces import Surface, check_error
 from .textures import GLTexture
 
-_ACTIVE_UNIFORMS, _UNIFORM_BLOCK_INDEX, _UNIFORM_OFFSET, _WORK_GROUP_SIZE = 0x8B86, 0x8A3A, 0x8A3B, 0x8267
+_ACTIVE_UNIFORMS, _WORK_GROUP_SIZE, _FIRST_ATTACHMENT = 0x8B86, 0x8267, 0x8CE0
+_BLOCK_OFFSET_STRIDES_AND_ORDER = range(0x8A3A, 0x8A3F)
 _BUFFER_VARIABLE, _ACTIVE_RESOURCES = 0x92E5, 0x92F5
 _TYPE_LENGTH_OFFSET_AND_BLOCK = (0x92FA, 0x92FB, 0x92FC, 0x92FD)
 _MAX_BINDINGS = {"buffer": 0x90DD, "image": 0x8F38}
@@ -34,7 +35,7 @@ class GLProgram(Program):
             self._objects += filter(None, [self._triangle, self._program])
             session.drawer.compiles += 1
             self.bindings = bindings_of(source, stage, *self._reflect())
-            self._first_units = self._assign_units()
+            self._units = self._assign_units()
             local_size = (ctypes.c_int * 3)()
             if stage == "compute":
                 session.gl.glGetProgramiv(self._program.glo, _WORK_GROUP_SIZE, local_size)
@@ -105,12 +106,12 @@ class GLProgram(Program):
         for index in range(gl.ask("glGetProgramiv", program, _ACTIVE_UNIFORMS)):
             gl.glGetActiveUniform(program, index, _NAME_BYTES, None, *map(ctypes.byref, (length, code)), text)
             variable = ActiveVariable(text.value.decode(), code.value, length.value)
-            block, offset = (
+            block, *placing = (
                 gl.ask("glGetActiveUniformsiv", program, 1, ctypes.byref(ctypes.c_int(index)), name)
-                for name in (_UNIFORM_BLOCK_INDEX, _UNIFORM_OFFSET)
+                for name in _BLOCK_OFFSET_STRIDES_AND_ORDER
             )
             if block in blocks:
-                yield variable._replace(block=blocks[block].name, offset=offset)
+                yield variable._replace(block=blocks[block].name, placing=placing)
             elif block < 0 and (uniform := self._program.get(variable.name.removesuffix("[0]"), None)):
                 value = (ctypes.c_int * 32)()  # A sampler's or an image's is its binding.
                 gl.glGetUniformiv(program, uniform.location, value)
@@ -124,14 +125,17 @@ class GLProgram(Program):
             gl.glGetProgramResourceiv(program, _BUFFER_VARIABLE, index, 4, asked, 4, None, answers)
             code, length, offset, block = answers
             if block in buffers:
-                yield ActiveVariable(text.value.decode(), code, length, buffers[block].name, offset)
+                yield ActiveVariable(text.value.decode(), code, length, buffers[block].name, [offset])
 
-    def _assign_units(self) -> dict[str, int]:
+    def _assign_units(self) -> dict[str, tuple[str, int]]:
         """Each kind counts from 0, since NVIDIA has only 8 units for images."""
         taken: Counter[str] = Counter()
-        first_units = {}
+        assigned: dict[str, tuple[str, int]] = {}
         for name, binding in self.bindings.items():
-            first_units[name] = first = taken[binding.kind]
+            first = taken[binding.kind]
+            assigned[name] = binding.kind, first
+            if binding.kind in ("sampler", "image"):
+                assigned |= {f"{name}[{n}]": (binding.kind, first + n) for n in range(binding.count)}
             taken[binding.kind] += binding.count
             if binding.kind in ("block", "buffer"):
                 self._program[name].binding = first
@@ -139,11 +143,11 @@ class GLProgram(Program):
                 units = (ctypes.c_int * binding.count)(*range(first, first + binding.count))
                 self._session.gl.glUseProgram(self._program.glo)
                 self._session.gl.glUniform1iv(self._program[name].location, binding.count, units)
-        return first_units
+        return assigned
 
     def _bind(self, name: str, surfaces: Sequence[Surface], undo: ExitStack) -> None:
-        kind, gl = self.bindings[name].kind, self._session.gl
-        for unit, surface in enumerate(surfaces, self._first_units[name]):
+        (kind, first_unit), gl = self._units[name], self._session.gl
+        for unit, surface in enumerate(surfaces, first_unit):
             if kind == "sampler":
                 undo.enter_context(sampled_at(unit, surface.texture, surface.spec.kind, gl))
                 continue
@@ -167,10 +171,19 @@ class GLProgram(Program):
             canvas.write(texels[layer])
             canvas.as_framebuffer().viewport = (0, 0, spec.width, spec.height)
             canvas.as_framebuffer().use()
+            if job.drawn:
+                self._draw_only(job.drawn)
+                undo.callback(canvas.as_framebuffer().use)  # which puts its draw buffers back
             triangle.render(vertices=3)
             check_error(self._session.context, "drawing the kernel into", spec)
             texels[layer] = canvas.read()
         return texels.reshape(spec.shape)
+
+    def _draw_only(self, variable: str) -> None:
+        gl = self._session.gl
+        location = gl.typed("glGetFragDataLocation", ctypes.c_int)(self._program.glo, variable.encode())
+        buffers = [0] * location + [_FIRST_ATTACHMENT if location >= 0 else 0]
+        gl.glDrawBuffers(len(buffers), (ctypes.c_uint * len(buffers))(*buffers))
 
     def _dispatch(self, groups: tuple[int, ...]) -> None:
         self._program.run(*groups)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 _MAX_FRAMEBUFFER_LAYERS, _LAYER_LIMIT_EXTENSION = 0x9317, "GL_ARB_framebuffer_no_attachments"
+_MAX_GROUPS = 0x91BE
 _by_context: weakref.WeakValueDictionary[int, Session] = weakref.WeakValueDictionary()
 _finding = threading.RLock()
 
@@ -116,6 +117,8 @@ class Session:
             self.max_drawn_layers = (
                 self.gl.integers(_MAX_FRAMEBUFFER_LAYERS)[0] if has_layer_limit else self.info.max_layers
             )
+            if Feature.COMPUTE in self.info.features:
+                self.info.max_groups = tuple(self.gl.ask("glGetIntegeri_v", _MAX_GROUPS, n) for n in range(3))
             self.pool = Pool(context, budget)
             self.drawer = Drawer(context, self.gl)
         if not is_borrowed:

@@ -21,6 +21,7 @@ from ...reference.packing import encode
 from ...reference.samples import ascending
 from ...shaders import files
 from ...shaders.export import export
+from ...shaders.kernels import OUTPUT
 from ...storage import Array
 from .case import Case, Group, expect_texels
 
@@ -75,5 +76,5 @@ def _executor(device: Device) -> KernelExecutor:
 
 
 def _run(executor: KernelExecutor, source: str, name: str, tensor: Array, given: Plan, output: Plan) -> Array:
-    launch = Launch(source, "glsl", {name: given}, output, {}, None, poison_padding=True)
-    return next(executor.runs(launch, {name: tensor}))
+    launch = Launch(source, {name: given}, {OUTPUT: output}, poison_padding=True)
+    return next(executor.runs(launch, {name: tensor}))[OUTPUT]

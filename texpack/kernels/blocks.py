@@ -1,0 +1,57 @@
+"""Lays out a uniform block from its members' values, by their declared types."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..backends.base import Binding, Member, Resource
+from ..errors import InputError
+from ..storage import Array
+
+
+class Block:
+    def __init__(self, binding: Binding) -> None:
+        self.binding = binding
+        self.data = np.zeros(binding.size, np.uint8)
+        self.unset = {self._own_name(member): member for member in binding.members}
+
+    @property
+    def resource(self) -> Resource:
+        return Resource.buffer(self.data[:, None])
+
+    def give_member(self, name: str, value: Any) -> bool:
+        """Whether it has such a member. The name may start with the block's, or with its instance's."""
+        prefix, _, rest = name.partition(".")
+        is_qualified = name not in self.unset and prefix in (self.binding.name, *self.binding.aliases)
+        if member := self.unset.pop(rest if is_qualified else name, None):
+            self._write(member, member.places(), value)
+        return member is not None
+
+    def give_whole(self, value: Array) -> None:
+        """Plain numbers stand for its 32-bit words in turn. Bytes, and narrower arrays, go in as they are."""
+        words, is_raw = value.ravel(), value.itemsize <= 4 and value.dtype.kind != "b"
+        size = words.nbytes if is_raw else 4 * words.size
+        if size <= self.binding.size - 16:  # A driver rounds the size up.
+            members = ", ".join(f"{each.type} {each.name} at {each.offset}" for each in self.binding.members)
+            raise InputError(
+                f"Uniform block {self.binding.name} takes {self.binding.size} bytes ({members}); got {size}.",
+                "Name its members in uniforms=, and texpack lays them out.",
+                option="uniforms",
+            )
+        if is_raw:
+            self.data[:size] = np.frombuffer(words.tobytes(), np.uint8)[: self.binding.size]
+        else:
+            for member in self.unset.values():
+                if places := [place for place in member.places() if place < size]:
+                    self._write(member, places, words[np.array(places) // 4])
+        self.unset = {}
+
+    def _write(self, member: Member, places: list[int], value: Any) -> None:
+        scalar = {"i": "int", "b": "int", "u": "uint", "d": "double"}.get(member.type[0], "float")
+        values = Binding(member.name, "uniform", scalar, len(places), member.length > 1).converted(value)
+        self.data[np.add.outer(places, range(values.itemsize)).ravel()] = values.view(np.uint8)
+
+    def _own_name(self, member: Member) -> str:
+        return member.name.removeprefix(f"{self.binding.name}.")

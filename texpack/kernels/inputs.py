@@ -1,0 +1,145 @@
+"""The values that a user's code is tried on: ordinary ones, and the kinds that break real kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..layouts.shapes import Shape
+from ..storage import FLOAT16, Array, DType, as_array, convert
+from . import values
+from .launch import Tensors, call_users
+
+ORDINARY = "ordinary values"
+_Random = np.random.Generator
+_LARGEST_FLOAT = 60000  # float16 holds it
+_LARGEST_FACTOR = 46340  # int32 holds its square
+
+
+def _magnitudes(low: float, high: float, shape: Shape, random: _Random) -> Array:
+    """Of either sign, and as often in one power of two as in another."""
+    return np.asarray(
+        np.exp(random.uniform(np.log(low), np.log(high), shape)) * random.choice((-1, 1), shape)
+    )
+
+
+def _zeros(ordinary: Array, random: _Random) -> Array:
+    return np.where(random.random(ordinary.shape) < 0.4, 0, ordinary)
+
+
+def _ties(ordinary: Array, random: _Random) -> Array:
+    return np.asarray(random.integers(-2, 3, ordinary.shape))
+
+
+def _halves(ordinary: Array, random: _Random) -> Array:
+    steps = random.choice((2, 2, 4, 8), ordinary.shape)
+    return np.asarray(np.round(ordinary * steps) / steps)
+
+
+def _large(ordinary: Array, random: _Random) -> Array:
+    high = (
+        _LARGEST_FLOAT if ordinary.dtype.kind == "f" else min(_LARGEST_FACTOR, np.iinfo(ordinary.dtype).max)
+    )
+    return np.where(
+        random.random(ordinary.shape) < 0.75, _magnitudes(8, high, ordinary.shape, random), ordinary
+    )
+
+
+def _negative(ordinary: Array, random: _Random) -> Array:
+    return np.asarray(-abs(_magnitudes(64, _LARGEST_FLOAT, ordinary.shape, random)))
+
+
+def _small(ordinary: Array, random: _Random) -> Array:
+    return _magnitudes(2.0**-14, 2.0**-7, ordinary.shape, random)
+
+
+def _tiny(ordinary: Array, random: _Random) -> Array:
+    return (
+        _small(ordinary, random)
+        if ordinary.dtype == FLOAT16
+        else _magnitudes(2.0**-30, 2.0**-17, ordinary.shape, random)
+    )
+
+
+def _extremes(ordinary: Array, random: _Random) -> Array:
+    low, high = np.iinfo(ordinary.dtype).min, np.iinfo(ordinary.dtype).max
+    ends = random.choice([low, low + 1, -1, 0, 1, high // 2 + 1, high - 1, high], ordinary.shape)
+    anywhere = random.integers(low, high, ordinary.shape, endpoint=True)
+    return np.asarray(np.choose(random.integers(0, 3, ordinary.shape), [ends, anywhere, ordinary]))
+
+
+# Each is for these kinds of type, and other inputs stay ordinary.
+KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
+    "zeros": (_zeros, "fiu"),
+    "ties": (_ties, "fiu"),
+    "halves": (_halves, "f"),
+    "large values": (_large, "fiu"),
+    "large negative values": (_negative, "f"),
+    "small values": (_small, "f"),
+    "tiny values": (_tiny, "f"),
+    "extremes": (_extremes, "iu"),
+}
+
+
+@dataclass
+class InputMaker:
+    dtypes: dict[str, DType]
+    makers: Mapping[str, Callable[..., Any]]  # the user's own
+    seed: int
+    unsigned: set[str] = field(default_factory=set)  # inputs whose negative values the reference cannot take
+
+    def kinds(self) -> list[str]:
+        types = {dtype.kind for name, dtype in self.dtypes.items() if name not in self.makers}
+        return [kind for kind, (_, suits) in KINDS.items() if not types.isdisjoint(suits)]
+
+    def draw(self, shapes: Mapping[str, Shape], kind: str = ORDINARY, round: int = 0) -> Tensors:
+        tensors = {name: self._one(name, shapes, kind, round) for name in shapes}
+        if kind == ORDINARY or not self.unsigned:
+            return tensors
+        # GLSL leaves pow(0, 0) undefined too, so only one of these inputs keeps its zeros.
+        keeper = min(self.unsigned)
+        for name in tensors.keys() - self.makers.keys():
+            tensor = abs(tensors[name]) if name in self.unsigned else tensors[name]
+            tensors[name] = np.asarray(
+                tensor if name == keeper else np.where(tensor, tensor, 1), tensor.dtype
+            )
+        return tensors
+
+    def within_domain(
+        self, inputs: Tensors, reference: Callable[[Tensors], Tensors]
+    ) -> tuple[Tensors, Tensors]:
+        """GLSL leaves sqrt, log and pow of a negative number undefined, so an input may lose its signs."""
+        names, options = [name for name in inputs if name not in self.makers], []
+        for positive in dict.fromkeys([(), *((name,) for name in names), tuple(names)]):
+            tried = inputs | {name: np.asarray(abs(inputs[name])) for name in positive}
+            expected = reference(tried)
+            lost = sum(np.count_nonzero(~np.isfinite(tensor)) for tensor in expected.values())
+            options.append((lost, positive, tried, expected))
+            if not lost:
+                break
+        lost, positive, tried, expected = min(options, key=lambda option: option[0])
+        if 2 * lost > options[0][0]:  # So small a gain may be luck.
+            _, positive, tried, expected = options[0]
+        self.unsigned.update(positive)
+        return tried, expected
+
+    def _one(self, name: str, shapes: Mapping[str, Shape], kind: str, round: int) -> Array:
+        shape, dtype = shapes[name], self.dtypes[name]
+        entropy = [self.seed, list(shapes).index(name), *sum(shapes.values(), ())]
+        if kind != ORDINARY or round:
+            entropy += [[ORDINARY, *KINDS].index(kind) + 1, round + 1]
+        random = np.random.default_rng(entropy)
+        if name in self.makers:
+            made = as_array(call_users(f"values= of {name}", self.makers[name], {}, random, shape))
+            if made.shape != shape:
+                raise InputError(f"values= of {name} returned shape {made.shape}, not {shape}.")
+            return convert(made, dtype)
+        ordinary = values.seeded(shape, dtype, random)
+        if kind == ORDINARY or dtype.kind not in KINDS[kind][1]:
+            return ordinary
+        made = KINDS[kind][0](ordinary, random) + 0  # which turns -0 into 0
+        return np.asarray(abs(made) if dtype.kind == "u" else made).astype(dtype)

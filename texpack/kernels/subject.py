@@ -1,0 +1,296 @@
+"""KernelSubject: a user's code with its reference, which makes up inputs for any shapes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import chain
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..debug.diagnosis import Explanation
+from ..debug.rules import Rules
+from ..errors import InputError, TooLargeError, amended
+from ..failures.attempts import Attempt, LeftOut, Subject
+from ..failures.shrinking import Shapes
+from ..layouts.layout import Layout
+from ..layouts.planning import Plan, plan
+from ..layouts.shapes import Shape
+from ..storage import FLOAT16, FLOAT32, Array, DType, cast, convert
+from . import causes, tolerance
+from .execution import Executor
+from .inputs import ORDINARY, InputMaker
+from .judging import NEARLY_THE_LARGEST_HALF, Answer, Judge, Trial
+from .launch import POISONS, Launch, Tensors, call_users
+from .reach import Reach
+from .reference import Reference
+
+MAX_ELEMENTS = 1 << 27
+_HALF_WORDS = ("mediump", "lowp", "packHalf2x16", "float16_t", "f16vec2", "f16vec3", "f16vec4")
+_LOOSEST_LEVEL = 0.01
+_SHORT_SUM = 1024  # terms; the rounding in a longer one adds up
+
+
+@dataclass
+class Bench:
+    """What all the cases of one check share."""
+
+    executor: Executor
+    complete: Callable[[Launch], Launch]  # adds the user's source and settings to the plans
+    reference: Callable[..., Any]
+    inputs: dict[str, Layout]
+    outputs: dict[str, Layout]
+    dtypes: dict[str, DType]
+    extents: Mapping[str, Any]
+    maker: InputMaker
+    rules: Rules
+    has_default_tolerance: bool
+    effort: str
+    reach: Reach
+    stated_shapes: Mapping[Shapes, Mapping[str, Shape]] = field(default_factory=dict)  # of the outputs
+
+    @property
+    def is_quick(self) -> bool:
+        return self.effort == "quick"
+
+
+@dataclass
+class KernelSubject(Subject):
+    """One way to run the code. An `is_extra` one goes beyond small shapes and ordinary values.
+
+    The user did not ask for it by name, so what the reference or the device refuses there is left out.
+    """
+
+    bench: Bench
+    limit: int
+    params: Mapping[str, Any]
+    is_extra: bool = False
+    kind: str = ORDINARY
+    round: int = 0
+    as_es: bool = False
+    real_limit: int | None = None  # where `limit` is lower, to make textures refold
+
+    def __post_init__(self) -> None:
+        self.renderer = self.bench.executor.renderer
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference(self.bench.reference, list(self.bench.inputs), list(self.bench.outputs), self.params)
+
+    def attempt(self, shapes: Shapes) -> Trial:
+        try:
+            trial = self._attempt(dict(zip(self.bench.inputs, shapes, strict=True)))
+            if (
+                self.is_extra
+                and trial.fault
+                and self.bench.executor.cuts_loops_short(trial.launch, trial.inputs)
+            ):
+                raise InputError(causes.LOOP_LIMIT.sentence)
+        except InputError as error:
+            if not self.is_extra:
+                raise
+            self.bench.reach.leave_out(self._describe(shapes), error)
+            raise LeftOut(error) from None
+        self.bench.reach.record(trial, self.kind, self.reference)
+        self.bench.reach.has_refolded |= self.real_limit is not None
+        return trial
+
+    def _attempt(self, shapes: dict[str, Shape]) -> Trial:
+        plans = {name: self.plan(name, shape) for name, shape in shapes.items()}
+        inputs = self.bench.maker.draw(shapes, self.kind, self.round)
+        if self.kind == ORDINARY:
+            inputs, expected = self.bench.maker.within_domain(inputs, self.reference)
+        else:
+            expected = self.reference(inputs)
+        outputs = {name: self._output_plan(name, expected[name], shapes) for name in expected}
+        launch = self.bench.complete(Launch("", plans, outputs, as_es=self.as_es, params=self.params))
+        if self.is_extra and self.bench.effort == "normal":  # The small shapes have had all three.
+            may_drop_it = self.kind == ORDINARY and (not launch.source or launch.text.mentions("min"))
+            launch = replace(launch, poisons=POISONS[1:] if may_drop_it else POISONS[1:2])
+        return self._judge(launch, inputs, expected).attempt(self.bench.executor, launch)
+
+    def _retry(self, launch: Launch, inputs: Tensors) -> Trial | None:
+        """The same launch on other values. None if the reference does not take them."""
+        try:
+            return self._judge(launch, inputs, self.reference(inputs)).attempt(self.bench.executor, launch)
+        except InputError:
+            return None
+
+    def plan(self, name: str, shape: Shape) -> Plan:
+        if prod(shape) > MAX_ELEMENTS:
+            raise TooLargeError(
+                f"Shape {shape} of {name} has {prod(shape):,} elements, and the limit is {MAX_ELEMENTS:,}.",
+                "Use smaller shapes=.",
+            )
+        bench, extent = self.bench, self.bench.extents.get(name, (None, None))
+        extent = call_users(f"extents= of {name}", extent, {}, shape) if callable(extent) else extent
+        if not isinstance(extent, tuple | list) or len(extent) != 2:
+            raise InputError(
+                f"extents= of {name} is (width, height), of which one may be None; got {extent!r:.80}."
+            )
+        layout = bench.inputs.get(name) or bench.outputs[name]
+        planned = plan(
+            shape,
+            layout,
+            storage=bench.dtypes[name],
+            max_texture_size=self.limit,
+            width=extent[0],
+            height=extent[1],
+        )
+        bench.executor.require_room(planned)
+        return planned
+
+    def _output_plan(self, name: str, expected: Array, shapes: dict[str, Shape]) -> Plan:
+        described = ", ".join(f"{name}={shape}" for name, shape in shapes.items())
+        returned = f"For {described} the reference returned shape {expected.shape}"
+        stated = shapes.get(name, self.bench.stated_shapes.get(tuple(shapes.values()), {}).get(name))
+        if stated not in (None, expected.shape):
+            raise InputError(f"{returned}, not {stated}.", option="shapes")
+        try:
+            if not expected.size:
+                raise InputError("It is empty, so there is nothing to check.")
+            if not self.is_extra:
+                convert(expected, self.bench.dtypes[name])
+            return self.plan(name, expected.shape)
+        except InputError as error:
+            raise amended(error, before=f"{returned}. ", option="shapes") from None
+
+    def _judge(self, launch: Launch, inputs: Tensors, expected: Tensors) -> Judge:
+        bench = self.bench
+        answers = {name: self._answer(launch, plan, expected[name]) for name, plan in launch.outputs.items()}
+        slacks: Iterator[Tensors] = iter(())
+        if bench.is_quick and bench.has_default_tolerance:
+            levels = {name: answer.rules.rtol for name, answer in answers.items()}
+            slacks = tolerance.typical_moves(self.reference, inputs, expected, levels)
+        elif bench.has_default_tolerance or (self.is_extra and bench.rules.has_tolerance):
+            slacks = self._slacks(launch, inputs, expected)
+        if self.is_extra:
+            slacks = chain(tolerance.undefined_for_integers(self.reference, inputs, expected), slacks)
+        return Judge(inputs, answers, slacks)
+
+    def _answer(self, launch: Launch, planned: Plan, exact: Array) -> Answer:
+        bench, expected, rules = self.bench, cast(exact, planned.dtype), self.bench.rules
+        default = tolerance.DEFAULTS.get(
+            FLOAT16 if self.as_es and planned.dtype.kind == "f" else planned.dtype, 0
+        )
+        if bench.has_default_tolerance:
+            rules = replace(
+                rules, rtol=default, atol=default * tolerance.typical_size(expected) if bench.is_quick else 0
+            )
+        elif self.is_extra:
+            rules = replace(
+                rules, rtol=max(rules.rtol, default) if rules.has_tolerance else 0, equal_zeros=True
+            )
+        if bench.is_quick or (bench.maker.makers and not self.is_extra):  # The user may be testing NaN.
+            return Answer(planned, expected, rules)
+        is_unjudged = ~np.isfinite(exact) if planned.dtype.kind == "f" else expected != exact
+        if self.is_extra and self._may_compute_in_half(launch):
+            is_unjudged |= abs(exact) >= NEARLY_THE_LARGEST_HALF
+        if not is_unjudged.any():
+            return Answer(planned, expected, rules)
+        # What is not finite may spill into the padding beside it.
+        return Answer(
+            planned, expected, replace(rules, checks_padding=False), np.where(is_unjudged, np.inf, 0)
+        )
+
+    def _slacks(self, launch: Launch, inputs: Tensors, expected: Tensors) -> Iterator[Tensors]:
+        bench, shapes = self.bench, {name: tensor.shape for name, tensor in inputs.items()}
+        halves = frozenset(name for name, planned in launch.outputs.items() if planned.dtype == FLOAT16)
+        is_half = self.as_es or (halves and self._may_compute_in_half(launch))
+        longest = max((size for shape in shapes.values() for size in shape), default=1)
+        level = (
+            tolerance.DEFAULTS[FLOAT16]
+            if is_half
+            else tolerance.DEFAULTS[FLOAT32] * max(longest / _SHORT_SUM, 1)
+        )
+        if any(planned.dtype.kind == "f" for planned in launch.outputs.values()):
+            level = max(level, bench.rules.rtol, bench.rules.atol, bench.rules.ulps * 2.0**-23)
+        floats = [tensor for tensor in inputs.values() if tensor.dtype.kind == "f"]
+        is_exact = bool(bench.maker.makers and not self.is_extra) or (
+            (self.kind in ("ties", "halves") or bool(bench.maker.makers))
+            and any((tensor.astype(FLOAT32) * 256 % 1 == 0).all() for tensor in floats)
+        )
+
+        def redraws(kind: str, number: int) -> Tensors:
+            return bench.maker.draw(shapes, kind, 100 + number)
+
+        sensitivity = tolerance.Sensitivity(
+            self.reference,
+            inputs,
+            expected,
+            min(level, _LOOSEST_LEVEL),
+            is_exact,
+            partial(redraws, ORDINARY),
+            halves,
+        )
+        yield from sensitivity.slacks(partial(redraws, self.kind) if self.kind.startswith("large") else None)
+
+    def _may_compute_in_half(self, launch: Launch) -> bool:
+        """In GLSL ES a sampler is lowp unless it says otherwise, and an op may do anything."""
+        has_halves = any(planned.dtype == FLOAT16 for planned in launch.outputs.values())
+        if not launch.source:
+            return has_halves
+        text = launch.text
+        return not text.words.isdisjoint(_HALF_WORDS) or (has_halves and text.is_es and text.defines("main"))
+
+    def explain(self, attempt: Attempt, found: list[Explanation]) -> list[Explanation]:
+        assert isinstance(attempt, Trial)
+        shapes = {name: tensor.shape for name, tensor in attempt.inputs.items()}
+
+        def passes(inputs: Tensors) -> bool:
+            trial = self._retry(attempt.launch, inputs)
+            return trial is not None and not trial.fault
+
+        ordinary = None
+        if self.kind != ORDINARY:
+            ordinary = (
+                self.kind,
+                self.bench.maker.within_domain(self.bench.maker.draw(shapes), self.reference)[0],
+            )
+        return causes.explain(
+            attempt, found, self.bench.executor, causes.Lab(self.reference, passes, ordinary)
+        )
+
+    def notes(self, attempt: Attempt) -> list[str]:
+        assert isinstance(attempt, Trial)
+        notes = [f"The output that is wrong is {attempt.output}."] if len(self.bench.outputs) > 1 else []
+        if self.real_limit:
+            notes.append(
+                f"It fails where textures refold. max_texture_size={self.limit} made them do so early; "
+                f"under your limit of {self.real_limit} it takes larger shapes."
+            )
+        if self.as_es:
+            notes.append(
+                "It fails as GLSL ES, where mediump is half precision, as on phones. Desktop GLSL ignores mediump."
+            )
+        if attempt.fault != "data":
+            return notes
+        shape, source = attempt.comparison.plan.shape, attempt.launch.source
+        is_texel_wise = 0 < source.count("fetch_") == len(re.findall(r"fetch_\w+\(texel\)", source))
+        if is_texel_wise and all(tensor.shape != shape for tensor in attempt.inputs.values()):
+            notes.append(
+                f"The reference returned shape {shape}, which no input has, for a texel-wise kernel."
+            )
+        return [*notes, attempt.tolerance_note()]
+
+    def is_made_for(self, attempt: Attempt) -> bool:
+        """Whether the text holds one of these sizes. Small numbers are also lanes and axes."""
+        assert isinstance(attempt, Trial)
+        launch, text = attempt.launch, attempt.launch.text
+        literals = set(map(int, re.findall(r"(?<![\w.])[0-9]{1,9}(?!\.?[0-9]*[1-9])", text.body)))
+        sizes = {size for plan in (*launch.inputs.values(), *launch.outputs.values()) for size in plan.shape}
+        is_telling = (size > 4 or (size == 3 and text.defines("main")) for size in sizes & literals)
+        return "shape_" not in text.code and any(is_telling)
+
+    def recipe(self, attempt: Attempt) -> dict[str, Any]:
+        assert isinstance(attempt, Trial)
+        return {**self.bench.executor.recipe(), **attempt.to_json()}
+
+    def _describe(self, shapes: Shapes) -> str:
+        if self.as_es:
+            return "mediump as GLSL ES"
+        return self.kind if self.kind != ORDINARY else " and ".join(map(str, dict.fromkeys(shapes)))
