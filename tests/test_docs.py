@@ -3,6 +3,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,10 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
 def test_the_examples_run(page, monkeypatch):
+    if "pyopencl" in "".join(EXAMPLES[page]):
+        pytest.importorskip("pyopencl")
+        if not any(Path("/etc/OpenCL/vendors").glob("*.icd")):
+            pytest.skip("needs an OpenCL driver (pocl-opencl-icd)")
     monkeypatch.chdir(ROOT)
     test = doctest.DocTestParser().get_doctest("\n".join(EXAMPLES[page]), {"tp": tp, "np": np}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)

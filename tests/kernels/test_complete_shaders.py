@@ -1,5 +1,8 @@
+import shutil
+
 import numpy as np
 import pytest
+from corpus import WRONG
 from helpers import run_python
 
 import texpack as tp
@@ -122,3 +125,99 @@ def test_compute_needs_gl_4_3(softpipe):
         tp.check_kernel({IMAGES % "430"!r}, abs, {{"source": "tflite_phwc4"}}, "tflite_phwc4")
     """
     assert "need OpenGL 4.3" in run_python("-c", script, GALLIUM_DRIVER="softpipe").stderr
+
+
+BLOCKS = """#version 300 es
+    precision highp float;
+    uniform highp sampler2D taps[2];
+    layout(std140) uniform Unused { vec4 nothing; };
+    layout(std140) uniform Limits { int count; float hi; float weights[2];
+                                    layout(row_major) mat2 turn; } limits;
+    layout(location = 0) out vec4 low;
+    layout(location = 1) out ivec4 counts;
+    void main() {
+        ivec2 at = ivec2(gl_FragCoord.xy);
+        vec4 sum = texelFetch(taps[0], at, 0) * limits.weights[1];
+        sum += texelFetch(taps[1], at, 0) * limits.turn[0][1];
+        low = min(sum, limits.hi);
+        counts = ivec4(limits.count);
+    }
+"""
+MEMBERS = {"count": 7, "hi": 6, "weights": [0, 2], "turn": [0, 3, 0, 0]}
+
+
+def check_blocks(uniforms, **options):
+    return tp.check_kernel(
+        BLOCKS,
+        lambda a, b: (np.minimum(2 * a + 3 * b, 6), np.full(a.shape, 7)),
+        {"taps[0]": "packed", "taps[1]": "packed"},
+        {"low": "packed", "counts": "packed"},
+        uniforms=uniforms,
+        shapes=[(4, 6)],
+        storage={"counts": "int32"},
+        **options,
+    )
+
+
+@pytest.mark.parametrize(
+    "uniforms",
+    [
+        MEMBERS,
+        {"limits": MEMBERS},
+        {f"Limits.{name}": value for name, value in MEMBERS.items()},
+        {"Limits": [7, 6, 0, 0, *[0] * 4, 2, 0, 0, 0, *[0] * 4, 3, 0, 0, 0]},
+    ],
+)
+def test_members_sampler_arrays_and_several_outputs(device, uniforms):
+    check_blocks(uniforms).raise_for_failure()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_same_in_a_browser():
+    assert "ANGLE" in check_blocks(MEMBERS, device="webgl").renderer
+    assert check_blocks(MEMBERS, device="webgl")
+    report = check_blocks({**MEMBERS, "count": 8}, device="webgl", shrink=False)
+    assert (report.ok, "ANGLE" in tp.replay(report.replay_file).renderer) == (False, True)
+
+
+def test_all_that_is_missing_is_listed_at_once(device):
+    with pytest.raises(tp.TexpackError, match=r"uniforms count, weights, turn, which have no value"):
+        check_blocks({"hi": 6})
+
+
+def test_an_array_of_32_bits_still_goes_into_a_block_as_it_is(device):
+    words = np.zeros(20, np.float32)
+    words[[1, 8, 16]] = 6, 2, 3
+    words.view(np.int32)[0] = 7
+    assert check_blocks({"Limits": words.view(np.int32)})
+
+
+def test_a_target_that_reads_zero_outside(device):
+    kernel = next(each for each in WRONG if each.name == "group sum: the last tile reads past the end")
+    assert kernel.check(outside="zero")
+
+
+def test_a_buffer_whose_length_is_asked_for_has_no_guard(device):
+    source = BUFFERS.replace("sizes.x", "result.data.length()")
+    inputs = {"first": "tflite_buffer", "second": "tflite_buffer"}
+    report = tp.check_kernel(source, np.subtract, inputs, "tflite_buffer", shapes=[(1, 3, 3, 5)])
+    assert (report.ok, ".length()" in str(report)) == (True, True)
+
+
+def test_a_dispatch_along_the_wrong_axes(device):
+    def check(workgroups):
+        inputs = {"first": "tflite_buffer", "second": "tflite_buffer"}
+        options = {"shapes": [(1, 10, 10, 4)], "uniforms": {"sizes": [100, 0, 0, 0]}, "shrink": False}
+        return tp.check_kernel(
+            BUFFERS, np.subtract, inputs, "tflite_buffer", workgroups=workgroups, **options
+        )
+
+    assert "the same 16 work groups pass along x" in str(check((4, 4)))
+    assert "is too small" in str(check(12))
+    with pytest.raises(tp.TexpackError, match=r"65536 work groups along y, and the limit here is 65535"):
+        check((1, 65536))
+
+
+def test_a_forgotten_output_layout_is_blamed_and_not_the_shader(device):
+    with pytest.raises(tp.TexpackError, match="output= was not given"):
+        tp.check_kernel(IMAGES % "430", np.negative, {"source": "tflite_phwc4"})

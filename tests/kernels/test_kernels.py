@@ -28,7 +28,7 @@ def kinds(report):
 
 def test_the_default_shapes(device):
     seen = []
-    report = tp.check_kernel(COPY, lambda a: seen.append(a) or a, A)
+    report = tp.check_kernel(COPY, lambda a: seen.append(a) or a, A, effort="quick")
     assert (report.ok, report.cases, report.failed, report.renderer) == (True, len(seen), 0, device.renderer)
     assert isinstance(report, tp.Report)
     assert {a.ndim for a in seen} == set(range(7))
@@ -186,7 +186,7 @@ def test_a_reference_may_change_its_inputs(device):
 
 def test_refolded_textures(device):
     source = "vec4 compute(ivec3 texel) { return fetch_a(ivec3(index_of(texel, 0, 0) / 2, 0, 0)); }"
-    assert tp.check_kernel(source, same, A, shapes="n")
+    assert tp.check_kernel(source, same, A, shapes="n", effort="quick")
     assert tp.check_kernel(source, same, A, shapes="n", max_texture_size=8).shapes == {"a": (17,)}
 
 
@@ -217,6 +217,7 @@ def test_a_compile_error_names_the_users_line(device, header):
                 "reference": lambda a: a * 1e-9,
                 "source": COPY.replace("fetch", "0.0 * fetch"),
                 "shapes": [(2, 2)],
+                "effort": "quick",
             },
             "zeros would pass",
         ),

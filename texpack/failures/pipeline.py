@@ -9,6 +9,8 @@ from dataclasses import replace
 from math import prod
 from pathlib import Path
 
+import numpy as np
+
 from .._support.progress import Progress
 from .._support.vocabulary import plural
 from ..debug.diagnosis import Explanation
@@ -71,7 +73,9 @@ class Search:
         subject, smallest = self.subject, self.failures[shapes]
         report = SweepReport.of(smallest, subject.explain)
         larger = [
-            each for each in self.failures.values() if each.fault == smallest.fault and each is not smallest
+            each
+            for each in self.failures.values()
+            if each is not smallest and _symptom(each) == _symptom(smallest)
         ]
         if smallest.accident or not larger:
             return report
@@ -133,9 +137,8 @@ def _failure(
         notes.append(f"It was shrunk from {first.label}.")
     attempt, report = search.failures[smallest], search.explain(smallest)
     if is_final and (below := search.just_below(smallest)):
-        notes.append(
-            f"It needs large sizes: it fails from {label_of(attempt.inputs, smallest)}, and {label_of(attempt.inputs, below)} passes."
-        )
+        failing_label, passing_label = (label_of(attempt.inputs, each) for each in (smallest, below))
+        notes.append(f"It needs large sizes: it fails at {failing_label}, and {passing_label} passes.")
     tally = f"{failed} of {plural(len(tried), 'shape')} failed"
     report = replace(
         report,
@@ -156,3 +159,9 @@ def _tellingness(attempt: Attempt) -> tuple[int, int]:
     shapes = [tensor.shape for tensor in attempt.inputs.values()]
     doubts = sum(len(shape) - len(set(shape) - {1}) + (len(shape) < 2) for shape in shapes)
     return doubts, abs(max(map(prod, shapes)) - _TELLING_SIZE)
+
+
+def _symptom(attempt: Attempt) -> tuple[str | None, bool]:
+    """A NaN and a small error are not one bug."""
+    got, slots = attempt.comparison.got, attempt.comparison.slots
+    return attempt.fault, got is not None and slots is not None and bool(np.isnan(got[slots.wrong]).any())

@@ -49,7 +49,9 @@ class SweepReport(Report):
         else:
             report = report_on(comparison)
         if explain and attempt.fault:
-            report = replace(report, explanations=explain(attempt, report.explanations)[:_MAX_EXPLANATIONS])
+            better = explain(attempt, report.explanations)[:_MAX_EXPLANATIONS]
+            notes = [] if better and not report.explanations else report.notes  # They say why none was found.
+            report = replace(report, explanations=better, notes=notes)
         return SweepReport(
             **{member.name: getattr(report, member.name) for member in fields(report)},
             shapes={name: tensor.shape for name, tensor in attempt.inputs.items()},
@@ -68,7 +70,8 @@ class SweepReport(Report):
             for causes in larger.explanations[:1]
         ]
         own = self.explanations if self.plan.size >= _BEYOND_CHANCE or self.data.wrong is None else []
-        return replace(self, explanations=[*theirs, *own][:_MAX_EXPLANATIONS])
+        notes = [] if theirs and not self.explanations else self.notes
+        return replace(self, explanations=[*theirs, *own][:_MAX_EXPLANATIONS], notes=notes)
 
     def __repr__(self) -> str:
         where = f" on {self.renderer}" if self.renderer else ""

@@ -12,7 +12,7 @@ from ..layouts.shapes import Shape
 
 Shapes = tuple[Shape, ...]  # one for each input
 
-_SEARCHED_IN_FULL = 1000
+_SEARCHED_IN_FULL, _FEW_ELEMENTS = 1000, 64
 _SIZES_TRIED_IN_FULL, _COSTLY_ELEMENTS = 128, 20_000
 
 
@@ -90,7 +90,9 @@ class Shrinker:
         self._deadline = time.monotonic() + seconds
 
     def shrink(self, failing: Shapes, fails: Callable[[Shapes], bool]) -> Shapes:
-        """Small shapes are searched in full. A larger one is reduced until no single step fails."""
+        """It is reduced until no single step fails. Then the shapes below it are searched in full."""
+        if bulk(failing)[0] > _FEW_ELEMENTS:
+            failing = self._reduced(failing, fails)
         total_rank = sum(_ranks(failing))
         streams = (family.ascending() for ranks, family in self._families.items() if sum(ranks) <= total_rank)
         for shapes in islice(heapq.merge(*streams, key=bulk), _SEARCHED_IN_FULL):
@@ -98,6 +100,9 @@ class Shrinker:
                 return failing
             if fails(shapes):
                 return shapes
+        return self._reduced(failing, fails)
+
+    def _reduced(self, failing: Shapes, fails: Callable[[Shapes], bool]) -> Shapes:
         while True:
             steps = (shapes for shapes in self._neighbours(failing) if not self.is_out_of_time)
             if (smaller := next(filter(fails, steps), None)) is None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.vocabulary import plural
 from ..backends.base import (
     TARGET,
     Binding,
@@ -271,22 +272,19 @@ class _Draft:
         values = [each.name for each in left if each.kind == "uniform"]
         for block in self.blocks.values():
             values += [name for name in block.unset if self._is_read(block.binding, name)]
-        problems, keywords = [], []
+        problems = {}
         if tensors:
-            problems.append(
-                f"{', '.join(tensors)}, which {'is not one of' if len(tensors) == 1 else 'are not among'} the inputs"
+            problems["inputs"] = (
+                f"{', '.join(tensors)}, which {'is' if len(tensors) == 1 else 'are'} not in inputs="
             )
-            keywords.append("inputs")
-        if values:
-            problems.append(
-                f"uniform {values[0]}, which has no value"
-                if len(values) == 1
-                else f"uniforms {', '.join(values)}, which have no value"
-            )
-            keywords.append("uniforms")
+        if len(values) == 1:
+            problems["uniforms"] = f"uniform {values[0]}, which has no value"
+        elif values:
+            problems["uniforms"] = f"uniforms {', '.join(values)}, which have no value"
         if problems:
-            hint = f"Add {'it' if len(tensors + values) == 1 else 'them'} to {'= and '.join(keywords)}=."
-            raise InputError(f"The shader reads {', and '.join(problems)}.", hint, option=keywords[0])
+            hint = f"Add {'it' if len(tensors + values) == 1 else 'them'} to {'= and '.join(problems)}=."
+            problem = f"The shader reads {', and '.join(problems.values())}."
+            raise InputError(problem, hint, option=next(iter(problems)))
 
     def _is_read(self, block: Binding, member: str) -> bool:
         counts = self.shader.user.counts
@@ -298,7 +296,9 @@ def _from_buffer(written: Array, output: Operand) -> Array:
     written, used = written.reshape(-1, output.spec.lanes), len(output.memory)
     is_changed = bits(written[used:]) != bits(np.array(output.beyond, written.dtype))
     if count := np.count_nonzero(is_changed.any(axis=1)):
-        raise Overrun(f"The shader wrote {count} texels past the end of its output, which has {used}.")
+        raise Overrun(
+            f"The shader wrote {plural(int(count), 'texel')} past the end of its output, which has {used}."
+        )
     result = output._replace(texels=output.texels.copy())
     result.memory[:] = written[:used]
     return result.texels

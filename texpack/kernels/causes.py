@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
@@ -27,7 +29,12 @@ from .variations import variations
 LOOP_LIMIT = Cause(
     "loop_limit", "llvmpipe left the kernel's loops after 65,535 turns, where a GPU would go on."
 )
-_MAX_VARIATIONS, _REPEATS, _BISECTIONS = 2, 2, 14
+_POISONED = {
+    SPARE: ("reads_spare", "the spare slots of {}, which may hold anything"),
+    PADDING: ("reads_padding", "the padding of {}, which is poisoned"),
+    OUTSIDE: ("reads_outside", "what lies outside an input, which differs between drivers"),
+}
+_MAX_VARIATIONS, _REPEATS, _BISECTIONS, _KNEE = 2, 2, 14, 0.95
 # The debugger's causes that can be true of a fault that only some values show.
 _OF_VALUES = ("clamped", "non_finite", "half_precision", "half_overflow", "flush_to_zero", "dirty_padding")
 
@@ -41,11 +48,22 @@ class Lab(NamedTuple):
 
 
 def explain(trial: Trial, found: list[Explanation], executor: Executor, lab: Lab | None) -> list[Explanation]:
-    """`found` are the debugger's explanations, which know nothing of the code. An experiment overrules them."""
+    """`found` are the debugger's explanations, which know nothing of the code. Experiments win."""
     if trial.accident or trial.comparison.slots is None or not trial.fault:
         return found
     if cause := _of_the_run(trial, executor):
         return [(cause,)]
+    explanations = _of_the_result(trial, found, executor, lab)
+    in_highp = re.sub(r"\b(?:mediump|lowp)\b", "highp", trial.launch.source)
+    if in_highp != trial.launch.source and _passes(trial, executor, source=in_highp):
+        cause = Cause("mediump", "It passes with highp in place of mediump and lowp.")
+        return [(*causes, cause) for causes in explanations or [()]]
+    return explanations
+
+
+def _of_the_result(
+    trial: Trial, found: list[Explanation], executor: Executor, lab: Lab | None
+) -> list[Explanation]:
     if trial.launch.source:  # Its output was filled beforehand, so zeros were written.
         found = [causes for causes in found if all(cause.kind != "unwritten" for cause in causes)]
     if poison := tuple(_poison_read(trial, executor)):
@@ -60,89 +78,78 @@ def explain(trial: Trial, found: list[Explanation], executor: Executor, lab: Lab
     return own + [(cause,) for cause in misread] + found
 
 
+def _passes(trial: Trial, executor: Executor, **changes: Any) -> bool:
+    with suppress(InputError):
+        return not trial.judge.attempt(executor, replace(trial.launch, **changes)).fault
+    return False
+
+
 def _of_the_run(trial: Trial, executor: Executor) -> Cause | None:
     """Causes beside which no other is worth seeking."""
-    launch, comparison = trial.launch, trial.comparison
-    assert comparison.got is not None and comparison.slots is not None
-
-    def passes(changed: Launch) -> bool:
-        with suppress(InputError):
-            return not trial.judge.attempt(executor, changed).fault
-        return False
-
-    zeroed, names = launch.text.with_zeroed_variables()
+    launch, passes = trial.launch, partial(_passes, trial, executor)
     repeats = (trial.judge.attempt(executor, launch).comparison.dump for _ in range(_REPEATS))
-    is_repeatable = all(dump.tobytes() == comparison.dump.tobytes() for dump in repeats)
-    if names and passes(replace(launch, source=zeroed)):
-        sentence = f"A variable is not initialised: the kernel passes once {' and '.join(dict.fromkeys(names))} start{'s' if len(set(names)) == 1 else ''} at zero."
+    is_repeatable = all(dump.tobytes() == trial.comparison.dump.tobytes() for dump in repeats)
+    names = launch.text.unset_variables
+    if names and passes(source=launch.text.with_first_values(names, 0)):
+        alone = (name for name in names if passes(source=launch.text.with_first_values([name], 0)))
+        names = list(islice(alone, 1)) or names
+        sentence = f"A variable is not initialised: the kernel passes with {' and '.join(names)} set to zero."
         return Cause("uninitialised", sentence, {"variables": names})
     if not is_repeatable:
         return Cause(
             "not_repeatable",
-            "The result is not repeatable: the same inputs gave other values. Look for a race, or a variable that is not initialised.",
+            "The result is not repeatable: the same inputs gave other values. "
+            "Look for a race, or a variable that is not initialised.",
         )
     if executor.cuts_loops_short(launch, trial.inputs):
         return LOOP_LIMIT
-    if (
-        (groups := launch.workgroups)
-        and prod(groups) != groups[0]
-        and passes(replace(launch, workgroups=(prod(groups),)))
-    ):
-        sentence = f"The dispatch of {groups} work groups is wrong: the same {prod(groups)} groups pass along x alone."
-        return Cause("wrong_dispatch", sentence, {"workgroups": (prod(groups), 1, 1)})
-    wrong = comparison.got[comparison.slots.wrong]
-    if trial.output in launch.inputs:
+    if (groups := launch.workgroups) and (count := prod(groups)) != groups[0] and passes(workgroups=(count,)):
+        sentence = f"The dispatch {groups} is wrong: the same {count} work groups pass along x alone."
+        return Cause("wrong_dispatch", sentence, {"workgroups": (count, 1, 1)})
+    return _unwritten(trial, executor) if launch.source else None
+
+
+def _unwritten(trial: Trial, executor: Executor) -> Cause | None:
+    comparison, is_in_place = trial.comparison, trial.output in trial.inputs
+    assert comparison.got is not None and comparison.slots is not None
+    wrong, before = comparison.got[comparison.slots.wrong], fill_value(comparison.got.dtype)
+    if is_in_place:
         before = encode(trial.inputs[trial.output], comparison.plan)[comparison.slots.wrong]
-    else:
-        before = fill_value(wrong.dtype)
-    if not launch.source or (bits(wrong) != bits(before)).any():
+    if (bits(wrong) != bits(before)).any():
         return None
-    verb = "never changed" if trial.output in launch.inputs else "never wrote"
-    sentence = f"The kernel {verb} {plural(wrong.size, 'slot')}: they hold what was there before."
-    if groups and passes(replace(launch, workgroups=None)):
-        sentence += f" {groups} work groups are too few: with an invocation for each texel it passes."
+    verb = "changed" if is_in_place else "wrote"
+    sentence = f"The kernel never {verb} {plural(wrong.size, 'slot')}: they hold what was there before."
+    if (groups := trial.launch.workgroups) and _passes(trial, executor, workgroups=None):
+        sentence += f" The dispatch {groups} is too small: with an invocation for each texel it passes."
     return Cause("unwritten", sentence, {"count": wrong.size})
 
 
-def _places(launch: Launch) -> dict[Place, tuple[str, str]]:
-    places = {
-        (name, SPARE): ("reads_spare", f"the spare slots of {name}, which may hold anything")
-        for name in launch.inputs
-    }
-    if launch.poison_padding:
-        places |= {
-            (name, PADDING): ("reads_padding", f"the padding of {name}, which is poisoned")
-            for name in launch.inputs
-        }
-    places = {
-        (name, kind): told
-        for (name, kind), told in places.items()
-        if np.any(slot_kinds(launch.inputs[name]) == kind)
-    }
-    places["", OUTSIDE] = (
-        "reads_outside",
-        'what lies outside an input, which differs between drivers. If your target reads zero there, pass outside="zero"',
-    )
-    return places
+def _places(launch: Launch) -> list[Place]:
+    """Those that hold poison in this case."""
+    kinds = (SPARE, PADDING) if launch.poison_padding else (SPARE,)
+    inside = [
+        (name, kind) for kind in kinds for name, plan in launch.inputs.items() if kind in slot_kinds(plan)
+    ]
+    return [*inside, ("", OUTSIDE)]
 
 
 def _poison_read(trial: Trial, executor: Executor) -> Iterator[Cause]:
     """A wrong slot that changes with the poison depends on it. Each is tried with no other about."""
     assert trial.comparison.slots is not None
-    wrong, places = trial.comparison.slots.wrong, _places(trial.launch)
+    wrong, places = np.flatnonzero(trial.comparison.slots.wrong), _places(trial.launch)
 
-    def results(clean: Any) -> list[Array]:
-        runs = executor.runs(replace(trial.launch, poisons=POISONS), trial.inputs, clean)
-        return [bits(each[trial.output]).reshape(-1)[np.flatnonzero(wrong)] for each in runs]
+    def results(poisoned: Place | None) -> set[bytes]:
+        runs = executor.runs(replace(trial.launch, poisons=POISONS), trial.inputs, set(places) - {poisoned})
+        return {each[trial.output].reshape(-1)[wrong].tobytes() for each in runs}
 
     with suppress(Accident, IndexError):
-        clean = results(places)
-        for place, (kind, what) in places.items():
-            if any(
-                (poisoned != clean[min(number, len(clean) - 1)]).any()
-                for number, poisoned in enumerate(results(places.keys() - {place}))
-            ):
-                yield Cause(kind, f"The result depends on {what}.", {"input": place[0] or None})
+        clean = results(None)
+        for name, kind in (place for place in places if not results(place) <= clean):
+            cause, what = _POISONED[kind]
+            sentence = f"The result depends on {what.format(name)}."
+            if kind == OUTSIDE and _passes(trial, executor, outside="zero"):
+                sentence += ' It is right if that is zero. If your target promises so, pass outside="zero".'
+            yield Cause(cause, sentence, {"input": name or None})
 
 
 def _cleanly(trial: Trial, executor: Executor) -> Array:
@@ -155,67 +162,71 @@ def _cleanly(trial: Trial, executor: Executor) -> Array:
 
 
 def _of_the_numbers(trial: Trial) -> Iterator[Cause]:
-    if trial.fault != "data":
-        return
+    """Faults that a handful of values can show, which is too few for the debugger."""
     is_wrong = trial.judge.answers[trial.output].differs(trial.got)
-    got, wanted = (each.astype(np.float64) for each in (trial.got, trial.comparison.tensor))
-    with np.errstate(all="ignore"):
-        gaps = (got - wanted)[is_wrong]
-        for width in (32, 16, 8):
-            turns = np.round(gaps / 2.0**width)
-            is_whole = abs(gaps - turns * 2.0**width) <= 1e-6 * abs(got[is_wrong])
-            has_integers = any(tensor.dtype.kind != "f" for tensor in trial.inputs.values())
-            if (
-                has_integers
-                and turns.all()
-                and is_whole.all()
-                and (width == 32 or abs(turns).max() == 1 or gaps.size > 2)
-            ):
-                sentence = f"The values wrapped around: each wrong one is off by a multiple of 2^{width}, as in unsigned or too narrow arithmetic."
-                yield Cause("wrapped", sentence, {"bits": width})
-                return
-    bound, right = got[is_wrong][0] if is_wrong.any() else np.nan, wanted[~is_wrong]
-    if (got[is_wrong] == bound).all() and np.unique(wanted[is_wrong]).size > 1 and (right != bound).any():
-        for side, sign in (("low", 1), ("high", -1)):
-            if (sign * (wanted[is_wrong] - bound) < 0).all() and (sign * (right - bound) >= 0).all():
-                yield Cause(
-                    "clamped",
-                    f"The values are cut off {'below' if sign > 0 else 'above'} {bound:g}.",
-                    {"low": None, "high": None, side: bound},
-                )
+    if not is_wrong.any():
+        return
+    got, wanted = trial.got[is_wrong].astype(np.float64), trial.comparison.tensor.astype(np.float64)
+    wanted, right = wanted[is_wrong], wanted[~is_wrong]
+    kinds = {tensor.dtype.kind for tensor in trial.inputs.values()}
+    if kinds != {"f"} and (cause := _wrapped(got, wanted, "u" in kinds and bool((right >= 0).all()))):
+        yield cause
+    bound = got[0]
+    if (got == bound).all() and np.unique(wanted).size > 1 and (right != bound).any():
+        for side, word, sign in (("low", "below", 1), ("high", "above", -1)):
+            if (sign * (wanted - bound) < 0).all() and (sign * (right - bound) >= 0).all():
+                details = {"low": None, "high": None, side: float(bound)}
+                yield Cause("clamped", f"Values {word} {bound:g} were clamped to it.", details)
+
+
+@np.errstate(all="ignore")
+def _wrapped(got: Array, wanted: Array, may_be_unsigned: bool) -> Cause | None:
+    gaps, rounding = got - wanted, 2e-7 * abs(got)
+    for width in (32, 16, 8):
+        turns = np.round(gaps / 2.0**width)
+        is_whole = (abs(gaps - turns * 2.0**width) <= rounding) & (rounding < 2.0**width / 1000)
+        if turns.all() and is_whole.all() and (width == 32 or abs(turns).max() == 1 or gaps.size > 2):
+            sentence = f"The values wrapped around: each wrong one is off by a multiple of 2^{width}."
+            return Cause("wrapped", sentence, {"bits": width})
+    if may_be_unsigned and (wanted < 0).all() and (got > -1e6 * wanted).all() and np.allclose(gaps, gaps[0]):
+        sentence = "The values wrapped around: those that should be negative are huge, as unsigned ones are."
+        return Cause("wrapped", sentence, {"bits": 32})
+    return None
 
 
 def _needs_values(trial: Trial, lab: Lab) -> Cause | None:
-    """Large values are pressed towards the ordinary ones, in their order, to find where the failure starts."""
-    floats = any(tensor.dtype.kind == "f" for tensor in trial.inputs.values())
-    sizes = {
-        name: np.nan_to_num(abs(tensor.astype(np.float64)), posinf=0) for name, tensor in trial.inputs.items()
-    }
-    low, high = 8.0 if floats else 100.0, max(each.max() for each in sizes.values())
-    largest, knee = high, low / 2
+    """Large values are brought down to a bound, in their order, to find where the failure starts."""
+    has_floats = any(tensor.dtype.kind == "f" for tensor in trial.inputs.values())
+    chosen = {name: each for name, each in trial.inputs.items() if (each.dtype.kind == "f") == has_floats}
+    sizes = {name: np.nan_to_num(abs(each.astype(np.float64)), posinf=0) for name, each in chosen.items()}
+    low, largest = 8.0 if has_floats else 100.0, float(max(each.max() for each in sizes.values()))
 
-    def pressed(bound: float) -> Tensors:
-        squeezed = {
-            name: np.minimum(each, knee + (each - knee) * (bound - knee) / (largest - knee))
-            for name, each in sizes.items()
-        }
-        return {
-            name: np.where(sizes[name] > knee, np.sign(tensor) * squeezed[name], tensor).astype(tensor.dtype)
-            if (tensor.dtype.kind == "f") == floats
-            else tensor
-            for name, tensor in trial.inputs.items()
-        }
+    def passes_with(resized: Callable[[Array], Array]) -> bool:
+        changed = {name: np.sign(each) * resized(sizes[name]) for name, each in chosen.items()}
+        return lab.passes(
+            trial.inputs | {name: np.asarray(changed[name]).astype(chosen[name].dtype) for name in chosen}
+        )
 
-    if high > low and lab.passes(pressed(low)):
+    def passes_below(bound: float) -> bool:
+        return passes_with(
+            lambda each: np.interp(each, (0, _KNEE * bound, largest), (0, _KNEE * bound, bound))
+        )
+
+    # Crowding the values could hide a fault of place, and scaling them could hide one in the small ones.
+    if largest > low and passes_below(low) and passes_with(lambda each: each * low / largest):
+        high = largest
         for _ in range(_BISECTIONS):
             middle = (low * high) ** 0.5
-            low, high = (middle, high) if lab.passes(pressed(middle)) else (low, middle)
-        sentence = f"It fails only for large values: here from a size of about {high:.4g}, and not with these values made smaller."
-        return Cause("large_values", sentence, {"threshold": float(high)})
+            low, high = (middle, high) if passes_below(middle) else (low, middle)
+        sentence = f"It fails only for large values: here from a size of about {high:.3g}."
+        return Cause("large_values", sentence, {"threshold": high})
     if lab.ordinary and lab.passes(lab.ordinary[1]):
         kind = lab.ordinary[0]
-        shown = "; ".join(f"{name} = {tensor.tolist()}" for name, tensor in trial.inputs.items())
-        example = f" Here {shown}." if len(shown) < 120 else ""
+        shown = "; ".join(
+            f"{name} = {np.array2string(tensor, precision=4, separator=', ')}"
+            for name, tensor in trial.inputs.items()
+        )
+        example = f" Here {' '.join(shown.split())}." if len(shown) < 120 else ""
         return Cause(
             "special_values",
             f"It fails for {kind}, and passes ordinary values at this shape.{example}",
@@ -225,17 +236,16 @@ def _needs_values(trial: Trial, lab: Lab) -> Cause | None:
 
 
 def _misread(trial: Trial, got: Array, lab: Lab) -> tuple[Cause, ...]:
-    """Zeros alone fit too many stories."""
     answer = trial.judge.answers[trial.output]
     wrong = got[answer.differs(got)]
-    if not wrong[np.isfinite(wrong)].any():
-        return ()
+    is_telling = bool(wrong[np.isfinite(wrong)].any())  # Zeros alone fit any way of losing data.
     fitting = (
         cause
         for cause, inputs in variations(trial.inputs, trial.launch)
-        if _gives(lab.reference, inputs, got, trial)
+        if (is_telling or cause.kind == "input_lanes_swapped") and _gives(lab.reference, inputs, got, trial)
     )
-    return tuple(dict.fromkeys(islice(fitting, _MAX_VARIATIONS)))
+    first = list(islice(fitting, _MAX_VARIATIONS))  # A later kind that fits too is mostly the same fault.
+    return tuple(dict.fromkeys(cause for cause in first if cause.kind == first[0].kind))
 
 
 def _gives(reference: Reference, inputs: Tensors, got: Array, trial: Trial) -> bool:

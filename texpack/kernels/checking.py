@@ -114,6 +114,7 @@ def check_kernel(
         settings: dict[str, Any] = {
             "dialect": as_choice(dialect, "dialect", DIALECTS),
             "poison_padding": as_flag(poison_padding, "poison_padding"),
+            "soils_variables": effort != "quick" and dialect != "tfjs",  # WebGL does start them at zero.
             "outside": as_choice(outside, "outside", ("poison", "zero"))
             if outside
             else "driver"
@@ -274,7 +275,10 @@ def _bench(
     storages = _by_name(storage, every, "storage")
     dtypes = {name: storage_type(storages.get(name)) for name in every}
     maker = InputMaker(
-        {name: dtypes[name] for name in inputs}, _by_name(values, inputs, "values"), as_whole(seed, "seed")
+        {name: dtypes[name] for name in inputs},
+        _by_name(values, inputs, "values"),
+        as_whole(seed, "seed"),
+        None if effort == "quick" else 1500,
     )
     ulps, atol, rtol = (each or 0 for each in tolerances)
     return Bench(

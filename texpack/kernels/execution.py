@@ -211,7 +211,11 @@ class KernelExecutor(Executor):
 
     def _shaders(self, launch: Launch) -> list[tuple[Shader, dict[str, Plan]]]:
         """With accessors, each of several outputs has a function and a program of its own."""
-        features, source = self._info.features, as_es(launch.source) if launch.as_es else launch.source
+        features, source = self._info.features, launch.source
+        if launch.soils_variables and (names := launch.text.unset_accumulators):
+            source = launch.text.with_first_values(names, POISON_BYTE)
+        if launch.as_es:
+            source = as_es(source)
         prefers_es = launch.dialect == "tfjs" or Feature.DESKTOP_GLSL not in features
         version: Dialect = "300 es" if prefers_es and Feature.GLSL_ES_300 in features else "330"
         shaders = []

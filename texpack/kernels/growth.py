@@ -97,7 +97,7 @@ class Growth:
         return filter(None, (self._first_affordable(self._alone(name, _PAST_A_TILE)) for name in self.free))
 
     def refolding_limit(self) -> int:
-        """One that leaves the smallest shapes as they are, so that only a named size makes a texture refold."""
+        """It leaves the smallest shapes as they are, so that only a named size makes a texture refold."""
         shapes = self.template.shapes(self._small)
         plans = (
             allowed_plan(shapes[name], layout, self.template.limit)

@@ -32,7 +32,7 @@ def _zeros(ordinary: Array, random: _Random) -> Array:
 
 
 def _ties(ordinary: Array, random: _Random) -> Array:
-    return np.asarray(random.integers(-2, 3, ordinary.shape))
+    return np.asarray(random.choice((-2, -1, 1, 2), ordinary.shape))
 
 
 def _halves(ordinary: Array, random: _Random) -> Array:
@@ -74,8 +74,8 @@ def _extremes(ordinary: Array, random: _Random) -> Array:
 
 # Each is for these kinds of type, and other inputs stay ordinary.
 KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
-    "zeros": (_zeros, "fiu"),
     "ties": (_ties, "fiu"),
+    "zeros": (_zeros, "fiu"),
     "halves": (_halves, "f"),
     "large values": (_large, "fiu"),
     "large negative values": (_negative, "f"),
@@ -90,6 +90,7 @@ class InputMaker:
     dtypes: dict[str, DType]
     makers: Mapping[str, Callable[..., Any]]  # the user's own
     seed: int
+    largest_integer: int | None  # of the ordinary ones, which otherwise grow to stay distinct
     unsigned: set[str] = field(default_factory=set)  # inputs whose negative values the reference cannot take
 
     def kinds(self) -> list[str]:
@@ -138,7 +139,7 @@ class InputMaker:
             if made.shape != shape:
                 raise InputError(f"values= of {name} returned shape {made.shape}, not {shape}.")
             return convert(made, dtype)
-        ordinary = values.seeded(shape, dtype, random)
+        ordinary = values.seeded(shape, dtype, random, self.largest_integer)
         if kind == ORDINARY or dtype.kind not in KINDS[kind][1]:
             return ordinary
         made = KINDS[kind][0](ordinary, random) + 0  # which turns -0 into 0

@@ -61,6 +61,7 @@ class Launch:
     poison_padding: bool = False
     outside: str = "poison"  # or "zero"; "driver" leaves a complete shader's reads to the driver
     as_es: bool = False
+    soils_variables: bool = False  # Some drivers start them at zero, which would hide a missing first value.
     poisons: tuple[float, ...] = POISONS
     params: Mapping[str, Any] = field(default_factory=dict)
 
@@ -106,7 +107,7 @@ class Launch:
             "params": {name: _plain(value) for name, value in self.params.items()},
             **{
                 name: getattr(self, name)
-                for name in ("dialect", "workgroups", "poison_padding", "outside", "as_es")
+                for name in ("dialect", "workgroups", "poison_padding", "outside", "as_es", "soils_variables")
             },
         }
 
@@ -120,6 +121,7 @@ class Launch:
             poison_padding=as_flag(fields["poison_padding"], "poison_padding"),
             outside=as_choice(fields.get("outside", "driver"), "outside", ("poison", "zero", "driver")),
             as_es=as_flag(fields.get("as_es", False), "as_es"),
+            soils_variables=as_flag(fields.get("soils_variables", False), "soils_variables"),
             params=dict(fields.get("params", {})),
         )
         uniforms = {name: array_from_json(value) for name, value in fields["uniforms"].items()}

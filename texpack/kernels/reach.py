@@ -55,7 +55,7 @@ class Reach:
             self._probe_inputs(trial.inputs, reference)
 
     def _probe_inputs(self, inputs: Tensors, reference: Reference) -> None:
-        """An input matters if the result follows it when its values are shuffled or replaced by one of them."""
+        """An input matters if the result changes when its values are moved, or replaced by one of them."""
         names = [name for name in inputs if name not in self.mattered]
         if not names or not (expected := reference.tried(inputs)):
             return
@@ -77,17 +77,16 @@ class Reach:
             self.left_out[reason] = what
 
     def warnings(self, inputs: list[str]) -> list[str]:
-        lines = [
-            f"Every expected value{f' of {name}' if len(self.constants) > 1 else ''} was {value or 'zero'}. Give values= that make others."
-            for name, value in self.constants.items()
-            if value is not None and self.judged > 1
-        ]
-        if self.probes_inputs and not lines:
-            lines += [
-                f"Input {name} never mattered to the reference, so a kernel could ignore it. Give values= that make it count."
-                for name in inputs
-                if name not in self.mattered
-            ]
+        lines = []
+        for name, value in self.constants.items():
+            if value is not None and (self.judged > 1 or not value):
+                whose = f" of {name}" if len(self.constants) > 1 else ""
+                lines.append(
+                    f"Every expected value{whose} was {value or 'zero'}, a constant. Give other values=."
+                )
+        for name in inputs if self.probes_inputs else ():
+            if name not in self.mattered:
+                lines.append(f"Input {name} never mattered to the reference, so a kernel could ignore it.")
         return lines
 
     def tried(self, sizes: str, tolerance: str) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from ..debug.diagnosis import Explanation
 from ..debug.rules import Rules
 from ..errors import InputError, TooLargeError, amended
-from ..failures.attempts import Attempt, LeftOut, Subject
+from ..failures.attempts import Attempt, LeftOut, Subject, label_of
 from ..failures.shrinking import Shapes
 from ..layouts.layout import Layout
 from ..layouts.planning import Plan, plan
@@ -245,6 +245,8 @@ class KernelSubject(Subject):
             trial = self._retry(attempt.launch, inputs)
             return trial is not None and not trial.fault
 
+        if self.bench.has_default_tolerance and not self.bench.is_quick:  # That has allowed for rounding.
+            found = [each for each in found if each[0].kind != "rounding_noise"]
         ordinary = None
         if self.kind != ORDINARY:
             ordinary = (
@@ -265,7 +267,7 @@ class KernelSubject(Subject):
             )
         if self.as_es:
             notes.append(
-                "It fails as GLSL ES, where mediump is half precision, as on phones. Desktop GLSL ignores mediump."
+                "It fails where mediump is half precision, as on phones. Desktop GLSL ignores mediump."
             )
         if attempt.fault != "data":
             return notes
@@ -293,4 +295,6 @@ class KernelSubject(Subject):
     def _describe(self, shapes: Shapes) -> str:
         if self.as_es:
             return "mediump as GLSL ES"
-        return self.kind if self.kind != ORDINARY else " and ".join(map(str, dict.fromkeys(shapes)))
+        if self.real_limit:
+            return "some refolded textures"
+        return self.kind if self.kind != ORDINARY else label_of(self.bench.inputs, shapes)

@@ -89,7 +89,7 @@ class Sensitivity:
 
     @cached_property
     def _nudged_kinds(self) -> tuple[str, ...]:
-        """Integers count too where all of them become floats. A tiny nudge must not truncate or compare them."""
+        """Integers count too, if the reference treats them as numbers and does not truncate them."""
         if all(tensor.dtype.kind == "f" for tensor in self.inputs.values()):
             return ("f",)
         inputs = {name: np.asarray(tensor * (1 - 1e-12)) for name, tensor in self.inputs.items()}
@@ -102,7 +102,7 @@ class Sensitivity:
         return ("fiu", "f") if is_smooth else ("f",)
 
     def _floors(self, inputs: Tensors) -> Iterator[Tensors]:
-        """Formulas such as exp(x) - 1 have an absolute error. It follows how large each element can be, up to 1."""
+        """exp(x) - 1 and its like have an absolute error. It follows how large an element can be, up to 1."""
 
         def floor(name: str, size: Array) -> Array:
             flushed = (
@@ -134,7 +134,7 @@ class Sensitivity:
 
     @cached_property
     def _rounds_at_jumps(self) -> bool:
-        """Whether it reaches its jumps through inexact arithmetic, as round(x / 0.1) does. Then no side is right."""
+        """Whether it reaches a jump inexactly, as round(x / 0.1) does. Then either side is right."""
         results = filter(None, map(self._in_type, (np.float64, np.longdouble)))
         return any(
             (_gaps(result[name].astype(np.float64), tensor) > 1e-3 * _sizes(tensor).max() + 1e-6).any()

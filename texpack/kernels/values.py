@@ -59,13 +59,15 @@ def for_conversion(source: DType, target: DType) -> tuple[Array, Array]:
     return candidates[fits], candidates[~fits]
 
 
-def seeded(shape: Shape, dtype: DType, random: np.random.Generator) -> Array:
+def seeded(
+    shape: Shape, dtype: DType, random: np.random.Generator, largest_integer: int | None = None
+) -> Array:
     """Values that arithmetic can use: of both signs, never zero, and distinct until the type runs out."""
     size = prod(shape)
     if dtype.kind == "f":
         low, high = bits(np.array([0.25, 8], dtype)).tolist()
     else:
-        low, high = 1, min(max(2 * size, 100), np.iinfo(dtype).max) + 1
+        low, high = 1, min(max(2 * size, 100), np.iinfo(dtype).max, largest_integer or 2**32) + 1
     count = high - low
     choices = count if dtype.kind == "u" else 2 * count
     drawn = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import combinations, islice, permutations
+from itertools import combinations, islice, pairwise, permutations
 
 import numpy as np
 
@@ -99,6 +99,9 @@ def _wrong_index(name: str, tensor: Array, plan: Plan) -> _Misreading:
             np.moveaxis(zeroed, axis, 0)[(indices < 0) | (indices >= size)] = 0
             for seen in (zeroed, clamped):
                 yield kind, sentence, {"axis": axis, **details}, seen
+    for axes in pairwise(range(tensor.ndim)):
+        sentence = f"The kernel reads {name} reversed along axes {axes[0]} and {axes[1]}."
+        yield "input_reversed", sentence, {"axis": axes}, np.flip(tensor, axes)
 
 
 def _padding_as_data(inputs: Tensors, launch: Launch) -> Iterator[Variation]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from ..errors import CompileError, InputError
 from . import declarations
@@ -23,7 +25,7 @@ _EXTENSION = re.compile(r"^[ \t]*#[ \t]*extension\b[^\n]*", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n]*", re.MULTILINE)
 _LENGTH = re.compile(r"(\w+)(?:\s*\[[^][]*\]|\s*\.\s*\w+)*?\s*\.\s*length\s*\(")
 _BARE_VARIABLE = re.compile(r"\b(float|int|uint|[iu]?vec[234])\s+(\w+)\s*;")
-_MAX_ERRORS = 5
+_MAX_ERRORS, _MAX_VARIABLES = 5, 200
 
 
 class UserText:
@@ -95,21 +97,45 @@ class UserText:
         is_hidden = _LENGTH.search(macros) or not found.isdisjoint(re.findall(r"define\s+(\w+)", macros))
         return None if is_hidden or (not found and re.search(r"\.\s*length\s*\(", self.code)) else found
 
-    def with_zeroed_variables(self) -> tuple[str, list[str]]:
-        """The source with a zero for each plain local variable that lacks a first value, and their names."""
-        names: list[str] = []
+    @cached_property
+    def _bare_variables(self) -> list[re.Match[str]]:
+        """The plain local variables that are declared without a value."""
 
-        def zeroed(found: re.Match[str]) -> str:
-            before = self.code[: found.start()]
-            innermost = re.sub(r"\{[^{}]*\}", "", before).rpartition("{")[0].rstrip()
-            if not innermost.endswith(
-                (")", "else", "do", ";", "{")
-            ):  # at the top level, or in a struct or block
-                return found[0]
-            names.append(found[2])
-            return f"{found[1]} {found[2]} = {found[1]}(0);"
+        def is_local(place: int) -> bool:
+            before, count = self.code[:place], 1
+            while count:
+                before, count = re.subn(r"\{[^{}]*\}", ";", before)
+            return before.partition("{")[0].rstrip().endswith(")") and "{" in before
 
-        return _BARE_VARIABLE.sub(zeroed, self.code), names
+        return [
+            found
+            for found in islice(_BARE_VARIABLE.finditer(self.code), _MAX_VARIABLES)
+            if is_local(found.start())
+        ]
+
+    @property
+    def unset_variables(self) -> list[str]:
+        return list(dict.fromkeys(found[2] for found in self._bare_variables))
+
+    @cached_property
+    def unset_accumulators(self) -> list[str]:
+        """Those whose first use reads them, as `sum += x` and `top = max(top, x)` do."""
+        names = []
+        for found in self._bare_variables:
+            name, rest = rf"\b{found[2]}\b", self.code[found.end() :]
+            first = re.search(name, rest)
+            if first and re.match(
+                rf"{name}(?:\.\w+|\[[^]]*\])?\s*[-+*/]=|{name}\s*=[^=;][^;]*{name}", rest[first.start() :]
+            ):
+                names.append(found[2])
+        return names
+
+    def with_first_values(self, names: Collection[str], value: int) -> str:
+        code = self.code
+        for found in reversed(self._bare_variables):
+            if found[2] in names:
+                code = f"{code[: found.end() - 1]} = {found[1]}({value});{code[found.end() :]}"
+        return code
 
     def mentions(self, name: str) -> bool:
         """Of `light.colour` or `taps[2]`, the first word counts."""

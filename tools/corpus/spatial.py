@@ -63,7 +63,7 @@ OPS = [
         return mix(get_a(I(0), low), get_a(I(0), high), at - float(low));"""), bilinear, {
         "no half pixel": ("(float(I(1)) + 0.5) * 0.5 - 0.5", "float(I(1)) * 0.5"),
         "no clamp on the right": ("min(low + 1, shape_a(1) - 1)", "(low + 2) / 2 * 2 > shape_a(1) ? low + 2 : low + 1"),
-        "a position in mediump": ("float at = clamp(", "mediump float i = float(I(1)); mediump float p = (i + 0.5) * 0.5 - 0.5; float at = clamp(p + 0.0 * "),
+        "a position in mediump": ("float at = clamp((float(I(1)) + 0.5) * 0.5 - 0.5,", "mediump float i = float(I(1)); mediump float p = (i + 0.5) * 0.5 - 0.5; float at = clamp(p,"),
     }, shapes="h w"),
     Op("nearest resize", by_element("return get_a(I(0), I(1) / 3);"), lambda a: a.repeat(3, 1), {
         "a short constant": ("I(1) / 3", "int(float(I(1)) * 0.3334)"),
