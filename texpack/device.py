@@ -8,7 +8,7 @@ import threading
 import weakref
 from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from ._support import fork
 from ._support.validation import as_whole
@@ -168,9 +168,9 @@ def as_device(device: DeviceLike | None) -> Device:
 
 
 def mover_of(device: Device) -> Mover:
-    if not isinstance(device.backend, Mover):
+    if not hasattr(device.backend, "gather"):  # isinstance on a protocol would be a tenth of a small pass.
         raise UnsuitableDeviceError(f"{_title(device)} runs users' kernels only, and holds no tensors.")
-    return device.backend
+    return cast(Mover, device.backend)
 
 
 def runner_of(device: Device) -> Runner:

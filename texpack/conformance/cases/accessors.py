@@ -14,7 +14,6 @@ from ...kernels.execution import KernelExecutor
 from ...kernels.launch import Launch
 from ...kernels.shapes import edge_shapes
 from ...layouts import registry
-from ...layouts.families import BUILT_IN
 from ...layouts.planning import Plan, plan
 from ...layouts.shapes import label
 from ...reference.packing import encode
@@ -26,13 +25,14 @@ from ...storage import Array
 from .case import Case, Group, expect_texels
 
 ACCESSORS = Group("accessors")
+# Each case compiles a shader, so these stand for the rest: each kind of texture, and of lanes.
+_LAYOUTS = ("packed", "unpacked", "tfjs_import", "tflite_phwc4", "tflite_texture_3d", "mnn_nc4hw4")
 _WEIGHT = 4096  # more than any element's value here, and small enough for float32 to hold each result
 _SHAPES_FOR_A_KERNEL = 8
 
 
 def accessor_cases(seed: int) -> Iterator[Case]:
-    """Each case compiles one shader, so there are few."""
-    for layout in map(registry.layout, BUILT_IN):
+    for layout in map(registry.layout, _LAYOUTS):
         if padded := first_allowed(layout):
             prefix = f"accessors/{layout}"
             for kernel in ("by_element", "by_indices"):
