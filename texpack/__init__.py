@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .reference.samples import ascending
     from .replaying import replay
     from .tensor import TextureTensor, from_rgba8, from_texels, pack, unpack, wrap
+    from .tracing.trace import load_trace
     from .views.view import View
 
 __version__ = "0.1.0"
@@ -69,6 +70,7 @@ __all__ = [
     "layout",
     "layout_names",
     "load_dump",
+    "load_trace",
     "pack",
     "plan",
     "reference",
@@ -85,6 +87,7 @@ _HOMES = {
     "kernels.checking": "assert_kernel check_kernel check_op check_packer",
     "kernels.shapes": "edge_shapes",
     "replaying": "replay",
+    "tracing.trace": "load_trace",
     "debug.checking": "assert_packed check show",
     "debug.identification": "identify",
     "debug.inference.inferring": "infer_layout",

@@ -27,6 +27,7 @@ from . import (
     pack,
     replay,
     show,
+    trace,
     unpack,
     vectors,
 )
@@ -44,6 +45,7 @@ _COMMANDS = {
         check,
         identify,
         replay,
+        trace,
         glsl,
         vectors,
         image,

@@ -147,4 +147,6 @@ def _uniforms(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             raise InputTypeError(
                 f"Uniform {name} takes 32-bit numbers, or bytes for a block; got {value!r:.80}."
             ) from None
+        if array.dtype == np.int32 and not hasattr(value, "dtype"):  # as numpy 1 reads a list on Windows
+            array = array.astype(np.int64)
         yield f"{prefix}{name}", array

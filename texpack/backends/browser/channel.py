@@ -38,18 +38,60 @@ class Message(NamedTuple):
         return Message(json.loads(body[4:end]), memoryview(body)[end:])
 
 
-class Channel(socketserver.ThreadingTCPServer):
+class TokenServer(socketserver.ThreadingTCPServer):
+    """It serves from the moment that it is made, and only those who know its token."""
+
     daemon_threads = True
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, handler: type[TokenHandler], host: str = "127.0.0.1") -> None:
+        super().__init__((host, 0), handler)
         self.token = secrets.token_urlsafe(24)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.token}/"
+        self.url = f"http://{host}:{self.server_address[1]}/{self.token}/"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        """A broken connection is the page's end, which its user notices."""
+
+
+class TokenHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: TokenServer
+
+    def after_token(self) -> str | None:
+        """What follows the token in the path. None without it."""
+        token, _, name = self.path.removeprefix("/").partition("/")
+        return name if secrets.compare_digest(token.encode(), self.server.token.encode()) else None
+
+    def respond(
+        self,
+        body: bytes,
+        content_type: str,
+        status: int = HTTPStatus.OK,
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        self.send_response(status)
+        usual = {"Content-Type": content_type, "Content-Length": str(len(body)), "Cache-Control": "no-store"}
+        for name, value in (usual | (headers or {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        """Requests are not news."""
+
+
+class Channel(TokenServer):
+    def __init__(self) -> None:
         self.max_request_bytes = MAX_TEXT_BYTES
         self.turn = threading.Semaphore()  # One answer is due at a time, so a second page cannot join in.
         self.to_page: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self.from_page: queue.SimpleQueue[bytes | DeviceLostError] = queue.SimpleQueue()
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        super().__init__(_Handler)
 
     def send(self, message: Message, answer_bytes: int) -> None:
         self.max_request_bytes = MAX_TEXT_BYTES + answer_bytes
@@ -75,22 +117,16 @@ class Channel(socketserver.ThreadingTCPServer):
     def close(self) -> None:
         self.lose("The browser has been closed.")
         self.to_page.put(b"")
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A broken connection is the page's end, which `receive` reports."""
+        super().close()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(TokenHandler):
     server: Channel
 
     def do_GET(self) -> None:
-        if (name := self._name()) in _FILES:
+        if (name := self.after_token()) in _FILES:
             file, content_type = _FILES[name]
-            self._respond((Path(__file__).parent / file).read_bytes(), content_type)
+            self.respond((Path(__file__).parent / file).read_bytes(), content_type)
         elif name == "alive":  # It is never answered, so its connection lasts as long as the page.
             with suppress(OSError):
                 self.rfile.read(1)
@@ -101,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         channel, length = self.server, self.headers.get("Content-Length", "")
-        if self._name() != "exchange":
+        if self.after_token() != "exchange":
             self.send_error(HTTPStatus.FORBIDDEN)
         elif not length.isdecimal() or int(length) > channel.max_request_bytes:
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
@@ -109,20 +145,4 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(HTTPStatus.CONFLICT)
         elif len(body := self.rfile.read(int(length))) == int(length):
             channel.from_page.put(body)
-            self._respond(channel.to_page.get(), "application/octet-stream")
-
-    def _name(self) -> str | None:
-        """What follows the token. None without it."""
-        token, _, name = self.path.removeprefix("/").partition("/")
-        return name if secrets.compare_digest(token.encode(), self.server.token.encode()) else None
-
-    def _respond(self, body: bytes, content_type: str) -> None:
-        self.send_response(HTTPStatus.OK)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store")
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *arguments: object) -> None:
-        """Requests are not news."""
+            self.respond(channel.to_page.get(), "application/octet-stream")

@@ -8,7 +8,8 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -31,9 +32,10 @@ _FIREFOX_NAMES = (
 _CHROMIUM_FLAGS = [
     "--headless", "--no-first-run", "--disable-dev-shm-usage", "--disable-breakpad", "--password-store=basic",
     "--use-mock-keychain", "--disable-domain-blocking-for-3d-apis", "--disable-gpu-process-crash-limit",
-    "--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-background-networking", "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
+_OFFLINE_FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+_OFFLINE_SETTINGS = {"network.dns.disabled": True, "network.proxy.type": 0}
 SOFTWARE_FLAGS = ["--use-gl=angle", "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 _HARDWARE_FLAGS = ["--enable-gpu", "--ignore-gpu-blocklist"]
 # On Linux with no display, Chromium's own choice is SwiftShader.
@@ -41,8 +43,6 @@ _LINUX_DRIVERS = ("--use-angle=gl-egl", "--use-angle=vulkan")
 _FIREFOX_SETTINGS = {
     "webgl.force-enabled": True,
     "webgl.sanitize-unmasked-renderer": False,
-    "network.dns.disabled": True,
-    "network.proxy.type": 0,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
     "datareporting.policy.dataSubmissionEnabled": False,
@@ -82,20 +82,33 @@ def ways_to_start(executable: str, wants_hardware: bool) -> list[list[str]]:
     return [*([*_HARDWARE_FLAGS, driver] for driver in drivers), _HARDWARE_FLAGS]
 
 
+@contextmanager
+def started(executable: str, flags: list[str], url: str, is_online: bool = False) -> Iterator[Process]:
+    """A browser with a profile of its own. Unless it `is_online`, it can look up no name."""
+    with TemporaryDirectory(prefix="texpack-", ignore_cleanup_errors=True) as profile:
+        if family_of(executable) == "firefox":
+            command = _firefox(
+                executable, profile, {**_FIREFOX_SETTINGS, **({} if is_online else _OFFLINE_SETTINGS)}
+            )
+        else:
+            command = _chromium(executable, profile, flags if is_online else flags + _OFFLINE_FLAGS)
+        try:
+            process = Process([*command, url], {**os.environ, "TMPDIR": profile})
+        except InputError as error:
+            raise DeviceError(error.problem, option="browser") from None
+        try:
+            yield process
+        finally:
+            process.end()
+
+
 class OpenPage:
-    """A browser with a profile of its own, whose page has greeted the channel."""
+    """A browser whose page has greeted the channel."""
 
     def __init__(self, executable: str, flags: list[str], seconds: float) -> None:
         with ExitStack() as undo:
-            profile = undo.enter_context(TemporaryDirectory(prefix="texpack-", ignore_cleanup_errors=True))
             self.channel = undo.enter_context(closing(Channel()))
-            is_firefox = family_of(executable) == "firefox"
-            command = _firefox(executable, profile) if is_firefox else _chromium(executable, profile, flags)
-            try:
-                self.process = Process([*command, self.channel.url], {**os.environ, "TMPDIR": profile})
-            except InputError as error:
-                raise DeviceError(error.problem, option="browser") from None
-            undo.callback(self.process.end)
+            self.process = undo.enter_context(started(executable, flags, self.channel.url))
             self.greeting = self._await_greeting(executable, seconds)
             self.close = undo.pop_all().close
 
@@ -129,8 +142,8 @@ def _allows_sandbox() -> bool:
     return subprocess.run([unshare, "--map-root-user", "true"], capture_output=True).returncode == 0
 
 
-def _firefox(executable: str, profile: str) -> list[str]:
-    lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in _FIREFOX_SETTINGS.items())
+def _firefox(executable: str, profile: str, settings: Mapping[str, object]) -> list[str]:
+    lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in settings.items())
     Path(profile, "user.js").write_text("".join(lines), encoding="utf-8")
     command = [executable, "--no-remote", "--profile", profile]
     if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):

@@ -1,0 +1,1 @@
+"""Records a live engine in a browser, and finds its first wrong op."""

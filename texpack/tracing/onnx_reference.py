@@ -1,0 +1,93 @@
+"""OnnxReference: runs one node of a model in onnxruntime, on the inputs that the browser had."""
+
+from __future__ import annotations
+
+import os
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .._support.files import read_bytes
+from ..errors import InputError
+from ..storage import Array
+from .recording import MAX_BYTES, Op
+
+_PASSED_OVER = ("Identity", "Dropout")  # The engine takes them out of its graph.
+
+
+class OnnxReference:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        try:
+            import onnx
+            import onnxruntime
+        except ImportError as error:
+            raise InputError(
+                f"--onnx needs {error.name}.", "Run: pip install onnx onnxruntime", option="onnx"
+            ) from None
+        self._onnx, self._runtime = onnx, onnxruntime
+        data = read_bytes(path, MAX_BYTES, "a model")
+        try:
+            self._model = onnx.load_model_from_string(data)
+        except Exception as error:  # Each build of protobuf has its own class.
+            raise InputError(f"{path} is not an ONNX model: {error}", option="onnx") from None
+        graph = self._model.graph
+        self._nodes: dict[str, Any] = {}
+        for node in graph.node:  # as the engine names them
+            names = (f"unnamed_{node.op_type}_{number}" for number in count())
+            self._nodes[node.name or next(name for name in names if name not in self._nodes)] = node
+        self._constants = {each.name: each for each in graph.initializer}
+        self._constants |= {
+            node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"
+        }
+
+    def __call__(self, op: Op) -> list[Array]:
+        """Raises InputError with the reason if there is no reference."""
+        node = self._nodes.get(op.name)
+        if node is None or node.op_type != op.op:
+            raise InputError("the model of --onnx has no such node")
+        names, values = [name for name in node.input if name], list(op.inputs.values())
+        if len(names) != len(values) or None in values:
+            raise InputError("an input could not be recorded")
+        feeds = {name: self._as_fed(name, value) for name, value in zip(names, values, strict=True)}
+        nodes = [node, *(self._fused_into(node) if op.fused else ())]
+        for name in (name for each in nodes[1:] for name in each.input[1:] if name in self._constants):
+            feeds[name] = self._onnx.numpy_helper.to_array(self._constants[name])
+        return self._run(nodes, feeds)
+
+    def _as_fed(self, name: str, value: Any) -> Array:
+        """The engine narrows int64, and keeps every type in a float texture."""
+        tensor: Array = value.numpy()
+        if name not in self._constants:
+            return (tensor if value.dtype.startswith("float") else np.round(tensor)).astype(value.dtype)
+        constant: Array = self._onnx.numpy_helper.to_array(self._constants[name])
+        if constant.shape != tensor.shape or (
+            constant.dtype.kind == "f" and not np.allclose(constant, tensor, 1e-2, 1e-6, equal_nan=True)
+        ):
+            raise InputError("the model of --onnx has other weights")
+        return constant
+
+    def _fused_into(self, node: Any) -> list[Any]:
+        followers = [each for each in self._nodes.values() if node.output[0] in each.input[:1]]
+        if len(followers) != 1:
+            raise InputError("its fused activation is not in the model of --onnx")
+        return followers + (self._fused_into(followers[0]) if followers[0].op_type in _PASSED_OVER else [])
+
+    def _run(self, nodes: list[Any], feeds: dict[str, Array]) -> list[Array]:
+        helper, runtime = self._onnx.helper, self._runtime
+        constants = [
+            self._onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in feeds.items()
+        ]
+        outputs = [helper.make_empty_tensor_value_info(name) for name in nodes[-1].output if name]
+        graph = helper.make_graph(nodes, "op", [], outputs, constants)
+        model = helper.make_model(
+            graph, opset_imports=self._model.opset_import, ir_version=max(self._model.ir_version, 4)
+        )
+        options = runtime.SessionOptions()
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        try:
+            session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+            return list(session.run(None, {}))
+        except Exception as error:  # It has a dozen classes, with no common base.
+            raise InputError(f"onnxruntime refused it: {error!s:.200}") from None

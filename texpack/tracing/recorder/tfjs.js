@@ -1,0 +1,110 @@
+// Adds each TensorFlow.js kernel's name and tensors, and what the engine's CPU back end makes of those inputs.
+
+const TFJS_DENSE = 0;
+const TFJS_TYPES = { float32: Float32Array, int32: Int32Array, bool: Uint8Array };
+const TFJS_RANDOM = ["Multinomial"];
+const sizeOf = (shape) => shape.reduce((product, size) => product * size, 1);
+
+// The engine is made before any global names it, and a module build has no global at all.
+function whenSet(owner, name, react) {
+  if (owner[name]) return react(owner[name]);
+  let kept;
+  Object.defineProperty(owner, name, {
+    configurable: true,
+    get: () => kept,
+    set(value) {
+      kept = value;
+      if (value) react(value);
+    },
+  });
+}
+
+whenSet(globalThis, "_tfengine", (engine) => {
+  const runKernel = engine.runKernel, hooked = new WeakSet();
+  let cpu, isReferring = false;
+
+  engine.runKernel = function (op, given, attributes) {
+    const run = () => runKernel.call(this, op, given, attributes);
+    const backend = recording.isOn && !current.op && !isReferring && this.backend;
+    if (!backend?.texData) return run();
+    if (!hooked.has(backend)) hookPasses(backend), hooked.add(backend);
+    const describeAll = () => guarded(() => Object.entries(given).filter(([, each]) => each).map(([name, each]) => [name, describeTensor(backend, each)]));
+    return asOp((id) => {
+      let inputs = describeAll();
+      const result = run();
+      guarded(() => {
+        // An upload to float16 rounds, and the op is to be judged on what it was given.
+        const uploaded = describeAll();
+        inputs = inputs.map((each, n) => (uploaded[n][1]?.fields.texture?.format === "float16" ? uploaded[n] : each));
+        const outputs = [result].flat().map((each) => describeTensor(backend, each)?.fields ?? null);
+        const fields = Object.fromEntries(inputs.map(([name, each]) => [name, each?.fields ?? null]));
+        const name = this.state.scopeStack.findLast((scope) => !/__op$|^unnamed scope$/.test(scope.name))?.name ?? ""; // of a tf.tidy
+        write({ type: "op", id, engine: "tfjs", op, name, inputs: fields, outputs });
+        const bytes = inputs.reduce((sum, [, each]) => sum + 4 * sizeOf(each?.fields.shape ?? []), 0);
+        const kept = Object.fromEntries(Object.entries(attributes ?? {}).map(([name, each]) => [name, Array.isArray(each) ? [...each] : each]));
+        const isList = Array.isArray(given);
+        later(bytes, () => write({ type: "reference", op: id, ...refer(op, inputs, isList, kept) }));
+      });
+      return result;
+    });
+  };
+
+  function refer(op, inputs, isList, attrs) {
+    const kernel = globalThis._tfGlobals?.get("kernelRegistry")?.get(`cpu_${op}`);
+    if (!engine.registryFactory.cpu) return { problem: "the page lacks TensorFlow.js's CPU back end" };
+    if (!kernel || TFJS_RANDOM.includes(op)) return { problem: "it has no CPU reference" };
+    if (inputs.some(([, each]) => !each)) return { problem: "an input could not be recorded" };
+    cpu ??= engine.registryFactory.cpu.factory();
+    isReferring = true;
+    try {
+      const made = inputs.map(([name, { fields, values }]) => [name, cpu.makeTensorInfo(fields.shape, fields.dtype, values())]);
+      const results = [kernel.kernelFunc({ inputs: isList ? made.map(([, each]) => each) : Object.fromEntries(made), attrs, backend: cpu })].flat();
+      if (results.some(({ dtype }) => !TFJS_TYPES[dtype])) return { problem: "its result is not of real numbers" };
+      return { outputs: results.map(({ dataId, shape, dtype }) => onCpu(cpu.data.get(dataId).values, shape, dtype).fields) };
+    } catch (error) {
+      return { problem: `the CPU back end refused it: ${error.message}` };
+    } finally {
+      isReferring = false;
+    }
+  }
+});
+
+function hookPasses(backend) {
+  const run = backend.runWebGLProgram;
+  backend.runWebGLProgram = function (program, ...rest) {
+    const layout = program.outPackingScheme === TFJS_DENSE ? "tfjs_dense" : program.packedOutput ? "tfjs_packed" : "tfjs_unpacked";
+    const name = program.constructor.name.endsWith("Program") ? program.constructor.name : undefined; // A minified one is "e".
+    return asPass({ name, tensor: { layout, shape: [...program.outputShape] } }, () => run.call(this, program, ...rest));
+  };
+}
+
+function onCpu(values, shape, dtype) {
+  const copy = (values instanceof Float32Array ? Float32Array : Int32Array).from(values);
+  const fields = { shape: [...shape], dtype, blob: writeBlob(copy), format: copy instanceof Float32Array ? "float32" : "int32" };
+  return { fields, values: () => TFJS_TYPES[dtype].from(copy) };
+}
+
+// `fields` go into the recording, and `values()` are the elements in order. Null if it cannot be recorded.
+function describeTensor(backend, { dataId, shape, dtype }) {
+  const data = TFJS_TYPES[dtype] && backend.texData.has(dataId) && backend.texData.get(dataId);
+  if (!data) return null;
+  if (!data.texture) return data.values || !sizeOf(shape) ? onCpu(data.values ?? [], shape, dtype) : null;
+  const seen = snapshot(data.texture.texture ?? data.texture);
+  if (!seen || seen.fields.format === "unorm8") return null;
+  const { isPacked } = data, { texels, fields: { lanes } } = seen, offset = data.slice?.flatOffset ?? 0, size = sizeOf(shape);
+  const stored = isPacked ? [...data.shape] : offset ? [offset + size] : [...shape];
+  const tensor = { layout: isPacked ? "tfjs_packed" : "tfjs_unpacked", shape: stored };
+  const [rows, columns] = [1, 1, ...stored].slice(-2), [blockRows, blockColumns] = [(rows + 1) >> 1, (columns + 1) >> 1];
+
+  function values() {
+    const found = new TFJS_TYPES[dtype](size);
+    for (let n = 0; n < size; n++) {
+      const column = n % columns, line = (n - column) / columns, row = line % rows, batch = (line - row) / rows;
+      const block = (batch * blockRows + (row >> 1)) * blockColumns + (column >> 1);
+      const value = texels[isPacked ? 4 * block + 2 * (row & 1) + (column & 1) : lanes * (offset + n)];
+      found[n] = dtype === "float32" ? value : Math.round(value);
+    }
+    return found;
+  }
+  return { fields: { shape: [...shape], dtype, offset, texture: { ...seen.fields, tensor } }, values };
+}

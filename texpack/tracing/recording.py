@@ -1,0 +1,267 @@
+"""Reads a recording: its index at once, and its textures on demand. docs/tracing.md has the format."""
+
+from __future__ import annotations
+
+import json
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError, MissingFileError
+from ..layouts.planning import Plan, plan
+from ..layouts.shapes import Shape, as_shape
+from ..reference.packing import decode
+from ..storage import Array
+
+MAGIC, FORMAT_VERSION = b"texpack trace ", 1
+MAX_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES = 2 << 30, 256 << 20, 4 << 20
+HEADER = struct.Struct("<3I")  # the lengths of a record's text and data, and their CRC-32
+_TYPES = {"float32": "<f4", "float16": "<f4", "unorm8": "u1", "int32": "<i4", "uint32": "<u4"}
+_RAW_LAYOUTS = {1: "h w -> | h | w |", 4: "h w c -> | h | w | c"}
+_NO_LIMIT = 1 << 20
+
+
+def encode_record(fields: dict[str, Any], data: bytes = b"") -> bytes:
+    text = json.dumps(fields).encode()
+    return HEADER.pack(len(text), len(data), zlib.crc32(text + data)) + text + data
+
+
+class Blob(NamedTuple):
+    path: Path
+    start: int
+    length: int
+
+    def read(self, format: str) -> Array:
+        dtype = np.dtype(_TYPES[format])
+        return np.fromfile(self.path, dtype, self.length // dtype.itemsize, offset=self.start)
+
+
+@dataclass(frozen=True)
+class Texture:
+    """As it was at one moment. `layout` and `shape` are there if an adapter knew them."""
+
+    blob: Blob
+    format: str
+    width: int
+    height: int
+    lanes: int
+    layout: str | None = None
+    shape: Shape = ()
+
+    def texels(self) -> Array:
+        """As a shader sees them, so float16 and RGBA8 are float32."""
+        texels = self.blob.read(self.format).reshape(self.height, self.width, self.lanes)
+        return texels / np.float32(255) if self.format == "unorm8" else texels
+
+    @property
+    def raw_plan(self) -> Plan:
+        shape = (self.height, self.width, self.lanes)[: 2 if self.lanes == 1 else 3]
+        storage = self.format if self.format.endswith("int32") else "float32"
+        return plan(shape, _RAW_LAYOUTS[self.lanes], storage=storage, max_texture_size=_NO_LIMIT)
+
+    @property
+    def plan(self) -> Plan:
+        """Raises InputError if the texture is too small for its tensor."""
+        if self.layout is None or self.format == "unorm8":
+            return self.raw_plan
+        return plan(self.shape, self.layout, width=self.width, height=self.height, max_texture_size=_NO_LIMIT)
+
+    def fitted(self, texels: Array) -> Array:
+        """WebGL1 keeps one value a texel in RGBA."""
+        return np.ascontiguousarray(texels[..., : self.plan.lanes])
+
+    def tensor(self, texels: Array | None = None) -> Array:
+        return decode(self.fitted(self.texels() if texels is None else texels), self.plan)
+
+
+@dataclass(frozen=True)
+class Value:
+    """An op's input or output: in a texture, from `offset` on, or else on the CPU."""
+
+    shape: Shape
+    dtype: str
+    texture: Texture | None = None
+    offset: int = 0
+    blob: Blob | None = None
+    format: str = "float32"
+
+    def numpy(self, texels: Array | None = None) -> Array:
+        if self.texture is None:
+            assert self.blob is not None
+            return self.blob.read(self.format).reshape(self.shape)
+        flat = self.texture.tensor(texels).reshape(-1)
+        if flat.size < self.offset + prod(self.shape):
+            raise InputError(f"Its texture holds {flat.size} values, too few for shape {self.shape}.")
+        return flat[self.offset : self.offset + prod(self.shape)].reshape(self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.shape} as {self.texture.layout}" if self.texture else f"{self.shape} on the CPU"
+
+
+@dataclass(frozen=True)
+class Draw:
+    name: str
+    vertex: str
+    fragment: str
+    uniforms: dict[str, Array]
+    inputs: dict[str, Texture | None]  # None where it could not be read
+    output: Texture | None
+    caveats: tuple[str, ...]  # ways in which a replay is not the same draw
+
+
+@dataclass
+class Op:
+    """A draw outside any op stands as an op of its own, with no engine."""
+
+    op: str
+    name: str = ""
+    engine: str = ""
+    fused: str = ""  # an activation that the engine has merged into it
+    inputs: dict[str, Value | None] = field(default_factory=dict)
+    outputs: list[Value | None] = field(default_factory=list)
+    draws: list[Draw] = field(default_factory=list)
+    reference: list[Value | None] | str = "the recording ended before its reference"  # or why there is none
+
+
+class Recording:
+    """`damage` says why the file could not be read to its end. What came before that is kept."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path, self.renderer, self.damage = Path(path).absolute(), "", ""
+        self.ops: list[Op] = []
+        self.problems: list[str] = []  # of the page
+        self._blobs: dict[str, Blob] = {}
+        self._shaders: dict[str, tuple[str, str]] = {}
+        self._by_id: dict[str, Op] = {}
+        try:
+            with open(path, "rb") as file:
+                self._require_format(file, path)
+                self._read(file, path)
+        except FileNotFoundError as error:
+            raise MissingFileError(f"Cannot read {path}: {error.strerror}.") from None
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+    def _require_format(self, file: BinaryIO, path: object) -> None:
+        line = file.readline(32)
+        if not line.startswith(MAGIC) or not (version := line.removeprefix(MAGIC).strip()).isdigit():
+            raise InputError(f"{path} is not a texpack recording.", "A page's name ends in .html.")
+        if int(version) > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {int(version)}, which needs a newer texpack.")
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 30} GiB, the limit for a recording.")
+
+    def _read(self, file: BinaryIO, path: object) -> None:
+        start = file.tell()
+        try:
+            for fields, blob in records(file, self.path):
+                if fields["type"] == "end":
+                    return
+                self._add(fields, blob)
+                start = file.tell()
+            self.damage = f"{path} is cut short at byte {start}."
+        except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+            self.damage = f"{path} has been altered at byte {start}: {error!s:.200}."
+
+    def _add(self, fields: dict[str, Any], blob: Blob) -> None:
+        kind = fields["type"]
+        if kind == "blob":
+            self._blobs[fields["id"]] = blob
+        elif kind == "shader":
+            self._shaders[fields["id"]] = str(fields.get("vertex")), str(fields.get("fragment"))
+        elif kind == "device":
+            self.renderer = self.renderer or str(fields["renderer"])
+        elif kind == "problem":
+            self.problems.append(str(fields["text"]))
+        elif kind == "draw":
+            draw = self._draw(fields)
+            self._op(fields["op"], draw.name or "draw").draws.append(draw)
+        elif kind == "op":
+            op = self._op(fields["id"], "")
+            op.op, op.name, op.engine, op.fused = (
+                str(fields.get(key, "")) for key in ("op", "name", "engine", "fused")
+            )
+            op.inputs = {name: self._value(value) for name, value in fields["inputs"].items()}
+            op.outputs = list(map(self._value, fields["outputs"]))
+        elif kind == "reference":
+            outputs = fields.get("outputs")
+            self._by_id[fields["op"]].reference = (
+                list(map(self._value, outputs)) if outputs else str(fields["problem"])
+            )
+
+    def _op(self, id: str | None, name: str) -> Op:
+        """An op's draws come before its own record, which is missing if it raised."""
+        if id not in self._by_id:
+            self.ops.append(Op(name))
+            if id is None:
+                return self.ops[-1]
+            self._by_id[id] = self.ops[-1]
+        return self._by_id[id]
+
+    def _draw(self, fields: dict[str, Any]) -> Draw:
+        uniforms = {
+            name: np.array(value["bits"], np.uint32).view(np.float32)
+            if "bits" in value
+            else np.array(value["numbers"], np.int64)
+            for name, value in fields["uniforms"].items()
+        }
+        inputs = {name: self._texture(texture) for name, texture in fields["inputs"].items()}
+        caveats = tuple(dict.fromkeys(map(str, fields["caveats"])))
+        return Draw(
+            str(fields.get("name", "")),
+            *self._shaders[fields["shader"]],
+            uniforms,
+            inputs,
+            self._texture(fields["output"]),
+            caveats,
+        )
+
+    def _texture(self, fields: dict[str, Any] | None) -> Texture | None:
+        if fields is None:
+            return None
+        sizes, blob = (
+            as_shape([fields[key] for key in ("width", "height", "lanes")]),
+            self._blobs[fields["blob"]],
+        )
+        if (
+            sizes[2] not in _RAW_LAYOUTS
+            or not blob.length
+            or prod(sizes) * np.dtype(_TYPES[fields["format"]]).itemsize != blob.length
+        ):
+            raise ValueError("a texture does not have the size of its data")
+        tensor = fields.get("tensor")
+        layout, shape = (str(tensor["layout"]), as_shape(tensor["shape"])) if tensor else (None, ())
+        return Texture(blob, fields["format"], sizes[0], sizes[1], sizes[2], layout, shape)
+
+    def _value(self, fields: dict[str, Any] | None) -> Value | None:
+        if fields is None:
+            return None
+        shape, dtype = as_shape(fields["shape"]), str(fields["dtype"])
+        if "texture" in fields:
+            return Value(shape, dtype, self._texture(fields["texture"]), int(fields.get("offset", 0)))
+        blob = self._blobs[fields["blob"]]
+        if prod(shape) * np.dtype(_TYPES[fields["format"]]).itemsize != blob.length:
+            raise ValueError("a tensor does not have the size of its data")
+        return Value(shape, dtype, blob=blob, format=fields["format"])
+
+
+def records(file: BinaryIO, path: Path) -> Iterator[tuple[dict[str, Any], Blob]]:
+    """Each whole record from here on. Raises ValueError at one that is wrong."""
+    while len(header := file.read(HEADER.size)) == HEADER.size:
+        text_length, data_length, crc = HEADER.unpack(header)
+        if text_length > MAX_TEXT_BYTES or data_length > MAX_RECORD_BYTES:
+            raise ValueError(f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+        text, blob = file.read(text_length), Blob(path, file.tell(), data_length)
+        data = file.read(data_length)
+        if len(text) + len(data) < text_length + data_length:
+            return
+        if zlib.crc32(data, zlib.crc32(text)) != crc:
+            raise ValueError("a record does not match its checksum")
+        yield json.loads(text), blob

@@ -1,0 +1,1 @@
+"""Pages that run the web engines, for the sweep, the tests and the benchmark."""
