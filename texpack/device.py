@@ -141,9 +141,13 @@ def _attach(device: Device, backend: Backend) -> Device:
     return device
 
 
+def device_of(backend: Backend) -> Device:
+    return _attach(Device.__new__(Device), backend)
+
+
 def device_on(api: str, request: Request) -> Device:
     """A device of any back end in the table."""
-    return _attach(Device.__new__(Device), open_backend(api, request))
+    return device_of(open_backend(api, request))
 
 
 def open_device(choice: str | None, require_hardware: bool = False) -> Device:

@@ -15,6 +15,8 @@ from .conformance import suite
 from .conformance.cases.case import Case, Sample
 from .conformance.command import DEFAULT_TIMEOUT, CommandTarget
 from .conformance.failed_cases import attempt_of
+from .conformance.pages import results
+from .conformance.pages.writing import RESULT_FORMAT, RESULT_VERSION, kernel_page
 from .conformance.runner import DeviceTarget, Target
 from .debug.comparison import Comparison
 from .device import Device, DeviceLike, as_device, device_on
@@ -33,6 +35,7 @@ from .kernels.packer import attempt_packing
 from .shaders.kernels import OUTPUT
 from .storage import convert
 
+_FORMATS = {failure_files.FORMAT: failure_files.FORMAT_VERSION, RESULT_FORMAT: RESULT_VERSION}
 _NOT_IN_THE_FILE = {
     "op": "Nothing was run: these are the saved texels. In Python, give tp.replay the op=.",
     "packer": "Nothing was run: these are the saved texels. In Python, give tp.replay the packer=.",
@@ -53,7 +56,7 @@ def replay(
     """Run a failure file's one case again, on the inputs that it holds.
 
     Args:
-        path: The failure file.
+        path: The failure file, or the result that a page saved.
         source: GLSL to run in place of a kernel's own.
         packer: The function to run, for a packer's failure.
         op: The function to run, for a failure of `check_op`.
@@ -67,7 +70,12 @@ def replay(
     """
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"replay takes the path of a failure file; got {path!r:.200}.")
-    saved = failure_files.load(path)
+    document = failure_files.read_document(path, _FORMATS)
+    if document["format"] == RESULT_FORMAT:
+        if any(each is not None for each in (source, packer, command, op)):
+            raise InputError(f"{path} is the result of a page, so nothing can be run from it.")
+        return _explain_result(document, path)
+    saved = failure_files.from_document(document, path)
     with reading(path):
         subject = saved.recipe["subject"]
         subject = saved.recipe["target"] if subject == "case" else subject
@@ -134,7 +142,7 @@ def _as_saved(saved: SavedFailure, note: str) -> SweepReport:
     return replace(report, explanations=saved.explanations, notes=[*report.notes, note])
 
 
-def _replay_code(saved: SavedFailure, path: object, executor: Executor, source: str | None) -> SweepReport:
+def _code_of(saved: SavedFailure, path: object, source: str | None) -> tuple[Launch, Judge]:
     recipe, before = saved.recipe, saved.comparison
     with reading(path):
         plans = {str(entry["name"]): plan_from_json(entry) for entry in recipe["inputs"]}
@@ -149,7 +157,33 @@ def _replay_code(saved: SavedFailure, path: object, executor: Executor, source: 
             raise ValueError("it has no input")
     if source is not None:
         launch = launch.given(source, launch.uniforms, launch.workgroups)
-    trial = Judge(tensors, answers).attempt(executor, launch)
+    return launch, Judge(tensors, answers)
+
+
+def as_page(path: str | os.PathLike[str], source: str | None, device: DeviceLike | None) -> str:
+    """A kernel's failure as one HTML file. The local device is needed to list the shader's bindings."""
+    document = failure_files.read_document(path, _FORMATS)
+    if document.get("subject") != "kernel":
+        hint = "For the suite, use `texpack conform --target webgl --page`."
+        raise InputError(
+            f"{path} is not a kernel's failure, so it cannot be made into a page.", hint, option="page"
+        )
+    launch, judge = _code_of(failure_files.from_document(document, path), path, source)
+    return kernel_page(launch, judge, document | launch.to_json(), as_device(device))
+
+
+def _explain_result(result: dict[str, Any], path: object) -> SweepReport:
+    with reading(path):
+        if "failure" not in result:
+            return results.of_the_suite(result)
+        return results.of_a_kernel(
+            result, *_code_of(failure_files.from_document(result["failure"], path), path, None)
+        )
+
+
+def _replay_code(saved: SavedFailure, path: object, executor: Executor, source: str | None) -> SweepReport:
+    (launch, judge), before = _code_of(saved, path, source), saved.comparison
+    trial = judge.attempt(executor, launch)
     report = SweepReport.of(trial, lambda _, found: causes.explain(trial, found, executor, None))
     # The file has no reference to experiment with, but it has what was learnt from that.
     if trial.fault and not trial.accident and _is_the_same(trial.comparison, before):

@@ -1,4 +1,4 @@
-// What a kernel is given for its output, and the call of its compute().
+// What a kernel is given for its output.
 
 #define RANK $rank
 int shape_output(int axis) { return tp_size$id(axis); }
@@ -9,6 +9,4 @@ bvec4 valid(ivec3 texel) {
 }
 
 layout(location = 0) out highp $vector tp_result;
-$vector $entry(ivec3 texel);
-void main() { tp_result = $entry(tp_texel()); }
 

@@ -155,7 +155,7 @@ def test_a_variable_that_is_not_initialised(device):
 def test_mediump_is_tried_at_half_precision(llvmpipe):
     report = KERNELS["hypot: squares in mediump"].check(shapes="n")
     assert ("as on phones" in str(report), "mediump" in kinds(report)) == (True, True)
-    assert "mediump at half precision" in str(KERNELS["mediump sigmoid"].check(shapes="n"))
+    assert "mediump variables at half precision" in str(KERNELS["mediump sigmoid"].check(shapes="n"))
 
 
 def test_a_pass_states_its_reach(device):

@@ -32,9 +32,13 @@ class Process:
     """Ending it ends what it has started too. Only the end of what it prints is kept."""
 
     def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str] | None = None, talks: bool = False
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str] | None = None,
+        talks: bool = False,
+        folder: str = "",
     ) -> None:
-        """One that `talks` has pipes for its standard input and output."""
+        """One that `talks` has pipes for its standard input and output. `folder` goes if we are killed."""
         pipe, ends = subprocess.PIPE, subprocess.PIPE if talks else subprocess.DEVNULL
         try:
             self._process = subprocess.Popen(
@@ -46,7 +50,8 @@ class Process:
         # Its session keeps it from our signals, so a shell ends it if we die without closing it.
         self._guard = None
         if os.name == "posix":
-            orders = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self._process.pid}"]
+            script = f'read _; kill -s KILL -- -{self._process.pid}; [ "$0" ] && sleep 1 && rm -rf -- "$0"'
+            orders = ["/bin/sh", "-c", script, folder]
             self._guard = subprocess.Popen(
                 orders, stdin=pipe, stderr=subprocess.DEVNULL, start_new_session=True
             )

@@ -18,7 +18,7 @@ class Entry(NamedTuple):
 DEFAULT = "gl"
 BACKENDS = {
     "gl": Entry("texpack.backends.gl.backend", "OpenGL", ("device",)),
-    "webgl": Entry("texpack.backends.browser.backend", "WebGL2 in a browser", ("browser", "timeout")),
+    "webgl": Entry("texpack.backends.browser.backend", "WebGL2 in a browser", ("browser", "timeout", "page")),
 }
 
 

@@ -18,15 +18,18 @@ from ..conformance.cases.case import Case
 from ..conformance.command import DEFAULT_TIMEOUT, CommandTarget
 from ..conformance.failed_cases import shrink_and_save
 from ..conformance.known_failures import KnownFailures
+from ..conformance.pages.writing import for_a_page, suite_page
 from ..conformance.runner import DeviceTarget
 from ..device import device_on, open_device
 from ..errors import DeviceError, InputError
 from ..failures.failure_files import DEFAULT_FOLDER
+from ..failures.json_forms import layout_to_json
+from ..layouts import registry
 from . import arguments
 from .output import Status, check_paths, print_table, with_progress
 
 _MAX_SHOWN = 20
-_TARGET_FLAGS = ("target", "browser", "command", "timeout", "device", "require_hardware")
+_TARGET_FLAGS = ("target", "browser", "command", "timeout", "device", "require_hardware", "page")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,21 +56,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--save-to", type=Path, metavar="FOLDER", help=f"where failures are saved (default: {DEFAULT_FOLDER})"
     )
+    add(
+        "--page",
+        type=Path,
+        metavar="FILE",
+        help="with --target webgl, write a page that runs cases in any browser",
+    )
     add("--list", action="store_true", help="print the names of the selected cases and stop")
 
 
 def run(options: argparse.Namespace) -> Status:
     _require_one_target(options)
     shard = suite.parse_shard(options.shard)
-    check_paths([options.known_failures], [options.json, options.junit, options.html])
+    check_paths([options.known_failures], [options.json, options.junit, options.html, options.page])
     known = known_failures.read(options.known_failures) if options.known_failures else KnownFailures()
     every_case = suite.build(options.layout, options.seed)
     if options.command is not None:
         every_case = suite.in_each_direction(suite.samples(every_case))
+    if options.page:
+        every_case = for_a_page(every_case)
     cases = suite.select(every_case, options.k, shard)
     if options.list:
         print(*(case.name for case in cases), sep="\n")
         return Status.PASSED
+    if options.page:
+        return _write_page(cases, options)
 
     forms = {options.json: reports.as_json, options.junit: reports.as_junit, options.html: reports.as_html}
     has_stdout = not any(str(path) in STANDARD_OUTPUT for path in forms)
@@ -90,6 +103,16 @@ def run(options: argparse.Namespace) -> Status:
         return Status.MISMATCH
     if isinstance(target, DeviceTarget) and Feature.FLOAT_TARGETS not in target.info.features:
         raise DeviceError("This device cannot draw into float32 textures, so they were not tested.")
+    return Status.PASSED
+
+
+def _write_page(cases: list[Case], options: argparse.Namespace) -> Status:
+    for_a_run = ("json", "junit", "html", "known_failures", "browser", "require_hardware")
+    if given := [name for name in for_a_run if getattr(options, name)]:
+        raise InputError(f"{_flag(given[0])} does not go with --page, which runs nothing.", option=given[0])
+    layouts = [layout_to_json(registry.layout(name)) for name in options.layout if name not in suite.GROUPS]
+    write_atomically(options.page, suite_page(cases, layouts, options.seed))
+    print(f"Wrote {options.page}, with {len(cases)} cases. Open it on the device.")
     return Status.PASSED
 
 

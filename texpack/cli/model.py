@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._support.files import STANDARD_OUTPUT, read_text, write_atomically
+from ..device import as_device
 from ..dumps.loading import load as load_file
 from ..dumps.options import Options
 from ..dumps.saving import serialise
@@ -23,6 +24,7 @@ from ..tflite_gl import Model, Snapshot, flow, load
 from ..tflite_gl.description import describe
 from ..tflite_gl.execution import Executor
 from ..tflite_gl.model import as_shader_index, executor_for
+from ..tracing.models import recording_of
 from . import arguments
 from .output import JSON_VERSION, Status, check_paths, emit, summary
 
@@ -61,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="this is no input: start it as zeros",
     )
     option("--intermediates", type=Path, metavar="FOLDER", help="save what each program writes")
+    option("--trace", type=Path, metavar="FILE", help="save the run as a recording, for `texpack trace`")
     option("--atol", type=float, default=0, help="of --expect")
     option("--rtol", type=float, default=0, help="of --expect")
     arguments.add_device(actions.choices["run"])
@@ -126,7 +129,7 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
     shapes = _by_id(options.shape, model.outputs, "--shape")
     expected = _by_id(options.expect, model.outputs, "--expect")
     read = [options.model, *sources.values(), *shaders.values(), *expected.values()]
-    check_paths(read, [*map(Path, targets.values()), options.json])
+    check_paths(read, [*map(Path, targets.values()), options.json, options.trace])
 
     for index, path in shaders.items():
         model = model.with_shader(index, read_text(path, MAX_CHARACTERS, "a shader"))
@@ -135,9 +138,10 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
     wanted = {global_id: _read(path, executor, global_id) for global_id, path in expected.items()}
     ids = [*dict.fromkeys([*model.outputs, *targets, *shapes, *wanted])]
     uses = executor.endings(ids)
-    if options.intermediates:
+    if options.intermediates or options.trace:
         uses += executor.writes()
-    snapshots = executor.run(feeds, inputs, uses, arguments.chosen_device(options))
+    device = arguments.chosen_device(options)
+    snapshots = executor.run(feeds, inputs, uses, device)
 
     ends = dict(zip(ids, snapshots, strict=False))
     results = {global_id: end.memory for global_id, end in ends.items()}
@@ -156,6 +160,11 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
     }
     for file, contents in [(file, serialise(array, file)) for file, array in files.items()]:
         write_atomically(file, contents)
+    if options.trace:
+        tensors = {i: _as_tensor(tensor, ends[i]) for i, tensor in wanted.items()}
+        write_atomically(
+            options.trace, recording_of(model, snapshots[len(ids) :], tensors, as_device(device).renderer)
+        )
     lines = [f"id {global_id}: {summary(array)}" for global_id, array in results.items()]
     lines += [f"Wrote {path}" for path in files] + [
         f"id {global_id}: {report}" for global_id, report in reports.items()

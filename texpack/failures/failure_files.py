@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -59,17 +59,22 @@ def save(failure: SavedFailure, folder: str | os.PathLike[str] | None) -> Path:
     return path
 
 
-def load(path: str | os.PathLike[str]) -> SavedFailure:
+def read_document(path: str | os.PathLike[str], newest: Mapping[str, int]) -> dict[str, Any]:
+    """`newest` has the version of each format that the file may have."""
     text = read_text(path, MAX_BYTES, "a failure file")
     with reading(path):
         document = json.loads(text)
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
+        if not isinstance(document, dict) or document.get("format") not in newest:
             raise ValueError(f'it lacks "format": "{FORMAT}"')
-        is_newer = document["format_version"] > FORMAT_VERSION
+        is_newer = document["format_version"] > newest[document["format"]]
     if is_newer:
         raise InputError(
             f"{path} has format version {document['format_version']}, which needs a newer texpack."
         )
+    return document
+
+
+def from_document(document: dict[str, Any], path: object) -> SavedFailure:
     with reading(path):
         plan, expected = plan_from_json(document["output"]), array_from_json(document["expected"])
         got, rules = array_from_json(document["got"]), Rules(**document["rules"])

@@ -21,6 +21,7 @@ from ..errors import InputError
 from ..reference.packing import decode, encode
 from ..storage import Array, bits, cast
 from .execution import OUTSIDE, Accident, Executor, Place, fill_value
+from .inputs import ORDINARY
 from .judging import Trial
 from .launch import POISONS, Launch, Tensors
 from .reference import Reference
@@ -34,7 +35,7 @@ _POISONED = {
     PADDING: ("reads_padding", "the padding of {}, which is poisoned"),
     OUTSIDE: ("reads_outside", "what lies outside an input, which differs between drivers"),
 }
-_MAX_VARIATIONS, _REPEATS, _BISECTIONS, _KNEE = 2, 2, 14, 0.95
+_MAX_VARIATIONS, _REPEATS, _REDRAWS, _BISECTIONS, _KNEE = 2, 2, 3, 14, 0.95
 # The debugger's causes that can be true of a fault that only some values show.
 _OF_VALUES = ("clamped", "non_finite", "half_precision", "half_overflow", "flush_to_zero", "dirty_padding")
 
@@ -43,10 +44,16 @@ class Lab(NamedTuple):
     """The experiments that need the reference."""
 
     reference: Reference
-    passes: Callable[[Tensors], bool]  # the same launch, on other values
-    ordinary: tuple[str, Tensors] | None  # if the values were special: their kind, and ordinary ones
+    retry: Callable[[Tensors], Trial | None]  # the same launch, on other values
+    redraw: Callable[[int], Tensors]  # ordinary values of these shapes
+    kind: str  # of the values that failed
+
+    def passes(self, inputs: Tensors) -> bool:
+        trial = self.retry(inputs)
+        return trial is not None and not trial.fault
 
 
+@np.errstate(all="ignore")
 def explain(trial: Trial, found: list[Explanation], executor: Executor, lab: Lab | None) -> list[Explanation]:
     """`found` are the debugger's explanations, which know nothing of the code. Experiments win."""
     if trial.accident or trial.comparison.slots is None or not trial.fault:
@@ -67,14 +74,15 @@ def _of_the_result(
     if trial.launch.source:  # Its output was filled beforehand, so zeros were written.
         found = [causes for causes in found if all(cause.kind != "unwritten" for cause in causes)]
     if poison := tuple(_poison_read(trial, executor)):
-        return [poison + (_misread(trial, _cleanly(trial, executor), lab)[:1] if lab else ())]
+        return [poison + (_misread(trial, executor, lab)[:1] if lab else ())]
     of_values = [causes for causes in found if all(cause.kind in _OF_VALUES for cause in causes)]
     own = [
         (cause,) for cause in _of_the_numbers(trial) if all(cause.kind != causes[0].kind for causes in found)
     ]
     if lab and (cause := _needs_values(trial, lab)):
-        return [(*next(iter(own + of_values), ()), cause)]
-    misread = _misread(trial, trial.got, lab) if lab and trial.fault == "data" else ()
+        misread = _misread(trial, executor, lab) if cause.kind == "special_values" else ()
+        return [(*next(iter(own + of_values), misread[:1]), cause)]
+    misread = _misread(trial, executor, lab) if lab and trial.fault == "data" else ()
     return own + [(cause,) for cause in misread] + found
 
 
@@ -119,6 +127,8 @@ def _unwritten(trial: Trial, executor: Executor) -> Cause | None:
         return None
     verb = "changed" if is_in_place else "wrote"
     sentence = f"The kernel never {verb} {plural(wrong.size, 'slot')}: they hold what was there before."
+    if not is_in_place and "+=" in trial.launch.source:
+        sentence += " Adding to them looks the same."
     if (groups := trial.launch.workgroups) and _passes(trial, executor, workgroups=None):
         sentence += f" The dispatch {groups} is too small: with an invocation for each texel it passes."
     return Cause("unwritten", sentence, {"count": wrong.size})
@@ -185,7 +195,12 @@ def _wrapped(got: Array, wanted: Array, may_be_unsigned: bool) -> Cause | None:
     for width in (32, 16, 8):
         turns = np.round(gaps / 2.0**width)
         is_whole = (abs(gaps - turns * 2.0**width) <= rounding) & (rounding < 2.0**width / 1000)
-        if turns.all() and is_whole.all() and (width == 32 or abs(turns).max() == 1 or gaps.size > 2):
+        if (
+            got.any()
+            and turns.all()
+            and is_whole.all()
+            and (width == 32 or abs(turns).max() == 1 or gaps.size > 2)
+        ):
             sentence = f"The values wrapped around: each wrong one is off by a multiple of 2^{width}."
             return Cause("wrapped", sentence, {"bits": width})
     if may_be_unsigned and (wanted < 0).all() and (got > -1e6 * wanted).all() and np.allclose(gaps, gaps[0]):
@@ -220,8 +235,7 @@ def _needs_values(trial: Trial, lab: Lab) -> Cause | None:
             low, high = (middle, high) if passes_below(middle) else (low, middle)
         sentence = f"It fails only for large values: here from a size of about {high:.3g}."
         return Cause("large_values", sentence, {"threshold": high})
-    if lab.ordinary and lab.passes(lab.ordinary[1]):
-        kind = lab.ordinary[0]
+    if (kind := lab.kind) != ORDINARY and lab.passes(lab.redraw(0)):
         shown = "; ".join(
             f"{name} = {np.array2string(tensor, precision=4, separator=', ')}"
             for name, tensor in trial.inputs.items()
@@ -235,27 +249,44 @@ def _needs_values(trial: Trial, lab: Lab) -> Cause | None:
     return None
 
 
-def _misread(trial: Trial, got: Array, lab: Lab) -> tuple[Cause, ...]:
-    answer = trial.judge.answers[trial.output]
-    wrong = got[answer.differs(got)]
+def _misread(trial: Trial, executor: Executor, lab: Lab) -> tuple[Cause, ...]:
+    """A few results fit many stories by chance, so each must also foretell those for fresh values."""
+    redrawn = (lab.retry(lab.redraw(number)) for number in range(1, 1 + _REDRAWS))
+    trials = [trial, *(each for each in redrawn if each and each.comparison.got is not None)]
+    results = [_cleanly(each, executor) for each in trials]
+    wrong = np.concatenate(
+        [got[each.judge.answers[each.output].differs(got)] for each, got in zip(trials, results, strict=True)]
+    )
     is_telling = bool(wrong[np.isfinite(wrong)].any())  # Zeros alone fit any way of losing data.
+
+    def foretells(cause: Cause, other: Trial, got: Array) -> bool:
+        alike = [inputs for each, inputs in variations(other.inputs, other.launch) if each == cause]
+        return other.output != trial.output or any(
+            _gives(lab.reference, inputs, got, other) is not None for inputs in alike or [other.inputs]
+        )
+
     fitting = (
         cause
         for cause, inputs in variations(trial.inputs, trial.launch)
-        if (is_telling or cause.kind == "input_lanes_swapped") and _gives(lab.reference, inputs, got, trial)
+        if (is_telling or cause.kind == "input_lanes_swapped")
+        and _gives(lab.reference, inputs, results[0], trial)
+        and all(foretells(cause, *pair) for pair in zip(trials[1:], results[1:], strict=True))
     )
     first = list(islice(fitting, _MAX_VARIATIONS))  # A later kind that fits too is mostly the same fault.
     return tuple(dict.fromkeys(cause for cause in first if cause.kind == first[0].kind))
 
 
-def _gives(reference: Reference, inputs: Tensors, got: Array, trial: Trial) -> bool:
-    """Whether the reference's result for these inputs, cut to the output's shape, is what the kernel gave."""
+def _gives(reference: Reference, inputs: Tensors, got: Array, trial: Trial) -> bool | None:
+    """None unless the reference's result for these inputs, cut to the output's shape, is the kernel's.
+
+    Then it is whether that is news: a change that only rounds differently proves nothing.
+    """
     answer, result = trial.judge.answers[trial.output], (reference.tried(inputs) or {}).get(trial.output)
     if result is None or result.ndim != got.ndim or any(map(int.__lt__, result.shape, got.shape)):
-        return False
+        return None
     box: Any = tuple(map(slice, got.shape))
     cut = cast(np.array(result[box], order="C"), got.dtype)
-    # A change that only rounds differently proves nothing.
+    if replace(answer, expected=cut).differs(got).any():
+        return None
     rules = replace(answer.rules, atol=10 * answer.rules.atol, rtol=10 * answer.rules.rtol)
-    is_news = replace(answer, rules=rules, slack=10 * answer.slack).differs(cut).any()
-    return bool(is_news) and not replace(answer, expected=cut).differs(got).any()
+    return bool(replace(answer, rules=rules, slack=10 * answer.slack).differs(cut).any())

@@ -302,15 +302,17 @@ def _sweep(
 ) -> SweepReport:
     limit = as_positive(limit, "max_texture_size")
     selection = select(shapes, bench.inputs, bench.outputs, limit)
-    bench.stated_shapes = selection.cases
+    bench.stated_shapes, bench.has_small_shapes = selection.cases, bool(selection.templates)
     sweep = Sweep(bench, selection, limit, combinations_of(params))
     try:
         return sweep.run(shrink, save_to)
     except InputError as error:
+        cause = error.__cause__
         if (
             shapes is None
             and error.option == "shapes"
-            and (isinstance(error.__cause__, ValueError) or sweep.suits_some_shape())
+            and not isinstance(cause, TypeError)
+            and (isinstance(cause, ValueError) or sweep.suits_some_shape())
         ):
             amended(error, hint=_SHAPES_HINT)
         raise

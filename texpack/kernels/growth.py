@@ -24,7 +24,7 @@ from .shapes import Template
 Sizes = dict[str, int]
 
 LONG = 2051
-_TILE_EDGES = (15, 16, 17, 31, 32, 33, 63, 64, 65, 128, 256, 259, LONG)
+_TILE_EDGES = (15, 16, 17, 31, 32, 33, 63, 64, 65, 128, 256, 259)
 _THOROUGH_EDGES = (48, 96, 127, 129, 255, 257, 511, 512, 513, 1023, 1024, 1025, 2048, 4103, 8195)
 _PAST_A_TILE = 67
 _MANY_ELEMENTS = 66_500
@@ -70,6 +70,7 @@ class Growth:
     def cases(self, random: Random) -> Iterator[Shapes]:
         edges = (*_TILE_EDGES, *_THOROUGH_EDGES) if self._budget.is_thorough else _TILE_EDGES
         choices = [self._alone(name, size) for size in edges for name in self.free]
+        choices += map(self._long, self.free)
         for first, second in combinations(self.free, 2):
             choices += [
                 [self._small | {first: a, second: b}, self.least | {first: a, second: b}]
@@ -95,6 +96,9 @@ class Growth:
     def past_a_tile(self) -> Iterator[Shapes]:
         """Where tiles meet, equal values do too."""
         return filter(None, (self._first_affordable(self._alone(name, _PAST_A_TILE)) for name in self.free))
+
+    def long(self) -> Iterator[Shapes]:
+        return filter(None, (self._first_affordable(self._long(name)) for name in self.free))
 
     def refolding_limit(self) -> int:
         """It leaves the smallest shapes as they are, so that only a named size makes a texture refold."""
@@ -130,6 +134,9 @@ class Growth:
     def _alone(self, name: str, size: int) -> list[Sizes]:
         return [self._small | {name: size}, self.least | {name: size}]
 
+    def _long(self, name: str) -> list[Sizes]:
+        return [sizes for size in (LONG, 1027, 515, 259) for sizes in self._alone(name, size)]
+
     def _filled(self, names: tuple[str, ...]) -> Sizes:
         """These sizes alike and odd, for a tensor of many elements."""
         others = {name: 2 if len(names) > 1 else 1 for name in self.free if name not in names}
@@ -139,11 +146,10 @@ class Growth:
         return max(map(prod, self.template.shapes(sizes).values()))
 
     def _first_affordable(self, options: list[Sizes]) -> Shapes | None:
-        is_held = False
+        is_first = True
         for sizes in options:
             if (case := self.template.case(sizes)) is None:
                 continue
-            is_held = True
             work, results = self._base * np.prod(
                 [(sizes[name] / _PROBED_SIZE) ** self._powers[name] for name in self.free], axis=0
             )
@@ -152,8 +158,10 @@ class Growth:
             if work <= _MAX_TERMS * len(case) * results and self._budget.take(
                 max(work, self._elements(sizes)) + _WORK_OF_A_LAYER * layers
             ):
+                self.is_over_budget |= not is_first and max(sizes.values()) < max(options[0].values())
                 return case
-        self.is_over_budget |= is_held
+            is_first = False
+        self.is_over_budget |= not is_first
         return None
 
     def _measure(self, sizes: Mapping[str, int]) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,6 +72,22 @@ def _extremes(ordinary: Array, random: _Random) -> Array:
     return np.asarray(np.choose(random.integers(0, 3, ordinary.shape), [ends, anywhere, ordinary]))
 
 
+def _last_along_the_longest_axis(ordinary: Array) -> Array:
+    is_last = np.zeros(ordinary.shape or 1, bool)
+    np.moveaxis(is_last, int(np.argmax(is_last.shape)), 0)[-1] = True
+    return is_last.reshape(ordinary.shape)
+
+
+def _last_maximum(ordinary: Array, random: _Random) -> Array:
+    return np.where(_last_along_the_longest_axis(ordinary), random.integers(9, 16, ordinary.shape), 0)
+
+
+def _last_minimum(ordinary: Array, random: _Random) -> Array:
+    return np.where(_last_along_the_longest_axis(ordinary), 0, abs(ordinary))
+
+
+# One element decides a maximum or an `any`, so a loop that stops early mostly gets away with it.
+FOR_LONG_AXES = ("a last maximum", "a last minimum")
 # Each is for these kinds of type, and other inputs stay ordinary.
 KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
     "ties": (_ties, "fiu"),
@@ -82,6 +98,8 @@ KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
     "small values": (_small, "f"),
     "tiny values": (_tiny, "f"),
     "extremes": (_extremes, "iu"),
+    FOR_LONG_AXES[0]: (_last_maximum, "fiu"),
+    FOR_LONG_AXES[1]: (_last_minimum, "fiu"),
 }
 
 
@@ -97,8 +115,19 @@ class InputMaker:
         types = {dtype.kind for name, dtype in self.dtypes.items() if name not in self.makers}
         return [kind for kind, (_, suits) in KINDS.items() if not types.isdisjoint(suits)]
 
-    def draw(self, shapes: Mapping[str, Shape], kind: str = ORDINARY, round: int = 0) -> Tensors:
+    def draw(
+        self,
+        shapes: Mapping[str, Shape],
+        kind: str = ORDINARY,
+        round: int = 0,
+        thresholds: Sequence[float] = (),
+    ) -> Tensors:
+        """Some of the halves are replaced by `thresholds`."""
         tensors = {name: self._one(name, shapes, kind, round) for name in shapes}
+        for name in tensors.keys() - self.makers.keys() if kind == "halves" and thresholds else ():
+            if tensors[name].dtype.kind == "f":
+                some = tensors[name].reshape(-1)[1::5]
+                some[:] = np.resize(thresholds, some.size)
         if kind == ORDINARY or not self.unsigned:
             return tensors
         # GLSL leaves pow(0, 0) undefined too, so only one of these inputs keeps its zeros.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from .._support.vocabulary import DATA
 from ..debug.comparison import Comparison
 from ..debug.rules import Rules
+from ..errors import InputError
 from ..failures.attempts import Attempt
 from ..failures.json_forms import array_from_json, array_to_json, plan_from_json, plan_to_json
 from ..layouts.planning import Plan
@@ -119,8 +121,9 @@ class Trial(Attempt):
             {"name": name, **plan_to_json(plan), "tensor": array_to_json(self.inputs[name])}
             for name, plan in self.launch.inputs.items()
         ]
-        while self.judge.widen():  # A fix may be off in other places than this result was.
-            pass
+        with suppress(InputError):
+            while self.judge.widen():  # A fix may be off in other places than this result was.
+                pass
         answers = {name: answer.to_json() for name, answer in self.judge.answers.items()}
         return {**self.launch.to_json(), "inputs": inputs, "answers": answers}
 
@@ -140,7 +143,7 @@ class Judge:
             for results in executor.runs(launch, self.inputs):
                 for name, texels in results.items():
                     if passed.get(name) != (contents := texels.tobytes()):
-                        trial = self._verdict(launch, name, texels)
+                        trial = self.verdict(launch, name, texels)
                         if trial.fault:
                             return trial
                         passed[name] = contents
@@ -160,7 +163,7 @@ class Judge:
             self.answers[name].slack = np.asarray(np.maximum(self.answers[name].slack, slack))
         return slacks is not None
 
-    def _verdict(self, launch: Launch, name: str, texels: Array) -> Trial:
+    def verdict(self, launch: Launch, name: str, texels: Array) -> Trial:
         """An element that is excused is expected as it came out, so the debugger sees only the wrong ones."""
         answer = self.answers[name]
 

@@ -35,7 +35,9 @@ def call_users(
         )
         where = f" for {shapes}" if shapes else ""
         cause = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
-        raise InputError(f"{what} raised {type(error).__name__}{where}: {error!s:.500}") from cause
+        raise InputError(
+            f"{what} raised {type(error).__name__}{where}: {str(error)[:500].rstrip('.')}."
+        ) from cause
 
 
 def taken_by(function: Callable[..., Any], params: Mapping[str, Any]) -> dict[str, Any]:

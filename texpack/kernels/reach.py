@@ -98,7 +98,7 @@ class Reach:
         if self.has_refolded:
             ways.append("refolded textures")
         if self.has_run_as_es:
-            ways.append("mediump at half precision")
+            ways.append("mediump variables at half precision")
         return f"Tried {'; '.join(ways)}. {tolerance}"
 
     def untried(self, others: list[str]) -> list[str]:

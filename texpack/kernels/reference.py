@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import io
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -26,14 +27,14 @@ class Reference:
             own = list(inspect.signature(function).parameters)[: len(inputs)]
             self._order = own if sorted(own) == sorted(inputs) else inputs
 
-    def __call__(self, inputs: Tensors) -> Tensors:
+    def __call__(self, inputs: Tensors, log: TextIO | None = None) -> Tensors:
         """A shader computes in float32, whatever its textures hold, and so does the reference."""
         copies = {
             name: inputs[name].astype(FLOAT32 if inputs[name].dtype == FLOAT16 else inputs[name].dtype)
             for name in self._order
         }
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore", invalid="log" if log else "ignore", call=log or io.StringIO()):
                 result = call_users("The reference", self.function, copies, **self._params)
         except InputError as error:
             error.option = "shapes"  # Most often it was not written for these.
@@ -55,6 +56,11 @@ class Reference:
             if like is None or all(result[name].shape == like[name].shape for name in like):
                 return result
         return None
+
+    def casts_out_of_range(self, inputs: Tensors) -> bool:
+        """numpy then gives any integer, and says so only as a floating-point error."""
+        self(inputs, log := io.StringIO())
+        return "in cast" in log.getvalue()
 
     def _parts(self, result: Any) -> Any:
         if isinstance(result, Mapping):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 from math import prod
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..debug.diagnosis import Explanation
 from ..debug.rules import Rules
 from ..errors import InputError, TooLargeError, amended
 from ..failures.attempts import Attempt, LeftOut, Subject, label_of
-from ..failures.shrinking import Shapes
+from ..failures.shrinking import Shapes, bulk
 from ..layouts.layout import Layout
 from ..layouts.planning import Plan, plan
 from ..layouts.shapes import Shape
@@ -31,6 +32,7 @@ from .reference import Reference
 
 MAX_ELEMENTS = 1 << 27
 _HALF_WORDS = ("mediump", "lowp", "packHalf2x16", "float16_t", "f16vec2", "f16vec3", "f16vec4")
+_DRIFT, _LONG_AXIS, _SMALL_ELEMENTS = 4e-7, 16, 2000
 _LOOSEST_LEVEL = 0.01
 _SHORT_SUM = 1024  # terms; the rounding in a longer one adds up
 
@@ -52,6 +54,8 @@ class Bench:
     effort: str
     reach: Reach
     stated_shapes: Mapping[Shapes, Mapping[str, Shape]] = field(default_factory=dict)  # of the outputs
+    has_small_shapes: bool = False  # besides any long ones
+    rounds_at_jumps: dict[str, bool] = field(default_factory=dict)  # by parameters
 
     @property
     def is_quick(self) -> bool:
@@ -101,7 +105,8 @@ class KernelSubject(Subject):
 
     def _attempt(self, shapes: dict[str, Shape]) -> Trial:
         plans = {name: self.plan(name, shape) for name, shape in shapes.items()}
-        inputs = self.bench.maker.draw(shapes, self.kind, self.round)
+        thresholds = [float(each) for each in self.params.values() if isinstance(each, Real)]
+        inputs = self.bench.maker.draw(shapes, self.kind, self.round, thresholds)
         if self.kind == ORDINARY:
             inputs, expected = self.bench.maker.within_domain(inputs, self.reference)
         else:
@@ -209,11 +214,15 @@ class KernelSubject(Subject):
         )
         if any(planned.dtype.kind == "f" for planned in launch.outputs.values()):
             level = max(level, bench.rules.rtol, bench.rules.atol, bench.rules.ulps * 2.0**-23)
-        floats = [tensor for tensor in inputs.values() if tensor.dtype.kind == "f"]
-        is_exact = bool(bench.maker.makers and not self.is_extra) or (
-            (self.kind in ("ties", "halves") or bool(bench.maker.makers))
-            and any((tensor.astype(FLOAT32) * 256 % 1 == 0).all() for tensor in floats)
+        is_on_a_grid = any(
+            (each.astype(FLOAT32) * 256 % 1 == 0).all() for each in inputs.values() if each.dtype.kind == "f"
         )
+        is_exact = self.kind in ("ties", "halves") or bool(
+            bench.maker.makers and (is_on_a_grid or not self.is_extra)
+        )
+        # A position along a long axis is rounded too, as in a resize. Small shapes have none of that slack.
+        longest = max(longest, *(size for each in expected.values() for size in (1, *each.shape)))
+        drift = _DRIFT * longest if bench.has_small_shapes and longest >= _LONG_AXIS else 0
 
         def redraws(kind: str, number: int) -> Tensors:
             return bench.maker.draw(shapes, kind, 100 + number)
@@ -223,11 +232,24 @@ class KernelSubject(Subject):
             inputs,
             expected,
             min(level, _LOOSEST_LEVEL),
-            is_exact,
+            drift,
+            lambda: is_exact and not self._rounds_at_jumps(inputs),
             partial(redraws, ORDINARY),
             halves,
         )
         yield from sensitivity.slacks(partial(redraws, self.kind) if self.kind.startswith("large") else None)
+
+    def _rounds_at_jumps(self, inputs: Tensors) -> bool:
+        """It shows only now and then, so many small cases are searched, once."""
+        bench, key = self.bench, repr(self.params)
+        if key not in bench.rounds_at_jumps:
+            small = [each for each in bench.stated_shapes if bulk(each)[0] <= _SMALL_ELEMENTS]
+            cases = [dict(zip(bench.inputs, each, strict=True)) for each in small[:: -(len(small) // 12 + 1)]]
+            draws = (bench.maker.draw(shapes, "halves", round) for shapes in cases for round in range(4))
+            bench.rounds_at_jumps[key] = any(
+                tolerance.rounds_at_jumps(self.reference, each) for each in draws
+            )
+        return bench.rounds_at_jumps[key] or tolerance.rounds_at_jumps(self.reference, inputs)
 
     def _may_compute_in_half(self, launch: Launch) -> bool:
         """In GLSL ES a sampler is lowp unless it says otherwise, and an op may do anything."""
@@ -241,21 +263,22 @@ class KernelSubject(Subject):
         assert isinstance(attempt, Trial)
         shapes = {name: tensor.shape for name, tensor in attempt.inputs.items()}
 
-        def passes(inputs: Tensors) -> bool:
-            trial = self._retry(attempt.launch, inputs)
-            return trial is not None and not trial.fault
+        def redraw(number: int) -> Tensors:
+            drawn = self.bench.maker.draw(shapes, ORDINARY, number)
+            return drawn | {name: np.asarray(abs(drawn[name])) for name in self.bench.maker.unsigned}
 
+        unfounded = set()
         if self.bench.has_default_tolerance and not self.bench.is_quick:  # That has allowed for rounding.
-            found = [each for each in found if each[0].kind != "rounding_noise"]
-        ordinary = None
-        if self.kind != ORDINARY:
-            ordinary = (
-                self.kind,
-                self.bench.maker.within_domain(self.bench.maker.draw(shapes), self.reference)[0],
+            unfounded.add("rounding_noise")
+        if attempt.launch.source and not (
+            self._may_compute_in_half(attempt.launch) or attempt.launch.text.is_es
+        ):
+            unfounded |= (
+                set() if FLOAT16 in self.bench.dtypes.values() else {"half_precision", "half_overflow"}
             )
-        return causes.explain(
-            attempt, found, self.bench.executor, causes.Lab(self.reference, passes, ordinary)
-        )
+        found = [each for each in found if unfounded.isdisjoint(cause.kind for cause in each)]
+        lab = causes.Lab(self.reference, partial(self._retry, attempt.launch), redraw, self.kind)
+        return causes.explain(attempt, found, self.bench.executor, lab)
 
     def notes(self, attempt: Attempt) -> list[str]:
         assert isinstance(attempt, Trial)
@@ -267,7 +290,7 @@ class KernelSubject(Subject):
             )
         if self.as_es:
             notes.append(
-                "It fails where mediump is half precision, as on phones. Desktop GLSL ignores mediump."
+                "It fails where mediump is half precision, as on phones. Other drivers may keep more."
             )
         if attempt.fault != "data":
             return notes

@@ -9,13 +9,14 @@ from math import prod
 from random import Random
 from typing import Any
 
-from ..errors import InputError, InputTypeError
+from ..errors import InputError, InputTypeError, UnsuitableDeviceError
 from ..failures.pipeline import Folder, Stage, sweep
 from ..failures.report import SweepReport
 from ..failures.shrinking import Shapes, bulk
 from ..storage import FLOAT16, FLOAT32
 from . import tolerance
 from .growth import LONG, Budget, Growth
+from .inputs import FOR_LONG_AXES
 from .judging import Trial
 from .launch import Tensors
 from .shapes import Selection
@@ -124,10 +125,8 @@ class Sweep:
         ]
         yield special
         yield list(self._refolded(pairs, example))
-        if has_halves and not example.launch.text.is_es and example.launch.dialect == "glsl":
+        if has_halves:
             yield self._as_es([*first, *larger, *special])
-        elif has_halves and not self.bench.executor.has_real_mediump():
-            self._untried.append("mediump at half precision, which this driver lacks")
 
     def _grow(self, subject: KernelSubject) -> Iterator[Growth]:
         def draw(shapes: Shapes) -> Tensors:
@@ -149,18 +148,26 @@ class Sweep:
         pairs: list[tuple[KernelSubject, Growth]],
     ) -> Iterator[tuple[KernelSubject, Shapes]]:
         """On some shapes from all over, and again with new values if they hold only a few."""
+        growths = [growth for owner, growth in pairs if owner is subject]
+        if kind in FOR_LONG_AXES:
+            special = replace(subject, kind=kind)
+            longest = max(small, key=lambda shapes: max(sum(shapes, ()), default=0))
+            yield from (
+                (special, shapes)
+                for shapes in (longest, *(each for growth in growths[:2] for each in growth.long()))
+            )
+            return
         factor = 5 if self.effort == "thorough" else 1
         chosen = small[:: -max(len(small) // (factor * _SHAPES_FOR_A_KIND), 1)][::-1]
         elements = sum(max(map(prod, shapes)) for shapes in chosen)
         for round in range(min(-(-factor * _ELEMENTS_FOR_A_KIND // elements), factor * _MAX_ROUNDS)):
             special = replace(subject, kind=kind, round=round)
             if not round and kind in ("ties", "large values", "large negative values"):
-                growths = [growth for owner, growth in pairs if owner is subject][-2:]
                 yield from (
                     (special, shapes)
                     for shapes in (
                         *chosen,
-                        *(each for growth in growths[:1] for each in growth.past_a_tile()),
+                        *(each for growth in growths[-2:][:1] for each in growth.past_a_tile()),
                     )
                 )
             else:
@@ -179,8 +186,7 @@ class Sweep:
 
     def _as_es(self, cases: Stage) -> Stage:
         if not self.bench.executor.has_real_mediump():
-            self._untried.append("mediump at half precision, which this driver lacks")
-            return []
+            self._untried.append("mediump arithmetic at half precision, which this driver lacks")
         twins = {
             id(each): replace(each, as_es=True, is_extra=True)
             for each, _ in cases
@@ -189,7 +195,7 @@ class Sweep:
         twinned: Stage = [(twins[id(subject)], shapes) for subject, shapes in cases]
         try:
             twinned[0][0].attempt(twinned[0][1])
-        except InputError:  # It does not compile as GLSL ES, and the reach says so.
+        except (InputError, UnsuitableDeviceError):  # The reach says what was left out.
             return []
         return twinned
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..errors import InputError
 from ..storage import FLOAT16, FLOAT32, Array
 from .launch import Tensors
 from .reference import Reference
@@ -38,7 +39,10 @@ class Sensitivity:
     inputs: Tensors
     expected: Tensors
     level: float  # the relative error that the arithmetic may have
-    is_exact: bool  # The inputs stand on ties on purpose, so a jump in the reference there is to be judged.
+    drift: float  # the share of an element's possible size that a rounded position may move it by
+    judges_jumps: Callable[
+        [], bool
+    ]  # The inputs stand on ties on purpose, and the reference gets there exactly.
     redraws: Callable[[int], Tensors]  # ordinary inputs of these shapes
     half_outputs: frozenset[str]
 
@@ -51,7 +55,9 @@ class Sensitivity:
             if (
                 number < _REDRAWS and large_redraws
             ):  # A result may cancel terms that are as large as it can be.
-                yield from self._scaled(large_redraws(number), lambda name, size: _FEW_STEPS * size)
+                yield from self._scaled(
+                    large_redraws(number), lambda _, size: _FEW_STEPS * size + self.drift * size.max()
+                )
             if not number:
                 yield from self._floors(self.inputs)
                 yield from self._own_error()
@@ -65,7 +71,7 @@ class Sensitivity:
         for sign in (1, -1):
             if (near := self._moved(nudges, sign)) is None:
                 return
-            if self.is_exact and not self._rounds_at_jumps:
+            if self._judges_jumps:
                 far = (
                     self._moved(nudges, sign * _FARTHER) or near
                 )  # A slope grows with the nudge, and a jump does not.
@@ -108,7 +114,7 @@ class Sensitivity:
             flushed = (
                 np.minimum(DEFAULTS[FLOAT16] * size, SMALLEST_NORMAL_HALF) if name in self.half_outputs else 0
             )
-            return np.asarray(np.maximum(self.level * np.minimum(size, 1), flushed))
+            return np.asarray(np.maximum(self.level * np.minimum(size, 1) + self.drift * size, flushed))
 
         return self._scaled(inputs, floor)
 
@@ -124,7 +130,7 @@ class Sensitivity:
 
     def _own_error(self) -> Iterator[Tensors]:
         """The reference rounds too, and may overflow on its way to a finite result."""
-        if result := self._in_type(np.float64):
+        if result := _in_type(np.float64, self.reference, self.inputs, self.expected):
             yield {
                 name: np.nan_to_num(
                     1.01 * _gaps(result[name], self.expected[name]), nan=np.inf, posinf=np.inf
@@ -133,24 +139,29 @@ class Sensitivity:
             }
 
     @cached_property
-    def _rounds_at_jumps(self) -> bool:
-        """Whether it reaches a jump inexactly, as round(x / 0.1) does. Then either side is right."""
-        results = filter(None, map(self._in_type, (np.float64, np.longdouble)))
-        return any(
-            (_gaps(result[name].astype(np.float64), tensor) > 1e-3 * _sizes(tensor).max() + 1e-6).any()
-            for result in results
-            for name, tensor in self.expected.items()
-        )
+    def _judges_jumps(self) -> bool:
+        return self.judges_jumps()
 
-    def _in_type(self, dtype: type) -> Tensors | None:
-        wider = {
-            name: each.astype(dtype) if each.dtype.kind == "f" else each for name, each in self.inputs.items()
-        }
-        return self.reference.tried(wider, self.expected)
+
+def _in_type(dtype: type, reference: Reference, inputs: Tensors, like: Tensors) -> Tensors:
+    wider = {name: each.astype(dtype) if each.dtype.kind == "f" else each for name, each in inputs.items()}
+    return reference.tried(wider, like) or {}
+
+
+def rounds_at_jumps(reference: Reference, inputs: Tensors) -> bool:
+    """Whether it reaches a jump inexactly, as round(x / 0.1) does. Then either side is right."""
+    expected = reference.tried(inputs) or {}
+    return any(
+        (_gaps(result.astype(np.float64), expected[name]) > 1e-3 * _sizes(expected[name]).max() + 1e-6).any()
+        for dtype in ((np.float64, np.longdouble) if expected else ())
+        for name, result in _in_type(dtype, reference, inputs, expected).items()
+    )
 
 
 def undefined_for_integers(reference: Reference, inputs: Tensors, expected: Tensors) -> Iterator[Tensors]:
     """numpy wraps around and divides by zero quietly, where a shader or its texture need not do the same."""
+    if any(tensor.dtype.kind != "f" for tensor in expected.values()) and reference.casts_out_of_range(inputs):
+        raise InputError("The reference casts a value to an integer type that cannot hold it.")
     if all(tensor.dtype.kind == "f" for tensor in inputs.values()):
         return
     for dtype in (np.int64, np.float64):

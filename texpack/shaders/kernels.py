@@ -51,11 +51,13 @@ class Shader(NamedTuple):
         )
 
 
+@lru_cache(maxsize=16)
 def as_es(source: str) -> str:
     """Desktop GLSL ignores mediump, and GLSL ES may take it at its word."""
     user = UserText.of(source)
-    version = "#version 310 es" if user.is_compute else "#version 300 es"
-    return f"{version}\n{user.extensions}{files.read('kernel/precisions.glsl')}{user.body}"
+    version = user.version if user.is_es else "#version 310 es" if user.is_compute else "#version 300 es"
+    prelude = files.read("kernel/precisions.glsl") + files.read("kernel/half.glsl")
+    return f"{version}\n{user.extensions}{prelude}{UserText.of(user.with_mediump_rounded()).body}"
 
 
 def assemble(
@@ -93,16 +95,17 @@ def assemble(
         }
         given |= {"NAN": np.nan, **implicit}
         uniforms = {**implicit, **uniforms}
-    prelude = user.header(version) + _accessors(dialect, entry, *tensors.items())
+    prelude = user.header(version) + _accessors(dialect, *tensors.items())
     prelude += "".join(
         _declaration(name, value) for name, value in uniforms.items() if user.needs_uniform(name)
     )
     samplers = {name: tensors[name].sampler for name in inputs}
-    return Shader(prelude + user.body, user, prelude.count("\n") + 1, samplers, given)
+    main = "" if dialect == "tfjs" else "\n" + files.fill("kernel/main.glsl", entry=entry)
+    return Shader(prelude + user.body + main, user, prelude.count("\n") + 1, samplers, given)
 
 
 @lru_cache(maxsize=64)
-def _accessors(dialect: str, entry: str, *named: tuple[str, KernelTensor]) -> str:
+def _accessors(dialect: str, *named: tuple[str, KernelTensor]) -> str:
     inputs = dict(named)
     output = inputs.pop(OUTPUT)
     parts = [files.fill("kernel/output.glsl", **output.values)]
@@ -112,7 +115,7 @@ def _accessors(dialect: str, entry: str, *named: tuple[str, KernelTensor]) -> st
     parts += [
         files.fill("kernel/own_input.glsl", name=name, **tensor.values) for name, tensor in inputs.items()
     ]
-    return "".join([*parts, files.fill("kernel/own_output.glsl", entry=entry, **output.values)])
+    return "".join([*parts, files.fill("kernel/own_output.glsl", **output.values)])
 
 
 def vertex_shader(fragment: str) -> str:

@@ -25,6 +25,7 @@ _EXTENSION = re.compile(r"^[ \t]*#[ \t]*extension\b[^\n]*", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n]*", re.MULTILINE)
 _LENGTH = re.compile(r"(\w+)(?:\s*\[[^][]*\]|\s*\.\s*\w+)*?\s*\.\s*length\s*\(")
 _BARE_VARIABLE = re.compile(r"\b(float|int|uint|[iu]?vec[234])\s+(\w+)\s*;")
+_MEDIUMP_VARIABLE = re.compile(r"(?<=[;{}])\s*mediump\s+(?:float|vec[234])\s+(\w+)\s*=[^;]*;")
 _MAX_ERRORS, _MAX_VARIABLES = 5, 200
 
 
@@ -100,7 +101,9 @@ class UserText:
     @cached_property
     def _bare_variables(self) -> list[re.Match[str]]:
         """The plain local variables that are declared without a value."""
+        return self._locals(_BARE_VARIABLE)
 
+    def _locals(self, declaration: re.Pattern[str]) -> list[re.Match[str]]:
         def is_local(place: int) -> bool:
             before, count = self.code[:place], 1
             while count:
@@ -109,9 +112,16 @@ class UserText:
 
         return [
             found
-            for found in islice(_BARE_VARIABLE.finditer(self.code), _MAX_VARIABLES)
+            for found in islice(declaration.finditer(self.code), _MAX_VARIABLES)
             if is_local(found.start())
         ]
+
+    def with_mediump_rounded(self) -> str:
+        """Each local variable that is declared mediump, with a value, goes through tp_half."""
+        code = self.code
+        for found in reversed(self._locals(_MEDIUMP_VARIABLE)):
+            code = f"{code[: found.end()]} {found[1]} = tp_half({found[1]});{code[found.end() :]}"
+        return code
 
     @property
     def unset_variables(self) -> list[str]:

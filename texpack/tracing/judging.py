@@ -203,13 +203,13 @@ class Judges:
 
     def _finding(self, op: Op, output: Value, wanted: Array, texels: Array | None = None) -> Finding:
         wanted, texture = np.asarray(wanted), output.texture
-        flat = plan((max(wanted.size, 1),), "tfjs_dense", max_texture_size=1 << 20)
+        dense = plan(wanted.shape if wanted.size else (1,), "tfjs_dense", max_texture_size=1 << 20)
         if wanted.shape != output.shape or not wanted.size:
             sentence = f"The result has shape {output.shape}, and should have {wanted.shape}."
             blank = Comparison(
-                np.zeros(0 if wanted.shape != output.shape else flat.texels_shape, FLOAT32),
-                np.zeros(flat.shape, FLOAT32),
-                flat,
+                np.zeros(0 if wanted.shape != output.shape else dense.texels_shape, FLOAT32),
+                np.zeros(dense.shape, FLOAT32),
+                dense,
                 Rules(),
                 False,
             )
@@ -222,7 +222,7 @@ class Judges:
         try:
             got = output.numpy(texels)
         except InputError as error:
-            blank = Comparison(np.zeros(0, FLOAT32), wanted.astype(FLOAT32).reshape(-1), flat, Rules(), False)
+            blank = Comparison(np.zeros(0, FLOAT32), wanted.astype(FLOAT32), dense, Rules(), False)
             return Finding(
                 "reference",
                 blank,
@@ -232,8 +232,8 @@ class Judges:
         if texture and not output.offset and texture.plan.size == wanted.size:
             planned, dump = texture.plan, texture.fitted(texture.texels() if texels is None else texels)
         else:
-            planned = flat
-            dump = encode(got.astype(FLOAT32).reshape(-1), flat)
+            planned = dense
+            dump = encode(got.astype(FLOAT32), dense)
         return Finding(
             "reference",
             _compared(dump, wanted, planned, *self._tolerance(op, output, wanted)),
@@ -243,7 +243,7 @@ class Judges:
     def _tolerance(self, op: Op, output: Value, wanted: Array) -> tuple[float, float]:
         """The absolute part follows the result's typical size, and the inputs' for a sum that cancels."""
         textures = [each for draw in op.draws for each in (draw.output, *draw.inputs.values()) if each]
-        is_half = any(texture.format == "float16" for texture in textures)
+        is_half = any(each.format == "float16" for each in textures) or output.format == "float16"
         if not output.dtype.startswith("float"):
             return _REPLAY_IN_HALF if is_half and abs(wanted.astype(float)).max() > 2048 else 1e-7, 0.25
         level = _OP_IN_HALF if is_half else _OP

@@ -21,6 +21,7 @@ from ..reference.packing import decode
 from ..storage import Array
 
 MAGIC, FORMAT_VERSION = b"texpack trace ", 1
+START = MAGIC + b"%d\n" % FORMAT_VERSION
 MAX_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES = 2 << 30, 256 << 20, 4 << 20
 HEADER = struct.Struct("<3I")  # the lengths of a record's text and data, and their CRC-32
 _TYPES = {"float32": "<f4", "float16": "<f4", "unorm8": "u1", "int32": "<i4", "uint32": "<u4"}
@@ -124,6 +125,7 @@ class Op:
     name: str = ""
     engine: str = ""
     fused: str = ""  # an activation that the engine has merged into it
+    source: str = ""  # the shader of an op that has no draws
     inputs: dict[str, Value | None] = field(default_factory=dict)
     outputs: list[Value | None] = field(default_factory=list)
     draws: list[Draw] = field(default_factory=list)
@@ -137,6 +139,7 @@ class Recording:
         self.path, self.renderer, self.damage = Path(path).absolute(), "", ""
         self.ops: list[Op] = []
         self.problems: list[str] = []  # of the page
+        self.notes: list[tuple[Any, Texture | None]] = []  # that a tool's own page made
         self._blobs: dict[str, Blob] = {}
         self._shaders: dict[str, tuple[str, str]] = {}
         self._by_id: dict[str, Op] = {}
@@ -180,13 +183,15 @@ class Recording:
             self.renderer = self.renderer or str(fields["renderer"])
         elif kind == "problem":
             self.problems.append(str(fields["text"]))
+        elif kind == "note":
+            self.notes.append((fields["fields"], self._texture(fields.get("texture"))))
         elif kind == "draw":
             draw = self._draw(fields)
             self._op(fields["op"], draw.name or "draw").draws.append(draw)
         elif kind == "op":
             op = self._op(fields["id"], "")
-            op.op, op.name, op.engine, op.fused = (
-                str(fields.get(key, "")) for key in ("op", "name", "engine", "fused")
+            op.op, op.name, op.engine, op.fused, op.source = (
+                str(fields.get(key, "")) for key in ("op", "name", "engine", "fused", "source")
             )
             op.inputs = {name: self._value(value) for name, value in fields["inputs"].items()}
             op.outputs = list(map(self._value, fields["outputs"]))

@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 from ..backends.browser.channel import TokenHandler, TokenServer
 from ..backends.browser.launching import SOFTWARE_FLAGS, START_SECONDS, find_browser, started
 from ..errors import DeviceError, InputError
-from .recording import FORMAT_VERSION, MAGIC, MAX_BYTES, MAX_RECORD_BYTES, encode_record
+from .recording import MAX_BYTES, MAX_RECORD_BYTES, START, encode_record
 
 _PARTS = ("recording", "webgl", "tfjs", "ort")
 _RECORDER, _INBOX = "/__texpack__/recorder.js", "/__texpack__/records"
@@ -172,7 +172,7 @@ def record(
                 ):
                     problem = f"The page hung: it sent nothing for {seconds + _GRACE_SECONDS:g} s."
         if problem and not server.has_ended:
-            start_of_file = b"" if output.tell() else MAGIC + b"%d\n" % FORMAT_VERSION
+            start_of_file = b"" if output.tell() else START
             output.write(
                 start_of_file
                 + encode_record({"type": "problem", "text": problem})

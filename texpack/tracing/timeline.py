@@ -69,6 +69,8 @@ def _panel(step: Step, is_explained: bool) -> str:
     parts = [_heading(step)]
     if is_explained and (report := step.report) is not None:
         parts.append(section_of(report, "The result"))
+    if step.recorded.source:
+        parts.append(f"<details><summary>Shader</summary><pre>{escape(step.recorded.source)}</pre></details>")
     for number, draw in enumerate(step.recorded.draws, 1):
         textures = {**{f"Input {name}": each for name, each in draw.inputs.items()}, "Output": draw.output}
         pictures = "".join(_picture(title, texture) for title, texture in textures.items() if texture)

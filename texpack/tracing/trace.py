@@ -74,6 +74,10 @@ class Step:
                 return None, None
             finding = verdict.wrong or verdict.findings[-1]
             report = finding.report()
+            if verdict.replayed:  # Then each texel was written.
+                report = replace(
+                    report, explanations=[each for each in report.explanations if each[0].kind != "unwritten"]
+                )
             if finding.is_wrong and finding.judge == "replay":
                 sentence = (
                     "The browser's GPU and this machine give other results for the same shader and inputs."
@@ -183,7 +187,7 @@ class Trace(Sequence[Step]):
     def problems(self) -> list[str]:
         """Why the recording may not be the whole run, or why it shows nothing."""
         problems = [*dict.fromkeys(self.recording.problems), *filter(None, [self.recording.damage])]
-        if not any(op.draws for op in self.recording.ops):
+        if not any(op.draws or op.source for op in self.recording.ops):
             return [*problems, "The page never drew into a WebGL texture."]
         if not any(step.replayed or step.verdict != "unjudged" for step in self):
             problems.append("No op could be judged, and no draw replayed.")
@@ -248,7 +252,7 @@ class Trace(Sequence[Step]):
     def __repr__(self) -> str:
         step, (finding, report) = self.first_wrong, self._first_failure
         if step is None or finding is None:
-            has_reference = any(each.verdict == "right" for each in self)
+            has_reference = any(each.verdict == "right" and each.recorded.engine for each in self)
             verdict = (
                 "INCOMPLETE"
                 if self.problems

@@ -9,7 +9,7 @@ import numpy as np
 
 import texpack as tp
 
-from . import browser_peer, debugging, footprint, images, kernels, models, operations, packing
+from . import browser_peer, debugging, footprint, images, kernels, models, operations, packing, tracing
 from .measuring import rows_of
 
 GROUPS = {
@@ -30,6 +30,7 @@ GROUPS = {
         kernels.kernels,
         kernels.sweeps,
         kernels.browser,
+        tracing.tracing,
         images.images,
         images.frames,
         models.models,

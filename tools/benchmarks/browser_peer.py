@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from recorder.browser import blank_page
 from recorder.engines import build
 
 import texpack as tp
 from texpack.layouts.shapes import Shape
 
+from .browser import blank_page
 from .measuring import Row, as_fast, seconds
 from .packing import pack_and_read, small_shapes
 

@@ -1,7 +1,7 @@
 // Upload, pack and readback in TensorFlow.js's WebGL back end, timed inside the page.
 import * as tf from "@tensorflow/tfjs-core";
 import "@tensorflow/tfjs-backend-webgl";
-import { ascending } from "./reading.js";
+import { ascending } from "./requests.js";
 
 tf.env().set("WEBGL_CPU_FORWARD", false);
 tf.env().set("WEBGL_SIZE_UPLOAD_UNIFORM", 0);

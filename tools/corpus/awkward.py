@@ -15,6 +15,17 @@ ERF = """vec4 t = 1.0 / (1.0 + 0.3275911 * abs(a));
 MAXIMUM = f"float m = -1e30, s = 0.0; {ROW} m = max(m, {X}); {ROW} s += exp({X} - m);"
 
 
+CORNERS = """int n = shape_a(1); float at = float(I(1)) * (float(n - 1) / float(2 * n - 1)); int low = int(at);
+    return mix(get_a(I(0), low), get_a(I(0), min(low + 1, n - 1)), at - float(low));"""
+
+
+def resize_to_corners(a):
+    size = a.shape[1]
+    positions = np.arange(2 * size) * ((size - 1) / (2 * size - 1))
+    low = positions.astype(int)
+    return a[:, low] * (1 + low - positions) + a[:, np.minimum(low + 1, size - 1)] * (positions - low)
+
+
 def log_softmax(a):
     shifted = a - a.max(1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
@@ -80,5 +91,12 @@ OPS = [
             if (is_top) m = {X};
         }}
         return m;"""), lambda a: a.max(1), shapes="h w"),
+    *(
+        Op(f"resize to the corners, {options}", by_element(CORNERS), resize_to_corners, shapes="h w", **options)
+        for options in ({}, {"storage": "float16"}, {"atol": 1e-4})
+    ),
+    Op("dynamic quantisation", by_element(f"float m = 1e-8; {ROW} m = max(m, abs({X})); return roundEven(get_a(I(0), I(1)) * (127.0 / m));"),
+       lambda a: np.round(a / (np.maximum(abs(a).max(1, keepdims=True), 1e-8) / 127)), shapes="h w"),
+    Op("signed quotient", by_texel("r = a / b;", "ab", "ivec4"), lambda a, b: np.trunc(a / b).astype("i4"), inputs="ab", storage="int32"),
     Op("outer difference", by_element("return get_a(I(0)) - get_a(I(1));"), lambda a: a[:, None] - a, shapes="n"),
 ]  # fmt: skip

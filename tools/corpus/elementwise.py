@@ -39,6 +39,12 @@ OPS = [
         "an upper bound": ("max(a, 0.0)", "clamp(a, 0.0, 255.0)"),
         "by its sign": ("max(a, 0.0)", "a * (0.5 + 0.5 * a / abs(a))"),
     }),
+    Op("threshold", by_texel("r = a * vec4(greaterThan(a, vec4(level)));"), lambda a, level: a * (a > level), {
+        "or equal": ("Than(", "ThanEqual("),
+    }, shapes="n", params={"level": [10.0]}),
+    Op("softsign", by_texel("r = a * inversesqrt(a * a + 1.0);"), lambda a: a / np.sqrt(a * a + 1), {
+        "all in mediump": ("vec4 compute", "precision mediump float; vec4 compute"),
+    }, shapes="n", storage="float16"),
     Op("sign", by_texel("r = sign(a);"), np.sign, {
         "never zero": ("sign(a)", "step(0.0, a) * 2.0 - 1.0"),
         "a dead zone": ("sign(a)", "sign(a) * step(1e-6, abs(a))"),

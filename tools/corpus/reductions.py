@@ -42,7 +42,11 @@ OPS = [
         "starts at 0": ("get_a(I(0), 0)", "0.0"),
         "starts at -100": ("get_a(I(0), 0)", "-100.0"),
         "starts at -10,000": ("get_a(I(0), 0)", "-1e4"),
+        "2,048 terms at most": ("k < shape_a(1)", "k < min(shape_a(1), 2048)"),
         "reads the padding": ("k < shape_a(1)", "k < (shape_a(1) + 1) / 2 * 2"),
+    }, shapes="h w"),
+    Op("any", by_element(f"{ROW} if ({X} > 0.0) return 1.0; return 0.0;"), lambda a: (a > 0).any(1), {
+        "16 terms at most": ("k < shape_a(1)", "k < min(shape_a(1), 16)"),
     }, shapes="h w"),
     Op("argmax", by_element(f"int best = 0; {ROW} if ({X} > get_a(I(0), best)) best = k; return float(best);"), lambda a: a.argmax(1), {
         "the last of equals": (" > get", " >= get"),

@@ -1,6 +1,6 @@
 // A case that the engine refuses is no wrong result, and the others still run.
 (async () => {
-  ort.env.webgl.pack = location.search.includes("packed");
+  ort.env.webgl.pack = location.search === "?packed";
   for (const { model, shape, values } of await (await fetch("cases.json")).json()) {
     try {
       const bytes = Uint8Array.from(atob(model), (letter) => letter.charCodeAt(0));

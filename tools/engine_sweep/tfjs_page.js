@@ -14,7 +14,8 @@ function* cases() {
     for (const op of "add sub mul div maximum minimum greater squaredDifference".split(" ")) {
       yield [`${op} ${shape}`, () => tf[op](computed(shape), computed(shape.slice(-1)))];
     }
-    for (const op of "sum mean max min prod argMax cumsum".split(" ")) yield [`${op} ${shape}`, () => tf[op](computed(shape), shape.length - 1)];
+    for (const op of "sum mean max min prod argMax".split(" ")) yield [`${op} ${shape}`, () => tf[op](computed(shape), shape.length - 1)];
+    if (shape.length < 5) yield [`cumsum ${shape}`, () => computed(shape).cumsum(-1)];
     yield [`transpose ${shape}`, () => computed(shape).transpose()];
     yield [`reverse ${shape}`, () => computed(shape).reverse()];
     yield [`concat ${shape}`, () => tf.concat([computed(shape), computed(shape)], -1)];

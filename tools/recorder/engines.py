@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from texpack.errors import DeviceError, InputError
-
-from .browser import blank_page
+from texpack.tracing import serving
+from texpack.tracing.recording import Recording
 
 Record = dict[str, Any]
-_BATCH = 100
 
 
 class Engine(NamedTuple):
@@ -49,7 +48,7 @@ def build(name: str, version: str, script: Path | None = None) -> tuple[str, str
     packages = ENGINES[name].packages
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(script or Path(__file__).with_name(f"{name}.js"), Path(folder, "main.js"))
-        shutil.copy(Path(__file__).with_name("reading.js"), folder)
+        shutil.copy(Path(__file__).with_name("requests.js"), folder)
         Path(folder, "package.json").write_text("{}")
         _run(
             folder,
@@ -66,16 +65,21 @@ def build(name: str, version: str, script: Path | None = None) -> tuple[str, str
 
 
 def record(script: str, requests: list[Record], browser: str | None) -> Iterator[Record]:
-    with blank_page(browser) as page:
-        errors: list[Exception] = []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.add_script_tag(content=script)
-        if not page.evaluate("'record' in window"):
-            raise DeviceError(f"The engine did not start: {errors[0] if errors else 'it gave no error'}")
-        for start in range(0, len(requests), _BATCH):
-            yield from json.loads(
-                page.evaluate("batch => record(batch)", json.dumps(requests[start : start + _BATCH]))
-            )
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "engine.js").write_text(script, encoding="utf-8")
+        (folder / "requests.json").write_text(json.dumps(requests))
+        (folder / "page.html").write_text('<meta charset="utf-8"><script src="engine.js"></script>')
+        serving.record(str(folder / "page.html"), folder / "run.trace", browser=browser, seconds=1200)
+        recording = Recording(folder / "run.trace")
+        if len(recording.notes) < len(requests):
+            raise DeviceError(f"The engine did not finish. {' '.join(recording.problems)}")
+        for request, texture in recording.notes:
+            if texture:
+                extent = {"width": texture.width, "height": texture.height, "channels": texture.lanes}
+                yield {**request, **extent, "texels": texture.texels().ravel().tolist()}
+            else:
+                yield {"error": "Its texture cannot be read.", **request}
 
 
 def _run(folder: str, *command: str) -> str:

@@ -3,7 +3,7 @@ import { WebGLBackend } from "./node_modules/onnxruntime-web/lib/onnxjs/backends
 import { TextureType } from "./node_modules/onnxruntime-web/lib/onnxjs/backends/webgl/types.ts";
 import { Profiler } from "./node_modules/onnxruntime-web/lib/onnxjs/instrument.ts";
 import { Tensor } from "./node_modules/onnxruntime-web/lib/onnxjs/tensor.ts";
-import { ascending, readTexture, serve } from "./reading.js";
+import { ascending, serve } from "./requests.js";
 
 const TYPES = {
   ort_packed: TextureType.packed,
@@ -16,7 +16,7 @@ const backend = new WebGLBackend();
 backend.textureCacheMode = "initializerOnly"; // A recycled texture would show old texels.
 if (!backend.initialize()) throw new Error("ONNX Runtime Web found no WebGL.");
 
-serve(({ layout, producer, shape, max_texture_size }) => {
+serve(({ layout, producer, shape, max_texture_size }, keep) => {
   backend.glContext.maxTextureSize = max_texture_size; // The session reads it once, as it starts.
   const session = backend.createSessionHandler({ profiler: Profiler.create() });
   const handler = session.createInferenceHandler();
@@ -26,7 +26,7 @@ serve(({ layout, producer, shape, max_texture_size }) => {
       producer === "unpack"
         ? handler.unpack(handler.getOrCreateTextureData(tensor, TextureType.packed))
         : handler.getOrCreateTextureData(tensor, TYPES[layout]);
-    return readTexture(backend.glContext.gl, made.texture, made.width, made.height, made.channels);
+    keep(made.texture);
   } finally {
     handler.dispose();
     session.dispose();

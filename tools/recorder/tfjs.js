@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import "@tensorflow/tfjs-backend-webgl";
-import { ascending, readTexture, serve } from "./reading.js";
+import { ascending, serve } from "./requests.js";
 
 tf.env().set("WEBGL_CPU_FORWARD", false);
 tf.env().set("WEBGL_SIZE_UPLOAD_UNIFORM", 0); // Small tensors would get no texture.
@@ -22,11 +22,10 @@ const PRODUCERS = {
   from_unpacked: (shape) => upload(shape, false).dataToGPU().tensorRef,
 };
 
-serve(({ layout, producer, shape, max_texture_size }) => {
+serve(({ layout, producer, shape, max_texture_size }, keep) => {
   if (tf.env().getNumber("WEBGL_MAX_TEXTURE_SIZE") !== max_texture_size) {
     tf.env().set("WEBGL_MAX_TEXTURE_SIZE", max_texture_size);
     for (const key of Object.keys(backend.binaryCache)) delete backend.binaryCache[key]; // They hold the sizes.
   }
-  const { texture, texShape } = backend.texData.get(PRODUCERS[producer](shape, layout).dataId).texture;
-  return readTexture(backend.gpgpu.gl, texture, texShape[1], texShape[0], layout === "tfjs_unpacked" ? 1 : 4);
+  keep(backend.texData.get(PRODUCERS[producer](shape, layout).dataId).texture.texture);
 });

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
@@ -161,9 +161,8 @@ class BrowserTexture(Texture):
     def __init__(self, backend: BrowserBackend, spec: Spec, stored: Spec, data: bytes = b"") -> None:
         self.backend, self.spec, self._stored, self.number = backend, spec, stored, next(backend.numbers)
         backend.live.add(self.number)
-        size = spec.width, spec.height, spec.layers
-        form = {"kind": spec.kind, "size": size, "lanes": spec.lanes, "type": stored.format}
-        backend.batcher.tell(Command("create", {"texture": self.number, **form}, data, 0, spec.nbytes))
+        fields = {"texture": self.number, **form_of(stored)}
+        backend.batcher.tell(Command("create", fields, data, 0, spec.nbytes))
 
     def read(self, into: Array | None = None) -> Array:
         """WebGL promises to read four lanes only, of 32 bits unless they are normalised."""
@@ -197,29 +196,46 @@ class BrowserProgram(Program):
         self.bindings = bindings_of(source, "fragment", variables, blocks)
 
     def run(self, job: Job) -> dict[str, Array]:
-        blocks = {name: each for name, each in job.resources.items() if each.spec.kind == "buffer"}
         textures = {
             name: BrowserTexture(self._backend, spec, spec, data.tobytes())
             for name, (spec, data) in job.resources.items()
-            if name not in blocks
+            if spec.kind != "buffer"
         }
-        target, layers = textures.pop(TARGET), range(job.resources[TARGET].spec.layers)
-        drawing = {
-            "program": self._number,
-            "target": target.number,
-            "drawn": job.drawn,
-            "samplers": {name: texture.number for name, texture in textures.items()},
-            "blocks": {name: each.data.ravel().tolist() for name, each in blocks.items()},
-            "uniforms": {name: self._words(name, value) for name, value in job.uniforms.items()},
-            "byLayer": {name: self._words(name, layers) for name in job.layer_uniforms},
-        }
-        self._backend.batcher.tell(Command("draw", drawing))
+        target = textures.pop(TARGET)
+        samplers = {name: texture.number for name, texture in textures.items()}
+        drawing = {"program": self._number, "target": target.number, "samplers": samplers}
+        self._backend.batcher.tell(Command("draw", drawing | settings_of(job, self.bindings)))
         return {TARGET: target.read()}
-
-    def _words(self, name: str, values: Any) -> tuple[str, list[int]]:
-        """JSON has no NaN."""
-        binding = self.bindings[name]
-        return binding.type, bits(np.asarray(values, binding.dtype)).tolist()
 
     def release(self) -> None:
         self._backend.batcher.tell(Command("release", {"number": self._number}))
+
+
+def form_of(spec: Spec) -> dict[str, Any]:
+    """A texture, as the page is told of it."""
+    return {
+        "kind": spec.kind,
+        "size": (spec.width, spec.height, spec.layers),
+        "lanes": spec.lanes,
+        "type": spec.format,
+    }
+
+
+def settings_of(job: Job, bindings: Mapping[str, Binding]) -> dict[str, Any]:
+    """All of a job's draw but its program and textures. Uniforms go as bits, since JSON has no NaN."""
+
+    def words(name: str, values: Any) -> tuple[str, list[int]]:
+        return bindings[name].type, bits(np.asarray(values, bindings[name].dtype)).tolist()
+
+    return {
+        "drawn": job.drawn,
+        "blocks": {
+            name: data.ravel().tolist()
+            for name, (spec, data) in job.resources.items()
+            if spec.kind == "buffer"
+        },
+        "uniforms": {name: words(name, value) for name, value in job.uniforms.items()},
+        "byLayer": {
+            name: words(name, range(job.resources[TARGET].spec.layers)) for name in job.layer_uniforms
+        },
+    }

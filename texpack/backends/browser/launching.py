@@ -93,7 +93,7 @@ def started(executable: str, flags: list[str], url: str, is_online: bool = False
         else:
             command = _chromium(executable, profile, flags if is_online else flags + _OFFLINE_FLAGS)
         try:
-            process = Process([*command, url], {**os.environ, "TMPDIR": profile})
+            process = Process([*command, url], {**os.environ, "TMPDIR": profile}, folder=profile)
         except InputError as error:
             raise DeviceError(error.problem, option="browser") from None
         try:

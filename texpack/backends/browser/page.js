@@ -270,5 +270,3 @@ function compiled(number) {
   };
   return programs.set(number, { linked, locate }).get(number);
 }
-
-serve();

@@ -104,7 +104,7 @@ function hasEnded() {
   if (!recording.isOn) return !recording.busyWorkers.size;
   if (document.readyState !== "complete" || recording.fetches || recording.busyWorkers.size) return false;
   if (recording.draws || recording.hasFailed) return recording.idleMs >= 1000 * settings.quietSeconds;
-  return Boolean(settings.seconds) && recording.idleMs >= FIRST_DRAW_MS;
+  return Boolean(settings.seconds) && recording.idleMs >= Math.min(FIRST_DRAW_MS, 1000 * settings.seconds);
 }
 
 // Time counts in ticks, so a page that is busy computing is not quiet.

@@ -202,3 +202,5 @@ for (const owner of [globalThis.WebGLRenderingContext?.prototype, globalThis.Web
     wrap(owner, name, afterDraw, beforeDraw);
   }
 }
+// For texpack's own tools, whose pages ask an engine for single textures.
+globalThis.texpackNote = (fields, texture) => write({ type: "note", fields, texture: texture && snapshot(texture)?.fields });

@@ -1,0 +1,64 @@
+"""Real engines, from npm at pinned versions."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import DATA, MODELS
+
+import texpack as tp
+
+
+def test_the_matmul_fault_of_tensorflow_js(texpack, pages):
+    status, text = texpack("trace", pages / "tfjs_matmul_padding.html", "--json", "a.json", "-o", "a.trace")
+    first = json.loads(Path("a.json").read_text())["first_wrong"]
+    assert (status, first["op"], first["judge"]) == (1, "BatchMatMul", "reference")
+    assert (
+        "right once the inputs' padding is zeroed. It was dirtied by Add (step 0) and Add (step 1)." in text
+    )
+    step = tp.load_trace("a.trace").first_wrong
+    assert (step.inputs["a"][0, 0], step.outputs[0][0, 0], step.report.max_abs_error) == (2, 61, 1)
+    source = "\n".join(json.loads(Path(first["file"]).read_text())["source"])
+    fixed = source.replace("result += (a.yyww * b.zwzw);", "if (i < 7) result += (a.yyww * b.zwzw);")
+    assert (tp.replay(first["file"]).ok, tp.replay(first["file"], source=fixed).ok) == (False, True)
+
+
+def test_the_convolution_fault_of_onnx_runtime(texpack, pages):
+    pytest.importorskip("onnxruntime")
+    onnx = ["--onnx", pages / "ort_conv_1x3.onnx"]
+    status, text = texpack("trace", pages / "ort_conv_1x3.html", *onnx, "-o", "a.trace")
+    assert (status, "the first wrong op is Conv 'bad_conv'" in text) == (1, True)
+    assert [step.verdict for step in tp.load_trace("a.trace", onnx=onnx[1]) if step.name] == [
+        "right",
+        "wrong",
+        "right",
+    ]
+    status, text = texpack("trace", "a.trace")
+    assert (status, "3 unjudged" in text, "need --onnx" in text, "PASSED" in text) == (0, True, True, False)
+
+
+@pytest.mark.parametrize("page", ["tfjs_matmul_padding.html", "ort_conv_1x3.html"])
+def test_their_sound_twins(texpack, pages, page):
+    pytest.importorskip("onnxruntime")
+    status, text = texpack(
+        "trace", f"{pages / page}?control", "--onnx", pages / "ort_conv_1x3.onnx", "--quiet", 1
+    )
+    assert (status, text.startswith("PASSED"), "0 wrong, 0 unjudged" in text) == (0, True, True)
+
+
+def test_recordings_of_version_1(device):
+    assert [step.verdict for step in tp.load_trace(DATA / "recording_v1.trace")] == ["unjudged", "wrong"]
+    assert tp.load_trace(DATA / "recording_of_ops_v1.trace").first_wrong.causes[0].kind == "axis_reversed"
+
+
+def test_a_compiled_model_has_the_same_steps(texpack, device):
+    x, model = tp.ascending((1, 2, 4, 5)), MODELS["run_dynamic_batch"]
+    middle = tp.tflite_gl.load(model).trace({0: x})[1].tensor(x.shape)
+    np.save("x.npy", x)
+    for verdict, expected in (("right", middle), ("wrong", middle[:, :, ::-1])):
+        np.save("middle.npy", expected)
+        texpack("model", "run", model, "-i", "x.npy", "--expect", "1=middle.npy", "--trace", verdict)
+        assert [step.verdict for step in tp.load_trace(verdict)] == ["unjudged", verdict, "unjudged"]
+    status, text = texpack("trace", "wrong", "--html", "a.html")
+    assert (status, "op is program 1 'id 1'" in text, "reversed along axis 2" in text) == (1, True, True)
