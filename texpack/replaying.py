@@ -109,7 +109,7 @@ def replay(
     comparison = saved.comparison
     if packer:
         return SweepReport.of(
-            attempt_packing(packer, comparison.tensor, comparison.own_plan, comparison.rules)
+            attempt_packing(packer, comparison.tensor, comparison.own_plan, comparison.rules), []
         )
     if subject in _NOT_IN_THE_FILE and command is None:
         return _as_saved(saved, _NOT_IN_THE_FILE[subject])
@@ -138,7 +138,7 @@ def _as_saved(saved: SavedFailure, note: str) -> SweepReport:
     accident = (
         saved.explanations[0][0] if not saved.comparison.dump.size and any(saved.explanations) else None
     )
-    report = SweepReport.of(Attempt({"array": saved.comparison.tensor}, saved.comparison, accident))
+    report = SweepReport.of(Attempt({"array": saved.comparison.tensor}, saved.comparison, accident), [])
     return replace(report, explanations=saved.explanations, notes=[*report.notes, note])
 
 
@@ -184,7 +184,7 @@ def _explain_result(result: dict[str, Any], path: object) -> SweepReport:
 def _replay_code(saved: SavedFailure, path: object, executor: Executor, source: str | None) -> SweepReport:
     (launch, judge), before = _code_of(saved, path, source), saved.comparison
     trial = judge.attempt(executor, launch)
-    report = SweepReport.of(trial, lambda _, found: causes.explain(trial, found, executor, None))
+    report = SweepReport.of(trial, [], lambda _, found: causes.explain(trial, found, executor, None))
     # The file has no reference to experiment with, but it has what was learnt from that.
     if trial.fault and not trial.accident and _is_the_same(trial.comparison, before):
         report = replace(report, explanations=saved.explanations or report.explanations)
@@ -214,4 +214,4 @@ def _replay_case(saved: SavedFailure, path: object, target: Target) -> SweepRepo
     result = next(target.run([case]))
     if result.outcome == "skipped":
         raise DeviceError(f"Nothing was checked, as {target.renderer} skipped the case: {result.message}")
-    return replace(SweepReport.of(attempt_of(result.failure, tensor, plan)), renderer=target.renderer)
+    return replace(SweepReport.of(attempt_of(result.failure, tensor, plan), []), renderer=target.renderer)

@@ -85,7 +85,7 @@ def shrink_and_save(results: list[Result], target: Target, seed: int, folder: Pa
 
     @cache
     def save(search: Search, shapes: Shapes) -> Path:
-        return search.save(shapes, SweepReport.of(search.failures[shapes]).explanations, folder)
+        return search.save(shapes, SweepReport.of(search.failures[shapes], []).explanations, folder)
 
     def follow_up(result: Result) -> Result:
         case, failure, seconds = result.case, result.failure, deadline - time.monotonic()

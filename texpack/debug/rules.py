@@ -34,6 +34,11 @@ class Rules:
     def has_tolerance(self) -> bool:
         return bool(self.ulps or self.atol or self.rtol)
 
+    def describe(self) -> str:
+        return ", ".join(
+            f"{name}={value:.3g}" for name in ("rtol", "atol", "ulps") if (value := getattr(self, name))
+        )
+
     def differ(self, got: Array, wanted: Array) -> Array:
         """Both have one shape and one type."""
         if self.has_tolerance or self.equal_nan or self.equal_zeros:

@@ -71,7 +71,7 @@ class Search:
     def explain(self, shapes: Shapes) -> SweepReport:
         """Many causes fit a tiny failure, so larger ones of its kind give a second opinion."""
         subject, smallest = self.subject, self.failures[shapes]
-        report = SweepReport.of(smallest, subject.explain)
+        report = SweepReport.of(smallest, [], subject.explain)
         larger = [
             each
             for each in self.failures.values()
@@ -80,7 +80,7 @@ class Search:
         if smallest.accident or not larger:
             return report
         for other in sorted(larger, key=_tellingness)[:_SECOND_OPINIONS]:
-            if (second := SweepReport.of(other, subject.explain)).explanations:
+            if (second := SweepReport.of(other, [], subject.explain)).explanations:
                 break
         return report.informed_by(second)
 
@@ -112,7 +112,7 @@ def sweep(stages: Iterable[Stage], shrink: bool | None, save_to: Folder) -> Swee
                         break
             if failing:
                 return _failure(failing, list(tried), [shapes for _, shapes in stage], shrink, save_to)
-    report = SweepReport.of(attempt)
+    report = SweepReport.of(attempt, [])
     return replace(report, cases=len(tried), renderer=subject.renderer, notes=subject.notes(attempt))
 
 

@@ -35,9 +35,11 @@ class SweepReport(Report):
 
     @staticmethod
     def of(
-        attempt: Attempt, explain: Callable[[Attempt, list[Explanation]], list[Explanation]] | None = None
+        attempt: Attempt,
+        first: list[Explanation],
+        explain: Callable[[Attempt, list[Explanation]], list[Explanation]] | None = None,
     ) -> SweepReport:
-        """`explain` may add to the debugger's explanations, or overrule them."""
+        """`first` go before the debugger's explanations, which `explain` may add to or overrule."""
         comparison = attempt.comparison
         if attempt.accident:
             unknown = (
@@ -52,6 +54,7 @@ class SweepReport(Report):
             better = explain(attempt, report.explanations)[:_MAX_EXPLANATIONS]
             notes = [] if better and not report.explanations else report.notes  # They say why none was found.
             report = replace(report, explanations=better, notes=notes)
+        report = replace(report, explanations=[*first, *report.explanations][:_MAX_EXPLANATIONS])
         return SweepReport(
             **{member.name: getattr(report, member.name) for member in fields(report)},
             shapes={name: tensor.shape for name, tensor in attempt.inputs.items()},

@@ -23,14 +23,15 @@ from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..layouts.registry import LayoutLike
 from ..shaders.kernels import DIALECTS, OUTPUT
 from ..storage import Storage, storage_type
+from . import sweeping
+from .bench import Bench
 from .execution import Executor, KernelExecutor, OpExecutor
 from .inputs import InputMaker
 from .launch import Launch
 from .packer import Packer, PackerSubject
 from .reach import Reach
 from .shapes import select
-from .subject import Bench
-from .sweeping import EFFORTS, Sweep, combinations_of
+from .sweeping import EFFORTS
 
 MAX_INPUTS = 15  # GL promises 16 texture units.
 _SHAPES_HINT = (
@@ -136,8 +137,10 @@ def check_kernel(
                 effort,
                 padding,
                 (ulps, atol, rtol),
+                shapes,
+                max_texture_size,
             )
-            report = _sweep(bench, shapes, max_texture_size, params, shrink, save_to)
+            report = _sweep(bench, params, shapes is None, shrink, save_to)
     except TexpackError as error:
         if output is None and error.option == "output":
             amended(error, before='output= was not given, so it is "packed". ')
@@ -215,8 +218,10 @@ def check_op(
             effort,
             padding,
             (ulps, atol, rtol),
+            shapes,
+            max_texture_size,
         )
-        return _sweep(bench, shapes, max_texture_size, params, shrink, save_to)
+        return _sweep(bench, params, shapes is None, shrink, save_to)
     except TexpackError as error:
         raise _without_our_frames(error) from error.__cause__
 
@@ -265,6 +270,8 @@ def _bench(
     effort: str,
     padding: str,
     tolerances: tuple[Any, Any, Any],
+    shapes: Any,
+    max_texture_size: int,
 ) -> Bench:
     _require_callable(reference, "reference")
     if not isinstance(extents, Mapping | None):
@@ -280,6 +287,7 @@ def _bench(
         as_whole(seed, "seed"),
         None if effort == "quick" else 1500,
     )
+    limit = as_positive(max_texture_size, "max_texture_size")
     ulps, atol, rtol = (each or 0 for each in tolerances)
     return Bench(
         executor,
@@ -294,26 +302,21 @@ def _bench(
         has_default_tolerance=all(each is None for each in tolerances),
         effort=effort,
         reach=Reach(probes_inputs=effort != "quick"),
+        limit=limit,
+        selection=select(shapes, inputs, outputs, limit),
     )
 
 
 def _sweep(
-    bench: Bench, shapes: Any, limit: int, params: Any, shrink: bool | None, save_to: Folder
+    bench: Bench, params: Any, has_default_shapes: bool, shrink: bool | None, save_to: Folder
 ) -> SweepReport:
-    limit = as_positive(limit, "max_texture_size")
-    selection = select(shapes, bench.inputs, bench.outputs, limit)
-    bench.stated_shapes, bench.has_small_shapes = selection.cases, bool(selection.templates)
-    sweep = Sweep(bench, selection, limit, combinations_of(params))
+    combinations = sweeping.combinations_of(params)
     try:
-        return sweep.run(shrink, save_to)
+        return sweeping.run(bench, combinations, shrink, save_to)
     except InputError as error:
         cause = error.__cause__
-        if (
-            shapes is None
-            and error.option == "shapes"
-            and not isinstance(cause, TypeError)
-            and (isinstance(cause, ValueError) or sweep.suits_some_shape())
-        ):
+        may_help = has_default_shapes and error.option == "shapes" and not isinstance(cause, TypeError)
+        if may_help and (isinstance(cause, ValueError) or sweeping.suits_some_rank(bench, combinations[0])):
             amended(error, hint=_SHAPES_HINT)
         raise
 

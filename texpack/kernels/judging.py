@@ -95,9 +95,7 @@ class Trial(Attempt):
 
     def tolerance_note(self) -> str:
         comparison, rules = self.comparison, self.comparison.rules
-        stated = ", ".join(
-            f"{name}={value:.3g}" for name in ("rtol", "atol", "ulps") if (value := getattr(rules, name))
-        )
+        stated = rules.describe()
         note = f"The tolerance is {stated}" if stated else "Bits are compared, with no tolerance"
         slack = self.judge.answers[self.output].slack
         note += (

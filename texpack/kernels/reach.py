@@ -32,6 +32,7 @@ class Reach:
     has_run_as_es: bool = False
     mattered: set[str] = field(default_factory=set)
     constants: dict[str, float | None] = field(default_factory=dict)  # None once an output has varied
+    omitted: dict[str, None] = field(default_factory=dict)  # whole kinds of case
     left_out: dict[str, str] = field(default_factory=dict)  # the first case for each reason
 
     def record(self, trial: Trial, kind: str, reference: Reference) -> None:
@@ -102,10 +103,9 @@ class Reach:
         return f"Tried {'; '.join(ways)}. {tolerance}"
 
     def untried(self, others: list[str]) -> list[str]:
-        parts = (
-            others
-            + [f"{what} ({reason.removesuffix('.')})" for reason, what in self.left_out.items()][:_MAX_TOLD]
-        )
+        parts = [*self.omitted, *others] + [
+            f"{what} ({reason.removesuffix('.')})" for reason, what in self.left_out.items()
+        ][:_MAX_TOLD]
         if self.unjudged:
             share = self.unjudged / (self.judged + self.unjudged)
             parts.append(f"{100 * share:.2g}% of the results, where the reference is not finite or overflows")

@@ -102,6 +102,15 @@ class Template:
             tuple(shapes[name] for name in self.layouts) if _fits(shapes, self.layouts, self.limit) else None
         )
 
+    def largest_sizes(self, cases: Iterable[Shapes]) -> dict[str, int]:
+        largest = dict.fromkeys(self.names, 0)
+        for shapes in cases:
+            axes = (axis for name in self.layouts for axis in self.axes[name])
+            for axis, size in zip(axes, sum(shapes, ()), strict=True):
+                if axis.name and axis.times:
+                    largest[axis.name] = max(largest[axis.name], (size - axis.plus) // axis.times)
+        return largest
+
     def small_sizes(self) -> Iterator[dict[str, int]]:
         every = (dict(zip(self.names, sizes, strict=True)) for sizes in _combinations(len(self.names)))
         return (sizes for sizes in every if self.case(sizes))

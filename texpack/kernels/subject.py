@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
 from math import prod
@@ -14,20 +14,17 @@ from typing import Any
 import numpy as np
 
 from ..debug.diagnosis import Explanation
-from ..debug.rules import Rules
 from ..errors import InputError, TooLargeError, amended
 from ..failures.attempts import Attempt, LeftOut, Subject, label_of
 from ..failures.shrinking import Shapes, bulk
-from ..layouts.layout import Layout
 from ..layouts.planning import Plan, plan
 from ..layouts.shapes import Shape
-from ..storage import FLOAT16, FLOAT32, Array, DType, cast, convert
+from ..storage import FLOAT16, FLOAT32, Array, cast, convert
 from . import causes, tolerance
-from .execution import Executor
-from .inputs import ORDINARY, InputMaker
+from .bench import Bench
+from .inputs import ORDINARY
 from .judging import NEARLY_THE_LARGEST_HALF, Answer, Judge, Trial
 from .launch import POISONS, Launch, Tensors, call_users
-from .reach import Reach
 from .reference import Reference
 
 MAX_ELEMENTS = 1 << 27
@@ -38,31 +35,6 @@ _SHORT_SUM = 1024  # terms; the rounding in a longer one adds up
 
 
 @dataclass
-class Bench:
-    """What all the cases of one check share."""
-
-    executor: Executor
-    complete: Callable[[Launch], Launch]  # adds the user's source and settings to the plans
-    reference: Callable[..., Any]
-    inputs: dict[str, Layout]
-    outputs: dict[str, Layout]
-    dtypes: dict[str, DType]
-    extents: Mapping[str, Any]
-    maker: InputMaker
-    rules: Rules
-    has_default_tolerance: bool
-    effort: str
-    reach: Reach
-    stated_shapes: Mapping[Shapes, Mapping[str, Shape]] = field(default_factory=dict)  # of the outputs
-    has_small_shapes: bool = False  # besides any long ones
-    rounds_at_jumps: dict[str, bool] = field(default_factory=dict)  # by parameters
-
-    @property
-    def is_quick(self) -> bool:
-        return self.effort == "quick"
-
-
-@dataclass
 class KernelSubject(Subject):
     """One way to run the code. An `is_extra` one goes beyond small shapes and ordinary values.
 
@@ -70,13 +42,12 @@ class KernelSubject(Subject):
     """
 
     bench: Bench
-    limit: int
+    limit: int  # lower than the bench's, to make textures refold
     params: Mapping[str, Any]
     is_extra: bool = False
     kind: str = ORDINARY
     round: int = 0
     as_es: bool = False
-    real_limit: int | None = None  # where `limit` is lower, to make textures refold
 
     def __post_init__(self) -> None:
         self.renderer = self.bench.executor.renderer
@@ -85,9 +56,13 @@ class KernelSubject(Subject):
     def reference(self) -> Reference:
         return Reference(self.bench.reference, list(self.bench.inputs), list(self.bench.outputs), self.params)
 
+    def ordinary(self, shapes: Shapes, round: int = 0) -> Tensors:
+        drawn = self.bench.maker.draw(self.bench.named(shapes), ORDINARY, round)
+        return drawn | {name: np.asarray(abs(drawn[name])) for name in self.bench.maker.unsigned}
+
     def attempt(self, shapes: Shapes) -> Trial:
         try:
-            trial = self._attempt(dict(zip(self.bench.inputs, shapes, strict=True)))
+            trial = self._attempt(self.bench.named(shapes))
             if (
                 self.is_extra
                 and trial.fault
@@ -100,7 +75,7 @@ class KernelSubject(Subject):
             self.bench.reach.leave_out(self._describe(shapes), error)
             raise LeftOut(error) from None
         self.bench.reach.record(trial, self.kind, self.reference)
-        self.bench.reach.has_refolded |= self.real_limit is not None
+        self.bench.reach.has_refolded |= self.limit < self.bench.limit
         return trial
 
     def _attempt(self, shapes: dict[str, Shape]) -> Trial:
@@ -152,7 +127,7 @@ class KernelSubject(Subject):
     def _output_plan(self, name: str, expected: Array, shapes: dict[str, Shape]) -> Plan:
         described = ", ".join(f"{name}={shape}" for name, shape in shapes.items())
         returned = f"For {described} the reference returned shape {expected.shape}"
-        stated = shapes.get(name, self.bench.stated_shapes.get(tuple(shapes.values()), {}).get(name))
+        stated = shapes.get(name, self.bench.selection.cases.get(tuple(shapes.values()), {}).get(name))
         if stated not in (None, expected.shape):
             raise InputError(f"{returned}, not {stated}.", option="shapes")
         try:
@@ -222,7 +197,7 @@ class KernelSubject(Subject):
         )
         # A position along a long axis is rounded too, as in a resize. Small shapes have none of that slack.
         longest = max(longest, *(size for each in expected.values() for size in (1, *each.shape)))
-        drift = _DRIFT * longest if bench.has_small_shapes and longest >= _LONG_AXIS else 0
+        drift = _DRIFT * longest if bench.selection.templates and longest >= _LONG_AXIS else 0
 
         def redraws(kind: str, number: int) -> Tensors:
             return bench.maker.draw(shapes, kind, 100 + number)
@@ -243,8 +218,8 @@ class KernelSubject(Subject):
         """It shows only now and then, so many small cases are searched, once."""
         bench, key = self.bench, repr(self.params)
         if key not in bench.rounds_at_jumps:
-            small = [each for each in bench.stated_shapes if bulk(each)[0] <= _SMALL_ELEMENTS]
-            cases = [dict(zip(bench.inputs, each, strict=True)) for each in small[:: -(len(small) // 12 + 1)]]
+            small = [each for each in bench.selection.cases if bulk(each)[0] <= _SMALL_ELEMENTS]
+            cases = [bench.named(each) for each in small[:: -(len(small) // 12 + 1)]]
             draws = (bench.maker.draw(shapes, "halves", round) for shapes in cases for round in range(4))
             bench.rounds_at_jumps[key] = any(
                 tolerance.rounds_at_jumps(self.reference, each) for each in draws
@@ -261,32 +236,26 @@ class KernelSubject(Subject):
 
     def explain(self, attempt: Attempt, found: list[Explanation]) -> list[Explanation]:
         assert isinstance(attempt, Trial)
-        shapes = {name: tensor.shape for name, tensor in attempt.inputs.items()}
-
-        def redraw(number: int) -> Tensors:
-            drawn = self.bench.maker.draw(shapes, ORDINARY, number)
-            return drawn | {name: np.asarray(abs(drawn[name])) for name in self.bench.maker.unsigned}
-
-        unfounded = set()
-        if self.bench.has_default_tolerance and not self.bench.is_quick:  # That has allowed for rounding.
+        launch, bench, unfounded = attempt.launch, self.bench, set()
+        if bench.has_default_tolerance and not bench.is_quick:  # That has allowed for rounding.
             unfounded.add("rounding_noise")
-        if attempt.launch.source and not (
-            self._may_compute_in_half(attempt.launch) or attempt.launch.text.is_es
-        ):
-            unfounded |= (
-                set() if FLOAT16 in self.bench.dtypes.values() else {"half_precision", "half_overflow"}
-            )
+        has_halves = (
+            self._may_compute_in_half(launch) or launch.text.is_es or FLOAT16 in bench.dtypes.values()
+        )
+        if launch.source and not has_halves:
+            unfounded |= {"half_precision", "half_overflow"}
         found = [each for each in found if unfounded.isdisjoint(cause.kind for cause in each)]
-        lab = causes.Lab(self.reference, partial(self._retry, attempt.launch), redraw, self.kind)
+        redraw = partial(self.ordinary, tuple(tensor.shape for tensor in attempt.inputs.values()))
+        lab = causes.Lab(self.reference, partial(self._retry, launch), redraw, self.kind)
         return causes.explain(attempt, found, self.bench.executor, lab)
 
     def notes(self, attempt: Attempt) -> list[str]:
         assert isinstance(attempt, Trial)
         notes = [f"The output that is wrong is {attempt.output}."] if len(self.bench.outputs) > 1 else []
-        if self.real_limit:
+        if self.limit < self.bench.limit:
             notes.append(
                 f"It fails where textures refold. max_texture_size={self.limit} made them do so early; "
-                f"under your limit of {self.real_limit} it takes larger shapes."
+                f"under your limit of {self.bench.limit} it takes larger shapes."
             )
         if self.as_es:
             notes.append(
@@ -318,6 +287,6 @@ class KernelSubject(Subject):
     def _describe(self, shapes: Shapes) -> str:
         if self.as_es:
             return "mediump as GLSL ES"
-        if self.real_limit:
+        if self.limit < self.bench.limit:
             return "some refolded textures"
         return self.kind if self.kind != ORDINARY else label_of(self.bench.inputs, shapes)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -19,7 +20,10 @@ from ..debug.report import Report
 from ..debug.rules import Rules
 from ..errors import InputError
 from ..kernels.execution import Executor
+from ..kernels.judging import NEARLY_THE_LARGEST_HALF
+from ..kernels.tolerance import SMALLEST_NORMAL_HALF
 from ..layouts.planning import Plan, plan
+from ..layouts.shapes import Shape
 from ..reference.packing import decode, encode
 from ..shaders.user_text import UserText
 from ..storage import FLOAT32, Array
@@ -29,6 +33,7 @@ from .redrawing import redraw, textures_of
 # Relative tolerances: of an op against its reference, and of a draw against its replay.
 _OP, _OP_IN_HALF = 1e-4, 1e-2
 _REPLAY, _REPLAY_OF_HARDWARE, _REPLAY_IN_HALF = 1e-5, 1e-4, 2e-3
+_SMALLEST_NORMAL, _SHARE_OF_TERMS = 2.0**-126, 0.02
 _TRIGONOMETRY = 1e-3  # SwiftShader's cos is 2e-4 off.
 _TRIGONOMETRIC = frozenset(("sin", "cos", "tan", "asin", "acos", "atan"))
 
@@ -74,22 +79,41 @@ class Verdict:
         return next((each for each in self.findings if each.is_wrong), None)
 
 
-def _scale(values: Array, statistic: Callable[[Array], object] = np.mean) -> float:
+def _sizes(values: Array) -> Array:
+    """Of those that are finite and not zero. With none, a single zero."""
     sizes = abs(values[np.isfinite(values) & (values != 0)].astype(np.float64))
-    return float(statistic(sizes)) if sizes.size else 0.0  # type: ignore[arg-type]
+    return sizes if sizes.size else np.zeros(1)
 
 
 def _compared(texels: Array, wanted: Array, planned: Plan, rtol: float, atol: float) -> Comparison:
     """GLSL leaves undefined what gives NaN elsewhere, so that is taken as it came."""
     wanted = wanted.astype(planned.dtype).reshape(planned.shape)
-    if wanted.dtype.kind == "f" and np.isnan(wanted).any():
+    if wanted.dtype.kind != "f":
+        rtol = atol = 0
+    elif np.isnan(wanted).any():
         wanted = np.where(np.isnan(wanted), decode(texels, planned), wanted)
-    rules = (
-        Rules(rtol=rtol, atol=atol, checks_padding=False)
-        if wanted.dtype.kind == "f"
-        else Rules(checks_padding=False)
-    )
-    return Comparison(texels, wanted, planned, rules, may_refold=False)
+    return Comparison(texels, wanted, planned, Rules(0, atol, rtol, checks_padding=False), may_refold=False)
+
+
+def _against_texture(texture: Texture, wanted: Array, level: float, atol: float) -> Comparison:
+    """The texture's own format may need more tolerance."""
+    texels = texture.fitted(texture.texels())
+    if texture.format == "float16":
+        wanted = np.where(
+            abs(wanted) >= NEARLY_THE_LARGEST_HALF, decode(texels, texture.plan).reshape(wanted.shape), wanted
+        )
+        level, atol = _REPLAY_IN_HALF, max(atol, SMALLEST_NORMAL_HALF)
+    return _compared(texels, wanted, texture.plan, level, 1 / 250 if texture.format == "unorm8" else atol)
+
+
+def _dense(shape: Shape) -> Plan:
+    """For values that have no texture of their own."""
+    return plan(shape, "tfjs_dense", max_texture_size=1 << 20)
+
+
+def _without_texels(shape: Shape, kind: str, sentence: str) -> Finding:
+    comparison = Comparison(np.zeros(0, FLOAT32), np.zeros(shape, FLOAT32), _dense(shape), Rules(), False)
+    return Finding("reference", comparison, None, (Cause(kind, sentence),))
 
 
 def _uses_trigonometry(draw: Draw) -> bool:
@@ -133,20 +157,10 @@ class Judges:
         """The fragment shader alone, over the whole target. Where that may differ, only a match counts."""
         output = textures_of(draw)[1]
         wanted = output.tensor(redraw(draw, self._executor()))
-        level = max(self._replay_level, _TRIGONOMETRY if _uses_trigonometry(draw) else 0)
-        rtol = _REPLAY_IN_HALF if output.format == "float16" else level
-        atol = max(
-            level * _scale(wanted, np.max if level < _TRIGONOMETRY else lambda sizes: max(sizes.max(), 1)),
-            2.0**-14 if output.format == "float16" else 0,
-        )
-        texels = output.fitted(output.texels())
-        if output.format == "float16":
-            wanted = np.where(abs(wanted) >= 65504, decode(texels, output.plan), wanted)
-        finding = Finding(
-            "replay",
-            _compared(texels, wanted, output.plan, rtol, 1 / 250 if output.format == "unorm8" else atol),
-            draw,
-        )
+        level, largest = self._replay_level, _sizes(wanted).max()
+        if _uses_trigonometry(draw):
+            level, largest = _TRIGONOMETRY, max(largest, 1)
+        finding = Finding("replay", _against_texture(output, wanted, level, level * largest), draw)
         vertex = UserText.of(draw.vertex)
         stage = (
             draw.vertex,
@@ -175,8 +189,9 @@ class Judges:
         outputs = [each for each in op.outputs if each]
         if len(outputs) < len(op.outputs) or len(references) < len(outputs):
             raise InputError("an output could not be recorded")
+        pairs = zip(outputs, map(np.asarray, references), strict=False)
         return [
-            self._finding(op, output, wanted) for output, wanted in zip(outputs, references, strict=False)
+            self._finding(op, output, wanted) for output, wanted in pairs if wanted.size or prod(output.shape)
         ]
 
     def _kept_tensor(self, op: Op) -> Finding:
@@ -188,57 +203,28 @@ class Judges:
             is_move and source and source.layout and target.layout and source.plan.size == target.plan.size
         ):
             raise InputError("it belongs to no op of a known engine")
-        rtol = _REPLAY_IN_HALF if target.format == "float16" else 1e-7
         return Finding(
-            "reference",
-            _compared(
-                target.fitted(target.texels()),
-                source.tensor(),
-                target.plan,
-                rtol,
-                2.0**-14 if target.format == "float16" else 1e-37,
-            ),
-            op.draws[0],
+            "reference", _against_texture(target, source.tensor(), 0, _SMALLEST_NORMAL), op.draws[0]
         )
 
     def _finding(self, op: Op, output: Value, wanted: Array, texels: Array | None = None) -> Finding:
-        wanted, texture = np.asarray(wanted), output.texture
-        dense = plan(wanted.shape if wanted.size else (1,), "tfjs_dense", max_texture_size=1 << 20)
-        if wanted.shape != output.shape or not wanted.size:
+        """`texels` stand in for the output's own."""
+        if wanted.shape != output.shape:
             sentence = f"The result has shape {output.shape}, and should have {wanted.shape}."
-            blank = Comparison(
-                np.zeros(0 if wanted.shape != output.shape else dense.texels_shape, FLOAT32),
-                np.zeros(dense.shape, FLOAT32),
-                dense,
-                Rules(),
-                False,
-            )
-            return Finding(
-                "reference",
-                blank,
-                None,
-                (Cause("wrong_shape", sentence),) if wanted.shape != output.shape else (),
-            )
+            return _without_texels(wanted.shape if wanted.size else (1,), "wrong_shape", sentence)
         try:
-            got = output.numpy(texels)
+            got, texture = output.numpy(texels), output.texture
         except InputError as error:
-            blank = Comparison(np.zeros(0, FLOAT32), wanted.astype(FLOAT32), dense, Rules(), False)
-            return Finding(
-                "reference",
-                blank,
-                None,
-                (Cause("wrong_size", f"The result does not fit its texture. {error.problem}"),),
+            return _without_texels(
+                wanted.shape, "wrong_size", f"The result does not fit its texture. {error.problem}"
             )
         if texture and not output.offset and texture.plan.size == wanted.size:
             planned, dump = texture.plan, texture.fitted(texture.texels() if texels is None else texels)
         else:
-            planned = dense
-            dump = encode(got.astype(FLOAT32), dense)
-        return Finding(
-            "reference",
-            _compared(dump, wanted, planned, *self._tolerance(op, output, wanted)),
-            _maker(op, output),
-        )
+            planned = _dense(wanted.shape)
+            dump = encode(got.astype(FLOAT32), planned)
+        comparison = _compared(dump, wanted, planned, *self._tolerance(op, output, wanted))
+        return Finding("reference", comparison, _maker(op, output))
 
     def _tolerance(self, op: Op, output: Value, wanted: Array) -> tuple[float, float]:
         """The absolute part follows the result's typical size, and the inputs' for a sum that cancels."""
@@ -248,13 +234,16 @@ class Judges:
             return _REPLAY_IN_HALF if is_half and abs(wanted.astype(float)).max() > 2048 else 1e-7, 0.25
         level = _OP_IN_HALF if is_half else _OP
         floats = (each for each in op.inputs.values() if each and each.dtype.startswith("float"))
-        terms = max((_scale(each.numpy(), np.median) for each in floats), default=0)
+        terms, sizes = (
+            max((float(np.median(_sizes(each.numpy()))) for each in floats), default=0),
+            _sizes(wanted),
+        )
         atol = level * (
-            _scale(wanted, np.median) + 0.02 * min(terms, 1 if _scale(wanted, np.max) <= 1 else np.inf)
+            float(np.median(sizes)) + _SHARE_OF_TERMS * (terms if sizes.max() > 1 else min(terms, 1))
         )
         if any(map(_uses_trigonometry, op.draws)):
             return max(level, _TRIGONOMETRY), max(atol, _TRIGONOMETRY)
-        return level, max(atol, 2.0**-14 if is_half else 1e-37)
+        return level, max(atol, SMALLEST_NORMAL_HALF if is_half else _SMALLEST_NORMAL)
 
     def with_clean_padding(self, op: Op, finding: Finding) -> list[Texture]:
         """The dirty inputs, if the op is right once their padding is zero."""

@@ -7,13 +7,14 @@ import mimetypes
 import re
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from http import HTTPStatus
 from pathlib import Path
 from secrets import compare_digest
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote, urlsplit
 
+from .._support.processes import Process
 from ..backends.browser.channel import TokenHandler, TokenServer
 from ..backends.browser.launching import SOFTWARE_FLAGS, START_SECONDS, find_browser, started
 from ..errors import DeviceError, InputError
@@ -21,7 +22,7 @@ from .recording import MAX_BYTES, MAX_RECORD_BYTES, START, encode_record
 
 _PARTS = ("recording", "webgl", "tfjs", "ort")
 _RECORDER, _INBOX = "/__texpack__/recorder.js", "/__texpack__/records"
-_END = b'{"type":"end"}'
+_DRAW, _END = b'{"type":"draw"', b'{"type":"end"}'
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
 # A script before the doctype would put the page into quirks mode.
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:\s|<!--.*?-->)*<!doctype[^>]*>)?", re.IGNORECASE | re.DOTALL)
@@ -43,7 +44,7 @@ class _PageServer(TokenServer):
         self.script = script.encode()
         self.writer: str | None = None  # the one page that records
         self.last_heard: float | None = None
-        self.has_ended = False
+        self.has_drawn = self.has_ended = False
         super().__init__(_PageHandler, host)
 
 
@@ -69,11 +70,8 @@ class _PageHandler(TokenHandler):
             self._send(file, is_page=path == urlsplit(self.server.start).path)
 
     def do_POST(self) -> None:
-        server, length, (_, _, path, writer, _) = (
-            self.server,
-            self.headers.get("Content-Length", ""),
-            urlsplit(self.path),
-        )
+        server, length = self.server, self.headers.get("Content-Length", "")
+        path, _, writer = self.path.partition("?")
         if not self._has_cookie() or path != _INBOX:
             self.send_error(HTTPStatus.FORBIDDEN)
         elif server.has_ended or server.writer not in (None, writer):
@@ -86,6 +84,7 @@ class _PageHandler(TokenHandler):
             server.writer, server.last_heard = writer, time.monotonic()
             server.file.write(body)
             self.respond(b"", "text/plain")
+            server.has_drawn |= _DRAW in body
             server.has_ended = body.endswith(_END)
 
     @property
@@ -131,50 +130,36 @@ def record(
     quiet_seconds: float = 2,
 ) -> None:
     """With `announce`, which is given the URL, it waits for any browser. `page` may end in a query."""
-    file, query = (
-        (page, "") if Path(page).exists() else (page.partition("?")[0], "".join(page.partition("?")[1:]))
-    )
+    file, mark, query = (page, "", "") if Path(page).exists() else page.partition("?")
     if not Path(file).is_file() or Path(file).name.startswith("."):
         raise InputError(f"Cannot serve {file}: it is not a file, or it is a dotfile.")
     executable = None if announce else find_browser(browser)
     script = recorder_script(url=_INBOX, quietSeconds=quiet_seconds, seconds=None if announce else seconds)
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "wb", buffering=0) as output:
-        with ExitStack() as stack:
-            server = stack.enter_context(
-                closing(_PageServer(host, Path(file), quote(query, "?&=%+"), output, script))
-            )
-            process = (
-                stack.enter_context(started(executable, SOFTWARE_FLAGS, server.url, is_online))
-                if executable
-                else None
-            )
+        with closing(_PageServer(host, Path(file), mark + quote(query, "&=%+"), output, script)) as server:
             if announce:
                 announce(server.url)
-            start, problem = time.monotonic(), ""
-            while not server.has_ended and not problem:
-                time.sleep(0.05)
-                if (
-                    process
-                    and server.last_heard is None
-                    and (not process.is_running or time.monotonic() > start + START_SECONDS)
-                ):
-                    raise DeviceError(
-                        f"The browser {executable} did not open the page. {process.last_words()}",
-                        option="browser",
-                    )
-                if process and not process.is_running:
-                    problem = "The browser closed in mid-run, so the rest is missing."
-                elif (
-                    server.last_heard
-                    and (process or server.writer)
-                    and time.monotonic() > server.last_heard + seconds + _GRACE_SECONDS
-                ):
-                    problem = f"The page hung: it sent nothing for {seconds + _GRACE_SECONDS:g} s."
-        if problem and not server.has_ended:
-            start_of_file = b"" if output.tell() else START
-            output.write(
-                start_of_file
-                + encode_record({"type": "problem", "text": problem})
-                + encode_record({"type": "end"})
-            )
+            with (
+                started(executable, SOFTWARE_FLAGS, server.url, is_online)
+                if executable
+                else nullcontext() as process
+            ):
+                problem = _await_the_end(server, process, seconds + _GRACE_SECONDS)
+        if not server.has_ended:
+            records = {"type": "problem", "text": problem}, {"type": "end"}
+            output.write((b"" if output.tell() else START) + b"".join(map(encode_record, records)))
+
+
+def _await_the_end(server: _PageServer, process: Process | None, patience: float) -> str:
+    """Why it did not come, if so. A person may take any time to open the page, or to start its model."""
+    deadline = time.monotonic() + START_SECONDS
+    while not server.has_ended:
+        time.sleep(0.05)
+        if process and server.last_heard is None and (not process.is_running or time.monotonic() > deadline):
+            raise DeviceError(f"The browser did not open the page. {process.last_words()}", option="browser")
+        if process and not process.is_running:
+            return "The browser closed in mid-run, so the rest is missing."
+        if (process or server.has_drawn) and time.monotonic() > (server.last_heard or deadline) + patience:
+            return f"The page hung: it sent nothing for {patience:g} s."
+    return ""

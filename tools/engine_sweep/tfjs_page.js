@@ -15,7 +15,7 @@ function* cases() {
       yield [`${op} ${shape}`, () => tf[op](computed(shape), computed(shape.slice(-1)))];
     }
     for (const op of "sum mean max min prod argMax".split(" ")) yield [`${op} ${shape}`, () => tf[op](computed(shape), shape.length - 1)];
-    if (shape.length < 5) yield [`cumsum ${shape}`, () => computed(shape).cumsum(-1)];
+    if (shape.length < 5) yield [`cumsum ${shape}`, () => computed(shape).cumsum(shape.length - 1)];
     yield [`transpose ${shape}`, () => computed(shape).transpose()];
     yield [`reverse ${shape}`, () => computed(shape).reverse()];
     yield [`concat ${shape}`, () => tf.concat([computed(shape), computed(shape)], -1)];
@@ -43,5 +43,9 @@ function* cases() {
 (async () => {
   tf.env().set("WEBGL_CPU_FORWARD", false); // Tensors this small would stay on the CPU.
   await tf.setBackend("webgl");
-  for (const [name, run] of cases()) tf.tidy(name, () => void run());
+  for (const [name, run] of cases()) {
+    try {
+      tf.tidy(name, () => void run());
+    } catch {} // A case that the engine refuses is no wrong result.
+  }
 })();

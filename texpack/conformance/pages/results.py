@@ -54,13 +54,13 @@ def of_the_suite(result: dict[str, Any]) -> SweepReport:
     failures = [each for each in result["failures"] if "got" in each or "error" in each]
     if not failures:
         sample = next(iter(samples.values()))
-        return _on_that_device(SweepReport.of(attempt_of(None, sample.tensor(), sample.plan)), result)
+        return _on_that_device(SweepReport.of(attempt_of(None, sample.tensor(), sample.plan), []), result)
     first, *others = failures
-    report = SweepReport.of(_case_attempt(first, samples[first["name"]]))
+    report = SweepReport.of(_case_attempt(first, samples[first["name"]]), [])
     for other in sorted(others, key=lambda each: -samples[each["name"]].plan.size)[:_SECOND_OPINIONS]:
         if (
             "got" in first
-            and (second := SweepReport.of(_case_attempt(other, samples[other["name"]]))).explanations
+            and (second := SweepReport.of(_case_attempt(other, samples[other["name"]]), [])).explanations
         ):
             report = report.informed_by(second)
             break
@@ -80,7 +80,7 @@ def of_a_kernel(result: dict[str, Any], launch: Launch, judge: Judge) -> SweepRe
         attempt = judge.verdict(
             launch, name, _texels(failure, answer.plan) if failure else encode(answer.expected, answer.plan)
         )
-    return _on_that_device(SweepReport.of(attempt), result)
+    return _on_that_device(SweepReport.of(attempt, []), result)
 
 
 def _on_that_device(report: SweepReport, result: dict[str, Any]) -> SweepReport:
