@@ -173,7 +173,7 @@ def as_page(path: str | os.PathLike[str], source: str | None, device: DeviceLike
 
 
 def _explain_result(result: dict[str, Any], path: object) -> SweepReport:
-    with reading(path):
+    with reading(path, "page result"):
         if "failure" not in result:
             return results.of_the_suite(result)
         return results.of_a_kernel(

@@ -36,6 +36,11 @@ def test_the_convolution_fault_of_onnx_runtime(texpack, pages):
     ]
     status, text = texpack("trace", "a.trace")
     assert (status, "3 unjudged" in text, "need --onnx" in text, "PASSED" in text) == (0, True, True, False)
+    Path("other.onnx").write_bytes(
+        onnx[1].read_bytes().replace(b"_conv", b"_node").replace(b"after", b"later")
+    )
+    status, text = texpack("trace", "a.trace", "--onnx", "other.onnx")
+    assert (status, "has no such node" in text) == (2, True), text
 
 
 @pytest.mark.parametrize("page", ["tfjs_matmul_padding.html", "ort_conv_1x3.html"])

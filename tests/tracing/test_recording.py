@@ -14,6 +14,7 @@ import texpack as tp
 from texpack.tracing import serving
 
 ENGINE = '<!doctype html><script src="own_engine.js"></script><script>%s</script>'
+POLICY = """<meta http-equiv="Content-Security-Policy" content="connect-src 'none'">"""
 BAD_GPU = 'runEngine((text) => text.replace("x + gain", "x.bgra + gain"))'
 
 
@@ -160,3 +161,30 @@ def test_the_server_gives_out_only_the_pages_folder(tmp_path, browser):
     browser.new_page().goto(urls[0])
     server.join(30)
     assert len(tp.load_trace(tmp_path / "a.trace")) == 2
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "words"),
+    [
+        ("alert('hello'); runEngine()", 0, "2 of 2 draws"),
+        ("onload = () => { runEngine(); document.write('done'); }", 0, "2 of 2 draws"),
+        ("runEngine(); location = 'other.html'", 2, "tried to go to another"),
+        (
+            f"</script>{POLICY}<script>runEngine()",
+            0,
+            "2 of 2 draws",
+        ),
+        ("runEngine(); setTimeout(runEngine, 9000)", 0, "Not recorded: what a timer"),
+        ("runEngine(); new Worker(URL.createObjectURL(new Blob([''])))", 0, "Not recorded: what a worker"),
+        ("runEngine()</script><iframe></iframe><script>", 0, "Not recorded: what the page's frames"),
+    ],
+)
+def test_pages_that_would_stall_or_escape_the_recorder(trace, script, status, words):
+    found, text = trace(script, "--timeout", 5)
+    assert (found, words in text) == (status, True), text
+
+
+def test_a_worker_of_several_modules_is_recorded_once(trace):
+    Path("engine.js").write_text((DATA / "pages/own_engine.js").read_text() + "export { runEngine };")
+    Path("worker.js").write_text('import { runEngine } from "./engine.js"; runEngine()')
+    assert "2 of 2 draws" in trace('new Worker("worker.js", { type: "module" })')[1]

@@ -86,7 +86,7 @@ def from_document(document: dict[str, Any], path: object) -> SavedFailure:
 
 
 @contextmanager
-def reading(path: object) -> Iterator[None]:
+def reading(path: object, noun: str = "failure file") -> Iterator[None]:
     """Inside, a field that is missing or of the wrong form is the file's fault."""
     try:
         yield
@@ -96,4 +96,4 @@ def reading(path: object) -> Iterator[None]:
         ) from None
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         problem = f"it has no field {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is not a whole texpack failure file: {problem}") from None
+        raise InputError(f"{path} is not a whole texpack {noun}: {problem}") from None

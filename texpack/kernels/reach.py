@@ -103,9 +103,8 @@ class Reach:
         return f"Tried {'; '.join(ways)}. {tolerance}"
 
     def untried(self, others: list[str]) -> list[str]:
-        parts = [*self.omitted, *others] + [
-            f"{what} ({reason.removesuffix('.')})" for reason, what in self.left_out.items()
-        ][:_MAX_TOLD]
+        refused = [f"{what} ({reason.removesuffix('.')})" for reason, what in self.left_out.items()]
+        parts = [*self.omitted, *others, *refused[:_MAX_TOLD]]
         if self.unjudged:
             share = self.unjudged / (self.judged + self.unjudged)
             parts.append(f"{100 * share:.2g}% of the results, where the reference is not finite or overflows")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,7 +20,7 @@ from ..debug.report import Report
 from ..debug.rules import Rules
 from ..errors import InputError
 from ..kernels.execution import Executor
-from ..kernels.judging import NEARLY_THE_LARGEST_HALF
+from ..kernels.judging import NEARLY_THE_LARGEST_HALF, Answer
 from ..kernels.tolerance import SMALLEST_NORMAL_HALF
 from ..layouts.planning import Plan, plan
 from ..layouts.shapes import Shape
@@ -28,29 +28,38 @@ from ..reference.packing import decode, encode
 from ..shaders.user_text import UserText
 from ..storage import FLOAT32, Array
 from .recording import Draw, Op, Texture, Value
-from .redrawing import redraw, textures_of
+from .redrawing import redraw, redraw_all, sources_of, textures_of
+from .tolerance import Allowance
 
 # Relative tolerances: of an op against its reference, and of a draw against its replay.
 _OP, _OP_IN_HALF = 1e-4, 1e-2
 _REPLAY, _REPLAY_OF_HARDWARE, _REPLAY_IN_HALF = 1e-5, 1e-4, 2e-3
-_SMALLEST_NORMAL, _SHARE_OF_TERMS = 2.0**-126, 0.02
-_TRIGONOMETRY = 1e-3  # SwiftShader's cos is 2e-4 off.
-_TRIGONOMETRIC = frozenset(("sin", "cos", "tan", "asin", "acos", "atan"))
+_SMALLEST_NORMAL = 2.0**-126
+_BREAK_TIES = ("MaxPoolGrad", "MaxPool3DGrad", "MaxPoolWithArgmax")
 
 
 @dataclass
 class Finding:
     """One comparison that a judge made."""
 
-    judge: str  # "reference" or "replay"
+    judge: str  # "reference", "replay" or "upload"
     comparison: Comparison
     draw: Draw | None = None
     causes: tuple[Cause, ...] = ()  # that are known without the debugger
+    answer: Answer | None = None
 
     @cached_property
     def is_wrong(self) -> bool:
         slots = self.comparison.slots
         return bool(self.causes) or slots is None or bool(slots.wrong.any())
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether it passed only by a tolerance that is larger than all that was expected."""
+        if self.answer is None or not self.answer.slack.any():
+            return False
+        judged = np.where(np.isinf(self.answer.slack), 0, self.answer.expected)
+        return bool(judged.any()) and not self.answer.differs(np.zeros_like(judged)).any()
 
     @cached_property
     def error(self) -> float:
@@ -79,31 +88,34 @@ class Verdict:
         return next((each for each in self.findings if each.is_wrong), None)
 
 
-def _sizes(values: Array) -> Array:
-    """Of those that are finite and not zero. With none, a single zero."""
-    sizes = abs(values[np.isfinite(values) & (values != 0)].astype(np.float64))
-    return sizes if sizes.size else np.zeros(1)
+def _compared(
+    judge: str, draw: Draw | None, texels: Array, answer: Answer, slacks: Iterable[Array] = ()
+) -> Finding:
+    """An element that is excused is expected as it came out, so the debugger sees only the wrong ones."""
+    got, slacks = decode(texels, answer.plan), iter(slacks)
+    while answer.differs(got).any() and (slack := next(slacks, None)) is not None:
+        slack = slack.reshape(got.shape) if slack.ndim else slack
+        answer.slack = np.asarray(np.maximum(answer.slack, slack))
+    expected = np.where(answer.excuses(got), got, answer.expected)
+    return Finding(judge, Comparison(texels, expected, answer.plan, answer.rules, False), draw, answer=answer)
 
 
-def _compared(texels: Array, wanted: Array, planned: Plan, rtol: float, atol: float) -> Comparison:
-    """GLSL leaves undefined what gives NaN elsewhere, so that is taken as it came."""
+def _answer(wanted: Array, planned: Plan, rtol: float, atol: float = _SMALLEST_NORMAL) -> Answer:
+    rules = Rules(0, atol, rtol) if planned.dtype.kind == "f" else Rules()
     wanted = wanted.astype(planned.dtype).reshape(planned.shape)
-    if wanted.dtype.kind != "f":
-        rtol = atol = 0
-    elif np.isnan(wanted).any():
-        wanted = np.where(np.isnan(wanted), decode(texels, planned), wanted)
-    return Comparison(texels, wanted, planned, Rules(0, atol, rtol, checks_padding=False), may_refold=False)
+    return Answer(planned, wanted, replace(rules, checks_padding=False))
 
 
-def _against_texture(texture: Texture, wanted: Array, level: float, atol: float) -> Comparison:
-    """The texture's own format may need more tolerance."""
+def _held_by(texture: Texture, wanted: Array, level: float) -> tuple[Array, Answer]:
+    """Its texels, and what they should hold, as far as its format can."""
     texels = texture.fitted(texture.texels())
-    if texture.format == "float16":
-        wanted = np.where(
-            abs(wanted) >= NEARLY_THE_LARGEST_HALF, decode(texels, texture.plan).reshape(wanted.shape), wanted
-        )
-        level, atol = _REPLAY_IN_HALF, max(atol, SMALLEST_NORMAL_HALF)
-    return _compared(texels, wanted, texture.plan, level, 1 / 250 if texture.format == "unorm8" else atol)
+    if texture.format == "unorm8":
+        return texels, _answer(wanted, texture.plan, level, 1 / 250)
+    if texture.format != "float16":
+        return texels, _answer(wanted, texture.plan, level)
+    answer = _answer(wanted, texture.plan, _REPLAY_IN_HALF, SMALLEST_NORMAL_HALF)
+    answer.slack = np.where(abs(answer.expected) >= NEARLY_THE_LARGEST_HALF, np.inf, 0)
+    return texels, answer
 
 
 def _dense(shape: Shape) -> Plan:
@@ -116,8 +128,22 @@ def _without_texels(shape: Shape, kind: str, sentence: str) -> Finding:
     return Finding("reference", comparison, None, (Cause(kind, sentence),))
 
 
-def _uses_trigonometry(draw: Draw) -> bool:
-    return not _TRIGONOMETRIC.isdisjoint(UserText.of(draw.fragment).words)
+def _spoiled_upload(name: str, value: Value) -> Finding | None:
+    if not (value.given and value.texture) or value.texture.plan.size != prod(value.shape):
+        return None
+    finding = _compared("upload", None, *_held_by(value.texture, value.given.numpy(), 0))
+    cause = Cause("bad_upload", f"Input {name} changed on its way from the CPU into a texture.")
+    return replace(finding, causes=(cause,)) if finding.is_wrong else None
+
+
+def _has_ties(op: Op) -> bool:
+    tensors = (each.numpy() for name, each in op.inputs.items() if each and name in ("x", "input"))
+    return op.op in _BREAK_TIES and any(np.unique(each).size < each.size for each in tensors)
+
+
+def _half_textures(op: Op) -> list[Texture]:
+    textures = (each for draw in op.draws for each in (draw.output, *draw.inputs.values()))
+    return [each for each in textures if each and each.format == "float16"]
 
 
 def has_dirty_padding(texture: Texture | None) -> bool:
@@ -140,12 +166,13 @@ class Judges:
         verdict = Verdict()
         for draw in op.draws:
             try:
-                verdict.findings.append(
-                    self._replay(draw, is_known=bool(op.engine or (draw.output and draw.output.layout)))
-                )
+                verdict.findings.append(self._replay(op, draw))
                 verdict.replayed += 1
             except InputError as error:
                 verdict.reasons.append(f"a draw was not replayed: {error.problem.splitlines()[0]}")
+        with suppress(InputError):
+            uploads = (_spoiled_upload(name, value) for name, value in op.inputs.items() if value)
+            verdict.findings += filter(None, uploads)
         try:
             verdict.findings += self._against_reference(op)
             verdict.has_reference = True
@@ -153,21 +180,23 @@ class Judges:
             verdict.reasons.insert(0, error.problem)
         return verdict
 
-    def _replay(self, draw: Draw, is_known: bool) -> Finding:
+    def _replay(self, op: Op, draw: Draw) -> Finding:
         """The fragment shader alone, over the whole target. Where that may differ, only a match counts."""
         output = textures_of(draw)[1]
-        wanted = output.tensor(redraw(draw, self._executor()))
-        level, largest = self._replay_level, _sizes(wanted).max()
-        if _uses_trigonometry(draw):
-            level, largest = _TRIGONOMETRY, max(largest, 1)
-        finding = Finding("replay", _against_texture(output, wanted, level, level * largest), draw)
+
+        def rerun(draws: Sequence[Draw], changed: Mapping[Texture, Array]) -> Array:
+            return output.tensor(redraw(draws[0], self._executor(), changed))
+
+        wanted = rerun([draw], {})
+        slacks = Allowance(op, [draw], wanted, _OP, False, rerun).slacks() if wanted.dtype.kind == "f" else ()
+        finding = _compared("replay", draw, *_held_by(output, wanted, self._replay_level), slacks)
         vertex = UserText.of(draw.vertex)
         stage = (
             draw.vertex,
             b"".join(value.tobytes() for name, value in draw.uniforms.items() if vertex.mentions(name)),
         )
         caveats = [*draw.caveats, *(["its target has 8 bits"] if output.format == "unorm8" else [])]
-        if not is_known and stage not in self._plain_vertex_stages:
+        if not (op.engine or output.layout) and stage not in self._plain_vertex_stages:
             caveats.append("its vertex shader may not be a plain one")
         if finding.is_wrong and caveats:
             raise InputError(f"it differs here, but {caveats[0]}")
@@ -190,9 +219,12 @@ class Judges:
         if len(outputs) < len(op.outputs) or len(references) < len(outputs):
             raise InputError("an output could not be recorded")
         pairs = zip(outputs, map(np.asarray, references), strict=False)
-        return [
-            self._finding(op, output, wanted) for output, wanted in pairs if wanted.size or prod(output.shape)
-        ]
+        findings = [self._finding(op, *pair) for pair in pairs if pair[1].size or prod(pair[0].shape)]
+        if any(each.is_wrong for each in findings) and _has_ties(op):
+            raise InputError("it differs, but its input has ties, which may go either way")
+        if any(each.is_blind for each in findings) and not any(each.is_wrong for each in findings):
+            raise InputError("its values are so small that zeros would pass")
+        return findings
 
     def _kept_tensor(self, op: Op) -> Finding:
         """Outside an op, an engine draws only to change a tensor's layout."""
@@ -203,9 +235,7 @@ class Judges:
             is_move and source and source.layout and target.layout and source.plan.size == target.plan.size
         ):
             raise InputError("it belongs to no op of a known engine")
-        return Finding(
-            "reference", _against_texture(target, source.tensor(), 0, _SMALLEST_NORMAL), op.draws[0]
-        )
+        return _compared("reference", op.draws[0], *_held_by(target, source.tensor(), 0))
 
     def _finding(self, op: Op, output: Value, wanted: Array, texels: Array | None = None) -> Finding:
         """`texels` stand in for the output's own."""
@@ -223,50 +253,49 @@ class Judges:
         else:
             planned = _dense(wanted.shape)
             dump = encode(got.astype(FLOAT32), planned)
-        comparison = _compared(dump, wanted, planned, *self._tolerance(op, output, wanted))
-        return Finding("reference", comparison, _maker(op, output))
-
-    def _tolerance(self, op: Op, output: Value, wanted: Array) -> tuple[float, float]:
-        """The absolute part follows the result's typical size, and the inputs' for a sum that cancels."""
-        textures = [each for draw in op.draws for each in (draw.output, *draw.inputs.values()) if each]
-        is_half = any(each.format == "float16" for each in textures) or output.format == "float16"
+        is_half = bool(_half_textures(op)) or output.format == "float16"
         if not output.dtype.startswith("float"):
-            return _REPLAY_IN_HALF if is_half and abs(wanted.astype(float)).max() > 2048 else 1e-7, 0.25
+            is_rounded = is_half and abs(wanted.astype(float)).max() > 2048
+            answer = _answer(wanted, planned, _REPLAY_IN_HALF if is_rounded else 1e-7, 0.25)
+            return _compared("reference", _maker(op, output), dump, answer)
+
+        def rerun(draws: Sequence[Draw], changed: Mapping[Texture, Array]) -> Array:
+            return output.numpy(self._texels_of(output, draws, changed))
+
         level = _OP_IN_HALF if is_half else _OP
-        floats = (each for each in op.inputs.values() if each and each.dtype.startswith("float"))
-        terms, sizes = (
-            max((float(np.median(_sizes(each.numpy()))) for each in floats), default=0),
-            _sizes(wanted),
-        )
-        atol = level * (
-            float(np.median(sizes)) + _SHARE_OF_TERMS * (terms if sizes.max() > 1 else min(terms, 1))
-        )
-        if any(map(_uses_trigonometry, op.draws)):
-            return max(level, _TRIGONOMETRY), max(atol, _TRIGONOMETRY)
-        return level, max(atol, SMALLEST_NORMAL_HALF if is_half else _SMALLEST_NORMAL)
+        slacks = Allowance(op, op.draws, wanted, level, is_half, rerun).slacks()
+        return _compared("reference", _maker(op, output), dump, _answer(wanted, planned, level), slacks)
+
+    def _texels_of(self, output: Value, draws: Sequence[Draw], changed: Mapping[Texture, Array]) -> Array:
+        if output.texture is None:
+            raise InputError("its result is on the CPU")
+        return redraw_all(draws, self._executor(), changed, output.texture)
+
+    def _is_right_here(self, op: Op, finding: Finding, changed: Mapping[Texture, Array]) -> bool:
+        """On this machine, in float32, and with other texels in some textures."""
+        output = next((each for each in op.outputs if each and each.texture), None)
+        if output is None or finding.answer is None or finding.answer.expected.size != prod(output.shape):
+            return False
+        with suppress(InputError):
+            texels = self._texels_of(output, op.draws, changed)
+            return not self._finding(
+                op, output, finding.answer.expected.reshape(output.shape), texels
+            ).is_wrong
+        return False
+
+    def overflows_half(self, op: Op, finding: Finding) -> bool:
+        """Whether a float16 texture was filled to its limit, and the op is right in float32."""
+        made = (each for each in _half_textures(op) if each not in sources_of(op.draws))
+        # SwiftShader overflows to NaN.
+        is_full = not all((abs(each.texels()) < NEARLY_THE_LARGEST_HALF).all() for each in made)
+        return is_full and self._is_right_here(op, finding, {})
 
     def with_clean_padding(self, op: Op, finding: Finding) -> list[Texture]:
-        """The dirty inputs, if the op is right once their padding is zero."""
-        made = {draw.output for draw in op.draws}
-        given = dict.fromkeys(
-            each for draw in op.draws for each in draw.inputs.values() if each and each not in made
-        )
-        dirty = [texture for texture in given if has_dirty_padding(texture)]
-        output = next((each for each in op.outputs if each and each.texture), None)
-        if not dirty or not output or not output.texture or finding.causes:
-            return []
+        """The dirty inputs, if the op is right once their padding is zero, and not before."""
+        dirty = [texture for texture in sources_of(op.draws) if has_dirty_padding(texture)]
         changed = {each: np.where(slot_kinds(each.plan) == PADDING, 0, each.texels()) for each in dirty}
-        with suppress(InputError, StopIteration):
-            for draw in op.draws:
-                changed[textures_of(draw)[1]] = redraw(draw, self._executor(), changed)
-            texels = next(
-                value for each, value in reversed(changed.items()) if each.blob == output.texture.blob
-            )
-            if not self._finding(
-                op, output, finding.comparison.tensor.reshape(output.shape), texels
-            ).is_wrong:
-                return dirty
-        return []
+        is_cured = dirty and self._is_right_here(op, finding, changed)
+        return dirty if is_cured and not self._is_right_here(op, finding, {}) else []
 
 
 def _maker(op: Op, output: Value) -> Draw | None:

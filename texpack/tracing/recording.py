@@ -92,6 +92,7 @@ class Value:
     offset: int = 0
     blob: Blob | None = None
     format: str = "float32"
+    given: Value | None = None  # on the CPU, if this op uploaded it
 
     def numpy(self, texels: Array | None = None) -> Array:
         if self.texture is None:
@@ -139,6 +140,7 @@ class Recording:
         self.path, self.renderer, self.damage = Path(path).absolute(), "", ""
         self.ops: list[Op] = []
         self.problems: list[str] = []  # of the page
+        self.omissions: list[str] = []  # where the page may have drawn unseen
         self.notes: list[tuple[Any, Texture | None]] = []  # that a tool's own page made
         self._blobs: dict[str, Blob] = {}
         self._shaders: dict[str, tuple[str, str]] = {}
@@ -170,6 +172,10 @@ class Recording:
                 self._add(fields, blob)
                 start = file.tell()
             self.damage = f"{path} is cut short at byte {start}."
+        except KeyError as error:
+            self.damage = (
+                f"{path} has been altered at byte {start}: a record lacks or wrongly names {error!s:.200}."
+            )
         except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
             self.damage = f"{path} has been altered at byte {start}: {error!s:.200}."
 
@@ -183,6 +189,8 @@ class Recording:
             self.renderer = self.renderer or str(fields["renderer"])
         elif kind == "problem":
             self.problems.append(str(fields["text"]))
+        elif kind == "omission":
+            self.omissions.append(str(fields["text"]))
         elif kind == "note":
             self.notes.append((fields["fields"], self._texture(fields.get("texture"))))
         elif kind == "draw":
@@ -250,7 +258,8 @@ class Recording:
             return None
         shape, dtype = as_shape(fields["shape"]), str(fields["dtype"])
         if "texture" in fields:
-            return Value(shape, dtype, self._texture(fields["texture"]), int(fields.get("offset", 0)))
+            texture, given = self._texture(fields["texture"]), self._value(fields.get("given"))
+            return Value(shape, dtype, texture, int(fields.get("offset", 0)), given=given)
         blob = self._blobs[fields["blob"]]
         if prod(shape) * np.dtype(_TYPES[fields["format"]]).itemsize != blob.length:
             raise ValueError("a tensor does not have the size of its data")

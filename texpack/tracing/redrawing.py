@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -85,3 +85,25 @@ def redraw(draw: Draw, executor: Executor, changed: Mapping[Texture, Array] | No
         return np.asarray(next(executor.runs(launch, tensors))[OUTPUT])
     except Accident as accident:
         raise InputError(accident) from None
+
+
+def sources_of(draws: Sequence[Draw]) -> list[Texture]:
+    """The textures that these draws read and did not make."""
+    made = {draw.output for draw in draws}
+    read = (texture for draw in draws for texture in draw.inputs.values())
+    return [texture for texture in dict.fromkeys(read) if texture and texture not in made]
+
+
+def redraw_all(
+    draws: Sequence[Draw], executor: Executor, changed: Mapping[Texture, Array], last: Texture
+) -> Array:
+    """Each draw reads what the earlier ones gave here. Returns the new texels of `last`."""
+    changed, texels = dict(changed), None
+    for draw in draws:
+        target = textures_of(draw)[1]
+        changed[target] = redraw(draw, executor, changed).reshape(target.height, target.width, -1)
+        if target.blob == last.blob:
+            texels = changed[target]
+    if texels is None:
+        raise InputError("no draw gave its result")
+    return texels

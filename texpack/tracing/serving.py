@@ -20,12 +20,15 @@ from ..backends.browser.launching import SOFTWARE_FLAGS, START_SECONDS, find_bro
 from ..errors import DeviceError, InputError
 from .recording import MAX_BYTES, MAX_RECORD_BYTES, START, encode_record
 
-_PARTS = ("recording", "webgl", "tfjs", "ort")
+_PARTS = ("recording", "page", "webgl", "tfjs", "ort")
 _RECORDER, _INBOX = "/__texpack__/recorder.js", "/__texpack__/records"
 _DRAW, _END = b'{"type":"draw"', b'{"type":"end"}'
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
 # A script before the doctype would put the page into quirks mode.
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:\s|<!--.*?-->)*<!doctype[^>]*>)?", re.IGNORECASE | re.DOTALL)
+_POLICY = re.compile(rb"""(http-equiv\s*=\s*["']?)(?=content-security-policy)""", re.IGNORECASE)
+# A worker's every module comes with the recorder.
+_OPENING = '(() => {\n"use strict";\nif (globalThis.texpackNote) return;\n\n'
 _GRACE_SECONDS = 30
 
 
@@ -35,7 +38,7 @@ def recorder_script(**settings: Any) -> str:
         Path(__file__).with_name("recorder").joinpath(f"{name}.js").read_text("utf-8") for name in _PARTS
     )
     given = f"globalThis.texpackSettings = {json.dumps(settings)};\n" if settings else ""
-    return given + '(() => {\n"use strict";\n\n' + "\n".join(parts) + "})();\n"
+    return given + _OPENING + "\n".join(parts) + "})();\n"
 
 
 class _PageServer(TokenServer):
@@ -111,6 +114,7 @@ class _PageHandler(TokenHandler):
         body = file.read_bytes()
         if is_page and (prologue := _PROLOGUE.match(body)):
             body = prologue[0] + f'<script src="{_RECORDER}"></script>'.encode() + body[prologue.end() :]
+            body = _POLICY.sub(rb"\1x-", body)  # It could forbid the recorder to post.
         elif self.headers.get("Sec-Fetch-Dest") == "worker":
             body = self.server.script + body
         self.respond(

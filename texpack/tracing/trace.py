@@ -31,6 +31,16 @@ from .recording import Op, Recording, Value
 from .redrawing import as_kernel
 
 _MAX_TOLD = 5
+_WITNESSES = {
+    "reference": "the CPU reference",
+    "replay": "a replay on this machine",
+    "upload": "the values on the CPU",
+}
+
+
+def _some_of(ops: list[str]) -> str:
+    names = list(dict.fromkeys(ops))
+    return ", ".join(names[:_MAX_TOLD]) + (" and more" if names[_MAX_TOLD:] else "")
 
 
 class Step:
@@ -86,6 +96,12 @@ class Step:
                 return finding, replace(
                     report, explanations=[causes + each for each in report.explanations or [()]]
                 )
+            if finding.is_wrong and judges.overflows_half(self.recorded, finding):
+                sentence = (
+                    "A value passed 65504, the most that a float16 texture holds. In float32 the op is right."
+                )
+                finding = replace(finding, causes=(Cause("half_overflow", sentence),))
+                return finding, finding.report()
             if finding.is_wrong and (dirty := judges.with_clean_padding(self.recorded, finding)):
                 return finding, replace(
                     report, explanations=[(self._dirtied({each.blob for each in dirty}),)], notes=[]
@@ -145,6 +161,7 @@ class Trace(Sequence[Step]):
     def __init__(self, recording: Recording, onnx: OnnxReference | None, device: DeviceLike | None) -> None:
         self.recording, self.renderer, self._device = recording, recording.renderer, device
         self.replay_file: Path | None = None
+        self._has_model = onnx is not None
         self._executor: KernelExecutor | None = None
         self._judges = Judges(self._local_executor, recording.renderer, onnx)
         with self.judges() as judges, Progress("Judging") as progress:
@@ -188,7 +205,10 @@ class Trace(Sequence[Step]):
         """Why the recording may not be the whole run, or why it shows nothing."""
         problems = [*dict.fromkeys(self.recording.problems), *filter(None, [self.recording.damage])]
         if not any(op.draws or op.source for op in self.recording.ops):
-            return [*problems, "The page never drew into a WebGL texture."]
+            return problems or ["The page never drew into a WebGL texture."]
+        nodes = [step for step in self if step.recorded.engine == "ort"]
+        if self._has_model and nodes and all(step.verdict == "unjudged" for step in nodes):
+            problems.append(f"No op could be judged, as {nodes[0].reasons[0]}.")
         if not any(step.replayed or step.verdict != "unjudged" for step in self):
             problems.append("No op could be judged, and no draw replayed.")
         return problems
@@ -207,16 +227,26 @@ class Trace(Sequence[Step]):
     def save_failure(self, folder: str | os.PathLike[str] | None = None) -> Path | None:
         """The first wrong op's pass, as a kernel's failure file. None if no one pass gives its result."""
         finding, report = self._first_failure
-        if not (finding and finding.draw and finding.draw.output) or report is None or finding.causes:
+        if (
+            not (finding and finding.answer and finding.draw and finding.draw.output)
+            or report is None
+            or finding.causes
+        ):
             return None
         comparison, target = finding.comparison, finding.draw.output
         with suppress(InputError), self.judges():
             if target.plan.size != comparison.plan.size:
                 return None
-            answer = Answer(target.plan, comparison.tensor.reshape(target.plan.shape), comparison.rules)
+            known, shape = finding.answer, target.plan.shape
+            slack = np.broadcast_to(known.slack, known.plan.shape).reshape(shape)
+            answer = Answer(target.plan, known.expected.reshape(shape), known.rules, slack)
             launch, tensors = as_kernel(finding.draw, target.plan)
             seen = Comparison(
-                target.fitted(target.texels()), answer.expected, answer.plan, answer.rules, False
+                target.fitted(target.texels()),
+                comparison.tensor.reshape(shape),
+                answer.plan,
+                answer.rules,
+                False,
             )
             trial = Trial(tensors, seen, launch=launch, judge=Judge(tensors, {OUTPUT: answer}), output=OUTPUT)
             recipe = {"subject": "kernel", "timeout": None, **trial.to_json()}
@@ -241,32 +271,38 @@ class Trace(Sequence[Step]):
             f"{counts['unjudged']} unjudged. {replayed} of {plural(draws, 'draw')} replayed.",
             f"Recorded on {self.renderer or 'no device'}",
         ]
-        reasons = Counter(reason for step in self for reason in dict.fromkeys(step.reasons))
-        lines += [
-            f"Note: for {plural(count, 'op')}, {reason}." for reason, count in reasons.most_common(_MAX_TOLD)
-        ]
+        by_reason: dict[str, list[str]] = {}
+        for step in self:
+            for reason in dict.fromkeys(step.reasons):
+                by_reason.setdefault(reason, []).append(step.op)
+        for reason, ops in sorted(by_reason.items(), key=lambda item: -len(item[1]))[:_MAX_TOLD]:
+            lines.append(f"Note: for {plural(len(ops), 'op')} ({_some_of(ops)}), {reason}.")
+        lines += [f"Not recorded: {omission}" for omission in self.recording.omissions[:_MAX_TOLD]]
         if dirty := sum(step.has_dirty_padding for step in self):
             lines.append(f"Note: {plural(dirty, 'op')} left dirty padding, which is no fault by itself.")
         return lines + [f"Problem: {problem}" for problem in self.problems[:_MAX_TOLD]]
 
+    def _headline(self) -> str:
+        """Where no op is wrong."""
+        if self.problems:
+            return "INCOMPLETE"
+        if not any(step.verdict == "right" and step.recorded.engine for step in self):
+            return "REPLAYED ALIKE, with no op judged"
+        unjudged = [step.op for step in self if step.verdict == "unjudged"]
+        limits = [f"{plural(len(unjudged), 'op')} unjudged ({_some_of(unjudged)})"] if unjudged else []
+        if self.recording.omissions:
+            limits.append("work that may not have been recorded")
+        return f"PASSED, with {' and '.join(limits)}" if limits else "PASSED"
+
     def __repr__(self) -> str:
         step, (finding, report) = self.first_wrong, self._first_failure
         if step is None or finding is None:
-            has_reference = any(each.verdict == "right" and each.recorded.engine for each in self)
-            verdict = (
-                "INCOMPLETE"
-                if self.problems
-                else "PASSED"
-                if has_reference
-                else "REPLAYED ALIKE, with no op judged"
-            )
-            return "\n".join([verdict, *self.summary()])
+            return "\n".join([self._headline(), *self.summary()])
         lines = [f"FAILED: the first wrong op is {step.title}", *step.describe()]
         if (number := self._pass_of_failure()) is not None and finding.draw:
             name = f", {finding.draw.name}" if finding.draw.name else ""
             lines.append(f"The pass that gave the result: {number + 1} of {len(step.recorded.draws)}{name}")
-        against = "the CPU reference" if finding.judge == "reference" else "a replay on this machine"
-        lines.append(f"Against {against}: {str(report).removeprefix('FAILED ')}")
+        lines.append(f"Against {_WITNESSES[finding.judge]}: {str(report).removeprefix('FAILED ')}")
         if self.replay_file:
             lines.append(f"Replay: {command_line('texpack', 'replay', self.replay_file)}")
         return "\n".join([*lines, "", *self.summary()])
@@ -290,6 +326,7 @@ class Trace(Sequence[Step]):
             "first_wrong": first,
             **{verdict: counts[verdict] for verdict in ("right", "wrong", "unjudged")},
             "problems": self.problems,
+            "omissions": self.recording.omissions,
             "steps": [step.to_dict() for step in self],
         }
 

@@ -8,10 +8,10 @@ const settings = { url: null, quietSeconds: 2, seconds: null, ...globalThis.texp
 const isWorker = typeof document === "undefined";
 const scope = Math.random().toString(36).slice(2, 8); // Workers number their records too.
 const relay = settings.url && new BroadcastChannel("texpack"); // Only the page writes.
-const realFetch = fetch.bind(globalThis);
+const realFetch = fetch.bind(globalThis), realTimeout = setTimeout.bind(globalThis);
 
 const recording = {
-  isOn: true, count: 0, draws: 0, bytes: 0, idleMs: 0, fetches: 0, hasFailed: false,
+  isOn: true, count: 0, draws: 0, bytes: 0, idleMs: 0, fetches: 0, hasFailed: false, hasLoaded: false, lastTimer: 0,
   parts: [FORMAT], busyWorkers: new Set(), blobs: new Set(), waiting: [], waitingBytes: 0,
 };
 const newId = () => `${scope}.${recording.count++}`;
@@ -61,6 +61,10 @@ function complain(text) {
   write({ type: "problem", text: String(text).slice(0, 2000) });
 }
 
+function omit(text) {
+  if (recording.isOn) write({ type: "omission", text });
+}
+
 function stop(problem) {
   if (!recording.isOn) return;
   recording.isOn = false;
@@ -102,7 +106,7 @@ async function flush() {
 
 function hasEnded() {
   if (!recording.isOn) return !recording.busyWorkers.size;
-  if (document.readyState !== "complete" || recording.fetches || recording.busyWorkers.size) return false;
+  if (!recording.hasLoaded || recording.fetches || recording.busyWorkers.size) return false;
   if (recording.draws || recording.hasFailed) return recording.idleMs >= 1000 * settings.quietSeconds;
   return Boolean(settings.seconds) && recording.idleMs >= Math.min(FIRST_DRAW_MS, 1000 * settings.seconds);
 }
@@ -111,7 +115,7 @@ function hasEnded() {
 async function watch() {
   const start = performance.now();
   while (isWorker || recording.waiting.length || !hasEnded()) {
-    await new Promise((resolve) => setTimeout(resolve, recording.waiting.length && recording.isSettled ? 0 : TICK_MS));
+    await new Promise((resolve) => realTimeout(resolve, recording.waiting.length && recording.isSettled ? 0 : TICK_MS));
     recording.idleMs += TICK_MS;
     recording.isSettled = !recording.isOn || recording.idleMs >= SETTLE_MS;
     if (recording.isSettled && recording.waiting.length) {
@@ -125,6 +129,8 @@ async function watch() {
     }
     if (!isWorker) await flush();
   }
+  if (globalThis.frames.length) omit("what the page's frames drew.");
+  if (recording.lastTimer > performance.now()) omit("what a timer that was still set may draw. --quiet waits longer.");
   recording.isOn = false;
   write({ type: "end" });
   await flush();
@@ -139,17 +145,6 @@ function offerDownload() {
   document.documentElement.append(link);
 }
 
-globalThis.fetch = function (...given) {
-  recording.fetches++;
-  markBusy();
-  return realFetch(...given).finally(() => recording.fetches--);
-};
-
-addEventListener("error", (event) => {
-  if (event.message) complain(`The page threw: ${event.message}`);
-  else if (event.target.tagName === "SCRIPT") complain(`The page could not load ${event.target.src}`);
-}, true);
-addEventListener("unhandledrejection", (event) => complain(`The page threw: ${event.reason}`));
 relay && (relay.onmessage = ({ data: message }) => {
   if (message.stop) recording.isOn = false;
   else if (isWorker) return;

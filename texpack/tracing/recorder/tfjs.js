@@ -33,9 +33,13 @@ whenSet(globalThis, "_tfengine", (engine) => {
       let inputs = describeAll();
       const result = run();
       guarded(() => {
-        // An upload to float16 rounds, and the op is to be judged on what it was given.
+        // The op is judged on the texture that it read, and the upload on its own.
         const uploaded = describeAll();
-        inputs = inputs.map((each, n) => (uploaded[n][1]?.fields.texture?.format === "float16" ? uploaded[n] : each));
+        inputs = inputs.map(([name, before], n) => {
+          const after = uploaded[n][1];
+          if (!before?.fields.blob || !after?.fields.texture) return [name, before];
+          return [name, { ...after, fields: { ...after.fields, given: before.fields } }];
+        });
         const outputs = [result].flat().map((each) => describeTensor(backend, each)?.fields ?? null);
         const fields = Object.fromEntries(inputs.map(([name, each]) => [name, each?.fields ?? null]));
         const name = this.state.scopeStack.findLast((scope) => !/__op$|^unnamed scope$/.test(scope.name))?.name ?? ""; // of a tf.tidy

@@ -1,0 +1,75 @@
+"""TensorFlow.js on awkward values, sound or with a fault put into its shaders or its uploads."""
+
+import pytest
+
+import texpack as tp
+
+PAGE = """<!doctype html><script src="tf.min.js"></script><script>
+const gl = WebGL2RenderingContext.prototype;
+function before(name, change) {
+  const real = gl[name];
+  gl[name] = function (...all) { real.apply(this, change(all)); };
+}
+const edit = (old, now) => before("shaderSource", ([shader, text]) => [shader, text.replaceAll(old, now)]);
+const spoilUploads = () =>
+  before("texSubImage2D", (all) => [...all.slice(0, -1), all.at(-1).map((v) => v + 1)]);
+const half = () => tf.env().set("WEBGL_FORCE_F16_TEXTURES", true);
+let state = 1;
+const random = () => (state = (state * 48271) %% 2147483647) / 2147483647;
+const values = (shape, low, high) =>
+  tf.tensor(Array.from({ length: tf.util.sizeFromShape(shape) }, () => low + (high - low) * random()), shape);
+tf.env().set("WEBGL_CPU_FORWARD", false);
+tf.setBackend("webgl").then(() => { %s });
+</script>"""
+
+AWKWARD = """
+const x = values([8, 300], 10, 50), centred = x.sub(x.mean(1, true));
+centred.sum(1); centred.mean(1); centred.matMul(tf.ones([300, 4])); tf.tensor([0.1, 0.2, -0.3]).sum();
+values([40], 0.9999, 1.0001).log(); values([40], -1e-3, 1e-3).tanh(); values([40], -1e-3, 0).elu();
+tf.tensor([0, 1, 2, 3, 4]).log(); tf.range(0, 40).mul(0.1).mod(0.1); values([40], -30, 30).softplus();
+values([40], -30, 30).sigmoid(); values([4, 40], -30, 30).softmax(); values([40], -1e-3, 1e-3).erf();
+tf.image.resizeBilinear(values([1, 2, 3001, 1], -1, 1), [2, 3500]);
+tf.grad((image) => tf.maxPool(image, 2, 2, "valid"))(tf.ones([1, 4, 4, 2]));
+"""
+
+
+@pytest.fixture
+def trace(texpack, pages):
+    def trace(script):
+        (pages / "own.html").write_text(PAGE % script)
+        text = texpack("trace", pages / "own.html", "-o", "a.trace", "--quiet", 0.6)[1]
+        return tp.load_trace("a.trace"), text
+
+    return trace
+
+
+@pytest.mark.parametrize("flags", ["", "half();"])
+def test_awkward_values_raise_no_alarm(trace, flags):
+    steps, text = trace(flags + AWKWARD)
+    assert (steps.ok, sum(step.verdict == "right" for step in steps) >= 10) == (True, True), text
+
+
+@pytest.mark.parametrize(
+    ("script", "op", "cause"),
+    [
+        (
+            'edit("return a * b;", "return a * b * step(1e-6, a * b);");'
+            "tf.concat([values([20], 1, 2), values([20], 1e-8, 2e-8)]).mul(values([40], 1, 2))",
+            "Multiply",
+            None,
+        ),
+        ('edit("return floor(x);", "return ceil(x) - 1.0;"); tf.range(-9, 9).floor()', "Floor", None),
+        ("spoilUploads(); values([40], 1, 2).neg()", "Neg", "bad_upload"),
+        ("half(); spoilUploads(); values([40], 1, 2).neg()", "Neg", "bad_upload"),
+        ("half(); values([4, 400], 200, 400).sum(1)", "Sum", "half_overflow"),
+    ],
+)
+def test_faults_that_a_typical_size_would_hide(trace, script, op, cause):
+    steps, text = trace(script)
+    assert steps.first_wrong.op == op, text
+    assert cause is None or (steps.first_wrong.causes[0].kind, "Replay:" in text) == (cause, False)
+
+
+def test_a_check_that_zeros_would_pass_is_no_pass(trace):
+    _, text = trace('edit("sin(x)", "sin(-x)"); values([40], 1e-5, 1e-4).neg().sin()')
+    assert text.startswith("PASSED, with 1 op unjudged (Sin)"), text
