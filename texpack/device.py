@@ -24,6 +24,7 @@ DeviceLike: TypeAlias = "Device | Context"
 
 _lock = threading.RLock()
 _default: Device | None = None
+_workers: dict[str, Device] = {}
 _by_session: weakref.WeakValueDictionary[int, Device] = weakref.WeakValueDictionary()
 
 
@@ -193,6 +194,18 @@ def _title(device: Device) -> str:
     return BACKENDS[device.backend.info.api].title
 
 
-def opened(device: DeviceLike | str | None) -> AbstractContextManager[Device]:
-    """A name opens a device that lasts for the `with`."""
+def _default_on(api: str) -> Device:
+    """It is kept, since its worker takes a while to start."""
+    with _lock:
+        if api not in _workers or _workers[api].backend.is_closed:
+            _workers[api] = device_on(api, Request())
+        return _workers[api]
+
+
+def opened(device: DeviceLike | str | None, api: str = "") -> AbstractContextManager[Device]:
+    """A name opens a device that lasts for the `with`. `api` is the back end, if only one will do."""
+    if api and device in (None, api):
+        return nullcontext(_default_on(api))
+    if api and isinstance(device, str) and device not in BACKENDS:
+        return device_on(api, Request(int(device)) if device.isdecimal() else Request(name=device))
     return open_device(device) if isinstance(device, str) else nullcontext(as_device(device))

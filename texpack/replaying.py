@@ -19,7 +19,7 @@ from .conformance.pages import results
 from .conformance.pages.writing import RESULT_FORMAT, RESULT_VERSION, kernel_page
 from .conformance.runner import DeviceTarget, Target
 from .debug.comparison import Comparison
-from .device import Device, DeviceLike, as_device, device_on
+from .device import Device, DeviceLike, as_device, device_on, opened
 from .errors import DeviceError, InputError, InputTypeError
 from .failures import failure_files
 from .failures.attempts import Attempt
@@ -126,6 +126,8 @@ def _device_for(
     """A file names only a browser's family: it must not choose which program runs."""
     if api == DEFAULT:
         return nullcontext(as_device(given))
+    if BACKENDS[api].is_isolated:
+        return opened(given if isinstance(given, str) else None, api)
     with reading(path):
         family = as_choice(saved.recipe.get("browser", "chromium"), "browser", ("chromium", "firefox"))
     browser = os.environ.get("TEXPACK_BROWSER") or family
@@ -156,7 +158,7 @@ def _code_of(saved: SavedFailure, path: object, source: str | None) -> tuple[Lau
         if not plans:
             raise ValueError("it has no input")
     if source is not None:
-        launch = launch.given(source, launch.uniforms, launch.workgroups)
+        launch = launch.given(source, launch.uniforms, launch.workgroups, launch.constants, launch.defines)
     return launch, Judge(tensors, answers)
 
 

@@ -2,9 +2,14 @@
 // So a loop after the user's code shows whether that happened.
 
 #undef main
+#ifdef VULKAN
+layout(binding = 98) uniform tp_probe { int tp_turns; };
+layout(binding = 99) buffer tp_loops { uint tp_were_cut; };
+#else
 uniform highp int tp_turns;  // 3
 #if $is_compute
 layout(std430) buffer tp_loops { highp uint tp_were_cut; };
+#endif
 #endif
 
 void main() {

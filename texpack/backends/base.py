@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -12,11 +13,11 @@ from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..errors import DeviceError, DeviceLimitError, InputError, amended
+from ..errors import DeviceError, DeviceLimitError, InputError, UnsuitableDeviceError, amended
 from ..layouts.planning import Plan
 from ..shaders.programs import opaque_type
 from ..shaders.routes import Route
-from ..storage import FLOAT16, Array, DType, as_array, convert
+from ..storage import FLOAT16, FLOAT32, Array, DType, as_array, convert
 
 POISON_BYTE = 0x6B  # fills new textures under test, so that old contents or zeros cannot pass for a result
 POOL_BYTES = 256 << 20
@@ -156,6 +157,24 @@ class Mover(Backend, Protocol):
         return 0
 
 
+def numbers_of(glsl_type: str) -> tuple[DType, int, int]:
+    """The type of its scalars, and its columns and rows. A bool takes 32 bits."""
+    kind = {"i": "i", "b": "i", "u": "u"}.get(glsl_type[0], "f")
+    named = re.match(r"(?:[fiu]|float|u?int)(8|16|32|64)", glsl_type)
+    size = int(named[1]) // 8 if named else 8 if glsl_type[0] == "d" else 4
+    sides = [int(digit) for digit in re.findall(r"(?:vec|mat|x)(\d)", glsl_type)] or [1]
+    return np.dtype(f"{kind}{size}"), sides[0] if "mat" in glsl_type else 1, sides[-1]
+
+
+def glsl_type_of(dtype: DType, columns: int = 1, rows: int = 1) -> str:
+    """The other way round."""
+    bits = "" if dtype.itemsize == 4 else str(8 * dtype.itemsize)
+    if columns * rows == 1:
+        return {"f": "float", "i": "int", "u": "uint"}[dtype.kind] + (bits and f"{bits}_t")
+    prefix = "" if dtype == FLOAT32 else dtype.kind + bits
+    return f"{prefix}vec{rows}" if columns == 1 else f"{prefix}mat{columns}x{rows}"
+
+
 class Member(NamedTuple):
     """A variable in a block or a buffer."""
 
@@ -166,12 +185,12 @@ class Member(NamedTuple):
     array_stride: int = 0
     matrix_stride: int = 0
     is_row_major: bool = False
+    is_read: bool | None = None  # None where the back end cannot tell
 
     def places(self) -> list[int]:
         """The offset of each of its scalars. A matrix goes column by column."""
-        sides = [int(digit) for digit in self.type if digit.isdigit()] or [1]
-        columns, rows = (sides[0], sides[-1]) if "mat" in self.type else (1, sides[0])
-        steps = (self.matrix_stride, 8 if self.type[0] == "d" else 4)
+        dtype, columns, rows = numbers_of(self.type)
+        steps = (self.matrix_stride, dtype.itemsize)
         across, down = steps[::-1] if self.is_row_major and columns > 1 else steps
         return [
             self.offset + element * self.array_stride + column * across + row * down
@@ -184,8 +203,8 @@ class Binding:
     """Something that a compiled program reads or writes. Types are spelled as in GLSL."""
 
     name: str
-    kind: Literal["uniform", "block", "sampler", "image", "buffer", "target"]
-    type: str = ""
+    kind: Literal["uniform", "constant", "block", "sampler", "image", "buffer", "target"]
+    type: str = ""  # for a buffer, that of its elements, if it is known
     count: int = 1  # of an array's elements, without an unused end that the compiler dropped
     is_array: bool = False
     number: int = 0  # the binding that the shader gives it
@@ -194,28 +213,31 @@ class Binding:
     aliases: tuple[str, ...] = ()  # other names by which the source knows it
     format: str | None = None  # of an image
     has_default: bool = False
+    default: float | None = None  # of a constant, if it is a plain number
+    is_used: bool | None = None  # None where the back end cannot tell
 
     @property
     def dtype(self) -> DType:
         """Of a uniform's values, or the target's."""
-        return np.dtype({"i": "int32", "b": "int32", "u": "uint32", "d": "float64"}.get(self.type[0], "f4"))
+        return numbers_of(self.type)[0]
 
     @property
     def components(self) -> int:
         """Of a uniform, or of each of its elements."""
-        sides = [int(digit) for digit in self.type if digit.isdigit()]
-        return sides[0] * sides[-1] if "mat" in self.type else prod(sides)
+        return prod(numbers_of(self.type)[1:])
 
     def converted(self, value: object) -> Array:
         """A uniform's value as a job holds it. A matrix is given column by column."""
         try:
             values = convert(as_array(value), self.dtype).ravel()
         except InputError as error:
-            raise amended(error, before=f"Uniform {self.name}: ") from None
+            raise amended(error, before=f"{self.kind.title()} {self.name}: ") from None
         needed = self.components * self.count
         is_too_many = values.size > needed and not self.is_array
         if values.size < needed or values.size % self.components or is_too_many:
-            raise InputError(f"Uniform {self.name} takes {needed} values, but was given {values.size}.")
+            raise InputError(
+                f"{self.kind.title()} {self.name} takes {needed} values, but was given {values.size}."
+            )
         return values[:needed]
 
     def suited_to(self, spec: Spec) -> Binding:
@@ -240,7 +262,7 @@ class Resource(NamedTuple):
 class Job(NamedTuple):
     """One run of a program, by the names of its bindings. It is plain data, and can cross a process."""
 
-    uniforms: Mapping[str, Array]
+    uniforms: Mapping[str, Array]  # and constants
     resources: Mapping[str, Resource]  # An element of an array of samplers is named as in GLSL.
     results: tuple[str, ...]  # the resources to read back
     groups: tuple[int, ...] = ()  # of a compute shader
@@ -250,7 +272,9 @@ class Job(NamedTuple):
 
 class Program(Protocol):
     bindings: Mapping[str, Binding]
-    local_size: tuple[int, ...]  # of a compute shader's work group
+    local_size: tuple[
+        int | str, ...
+    ]  # of a work group: numbers, or constants' names; empty if it is not known
 
     def run(self, job: Job) -> Mapping[str, Array]:
         """Each result, in its spec's shape."""
@@ -303,3 +327,33 @@ def require_room(device: Limits, spec: Spec, subject: Plan | str, remedy: str = 
         f"{subject} needs a {spec}, but {device.renderer} allows {side} a side. "
         + (remedy or f"Pass max_texture_size={side} if the layout can refold, or split the tensor.")
     )
+
+
+def chosen_by(request: Request, renderers: Sequence[str], api: str) -> int:
+    """The number of the device that is asked for. Hardware comes first."""
+    suitable = [
+        number
+        for number, renderer in enumerate(renderers)
+        if request.index in (None, number)
+        and (request.name or "").lower() in renderer.lower()
+        and (is_hardware(renderer) or not request.require_hardware)
+    ]
+    if not suitable:
+        raise DeviceError(f"No such {api} device. There are: {'; '.join(renderers)}.", option="device")
+    return min(suitable, key=lambda number: not is_hardware(renderers[number]))
+
+
+def require_local_size(size: Sequence[int], limits: Sequence[int], most: int, renderer: str) -> None:
+    if prod(size) > most or not all(0 < side <= limit for side, limit in zip(size, limits, strict=False)):
+        raise UnsuitableDeviceError(
+            f"The work group is {tuple(size)}, and {renderer} allows {tuple(limits)} and {most} in all."
+        )
+
+
+def local_size_with(program: Program, constants: Mapping[str, Array]) -> tuple[int, ...]:
+    def number(side: int | str) -> int:
+        if isinstance(side, int):
+            return side
+        return int(constants[side][0] if side in constants else program.bindings[side].default or 0)
+
+    return tuple(map(number, program.local_size))

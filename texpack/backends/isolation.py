@@ -6,56 +6,97 @@ import base64
 import os
 import pickle
 import sys
+import threading
+import weakref
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 from .._support.processes import Child, NoAnswer
-from ..errors import DeviceError, TexpackError
+from ..errors import DeviceError, ReleasedError, TexpackError
 from ..storage import Array
-from . import open_backend
-from .base import Binding, Info, Job, Program, Runner, Stage
+from .base import Binding, Info, Job, Program, Request, Runner, Stage
 
-_START_SECONDS = 60
+DEFAULT_TIMEOUT = 30
+_START_SECONDS, _MAX_PROGRAMS = 60, 32
 _START = "import sys; sys.path[:] = sys.argv[1:]; from texpack.backends.isolation import serve; serve()"
 
 
-class IsolatedRunner(Runner):
-    """The same device in another process. A call raises NoAnswer if it hangs or the driver crashes."""
+class Worker:
+    """A process that holds the device which `module` opens. After a hang or a crash, the next takes over."""
 
-    def __init__(self, info: Info, timeout: float) -> None:
-        self.info, self.timeout = info, timeout
+    def __init__(self, module: str, request: Request) -> None:
+        self._opening, self._lock = (module, request), threading.RLock()
         self._child: Child | None = None
+        self.is_closed = False
 
-    def compile(self, source: str, stage: Stage) -> Program:
-        return _RemoteProgram(self, source, stage, *self.ask(source, stage, None))
+    def start(self) -> Info:
+        child = self._child = Child([sys.executable, "-c", _START, *map(str, sys.path)])
+        self._owner = os.getpid()
+        self._end = weakref.finalize(self, _end_if_ours, child, self._owner)
+        try:
+            info: Info = self._exchange(self._opening, _START_SECONDS)
+        except NoAnswer as error:
+            raise DeviceError(f"The process that runs the kernel did not start. {error}") from None
+        except TexpackError:
+            self._stop()
+            raise
+        return info
 
-    def ask(self, source: str, stage: Stage, job: Job | None) -> Any:
-        """Every request holds the source, so a new process can follow one that was ended."""
-        if self._child is None:
-            self._child = Child([sys.executable, "-c", _START, *map(str, sys.path)])
-            try:
-                self._exchange((self.info.api, self.info.request), _START_SECONDS)
-            except NoAnswer as error:
-                raise DeviceError(f"The process that timeout= needs did not start. {error}") from None
-        return self._exchange((source, stage, job), self.timeout)
+    def ask(self, request: object, timeout: float) -> Any:
+        with self._lock:
+            if self.is_closed:
+                raise ReleasedError("The device has been released.")
+            if self._child is None or self._owner != os.getpid():
+                self.start()
+            return self._exchange(request, timeout)
 
     def _exchange(self, request: object, timeout: float) -> Any:
         assert self._child is not None
         try:
             reply = _decode(self._child.ask(_encode(request), timeout))
-        except NoAnswer:
-            self._child = None
+        except BaseException:  # After Ctrl-C too, or the late answer would be taken for the next.
+            self._stop()
             raise
         if isinstance(reply, TexpackError):
             raise reply
         return reply
 
-    def close(self) -> None:
+    def _stop(self) -> None:
         if self._child:
-            self._child.close(patience=0)
             self._child = None
+            self._end()
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._stop()
+
+
+def _end_if_ours(child: Child, owner: int) -> None:
+    if owner == os.getpid():
+        child.close(patience=0)
+
+
+@dataclass
+class IsolatedRunner(Runner):
+    """A device in a worker. A call raises NoAnswer if it hangs or the driver crashes."""
+
+    worker: Worker
+    info: Info
+    timeout: float = DEFAULT_TIMEOUT
+
+    def compile(self, source: str, stage: Stage) -> Program:
+        """Every request holds the source, so a new process can follow one that was ended."""
+        return _RemoteProgram(self, source, stage, *self.worker.ask((source, stage, None), self.timeout))
+
+    @property
+    def is_closed(self) -> bool:
+        return self.worker.is_closed
+
+    def close(self) -> None:
+        self.worker.close()
 
 
 @dataclass
@@ -64,27 +105,29 @@ class _RemoteProgram(Program):
     source: str
     stage: Stage
     bindings: Mapping[str, Binding]
-    local_size: tuple[int, ...]
+    local_size: tuple[int | str, ...]
 
     def run(self, job: Job) -> Mapping[str, Array]:
-        return dict(self.runner.ask(self.source, self.stage, job))
+        return dict(self.runner.worker.ask((self.source, self.stage, job), self.runner.timeout))
 
 
 def serve() -> None:
     """The first request names the device. Each other one compiles, and runs its job if it has one."""
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Drivers print.
-    compiled = None
+    runner: Runner | None = None
+    programs: OrderedDict[tuple[str, Stage], Program] = OrderedDict()
     for request in map(_decode, sys.stdin.buffer):
         reply: object = None
         try:
-            if compiled is None:
-                runner = open_backend(*request)
-                assert isinstance(runner, Runner)
-                compiled = lru_cache(maxsize=32)(runner.compile)
+            if runner is None:
+                runner = import_module(request[0]).open_backend(request[1])
+                reply = runner.info
             else:
-                source, stage, job = request
-                program = compiled(source, stage)
+                key, job = request[:2], request[2]
+                program = programs[key] = programs.pop(key) if key in programs else runner.compile(*key)
+                if len(programs) > _MAX_PROGRAMS:
+                    programs.popitem(last=False)[1].release()
                 reply = program.run(job) if job else (program.bindings, program.local_size)
         except TexpackError as error:
             reply = error

@@ -35,8 +35,9 @@ _TARGET_FLAGS = ("target", "browser", "command", "timeout", "device", "require_h
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_selection(parser)
     add = parser.add_argument
-    titles = "; ".join(f"{name}: {entry.title}" for name, entry in BACKENDS.items())
-    add("--target", choices=BACKENDS, help=f"where the shaders run ({titles}; default: {DEFAULT})")
+    targets = {name: entry for name, entry in BACKENDS.items() if not entry.is_isolated}
+    titles = "; ".join(f"{name}: {entry.title}" for name, entry in targets.items())
+    add("--target", choices=targets, help=f"where the shaders run ({titles}; default: {DEFAULT})")
     add("--browser", metavar="NAME", help="chromium, firefox or a path, for --target webgl")
     add("--command", help="test this program's packing in place of texpack's shaders; see docs/engines.md")
     add(

@@ -37,7 +37,7 @@ def array_from_json(fields: dict[str, Any]) -> Array:
 def layout_to_json(layout: Layout) -> dict[str, Any]:
     """A layout of the user's comes with its definition, as another process does not know its name."""
     if layout.evidence != USER:
-        return {"layout": str(layout)}
+        return {"layout": str(layout)} | ({"is_aligned": True} if layout.alignment else {})
     options = {"is_3d": layout.kind == "3d", "gaps_are_spare": layout.gaps_are_spare}
     return {"layout": str(layout), "definition": {"pattern": layout.pattern, **options}}
 
@@ -53,7 +53,11 @@ def plan_to_json(planned: Plan) -> dict[str, Any]:
 def layout_from_json(fields: dict[str, Any]) -> Layout:
     if "definition" in fields:
         return registry.named_pattern(str(fields["layout"]), **fields["definition"])
-    return registry.layout(fields["layout"])
+    layout = registry.layout(fields["layout"])
+    # The first release's ncnn_pack4 had no alignment, which matters for the narrow types.
+    is_old = layout.name == "ncnn_pack4" and "is_aligned" not in fields
+    is_narrow = np.dtype(fields.get("storage", "float32")).itemsize < 4
+    return registry.layout(layout, aligned=False) if is_old and is_narrow else layout
 
 
 def plan_from_json(fields: dict[str, Any]) -> Plan:

@@ -19,14 +19,20 @@ from ..backends.base import (
     Resource,
     Runner,
     Spec,
+    local_size_with,
     longest_side,
+    numbers_of,
     odd_side,
 )
-from ..errors import CompileError, DeviceLimitError, InputError, TexpackError, amended
+from ..errors import CompileError, InputError, TexpackError, amended
 from ..layouts.shapes import Shape, ceil_div
 from ..shaders.kernels import OUTPUT, Shader
 from ..storage import Array, bits
 from .blocks import Block
+from .dispatches import Dispatch
+from .engines import HOSTS
+from .engines.hosting import Setup, Task
+from .launch import Launch
 
 _GUARD_TEXELS = 1024
 _MAX_PROGRAMS = 32
@@ -56,29 +62,41 @@ class Binder:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
+        self.dummies: dict[str, None] = {}  # buffers that a host has filled in
         self._programs: dict[str, Program] = {}
 
     def run(
-        self,
-        shader: Shader,
-        uniforms: Mapping[str, Any],
-        inputs: Mapping[str, Operand],
-        outputs: Mapping[str, Operand],
-        workgroups: Shape | None,
+        self, shader: Shader, launch: Launch, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
     ) -> dict[str, Array]:
         """The outputs' texels. Beforehand they hold those given. One with an input's name is that input."""
-        draft = _Draft(self._program(shader), shader, self.runner.info)
+        program, host, workgroups = self._program(shader), HOSTS.get(launch.dialect), launch.workgroups
+        task = Task(
+            launch.inputs,
+            launch.outputs,
+            program.bindings,
+            program.local_size,
+            shader.user.is_one_dimensional,
+        )
+        draft = _Draft(program, shader, self.runner.info, host(task) if host else Setup())
         for name in (name for name in inputs if name not in outputs):
             is_hidden = shader.samplers[name] != name
             draft.give_input(name, self._with_odd_sides(inputs[name]) if is_hidden else inputs[name])
-        for name, value in {**shader.uniforms, **uniforms}.items():
-            if name in uniforms and not shader.user.mentions(name):
+        for name, value in launch.constants.items():
+            if not draft.give_constant(name, value):
+                known = ", ".join(each.name for each in program.bindings.values() if each.kind == "constant")
+                problem = f"The shader has no constant {name!r}; it has {known or 'none'}."
+                raise InputError(problem, option="constants")
+        for name, value in {**shader.uniforms, **launch.uniforms}.items():
+            is_taken = draft.give_uniform(name, value)
+            if name in launch.uniforms and not (is_taken or shader.user.mentions(name)):
                 raise InputError(
                     f"The shader has no uniform {name!r}.", "Check its spelling.", option="uniforms"
                 )
-            draft.give_uniform(name, value)
+        draft.give_hosts_values()
         if shader.user.is_compute:
-            return draft.dispatch(outputs, workgroups)
+            results = draft.dispatch(outputs, Dispatch(workgroups, launch.max_workgroups))
+            self.dummies |= dict.fromkeys(draft.dummies)
+            return results
         if workgroups is not None:
             problem = "workgroups= is for a compute shader, and this one has no local_size."
             raise InputError(problem, option="workgroups")
@@ -128,8 +146,9 @@ class Binder:
 class _Draft:
     """A job in the making. It runs once every binding that the shader uses has its value."""
 
-    def __init__(self, program: Program, shader: Shader, info: Info) -> None:
-        self.program, self.shader, self.info = program, shader, info
+    def __init__(self, program: Program, shader: Shader, info: Info, setup: Setup) -> None:
+        self.program, self.shader, self.info, self.setup = program, shader, info, setup
+        self.dummies: list[str] = []
         self.unbound: dict[str, Binding] = {}
         self.blocks: dict[str, Block] = {}
         for name, binding in program.bindings.items():
@@ -150,19 +169,41 @@ class _Draft:
             hint = "Name each input as it does."
             raise InputError(f"The shader has nothing called {name!r}.", hint, option="inputs")
 
-    def give_uniform(self, name: str, value: Any) -> None:
-        """One that has no binding was found unused by the compiler."""
-        if name in self.unbound:
+    def give_uniform(self, name: str, value: Any) -> bool:
+        """Whether it was taken. If not, the compiler may have found it unused."""
+        if name in self.unbound and self.unbound[name].kind != "constant":
             if self.unbound[name].kind != "uniform":
                 hint = "Name it in inputs=, not in uniforms=."
                 raise InputError(f"{name} takes a tensor.", hint, option="inputs")
             self.uniforms[name] = self.unbound.pop(name).converted(value)
-        elif name in self.blocks:
-            self.blocks[name].give_whole(np.asarray(value))
-        elif not any([block.give_member(name, value) for block in self.blocks.values()]):  # noqa: C419
-            for block in self.blocks.values():
-                if name in block.binding.aliases and block.unset:
-                    block.give_whole(np.asarray(value))
+            return True
+        if owners := [block for block in self.blocks.values() if block.has_member(name)]:
+            for block in owners:
+                block.give_member(name, value)
+            return True
+        whole = [
+            block
+            for own, block in self.blocks.items()
+            if name == own or (name in block.binding.aliases and block.unset)
+        ]
+        for block in whole:
+            block.give_whole(np.asarray(value))
+        return bool(whole) or self.give_constant(name, value)
+
+    def give_constant(self, name: str, value: Any) -> bool:
+        """By its name or its number."""
+        for binding in self.unbound.values():
+            if binding.kind == "constant" and name in (binding.name, *binding.aliases):
+                self.uniforms[binding.name] = self.unbound.pop(binding.name).converted(value)
+                return True
+        return False
+
+    def give_hosts_values(self) -> None:
+        for name, value in self.setup.constants.items():
+            self.give_constant(name, value)
+        for block in self.blocks.values():
+            for name, value in self.setup.members.items():
+                block.offer(name, value)
 
     def draw(self, outputs: Mapping[str, Operand]) -> dict[str, Array]:
         """Outputs may differ in extent and type, so each has a draw of its own."""
@@ -182,20 +223,19 @@ class _Draft:
             results[name] = self._run((TARGET,), layer_uniforms=layer_uniforms, drawn=drawn)[TARGET]
         return results
 
-    def dispatch(self, outputs: Mapping[str, Operand], workgroups: Shape | None) -> dict[str, Array]:
+    def dispatch(self, outputs: Mapping[str, Operand], asked: Dispatch) -> dict[str, Array]:
         bindings = {}
         for name in sorted(outputs, key=lambda name: name == OUTPUT):  # The unnamed one is what is left.
             bindings[name] = self._binding_of_output(name)
             self._give_tensor(bindings[name], outputs[name], "output")
-        first = next(iter(outputs))
-        groups = workgroups or self._default_groups(bindings[first], outputs[first])
-        for axis, count, limit in zip("xyz", groups, self.info.max_groups, strict=False):
-            if count > limit:
-                problem = f"The dispatch has {count} work groups along {axis}, and the limit here is {limit}."
-                raise DeviceLimitError(problem, "Use larger groups, or more axes.", option="workgroups")
+        self._give_dummies()
+        self._require_all()
+        first, local_size = next(iter(outputs)), local_size_with(self.program, self.uniforms)
+        invocations = self.setup.invocations or self._invocations(bindings[first], outputs[first], local_size)
+        groups = asked.counts(invocations, local_size, not self.setup.invocations, self.info)
         results = self._run(tuple(binding.name for binding in bindings.values()), groups=groups)
         return {
-            name: _from_buffer(results[each.name], outputs[name])
+            name: _from_buffer(results[each.name], outputs[name], self._allocated(outputs[name]))
             if each.kind == "buffer"
             else results[each.name]
             for name, each in bindings.items()
@@ -210,6 +250,8 @@ class _Draft:
             each for each in self.unbound.values() if each.kind in ("image", "buffer") and self._is_used(each)
         ]
         listed = ", ".join(each.name for each in writable) or "none"
+        if name == OUTPUT and self.setup.output in self.unbound:
+            return self.unbound[self.setup.output]
         if name == OUTPUT and len(writable) == 1:
             return writable[0]
         if name == OUTPUT:
@@ -226,22 +268,40 @@ class _Draft:
             )
         return binding
 
-    def _default_groups(self, binding: Binding, output: Operand) -> Shape:
-        is_linear = binding.kind == "buffer" and (output.stream_length or self.shader.user.is_one_dimensional)
-        spec = output.spec
-        invocations = (len(output.memory), 1, 1) if is_linear else (spec.width, spec.height, spec.layers)
-        return tuple(map(ceil_div, invocations, self.program.local_size))
+    def _invocations(self, binding: Binding, output: Operand, local_size: Shape) -> Shape:
+        """One for each texel."""
+        is_flat, spec = self.shader.user.is_one_dimensional, output.spec
+        is_flat = local_size[1:] == (1, 1) if is_flat is None else is_flat
+        if binding.kind == "buffer" and (output.stream_length or is_flat):
+            return len(output.memory), 1, 1
+        return spec.width, spec.height, spec.layers
+
+    def _give_dummies(self) -> None:
+        for name in [*self.unbound] if self.setup.binds_dummies else ():
+            if self.unbound[name].kind == "buffer":
+                self.dummies.append(self.unbound.pop(name).name)
+                self.resources[name] = Resource.buffer(np.full((_GUARD_TEXELS, 1), 0xFF, np.uint8))  # NaN
+
+    def _allocated(self, operand: Operand) -> int:
+        """The texels of its buffer that a shader may write."""
+        texel, step = operand.spec.lanes * operand.spec.dtype.itemsize, self.setup.buffer_step
+        return ceil_div(ceil_div(operand.memory.nbytes, step) * step, texel)
 
     def _give_tensor(self, binding: Binding, operand: Operand, option: str) -> None:
         name, spec = self.unbound.pop(binding.name).name, operand.spec
         if binding.kind == "buffer":
+            declared = numbers_of(binding.type)[0] if binding.type else spec.dtype
+            if declared.kind == "f" and declared != spec.dtype:  # Integers may hold anything, packed.
+                problem = f"{name} holds {declared}, but its tensor is {spec.dtype}."
+                raise InputError(problem, "Check storage=.", option="storage")
             memory, measured = operand.memory, self.shader.user.measured
             # A shader that asks for a buffer's length would take the guard for data.
-            if operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases):
-                memory = np.concatenate(
-                    [memory, np.full((_GUARD_TEXELS, spec.lanes), operand.beyond, spec.dtype)]
-                )
-            self.resources[name] = Resource.buffer(memory)
+            is_guarded = (
+                operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases)
+            )
+            tail = _GUARD_TEXELS if is_guarded else self._allocated(operand) - len(memory)
+            beyond = np.full((tail, spec.lanes), operand.beyond or 0, spec.dtype)
+            self.resources[name] = Resource.buffer(np.concatenate([memory, beyond]))
             return
         needed = binding.suited_to(spec)
         if binding.type != needed.type:
@@ -257,6 +317,8 @@ class _Draft:
 
     def _is_used(self, binding: Binding) -> bool:
         """A driver lists a block that is only declared."""
+        if binding.is_used is not None:
+            return binding.is_used
         return binding.kind != "buffer" or any(
             self.shader.user.counts[alias] > 1 for alias in binding.aliases
         )
@@ -268,10 +330,10 @@ class _Draft:
 
     def _require_all(self) -> None:
         left = [each for each in self.unbound.values() if not each.has_default and self._is_used(each)]
-        tensors = [each.name for each in left if each.kind != "uniform"]
+        tensors = [each.name for each in left if each.kind not in ("uniform", "constant")]
         values = [each.name for each in left if each.kind == "uniform"]
         for block in self.blocks.values():
-            values += [name for name in block.unset if self._is_read(block.binding, name)]
+            values += [name for name in block.unset if self._is_read(block, name)]
         problems = {}
         if tensors:
             problems["inputs"] = (
@@ -281,23 +343,29 @@ class _Draft:
             problems["uniforms"] = f"uniform {values[0]}, which has no value"
         elif values:
             problems["uniforms"] = f"uniforms {', '.join(values)}, which have no value"
+        if constants := [each.name for each in left if each.kind == "constant"]:
+            problems["constants"] = f"{', '.join(constants)}, with no default"
         if problems:
-            hint = f"Add {'it' if len(tensors + values) == 1 else 'them'} to {'= and '.join(problems)}=."
+            pronoun = "it" if len(tensors + values + constants) == 1 else "them"
+            hint = f"Add {pronoun} to {'= and '.join(problems)}=."
             problem = f"The shader reads {', and '.join(problems.values())}."
             raise InputError(problem, hint, option=next(iter(problems)))
 
-    def _is_read(self, block: Binding, member: str) -> bool:
+    def _is_read(self, block: Block, member: str) -> bool:
+        if (is_read := block.unset[member].is_read) is not None:
+            return is_read
         counts = self.shader.user.counts
-        has_uses = any(counts[alias] > 1 for alias in block.aliases)
+        has_uses = any(counts[alias] > 1 for alias in block.binding.aliases)
         return has_uses and all(counts[word] > 1 for word in re.findall(r"[^\W\d]\w*", member))
 
 
-def _from_buffer(written: Array, output: Operand) -> Array:
+def _from_buffer(written: Array, output: Operand, allocated: int) -> Array:
     written, used = written.reshape(-1, output.spec.lanes), len(output.memory)
-    is_changed = bits(written[used:]) != bits(np.array(output.beyond, written.dtype))
+    is_changed = bits(written[allocated:]) != bits(np.array(output.beyond, written.dtype))
     if count := np.count_nonzero(is_changed.any(axis=1)):
         raise Overrun(
-            f"The shader wrote {plural(int(count), 'texel')} past the end of its output, which has {used}."
+            f"The shader wrote {plural(int(count), 'texel')} past the end of its output, "
+            f"which has {allocated}."
         )
     result = output._replace(texels=output.texels.copy())
     result.memory[:] = written[:used]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.base import Binding, Member, Resource
+from ..backends.base import Binding, Member, Resource, glsl_type_of, numbers_of
 from ..errors import InputError
 from ..storage import Array
 
@@ -21,13 +21,18 @@ class Block:
     def resource(self) -> Resource:
         return Resource.buffer(self.data[:, None])
 
-    def give_member(self, name: str, value: Any) -> bool:
-        """Whether it has such a member. The name may start with the block's, or with its instance's."""
-        prefix, _, rest = name.partition(".")
-        is_qualified = name not in self.unset and prefix in (self.binding.name, *self.binding.aliases)
-        if member := self.unset.pop(rest if is_qualified else name, None):
-            self._write(member, member.places(), value)
-        return member is not None
+    def has_member(self, name: str) -> bool:
+        """That still lacks its value."""
+        return self._key(name) in self.unset
+
+    def give_member(self, name: str, value: Any) -> None:
+        member = self.unset.pop(self._key(name))
+        self._write(member, member.places(), value)
+
+    def offer(self, name: str, value: Any) -> None:
+        """A host's value, of which the member takes as much as it has room for."""
+        if member := self.unset.get(self._key(name)):
+            self.give_member(name, [*np.ravel(value), *[0] * len(member.places())][: len(member.places())])
 
     def give_whole(self, value: Array) -> None:
         """Plain numbers stand for its 32-bit words in turn. Bytes, and narrower arrays, go in as they are."""
@@ -49,9 +54,15 @@ class Block:
         self.unset = {}
 
     def _write(self, member: Member, places: list[int], value: Any) -> None:
-        scalar = {"i": "int", "b": "int", "u": "uint", "d": "double"}.get(member.type[0], "float")
+        scalar = glsl_type_of(numbers_of(member.type)[0])
         values = Binding(member.name, "uniform", scalar, len(places), member.length > 1).converted(value)
         self.data[np.add.outer(places, range(values.itemsize)).ravel()] = values.view(np.uint8)
+
+    def _key(self, name: str) -> str:
+        """A name may start with the block's, or with its instance's."""
+        prefix, _, rest = name.partition(".")
+        is_qualified = name not in self.unset and prefix in (self.binding.name, *self.binding.aliases)
+        return rest if is_qualified else name
 
     def _own_name(self, member: Member) -> str:
         return member.name.removeprefix(f"{self.binding.name}.")

@@ -62,7 +62,7 @@ def explain(trial: Trial, found: list[Explanation], executor: Executor, lab: Lab
         return [(cause,)]
     explanations = _of_the_result(trial, found, executor, lab)
     in_highp = re.sub(r"\b(?:mediump|lowp)\b", "highp", trial.launch.source)
-    if in_highp != trial.launch.source and _passes(trial, executor, source=in_highp):
+    if trial.launch.text.has_low_precision and _passes(trial, executor, source=in_highp):
         cause = Cause("mediump", "It passes with highp in place of mediump and lowp.")
         return [(*causes, cause) for causes in explanations or [()]]
     return explanations
@@ -111,6 +111,12 @@ def _of_the_run(trial: Trial, executor: Executor) -> Cause | None:
         )
     if executor.cuts_loops_short(launch, trial.inputs):
         return LOOP_LIMIT
+    if launch.max_workgroups and passes(max_workgroups=None):
+        sentence = (
+            f"It fails where max_workgroups={launch.max_workgroups} folds the dispatch onto y and z, "
+            "and passes along x alone."
+        )
+        return Cause("folded_dispatch", sentence, {"max_workgroups": launch.max_workgroups})
     if (groups := launch.workgroups) and (count := prod(groups)) != groups[0] and passes(workgroups=(count,)):
         sentence = f"The dispatch {groups} is wrong: the same {count} work groups pass along x alone."
         return Cause("wrong_dispatch", sentence, {"workgroups": (count, 1, 1)})

@@ -21,7 +21,8 @@ from ..layouts import registry
 from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..layouts.registry import LayoutLike
-from ..shaders.kernels import DIALECTS, OUTPUT
+from ..shaders.dialects import DIALECTS
+from ..shaders.kernels import OUTPUT
 from ..storage import Storage, storage_type
 from . import sweeping
 from .bench import Bench
@@ -31,6 +32,7 @@ from .launch import Launch
 from .packer import Packer, PackerSubject
 from .reach import Reach
 from .shapes import select
+from .sources import Preparer, as_folders, hint_for
 from .sweeping import EFFORTS
 
 MAX_INPUTS = 15  # GL promises 16 texture units.
@@ -41,7 +43,7 @@ _SHAPES_HINT = (
 
 
 def check_kernel(
-    source: str | Callable[..., str],
+    source: str | bytes | os.PathLike[str] | Callable[..., Any],
     reference: Callable[..., Any],
     inputs: Mapping[str, LayoutLike],
     output: LayoutLike | Mapping[str, LayoutLike] | None = None,
@@ -49,7 +51,7 @@ def check_kernel(
     shapes: Any = None,
     uniforms: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
     poison_padding: bool = False,
-    dialect: Literal["glsl", "tfjs"] = "glsl",
+    dialect: Literal["glsl", "tfjs", "vulkan", "wgsl", "executorch", "ncnn", "mnn"] = "glsl",
     padding: Literal["zero", "ignore"] = "zero",
     ulps: int | None = None,
     atol: float | None = None,
@@ -68,28 +70,37 @@ def check_kernel(
     effort: str = "normal",
     outside: Literal["poison", "zero"] | None = None,
     extents: Mapping[str, Any] | None = None,
+    constants: Mapping[str | int, Any] | Callable[..., Mapping[str | int, Any]] | None = None,
+    defines: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
+    include_dirs: Sequence[str | os.PathLike[str]] | None = None,
+    entry_point: str | None = None,
+    max_workgroups: int | None = None,
 ) -> SweepReport:
     """Run a shader on many shapes and compare it with a numpy reference.
 
-    `source`, `uniforms` and `workgroups` may each be a function of the plans: the inputs', then the output's.
+    `source`, `uniforms`, `workgroups`, `constants` and `defines` may each be a function of the plans: the
+    inputs', then the output's.
 
     Args:
-        source: GLSL that defines `vec4 compute(ivec3 texel)`, or a complete shader.
+        source: GLSL that defines `vec4 compute(ivec3 texel)`, or a complete shader. For Vulkan and
+            WGSL it may be a path too, and for Vulkan the bytes of SPIR-V.
         reference: A function from the input arrays to the right result.
         inputs: Each input's layout, by the name that the shader uses.
-        output: The result's layout. It defaults to "packed", and does not follow the inputs. For several
-            results it is a dict by name, and the reference returns them in that order.
+        output: The result's layout. It defaults to "packed", or for Vulkan and WGSL to the first input's.
+            For several results it is a dict by name, and the reference returns them in that order.
         shapes: A list of shapes; named sizes such as "h w" or {"a": "m k", "b": "k n"}; or "broadcast".
             By default the inputs share each shape.
         uniforms: Values by name. A member of a uniform block goes by its own name too.
         poison_padding: Put poison in the inputs' padding, to show that the kernel does not rely on zeros
             there.
-        dialect: "tfjs" for the userCode of a TensorFlow.js op.
+        dialect: "tfjs" for the userCode of a TensorFlow.js op; "vulkan" or "wgsl" for a compute shader;
+            "executorch", "ncnn" or "mnn" for a Vulkan shader that gets what its engine would give it.
         ulps, atol, rtol: Replace the default tolerance. atol=0 compares bits.
         storage: The texel type of all textures, or a dict by input name and "output".
         values: A function (numpy generator, shape) that makes an input, or a dict of them by name.
         workgroups: The counts for a compute shader. By default there is an invocation for each texel.
-        timeout: Seconds for each shape. With it the kernel runs in a second process.
+        timeout: Seconds for each shape. With it the kernel runs in a second process. Vulkan and WGSL always
+            do, with 30 by default.
         padding: "ignore" lets the output's padding hold anything.
         max_texture_size: A small limit forces textures to refold.
         seed: Seeds the inputs' values.
@@ -104,6 +115,10 @@ def check_kernel(
         outside: "zero" for a target where reading outside a texture or a buffer gives zero. By default it
             gives poison.
         extents: A texture's (width, height) by name, or a function from its shape to that. One may be None.
+        constants: Specialisation constants, or WGSL's overrides, by name or by number.
+        defines, include_dirs: For the preprocessor of Vulkan GLSL. The file's own folder is searched too.
+        entry_point: The WGSL function to run, if there are several.
+        max_workgroups: A small limit forces a dispatch to fold onto y and z. One that cannot is a failure.
 
     >>> source = "vec4 compute(ivec3 texel) { return 2.0 * fetch_a(texel); }"
     >>> check_kernel(source, lambda a: a + a, {"a": "packed"}, shapes="rows columns").ok
@@ -112,8 +127,16 @@ def check_kernel(
     __tracebackhide__ = True
     try:
         effort = as_choice(effort, "effort", EFFORTS)
+        api = DIALECTS[as_choice(dialect, "dialect", DIALECTS)]
+        _require_dialect_for(
+            dialect, constants=constants, defines=defines, include_dirs=include_dirs, entry_point=entry_point
+        )
         settings: dict[str, Any] = {
-            "dialect": as_choice(dialect, "dialect", DIALECTS),
+            "dialect": dialect,
+            "preparer": Preparer(dialect, as_folders(include_dirs), entry_point),
+            "max_workgroups": None
+            if max_workgroups is None
+            else as_positive(max_workgroups, "max_workgroups"),
             "poison_padding": as_flag(poison_padding, "poison_padding"),
             "soils_variables": effort != "quick" and dialect != "tfjs",  # WebGL does start them at zero.
             "outside": as_choice(outside, "outside", ("poison", "zero"))
@@ -122,11 +145,15 @@ def check_kernel(
             if effort == "quick"
             else "poison",
         }
+        if api and output is None and in_place is None and isinstance(inputs, Mapping):
+            output = next(iter(inputs.values()), None)
         layouts, outputs = _layouts(inputs, output, in_place)
-        with opened(device) as chosen, closing(KernelExecutor(chosen, as_timeout(timeout))) as executor:
+        with opened(device, api) as chosen, closing(KernelExecutor(chosen, as_timeout(timeout))) as executor:
             bench = _bench(
                 executor,
-                lambda launch: replace(launch, **settings).given(source, uniforms, workgroups),
+                lambda launch: replace(launch, **settings).given(
+                    source, uniforms, workgroups, constants, defines
+                ),
                 reference,
                 layouts,
                 outputs,
@@ -144,6 +171,8 @@ def check_kernel(
     except TexpackError as error:
         if output is None and error.option == "output":
             amended(error, before='output= was not given, so it is "packed". ')
+        if dialect in list(DIALECTS) and (hint := hint_for(source, dialect)) not in error.hint:
+            amended(error, hint=hint)
         raise _without_our_frames(error) from error.__cause__
     if not report and output is None and outputs[next(iter(outputs))] not in layouts.values():
         return replace(
@@ -224,6 +253,18 @@ def check_op(
         return _sweep(bench, params, shapes is None, shrink, save_to)
     except TexpackError as error:
         raise _without_our_frames(error) from error.__cause__
+
+
+def _require_dialect_for(dialect: str, **keywords: Any) -> None:
+    takers = {"constants": ("vulkan", "wgpu"), "entry_point": ("wgpu",)}
+    for name, value in keywords.items():
+        if value and DIALECTS[dialect] not in takers.get(name, ("vulkan",)):
+            suitable = ", ".join(
+                each for each, api in DIALECTS.items() if api in takers.get(name, ("vulkan",))
+            )
+            raise InputError(
+                f"{name}= does not go with dialect={dialect!r}.", f"It is for {suitable}.", option=name
+            )
 
 
 def _without_our_frames(error: TexpackError) -> TexpackError:

@@ -6,6 +6,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -13,9 +14,9 @@ import numpy as np
 
 from .._support.processes import NoAnswer
 from .._support.vocabulary import PADDING, SPARE
-from ..backends import reopening
+from ..backends import BACKENDS, reopening
 from ..backends.base import POISON_BYTE, Feature, Spec
-from ..backends.isolation import IsolatedRunner
+from ..backends.isolation import IsolatedRunner, Worker
 from ..debug.causes import Cause
 from ..debug.masks import slot_kinds
 from ..device import Device, runner_of
@@ -28,6 +29,7 @@ from ..shaders.files import Dialect
 from ..shaders.kernels import OUTPUT, Shader, as_es, assemble
 from ..storage import FLOAT32, Array, DType
 from .binding import Binder, Operand, Overrun
+from .dispatches import OverTheLimit
 from .launch import Launch, Tensors, taken_by
 from .packer import as_dump
 
@@ -146,8 +148,14 @@ class KernelExecutor(Executor):
         super().__init__()
         runner = runner_of(device)
         self.device, self.timeout, self.renderer, self._info = device, timeout, device.renderer, runner.info
-        self._isolated = None if timeout is None else IsolatedRunner(runner.info, timeout)
-        self._binder = Binder(self._isolated or runner)
+        self._own_worker = None
+        if isinstance(runner, IsolatedRunner):
+            self.timeout = timeout or runner.timeout
+            runner = replace(runner, timeout=self.timeout)
+        elif timeout is not None:
+            self._own_worker = Worker(BACKENDS[runner.info.api].module, runner.info.request)
+            runner = IsolatedRunner(self._own_worker, runner.info, timeout)
+        self._binder = Binder(runner)
         self._unguardable: set[str] = set()
 
     def recipe(self) -> dict[str, Any]:
@@ -188,15 +196,16 @@ class KernelExecutor(Executor):
 
     def close(self) -> None:
         self._binder.close()
-        if self._isolated:
-            self._isolated.close()
+        if self._own_worker:
+            self._own_worker.close()
 
     def _run_each(self, launch: Launch, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
         shaders = self._shaders(launch)
         first, all_outputs = shaders[0]
+        self.untried |= dict.fromkeys(launch.text.untried)
         guarded = first.with_guards() if launch.outside != "driver" else None
         if launch.text.is_compute and launch.text.measured != frozenset():
-            self.untried["what lies past a buffer whose .length() the shader asks for"] = None
+            self.untried["what lies past a buffer whose length the shader asks for"] = None
         for number, (texels, outside) in enumerate(inputs):
             # Guards may raise a calculation's precision, so the shader also runs as it stands.
             if not guarded or not number or guarded.text in self._unguardable:
@@ -212,6 +221,9 @@ class KernelExecutor(Executor):
     def _shaders(self, launch: Launch) -> list[tuple[Shader, dict[str, Plan]]]:
         """With accessors, each of several outputs has a function and a program of its own."""
         features, source = self._info.features, launch.source
+        if launch.text.api != (self._info.api if BACKENDS[self._info.api].is_isolated else ""):
+            problem = f"dialect={launch.dialect!r} does not run on {self.device.renderer}."
+            raise InputError(problem, "Name the shader's dialect, and leave device= out.", option="device")
         if launch.soils_variables and (names := launch.text.unset_accumulators):
             source = launch.text.with_first_values(names, POISON_BYTE)
         if launch.as_es:
@@ -251,16 +263,22 @@ class KernelExecutor(Executor):
             operand = inputs.get(name) or self._operand(planned, np.full(planned.texels_shape, fill))
             before[name] = operand if operand.beyond else operand._replace(beyond=fill)
         try:
-            results = self._binder.run(
-                shader, launch.uniforms, inputs, {**before, **extra}, launch.workgroups
-            )
+            results = self._binder.run(shader, launch, inputs, {**before, **extra})
         except NoAnswer as error:
             if error.kind == "timeout":
                 raise Accident(error.kind, f"The shader did not end within {self.timeout:g} s.") from None
             raise Accident(error.kind, f"The driver crashed. {error}") from None
         except Overrun as error:
             raise Accident("writes_outside", str(error)) from None
-        return results | {name: results[name][..., : planned.lanes] for name, planned in outputs.items()}
+        except OverTheLimit as error:
+            raise Accident("dispatch_too_large", str(error)) from None
+        self.untried |= dict.fromkeys(
+            f"{name}, which is not in inputs= and held NaN" for name in self._binder.dummies
+        )
+        return results | {
+            name: results[name].view(each.dtype).reshape(*each.texels_shape[:-1], -1)[..., : each.lanes]
+            for name, each in outputs.items()
+        }
 
     def _operand(self, plan: Plan, texels: Array) -> Operand:
         if not plan.size:
@@ -272,6 +290,9 @@ class KernelExecutor(Executor):
         spec = spec_for(plan, self.device)
         if spec.lanes > plan.lanes:
             texels = np.concatenate([texels, np.ones_like(texels[..., :1])], axis=-1)  # as GL reads RGB
+        if plan.layout.texel_is_words and plan.dtype.itemsize == 1:
+            spec = spec._replace(width=spec.width // 4, dtype=np.dtype("int32"))
+            texels = np.ascontiguousarray(texels).reshape(*spec.shape[:-1], -1).view(spec.dtype)
         return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
 
 

@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from .._support.validation import as_choice, as_flag, as_integers
+from .._support.validation import as_choice, as_flag, as_integers, as_positive
 from ..errors import InputError, InputTypeError
 from ..failures.json_forms import array_from_json, array_to_json
 from ..layouts.planning import Plan
-from ..shaders.kernels import DIALECTS
+from ..shaders.dialects import DIALECTS, text_of
 from ..shaders.user_text import UserText
 from ..storage import Array, as_array
+from .engines import prelude_of
+from .sources import Preparer, as_defines
 
 Tensors = dict[str, Array]
 # NaN shows through arithmetic, but max and min drop it. One of the others shows through those.
 POISONS = (np.nan, 60000.0, -60000.0)
-_SPIRV = b"\x03\x02\x23\x07"
 
 
 def call_users(
@@ -66,46 +67,59 @@ class Launch:
     soils_variables: bool = False  # Some drivers start them at zero, which would hide a missing first value.
     poisons: tuple[float, ...] = POISONS
     params: Mapping[str, Any] = field(default_factory=dict)
+    constants: dict[str, Array] = field(default_factory=dict)
+    defines: dict[str, str] = field(default_factory=dict)  # They are in the source already.
+    max_workgroups: int | None = None  # along an axis, if the user has forced a limit
+    preparer: Preparer = field(default_factory=Preparer)
 
     @property
     def text(self) -> UserText:
-        return UserText.of(self.source)
+        return text_of(self.source, self.dialect)
 
-    def given(self, source: Any, uniforms: Any, workgroups: Any) -> Launch:
+    def given(self, source: Any, uniforms: Any, workgroups: Any, constants: Any, defines: Any) -> Launch:
         """With the user's arguments, each of which may be a function of the plans and the parameters."""
-        source, uniforms, workgroups = (
+        arguments = {
+            "source": source,
+            "uniforms=": uniforms,
+            "workgroups=": workgroups,
+            "constants=": constants,
+            "defines=": defines,
+        }
+        source, uniforms, workgroups, constants, defines = (
             call_users(name, value, self.inputs, *self.outputs.values(), **taken_by(value, self.params))
             if callable(value)
             else value
-            for name, value in (("source", source), ("uniforms=", uniforms), ("workgroups=", workgroups))
+            for name, value in arguments.items()
         )
-        if isinstance(source, bytes) and source.startswith(_SPIRV):
-            raise InputTypeError(
-                "The source is SPIR-V, and a kernel is GLSL text.", "Pass the text that it was compiled from."
-            )
-        if not isinstance(source, str):
-            raise InputTypeError(
-                f"A kernel is GLSL text, not {source!r:.80}.", "Read a file with Path.read_text()."
-            )
-        if not isinstance(uniforms, Mapping | None):
-            raise InputTypeError(f"uniforms= takes a dict from names to values; got {uniforms!r:.80}.")
+        defines = as_defines(defines)
+        source = self.preparer.text(source, defines, prelude_of(self.dialect, self.inputs | self.outputs))
+        return replace(self, source=source, defines=defines).with_values(uniforms, workgroups, constants)
+
+    def with_values(self, uniforms: Any, workgroups: Any, constants: Any) -> Launch:
+        for name, given in (("uniforms", uniforms), ("constants", constants)):
+            if not isinstance(given, Mapping | None):
+                raise InputTypeError(f"{name}= takes a dict from names to values; got {given!r:.80}.")
         used = {
             name: value
             for name, value in self.params.items()
-            if UserText.of(source).mentions(name) and np.asarray(value).dtype.kind in "fiub"
+            if self.text.mentions(name) and np.asarray(value).dtype.kind in "fiub"
         }
         groups = None if workgroups is None else as_integers(workgroups, "workgroups")
         if groups is not None and not (1 <= len(groups) <= 3 and all(0 <= count < 2**31 for count in groups)):
             raise InputError(f"workgroups= takes one to three counts; got {groups}.")
-        return replace(
-            self, source=source, uniforms=dict(_uniforms({**used, **(uniforms or {})})), workgroups=groups
-        )
+        uniforms, constants = dict(_uniforms({**used, **(uniforms or {})})), dict(_uniforms(constants or {}))
+        return replace(self, uniforms=uniforms, workgroups=groups, constants=constants)
 
     def to_json(self) -> dict[str, Any]:
         """All but the plans."""
         return {
             "source": self.source.split("\n"),
             "uniforms": {name: array_to_json(value) for name, value in self.uniforms.items()},
+            "constants": {name: array_to_json(value) for name, value in self.constants.items()},
+            "defines": self.defines,
+            "include_dirs": self.preparer.include_dirs,
+            "entry_point": self.preparer.entry_point,
+            "max_workgroups": self.max_workgroups,
             "params": {name: _plain(value) for name, value in self.params.items()},
             **{
                 name: getattr(self, name)
@@ -115,11 +129,17 @@ class Launch:
 
     @staticmethod
     def from_json(fields: Mapping[str, Any], inputs: dict[str, Plan], outputs: dict[str, Plan]) -> Launch:
+        dialect, limit = as_choice(fields["dialect"], "dialect", DIALECTS), fields.get("max_workgroups")
         launch = Launch(
-            "",
+            "\n".join(fields["source"]),
             inputs,
             outputs,
-            as_choice(fields["dialect"], "dialect", DIALECTS),
+            dialect,
+            defines=as_defines(fields.get("defines")),
+            max_workgroups=limit and as_positive(limit, "max_workgroups"),
+            preparer=Preparer(
+                dialect, tuple(map(str, fields.get("include_dirs", ()))), fields.get("entry_point")
+            ),
             poison_padding=as_flag(fields["poison_padding"], "poison_padding"),
             outside=as_choice(fields.get("outside", "driver"), "outside", ("poison", "zero", "driver")),
             as_es=as_flag(fields.get("as_es", False), "as_es"),
@@ -127,7 +147,8 @@ class Launch:
             params=dict(fields.get("params", {})),
         )
         uniforms = {name: array_from_json(value) for name, value in fields["uniforms"].items()}
-        return launch.given("\n".join(fields["source"]), uniforms, fields["workgroups"])
+        constants = {name: array_from_json(value) for name, value in fields.get("constants", {}).items()}
+        return launch.with_values(uniforms, fields["workgroups"], constants)
 
 
 def _plain(value: Any) -> Any:

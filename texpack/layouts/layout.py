@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from math import gcd, prod
+from typing import Any, Literal, NamedTuple
 
 from ..errors import RankError
 from .extents import ExtentRule, always_square, as_written
@@ -20,8 +22,25 @@ OWN = "defined by texpack"
 USER = "defined by the user"
 RAN_ENGINE = "checked against the running engine"
 RAN_CONVERTER = "checked against the engine's host converter"
+RAN_DRIVER = "checked against a running driver"
 RAN_SHADERS = "read from source; its shader functions were run outside the engine"
 READ_SOURCE = "read from source only"
+
+
+class Alignment(NamedTuple):
+    """Each run along `axis` is filled up to a multiple of `bytes`, whatever the texel type."""
+
+    axis: str
+    bytes: int
+    ranks: range = ANY_RANK
+
+    def applied(self, pattern: Pattern, shape: Shape, itemsize: int) -> Pattern:
+        place = pattern.group_terms[pattern.groups.index((pattern.axes.index(self.axis),))][0]
+        step = itemsize * prod(pattern.arrange(shape).term_sizes[place + 1 :])
+        if len(shape) not in self.ranks or (count := self.bytes // gcd(self.bytes, step)) == 1:
+            return pattern
+        axes, _, fields = pattern.text.partition("->")
+        return parse(f"{axes}->" + re.sub(rf"\b{self.axis}\b", rf"\g<0>/{count} \g<0>%{count}", fields))
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +50,7 @@ class Layout:
     Attributes:
         name: As `texpack layouts` lists it.
         options: Pairs of name and value, for those that differ from the default.
-        pattern: The pattern for the highest rank.
+        pattern: The pattern for the highest rank, before any alignment.
         kind: "2d", "array", "3d" or "buffer".
         gaps_are_spare: Whether unused lanes inside the stream may hold anything.
         evidence: What it was checked against.
@@ -50,6 +69,8 @@ class Layout:
     evidence: str = field(compare=False)
     is_download: bool = field(compare=False)  # the engine hands out its values alone, without the tail
     slices_into: str | None = field(compare=False)  # the layout that the engine's own rank-4 slice gives
+    alignment: Alignment | None = field(compare=False)
+    texel_is_words: bool = field(compare=False)  # A shader sees four int8 texels as one of int32.
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -98,6 +119,8 @@ def declare(
     gaps_are_spare: bool = False,
     is_download: bool = False,
     slices_into: str | None = None,
+    alignment: Alignment | None = None,
+    texel_is_words: bool = False,
 ) -> Layout:
     """A layout from one pattern, or from one for each rank. The registry gives it its name."""
     texts = dict.fromkeys(ranks, patterns) if isinstance(patterns, str) else patterns
@@ -111,8 +134,10 @@ def declare(
         patterns=parsed,
         kind="buffer" if highest.is_buffer else layered if highest.fields[0] else "2d",
         extent=extent or (always_square if highest.is_buffer else as_written),
-        gaps_are_spare=gaps_are_spare,
+        gaps_are_spare=gaps_are_spare or alignment is not None,
         evidence=evidence,
         is_download=is_download,
         slices_into=slices_into,
+        alignment=alignment,
+        texel_is_words=texel_is_words,
     )

@@ -114,6 +114,8 @@ def _plan(
     shape: Shape, layout: Layout, dtype: DType, limit: int, width: int | None, height: int | None
 ) -> Plan:
     pattern = layout.pattern_for(shape)
+    if layout.alignment:
+        pattern = layout.alignment.applied(pattern, shape, dtype.itemsize)
     arrangement = pattern.arrange(shape)
     _require_allowed_sizes(shape, layout, pattern, arrangement)
     layers, rows, columns, used_lanes = arrangement.field_sizes

@@ -13,12 +13,12 @@ import numpy as np
 from ..errors import InputError
 from ..layouts.planning import Plan
 from . import files, tfjs
+from .dialects import text_of
 from .files import Dialect
 from .kernel_tensors import KernelTensor
 from .programs import TYPE_PREFIXES
 from .user_text import UserText
 
-DIALECTS = ("glsl", "tfjs")
 OUTPUT = "output"  # GLSL reserves the word, so no input has it for a name.
 
 _NOT_FLOAT_VECTORS = ("float", "int", "uint", "ivec", "uvec", "mat")
@@ -34,21 +34,12 @@ class Shader(NamedTuple):
     is_complete: bool = False  # It has no accessors.
 
     def with_guards(self) -> Shader | None:
-        """A complete shader whose reads outside a texture give poison. None if it makes no such read."""
-        user = self.user
-        if not self.is_complete or user.words.isdisjoint(("texelFetch", "texelFetchOffset", "imageLoad")):
-            return None
-        version = user.version if user.is_es or user.version_number > 330 else "#version 330"
-        prelude = f"{version}\n{user.extensions}{files.read('kernel/guards.glsl')}"
-        return self._replace(text=prelude + user.body, first_line=prelude.count("\n") + 1)
+        guarded = self.user.with_guards() if self.is_complete else None
+        return guarded and self._replace(text=guarded[0], first_line=guarded[1])
 
     def with_loop_probe(self) -> Shader:
-        version, _, rest = self.text.partition("\n")
-        probe = files.fill("kernel/loop_probe.glsl", is_compute=int(self.user.is_compute))
-        text = f"{version}\n#define main tp_main\n{rest}{probe}"
-        return self._replace(
-            text=text, first_line=self.first_line + 1, uniforms={**self.uniforms, "tp_turns": 3}
-        )
+        text, uniforms = self.user.with_loop_probe(self.text), {**self.uniforms, "tp_turns": 3}
+        return self._replace(text=text, first_line=self.first_line + 1, uniforms=uniforms)
 
 
 @lru_cache(maxsize=16)
@@ -70,8 +61,8 @@ def assemble(
     entry: str = "compute",
 ) -> Shader:
     """The text depends on the layouts, the types and the ranks. Every size is a uniform."""
-    user = UserText.of(source)
-    if dialect == "glsl" and user.defines("main"):
+    user = text_of(source, dialect)
+    if user.api or (dialect == "glsl" and user.defines("main")):
         text, first_line = user.as_complete_shader()
         return Shader(text, user, first_line, {name: name for name in inputs}, {}, is_complete=True)
     entry = "main" if dialect == "tfjs" else entry

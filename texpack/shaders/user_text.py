@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from ..errors import CompileError, InputError
-from . import declarations
+from . import declarations, files
 from .declarations import Declaration
 from .files import HEADERS, Dialect
 
@@ -29,19 +29,29 @@ _MEDIUMP_VARIABLE = re.compile(r"(?<=[;{}])\s*mediump\s+(?:float|vec[234])\s+(\w
 _MAX_ERRORS, _MAX_VARIABLES = 5, 200
 
 
+def as_plain_lines(source: str) -> str:
+    if len(source) > MAX_CHARACTERS:
+        raise InputError(f"The shader has {len(source)} characters, and the limit is {MAX_CHARACTERS}.")
+    return re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+
+
+def require_characters(code: str) -> None:
+    if odd := re.search("[\0\ud800-\udfff]", code):
+        raise InputError(f"The shader holds {odd[0]!a}. Was its file read with the wrong encoding?")
+
+
 class UserText:
     """`code` is the source with its comments blanked out, line for line."""
 
+    api = ""  # the one back end that runs it, if it is not OpenGL's GLSL
+
     def __init__(self, source: str) -> None:
-        if len(source) > MAX_CHARACTERS:
-            raise InputError(f"The shader has {len(source)} characters, and the limit is {MAX_CHARACTERS}.")
-        self.source = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+        self.source = as_plain_lines(source)
         self.code = _COMMENT_OR_DIRECTIVE.sub(
             lambda part: _COMMENT.sub(" ", part[0]) + "\n" * part[0].count("\n"), self.source
         )
         self.code = _LINE.sub("", self.code)  # Errors are told by the lines of the string.
-        if odd := re.search("[\0\ud800-\udfff]", self.code):
-            raise InputError(f"The shader holds {odd[0]!a}. Was its file read with the wrong encoding?")
+        require_characters(self.code)
         version = _VERSION.search(self.code)
         self.version = version[0].strip() if version else ""
         self.version_number = int(version[1]) if version else 330
@@ -71,7 +81,8 @@ class UserText:
         return not self.words.isdisjoint(("local_size_x", "local_size_y", "local_size_z"))
 
     @cached_property
-    def is_one_dimensional(self) -> bool:
+    def is_one_dimensional(self) -> bool | None:
+        """None where the text does not tell."""
         return all(
             self._tokens[place + 1 : place + 3] == [".", "x"]
             for place, token in enumerate(self._tokens)
@@ -177,6 +188,28 @@ class UserText:
         version = self.version or HEADERS["330"].strip()
         return f"{version}\n{_VERSION.sub('', self.code, 1)}", 2
 
+    def with_guards(self) -> tuple[str, int] | None:
+        """The same, with reads outside a texture giving poison. None if it makes no such read."""
+        if self.words.isdisjoint(("texelFetch", "texelFetchOffset", "imageLoad")):
+            return None
+        version = self.version if self.is_es or self.version_number > 330 else "#version 330"
+        prelude = f"{version}\n{self.extensions}{files.read('kernel/guards.glsl')}"
+        return prelude + self.body, prelude.count("\n") + 1
+
+    def with_loop_probe(self, shader: str) -> str:
+        """`shader` was made from this text."""
+        version, _, rest = shader.partition("\n")
+        probe = files.fill("kernel/loop_probe.glsl", is_compute=int(self.is_compute))
+        return f"{version}\n#define main tp_main\n{rest}{probe}"
+
+    @property
+    def untried(self) -> list[str]:
+        """What cannot be done with this language."""
+        return []
+
+    def place(self, line: int) -> str:
+        return f"line {line}"
+
     def explain(self, error: CompileError, first_line: int, headline: str) -> CompileError:
         """A back end's error, with the user's own line numbers and lines."""
         lines, first_by_line = self.source.split("\n"), dict[int, str]()
@@ -184,9 +217,9 @@ class UserText:
             first_by_line.setdefault(line - first_line + 1, message)
         complaints = list(first_by_line.items())[:_MAX_ERRORS]
         told = [
-            f"line {number}: {message}\n    {lines[number - 1].strip()}"
+            f"{self.place(number)}: {message}\n    {lines[number - 1].strip()}"
             if 1 <= number <= len(lines)
             else f"{'at the end' if number > 0 else 'in the accessors'}: {message}"
             for number, message in complaints
         ]
-        return CompileError("\n".join([headline, *(told or [error.problem])]), complaints=complaints)
+        return CompileError("\n".join([headline, *(told or [error.problem])]), error.hint, complaints)

@@ -165,7 +165,7 @@ class _NotedProgram(Program):
     witness: _Witness
     source: str
     bindings: Mapping[str, Any]
-    local_size: tuple[int, ...] = ()
+    local_size: tuple[int | str, ...] = ()
 
     def run(self, job: Job) -> dict[str, Array]:
         resources = {name: each._replace(data=each.data.copy()) for name, each in job.resources.items()}

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from ..layout import Layout
-from . import executorch, mnn, ncnn, own, paddle, tflite, webgl
+from . import executorch, mnn, ncnn, others, own, paddle, tflite, webgl
 
 BUILT_IN: dict[str, Callable[..., Layout]] = {
     declaration.__name__: declaration
-    for family in (own, webgl, paddle, tflite, mnn, ncnn, executorch)
+    for family in (own, webgl, paddle, tflite, mnn, ncnn, executorch, others)
     for declaration in family.LAYOUTS
 }

@@ -1,10 +1,11 @@
-"""MNN's NC4HW4, on the CPU, in OpenCL and in OpenGL. A vector is a row of channels."""
+"""MNN's NC4HW4, on the CPU, in OpenCL, in OpenGL and in Vulkan. A vector is a row of channels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ..._support.validation import as_flag, as_positive
 from ...errors import InputError
-from ..layout import RAN_ENGINE, READ_SOURCE, Layout, declare
+from ..layout import RAN_ENGINE, RAN_SHADERS, READ_SOURCE, Layout, declare
 from ..shapes import MAX_RANK
 
 
@@ -29,4 +30,18 @@ def mnn_opengl_3d() -> Layout:
     return declare(patterns, READ_SOURCE, is_3d=True, gaps_are_spare=True)
 
 
-LAYOUTS: list[Callable[..., Layout]] = [mnn_nc4hw4, mnn_opencl_image2d, mnn_opengl_3d]
+def mnn_vulkan_image() -> Layout:
+    return replace(mnn_opencl_image2d(), evidence=RAN_SHADERS)
+
+
+def mnn_vulkan_buffer() -> Layout:
+    return replace(mnn_nc4hw4(), evidence=RAN_SHADERS)
+
+
+LAYOUTS: list[Callable[..., Layout]] = [
+    mnn_nc4hw4,
+    mnn_opencl_image2d,
+    mnn_opengl_3d,
+    mnn_vulkan_image,
+    mnn_vulkan_buffer,
+]

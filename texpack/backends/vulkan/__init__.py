@@ -1,0 +1,1 @@
+"""Users' compute shaders on Vulkan. It is loaded only in a worker process."""

@@ -1,0 +1,50 @@
+"""VulkanBackend: the Runner. Without its extra or its loader, opening it says what to install."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+
+from ...errors import DeviceError, UnsuitableDeviceError
+from ...shaders import spirv_tools
+from ..base import Program, Request, Runner, Stage
+from .reflection import Module
+
+DRIVER_HINT = "On Debian or Ubuntu run: sudo apt-get install libvulkan1 mesa-vulkan-drivers"
+
+
+class VulkanBackend(Runner):
+    def __init__(self, request: Request) -> None:
+        spirv_tools.require_tools()
+        os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())  # Mesa complains without it.
+        try:
+            from .session import NoDriver, Session
+        except ImportError as error:
+            hint = 'Run: pip install "texpack[vulkan]"'
+            raise DeviceError(f"Vulkan shaders need the package {error.name}.", hint) from None
+        except OSError:
+            raise DeviceError("There is no Vulkan loader.", DRIVER_HINT) from None
+        try:
+            self._session = Session(request)
+        except NoDriver:
+            raise DeviceError("There is no driver for Vulkan 1.1 or later.", DRIVER_HINT) from None
+        self.info = self._session.info
+
+    def compile(self, source: str, stage: Stage) -> Program:
+        from .programs import VulkanProgram
+
+        session, binary = self._session, spirv_tools.binary_of(source)
+        spirv_tools.validate(binary, session.version, "scalarBlockLayout" in session.features)
+        module = Module(spirv_tools.disassemble(binary))
+        if lacking := [
+            each for each in module.capabilities if each.removesuffix("KHR") not in session.capabilities
+        ]:
+            raise UnsuitableDeviceError(
+                f"The shader needs the capability {' and '.join(lacking)}, "
+                f"which texpack cannot switch on for {self.info.renderer}."
+            )
+        return VulkanProgram(session, binary, module)
+
+
+def open_backend(request: Request) -> VulkanBackend:
+    return VulkanBackend(request)

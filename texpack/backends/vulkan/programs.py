@@ -1,0 +1,148 @@
+"""VulkanProgram: a module, with a pipeline for each set of constants."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import vulkan as vk
+
+from ...errors import UnsuitableDeviceError
+from ...storage import Array
+from ..base import Job, Program, local_size_with, require_local_size
+from .reflection import PUSH, Module, Slot
+from .resources import Buffer, Image, barrier
+from .session import Session
+
+_COMPUTE, _AS_COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
+_MAX_PIPELINES = 64
+
+
+def _descriptor_type(slot: Slot) -> Any:
+    return getattr(vk, f"VK_DESCRIPTOR_TYPE_{slot.descriptor}")
+
+
+class VulkanProgram(Program):
+    def __init__(self, session: Session, binary: bytes, module: Module) -> None:
+        self.bindings, self.local_size = module.bindings, module.local_size
+        self._session, self._entry, self._objects = session, module.entry, ExitStack()
+        self._slots = {name: slot for name, slot in module.slots.items() if slot.descriptor != PUSH}
+        self._pushed = next((name for name in module.slots if name not in self._slots), None)
+        self._pipelines: dict[tuple[tuple[str, bytes], ...], Any] = {}
+        set_count = 1 + max((slot.set for slot in self._slots.values()), default=0)
+        push_bytes = self.bindings[self._pushed].size if self._pushed else 0
+        for what, needed, limit in (
+            ("descriptor sets", set_count, session.limits.maxBoundDescriptorSets),
+            ("bytes of push constants", push_bytes, session.limits.maxPushConstantsSize),
+        ):
+            if needed > limit:
+                raise UnsuitableDeviceError(
+                    f"The shader has {needed} {what}, and {session.info.renderer} allows {limit}."
+                )
+        with session.checked():
+            self._module = session.create(self._objects, "ShaderModule", codeSize=len(binary), pCode=binary)
+            layouts = [self._set_layout(number) for number in range(set_count)]
+            ranges = [vk.VkPushConstantRange(stageFlags=_COMPUTE, size=push_bytes)] if push_bytes else None
+            self._layout = session.create(
+                self._objects, "PipelineLayout", pSetLayouts=layouts, pPushConstantRanges=ranges
+            )
+            sizes = [
+                vk.VkDescriptorPoolSize(_descriptor_type(slot), slot.length) for slot in self._slots.values()
+            ]
+            pool = session.create(
+                self._objects, "DescriptorPool", maxSets=set_count, pPoolSizes=sizes or None
+            )
+            allocation = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=layouts)
+            self._sets = vk.vkAllocateDescriptorSets(session.device, allocation)
+
+    def run(self, job: Job) -> dict[str, Array]:
+        with self._session.checked(), ExitStack() as undo:
+            pipeline, made = self._pipeline(job.uniforms), self._bind(job, undo)
+            images = {name: each for name, each in made.items() if isinstance(each, Image)}
+            with self._session.recording() as commands:
+                for image in images.values():
+                    image.upload(commands)
+                barrier(commands)
+                vk.vkCmdBindPipeline(commands, _AS_COMPUTE, pipeline)
+                vk.vkCmdBindDescriptorSets(
+                    commands, _AS_COMPUTE, self._layout, 0, len(self._sets), self._sets, 0, None
+                )
+                if self._pushed:
+                    data = job.resources[self._pushed].data.tobytes()
+                    vk.vkCmdPushConstants(
+                        commands, self._layout, _COMPUTE, 0, len(data), vk.ffi.from_buffer(data)
+                    )
+                vk.vkCmdDispatch(commands, *(*job.groups, 1, 1)[:3])
+                barrier(commands)
+                for name in images.keys() & job.results:
+                    images[name].download(commands)
+                barrier(commands)
+            return {name: made[name].read() for name in job.results}
+
+    def release(self) -> None:
+        self._release_pipelines()
+        self._objects.close()
+
+    def _release_pipelines(self) -> None:
+        while self._pipelines:
+            vk.vkDestroyPipeline(self._session.device, self._pipelines.popitem()[1], None)
+
+    def _set_layout(self, number: int) -> Any:
+        entries = [
+            vk.VkDescriptorSetLayoutBinding(slot.number, _descriptor_type(slot), slot.length, _COMPUTE)
+            for slot in self._slots.values()
+            if slot.set == number
+        ]
+        return self._session.create(self._objects, "DescriptorSetLayout", pBindings=entries or None)
+
+    def _pipeline(self, constants: Mapping[str, Array]) -> Any:
+        key = tuple((name, value.tobytes()) for name, value in constants.items())
+        if key in self._pipelines:
+            return self._pipelines[key]
+        if len(self._pipelines) >= _MAX_PIPELINES:
+            self._release_pipelines()
+        session, limits = self._session, self._session.limits
+        allowed = list(limits.maxComputeWorkGroupSize), limits.maxComputeWorkGroupInvocations
+        require_local_size(local_size_with(self, constants), *allowed, session.info.renderer)
+        data, entries = b"", []
+        for name, value in key:
+            entries.append(vk.VkSpecializationMapEntry(self.bindings[name].number, len(data), len(value)))
+            data += value
+        values = vk.VkSpecializationInfo(
+            pMapEntries=entries or None, dataSize=len(data), pData=vk.ffi.from_buffer(data)
+        )
+        stage = vk.VkPipelineShaderStageCreateInfo(
+            stage=_COMPUTE, module=self._module, pName=self._entry, pSpecializationInfo=values
+        )
+        creation = vk.VkComputePipelineCreateInfo(stage=stage, layout=self._layout)
+        self._pipelines[key] = vk.vkCreateComputePipelines(session.device, None, 1, [creation], None)[0]
+        return self._pipelines[key]
+
+    def _bind(self, job: Job, undo: ExitStack) -> dict[str, Buffer]:
+        session, made, writes = self._session, dict[str, Buffer](), []
+        for name, slot in self._slots.items():
+            is_buffer = slot.descriptor.endswith("BUFFER")
+            names = [name] if name in job.resources else [f"{name}[{n}]" for n in range(slot.length)]
+            for each in names if slot.descriptor != "SAMPLER" else ():
+                resource, is_storage = job.resources[each], slot.descriptor == "STORAGE_IMAGE"
+                made[each] = (
+                    Buffer(session, undo, resource)
+                    if is_buffer
+                    else Image(session, undo, resource, is_storage)
+                )
+            described = [
+                made[each].description if each in made else vk.VkDescriptorImageInfo(sampler=session.sampler)
+                for each in names
+            ]
+            writes.append(
+                vk.VkWriteDescriptorSet(
+                    dstSet=self._sets[slot.set],
+                    dstBinding=slot.number,
+                    descriptorCount=slot.length,
+                    descriptorType=_descriptor_type(slot),
+                    **{"pBufferInfo" if is_buffer else "pImageInfo": described},
+                )
+            )
+        vk.vkUpdateDescriptorSets(session.device, len(writes), writes, 0, None)
+        return made

@@ -1,0 +1,233 @@
+"""Module: what a SPIR-V module binds and needs, read from its disassembly.
+
+spirv-cross tells neither the capabilities nor which members are read, and texpack needs both.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import InputError
+from ...shaders.programs import opaque_type
+from ...storage import DType
+from ..base import Binding, Member, glsl_type_of
+
+PUSH = "push constants"
+_WORD = re.compile(r'"((?:\\.|[^"\\])*)"|(\S+)', re.DOTALL)
+_RESOURCES = ("Uniform", "UniformConstant", "StorageBuffer", "PushConstant")
+_CHAINS = ("OpAccessChain", "OpInBoundsAccessChain")
+_KINDS = {("2D", "0"): "2d", ("2D", "1"): "array", ("3D", "0"): "3d"}
+_LOCAL_SIZES = ("local_size_x", "local_size_y", "local_size_z")
+_MAX_MEMBERS = 4096
+
+_Path = tuple[int, ...]
+
+
+class Slot(NamedTuple):
+    """Where a resource is bound. `descriptor` ends the name of its VkDescriptorType."""
+
+    set: int
+    number: int
+    descriptor: str
+    length: int = 1  # of an array
+
+
+class Module:
+    def __init__(self, disassembly: str) -> None:
+        self.capabilities: list[str] = []
+        self.bindings: dict[str, Binding] = {}
+        self.slots: dict[str, Slot] = {}  # Samplers have one, and no binding.
+        self._made: dict[str, list[str]] = {}  # each id's instruction
+        self._names: dict[tuple[str, ...], str] = {}  # of an id, or of an id and a member's number
+        self._marks: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)  # decorations, likewise
+        self._uses: defaultdict[str, set[_Path]] = defaultdict(set)
+        self._entries: list[str] = []
+        self._local_size: list[str] = []
+        self._read(disassembly)
+        if len(self._entries) != 1:
+            found = ", ".join(self._entries) or "none"
+            raise InputError(f"The SPIR-V must have one compute entry point, and has {found}.")
+        self.entry = self._entries[0]
+        for side, name in zip(self._local_size, _LOCAL_SIZES, strict=False):
+            self._names.setdefault((side,), name)
+        self.local_size = tuple(map(self._side, self._local_size))
+        for id, (op, *operands) in self._made.items():
+            if "SpecId" in self._marks[id,]:
+                self._add_constant(id)
+            elif op == "OpVariable" and operands[1] in _RESOURCES and id in self._uses:
+                self._add_variable(id, self._made[operands[0]][2], operands[1])
+
+    def _read(self, disassembly: str) -> None:
+        is_in_functions = False
+        for line in re.findall(r'^(?:"(?:\\.|[^"\\])*"|[^\n"])+', disassembly, re.MULTILINE):
+            words = [quoted or plain for quoted, plain in _WORD.findall(line)]
+            id, (op, *operands) = (words[0], words[2:]) if words[1:2] == ["="] else ("", words)
+            is_in_functions |= op == "OpFunction"
+            if is_in_functions:
+                self._note_uses(op, operands)
+            elif id:
+                self._made[id] = [op, *operands]
+            elif op == "OpCapability":
+                self.capabilities += operands
+            elif op == "OpEntryPoint" and operands[0] == "GLCompute":
+                self._entries.append(operands[2])
+            elif op.startswith("OpExecutionMode") and operands[1].startswith("LocalSize"):
+                self._local_size = operands[2:]
+            elif op in ("OpName", "OpMemberName") and operands[-1]:
+                self._names[tuple(operands[:-1])] = operands[-1]
+            elif op in ("OpDecorate", "OpMemberDecorate"):
+                place = 1 if op == "OpDecorate" else 2
+                self._marks[tuple(operands[:place])][operands[place]] = operands[-1]
+        for (id, *_), marks in self._marks.items():
+            if marks.get("BuiltIn") == "WorkgroupSize":
+                self._local_size = self._made[id][2:]
+
+    def _note_uses(self, op: str, operands: list[str]) -> None:
+        """A use is the path of members that it takes, as far as that is constant."""
+        if op not in _CHAINS:
+            for operand in operands:
+                self._uses[operand].add(())
+            return
+        path: _Path = ()
+        for index in operands[2:]:
+            if self._made.get(index, [""])[0] != "OpConstant":
+                break
+            path += (int(self._made[index][2]),)
+        self._uses[operands[1]].add(path)
+
+    def _side(self, side: str) -> int | str:
+        if "SpecId" in self._marks[side,]:
+            return self._names[side,]
+        return self._whole(side) if side in self._made else int(side)
+
+    def _whole(self, id: str) -> int:
+        if self._made[id][0] != "OpConstant":
+            raise InputError("texpack cannot size a block or a work group that is computed from constants.")
+        return int(self._made[id][2])
+
+    def _add_constant(self, id: str) -> None:
+        number, (op, type_id, *value) = self._marks[id,]["SpecId"], self._made[id]
+        name, text = self._names.get((id,), number), value[0] if value else str(int(op.endswith("True")))
+        self.bindings[name] = Binding(
+            name,
+            "constant",
+            glsl_type_of(*self._numbers(type_id)),
+            number=int(number),
+            aliases=(number,),
+            has_default=True,
+            default=float.fromhex(text) if "x" in text else float(text),
+        )
+
+    def _add_variable(self, id: str, type_id: str, storage: str) -> None:
+        marks, count = self._marks[id,], 1
+        if is_array := self._made[type_id][0] == "OpTypeArray":
+            type_id, count = self._made[type_id][1], self._whole(self._made[type_id][2])
+        slot = Slot(int(marks.get("DescriptorSet", 0)), int(marks.get("Binding", 0)), "", count)
+        unnamed = f"set{slot.set}_binding{slot.number}".removeprefix("set0_")
+        op, name = self._made[type_id][0], self._names.get((id,), unnamed)
+        if op == "OpTypeSampler":
+            self.slots[name] = slot._replace(descriptor="SAMPLER")
+            return
+        if op in ("OpTypeImage", "OpTypeSampledImage"):
+            binding, descriptor = self._texture(name, type_id)
+            binding = replace(binding, count=count, is_array=is_array)
+        elif op == "OpTypeStruct" and not is_array:
+            binding, descriptor = self._block(id, type_id, storage, unnamed)
+        else:
+            raise InputError(
+                f"texpack cannot bind {name}: it takes no array of buffers, nor one without a size."
+            )
+        slot, binding = (
+            slot._replace(descriptor=descriptor),
+            replace(binding, number=slot.number, is_used=True),
+        )
+        twin = next((other for other, each in self.slots.items() if each[:2] == slot[:2]), None)
+        if twin and PUSH not in (descriptor, self.slots[twin].descriptor):
+            if binding.kind != "buffer" or self.slots[twin] != slot:
+                raise InputError(f"{twin} and {binding.name} both have binding {slot.number}.")
+            known = self.bindings[twin]  # One buffer, seen as two types.
+            self.bindings[twin] = replace(
+                known, type="", aliases=(*known.aliases, binding.name, *binding.aliases)
+            )
+        else:
+            binding = replace(binding, name=name) if binding.name in self.bindings else binding
+            self.bindings[binding.name], self.slots[binding.name] = binding, slot
+
+    def _texture(self, name: str, type_id: str) -> tuple[Binding, str]:
+        is_combined = self._made[type_id][0] == "OpTypeSampledImage"
+        image = self._made[self._made[type_id][1] if is_combined else type_id]
+        _, scalar, dimensions, _, is_arrayed, _, use, format = image[:8]
+        if (dimensions, is_arrayed) not in _KINDS:
+            raise InputError(f"texpack cannot bind {name}: it has 2D, 2D array and 3D textures only.")
+        number_kind, kind = self._numbers(scalar)[0].kind, _KINDS[dimensions, is_arrayed]
+        if use == "2":
+            format_name = None if format == "Unknown" else format.lower()
+            return Binding(
+                name, "image", opaque_type(number_kind, kind, "image"), format=format_name
+            ), "STORAGE_IMAGE"
+        descriptor = "COMBINED_IMAGE_SAMPLER" if is_combined else "SAMPLED_IMAGE"
+        return Binding(name, "sampler", opaque_type(number_kind, kind, "sampler")), descriptor
+
+    def _block(self, id: str, type_id: str, storage: str, unnamed: str) -> tuple[Binding, str]:
+        is_storage = storage == "StorageBuffer" or "BufferBlock" in self._marks[type_id,]
+        descriptor = (
+            PUSH if storage == "PushConstant" else "STORAGE_BUFFER" if is_storage else "UNIFORM_BUFFER"
+        )
+        name = self._names.get((type_id,), PUSH if descriptor == PUSH else unnamed)
+        fields = self._made[type_id][1:]
+        instance = self._names.get((id,))
+        names = [self._names.get((type_id, str(n)), f"member{n}") for n in range(len(fields))]
+        aliases = (instance,) if instance else tuple(names)
+        arrays = [each for each in fields if self._made[each][0] in ("OpTypeArray", "OpTypeRuntimeArray")]
+        is_written = "NonWritable" not in self._marks[type_id, "0"] | self._marks[id,]
+        if is_storage and (arrays or is_written):
+            element = self._made[arrays[0]][1] if arrays == fields[:1] == fields else ""
+            is_plain = element and self._made[element][0] in ("OpTypeFloat", "OpTypeInt", "OpTypeVector")
+            element_type = glsl_type_of(*self._numbers(element)) if is_plain else ""
+            return Binding(name, "buffer", element_type, aliases=aliases), descriptor
+        members = tuple(self._members(type_id, "", 0, (), self._uses[id], {}))
+        size = max(max(each.places()) + Binding("", "uniform", each.type).dtype.itemsize for each in members)
+        return Binding(name, "block", size=size + -size % 4, members=members, aliases=aliases), descriptor
+
+    def _members(
+        self, type_id: str, name: str, offset: int, path: _Path, uses: set[_Path], marks: dict[str, str]
+    ) -> Iterator[Member]:
+        """Structs are flattened, with names as in GLSL."""
+        (op, *operands), length, stride = self._made[type_id], 1, 0
+        if op == "OpTypeStruct":
+            for number, field in enumerate(operands):
+                key = (type_id, str(number))
+                inner = f"{name}.{self._names.get(key, f'member{number}')}".removeprefix(".")
+                start = offset + int(self._marks[key]["Offset"])
+                yield from self._members(field, inner, start, (*path, number), uses, self._marks[key])
+            return
+        if op == "OpTypeArray":
+            length, stride = self._whole(operands[1]), int(self._marks[type_id,]["ArrayStride"])
+            type_id = operands[0]
+        if self._made[type_id][0] in ("OpTypeStruct", "OpTypeArray"):
+            for n in range(min(length, _MAX_MEMBERS)):
+                yield from self._members(
+                    type_id, f"{name}[{n}]", offset + n * stride, (*path, n), uses, marks
+                )
+            return
+        is_read = any(use[: len(path)] == path[: len(use)] for use in uses)
+        spacing = int(marks.get("MatrixStride", 0)), "RowMajor" in marks
+        yield Member(name, glsl_type_of(*self._numbers(type_id)), length, offset, stride, *spacing, is_read)
+
+    def _numbers(self, type_id: str) -> tuple[DType, int, int]:
+        op, *operands = self._made[type_id]
+        if op in ("OpTypeVector", "OpTypeMatrix"):
+            dtype, _, rows = self._numbers(operands[0])
+            return (dtype, 1, int(operands[1])) if op == "OpTypeVector" else (dtype, int(operands[1]), rows)
+        if op == "OpTypeBool":
+            return np.dtype("int32"), 1, 1
+        if op not in ("OpTypeFloat", "OpTypeInt"):
+            raise InputError(f"texpack cannot fill a block that holds an {op}.")
+        kind = "f" if op == "OpTypeFloat" else "i" if operands[1] == "1" else "u"
+        return np.dtype(f"{kind}{int(operands[0]) // 8}"), 1, 1

@@ -1,0 +1,73 @@
+"""WgpuBackend: the Runner. Without its extra or a driver, opening it says what to install."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from typing import Any
+
+from ...errors import CompileError, DeviceError, TexpackError, UnsuitableDeviceError
+from ..base import Feature, Info, Program, Request, Runner, Stage, chosen_by
+from ..vulkan.backend import DRIVER_HINT
+from .reflection import Module
+
+_FEATURES = re.compile(r"shader-.*|subgroup.*|texture-adapter-specific-format-features")
+_MARKED_LINE = re.compile(r"^ *(\d+) │.*\n +│[ │╭╰─]*\^+(.*)", re.MULTILINE)
+
+
+class WgpuBackend(Runner):
+    def __init__(self, request: Request) -> None:
+        os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())  # Mesa complains without it.
+        try:
+            import wgpu
+        except ImportError as error:
+            raise DeviceError(
+                f"WGSL needs the package {error.name}.", 'Run: pip install "texpack[wgsl]"'
+            ) from None
+        # Its OpenGL back end lacks too much of WGSL.
+        adapters = [
+            each for each in wgpu.gpu.enumerate_adapters_sync() if "GL" not in each.info["backend_type"]
+        ]
+        if not adapters:
+            raise DeviceError("wgpu finds no Vulkan, Metal or Direct3D driver.", DRIVER_HINT)
+        names = [f"{each.info['device']} on wgpu" for each in adapters]
+        number = chosen_by(request, names, "wgpu")
+        adapter, self._refusal = adapters[number], wgpu.GPUError
+        features, limits = list(filter(_FEATURES.fullmatch, adapter.features)), adapter.limits
+        self._device = adapter.request_device_sync(required_features=features, required_limits=limits)
+        self.info = Info(
+            "wgpu",
+            names[number],
+            f"wgpu {wgpu.__version__}, {adapter.info['backend_type']}",
+            limits["max-texture-dimension-2d"],
+            limits["max-texture-array-layers"],
+            limits["max-texture-dimension-3d"],
+            request,
+            frozenset([Feature.COMPUTE]),
+            (limits["max-compute-workgroups-per-dimension"],) * 3,
+        )
+
+    def compile(self, source: str, stage: Stage) -> Program:
+        from .programs import WgpuProgram
+
+        try:
+            shader = self._device.create_shader_module(code=source)
+        except self._refusal as error:
+            raise self._rejection(error) from None
+        return WgpuProgram(self._device, self.info, shader, Module(source))
+
+    def _rejection(self, error: Any) -> TexpackError:
+        log = str(error.message)
+        headline = re.search(r"(?:parsing|validation) error: (.+)", log)
+        if headline and re.search("extension is not|not supported|capabilit", headline[1], re.IGNORECASE):
+            return UnsuitableDeviceError(f"{self.info.renderer} cannot run this shader: {headline[1]}.")
+        notes = re.findall(r"^ *= (.+)", log, re.MULTILINE)
+        message = "; ".join([headline[1], *notes[-1:]]) if headline else log.strip()
+        # The last mark is the innermost.
+        lines = [found[1] for found in _MARKED_LINE.finditer(log)] or re.findall(r"┌─ \S*:(\d+):\d+", log)
+        return CompileError(log.strip(), complaints=[(int(line), message) for line in lines[-1:]])
+
+
+def open_backend(request: Request) -> WgpuBackend:
+    return WgpuBackend(request)

@@ -1,0 +1,26 @@
+"""What an engine's host code gives its shaders: macros, sizes, constants and the dispatch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from ...layouts.planning import Plan
+from ...shaders import files
+from ...storage import FLOAT16
+from . import executorch, mnn, ncnn
+from .hosting import Setup, Task
+
+HOSTS: dict[str, Callable[[Task], Setup]] = {
+    "executorch": executorch.set_up,
+    "ncnn": ncnn.set_up,
+    "mnn": mnn.set_up,
+}
+
+
+def prelude_of(dialect: str, plans: Mapping[str, Plan]) -> str:
+    """ExecuTorch's generator writes its own."""
+    if dialect not in ("ncnn", "mnn"):
+        return ""
+    return files.fill(
+        f"engines/{dialect}.glsl", is_half=int(any(each.dtype == FLOAT16 for each in plans.values()))
+    )

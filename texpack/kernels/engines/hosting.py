@@ -1,0 +1,59 @@
+"""What a host is told, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...backends.base import Binding
+from ...errors import InputError
+from ...layouts.planning import Plan
+from ...layouts.shapes import Shape
+
+
+@dataclass
+class Task:
+    """The plans are by the names that the user gave, in the user's order."""
+
+    inputs: Mapping[str, Plan]
+    outputs: Mapping[str, Plan]
+    bindings: Mapping[str, Binding]
+    local_size: tuple[int | str, ...]
+    is_one_dimensional: bool | None
+
+    @property
+    def input(self) -> Plan:
+        return next(iter(self.inputs.values()))
+
+    @property
+    def output(self) -> Plan:
+        return next(iter(self.outputs.values()))
+
+    @property
+    def members(self) -> set[str]:
+        """Of all blocks."""
+        return {member.name for each in self.bindings.values() for member in each.members}
+
+
+@dataclass
+class Setup:
+    """The shader takes those of the values that it declares, and that the user has not given."""
+
+    members: dict[str, Any] = field(default_factory=dict)
+    constants: dict[str, Any] = field(default_factory=dict)
+    invocations: Shape = ()
+    output: str | None = None  # the binding of an output that has no name
+    buffer_step: int = 1  # Buffers are allocated in multiples of this many bytes.
+    binds_dummies: bool = False  # for buffers that this variant of the shader does not read
+
+
+def local_size(*sides: int) -> dict[str, int]:
+    return {f"local_size_{axis}": side for axis, side in zip("xyz", sides, strict=True)}
+
+
+def foreign(planned: Plan, dialect: str, prefix: str) -> InputError:
+    return InputError(
+        f"dialect={dialect!r} does not know how its engine would describe layout {planned.layout}.",
+        f"Name one of the layouts that start with {prefix}, or use dialect='vulkan'.",
+    )

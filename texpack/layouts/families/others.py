@@ -1,0 +1,60 @@
+"""The images of TVM, MACE, TNN and Metal Performance Shaders, and WebGPU's buffers."""
+
+from collections.abc import Callable
+from functools import partial
+
+from ..layout import RAN_DRIVER, RAN_SHADERS, READ_SOURCE, Alignment, Layout, declare
+
+_read = partial(declare, evidence=READ_SOURCE, ranks=[4])
+
+
+def tvm_texture() -> Layout:
+    return _read("n c h w -> n c/4 | h | w | c%4")
+
+
+def tvm_texture_nhwc() -> Layout:
+    return _read("n h w c -> n | h | w c/4 | c%4")
+
+
+def tvm_texture_weight() -> Layout:
+    return _read("o i h w -> | o/4 | i h w | o%4")
+
+
+def mace_tensor() -> Layout:
+    return _read("n h w c -> | n h | c/4 w | c%4")
+
+
+def mace_filter() -> Layout:
+    return _read("o i h w -> | o/4 h w | i | o%4")
+
+
+def tnn_filter() -> Layout:
+    return mace_filter()
+
+
+def mps_image() -> Layout:
+    """As PyTorch fills it."""
+    return tvm_texture()
+
+
+def webgpu_copy() -> Layout:
+    """A texture that was copied into a buffer."""
+    return declare("h w c -> | h | w | c", RAN_DRIVER, ranks=[3], alignment=Alignment("w", 256))
+
+
+def webgpu_buffer() -> Layout:
+    """The tensors of TensorFlow.js and ONNX Runtime Web."""
+    return declare("a... -> a |", RAN_SHADERS)
+
+
+LAYOUTS: list[Callable[..., Layout]] = [
+    tvm_texture,
+    tvm_texture_nhwc,
+    tvm_texture_weight,
+    mace_tensor,
+    mace_filter,
+    tnn_filter,
+    mps_image,
+    webgpu_copy,
+    webgpu_buffer,
+]

@@ -1,0 +1,120 @@
+"""A user's Vulkan shader: GLSL after the preprocessor, or disassembled SPIR-V."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from ..errors import InputError
+from . import spirv_tools
+from .user_text import UserText, as_plain_lines
+
+_UNNAMED = "the source"
+_ORIGIN = re.compile(r'#line (\d+)(?: "(.*)")?')
+_VERSION = re.compile(r"^[ \t]*#[ \t]*version\b[^\n]*", re.MULTILINE)
+_GLSL_WORDS = {
+    "FMin": "min",
+    "NMin": "min",
+    "OpLoopMerge": "for",
+    "Float16": "float16_t",
+    "PackHalf2x16": "packHalf2x16",
+}
+
+
+def self_contained(
+    source: str, file: Path | None, prelude: str, defines: Mapping[str, str], include_dirs: Sequence[str]
+) -> str:
+    """With its includes and macros worked in, so that a failure file needs nothing else."""
+    user = UserText.of(source)
+    if re.search(r"\$\{|^\s*\$\w", user.code, re.MULTILINE):
+        raise InputError(
+            "This is a template, and not yet GLSL.",
+            "For ExecuTorch, pass a file that gen_vulkan_spv.py wrote.",
+        )
+    name = file.as_posix().replace('"', "'") if file else _UNNAMED
+    lines = [
+        user.version or "#version 450",
+        *(f"#define {macro} {value}" for macro, value in defines.items()),
+        prelude,
+        f'#line 1 "{name}"',
+        _VERSION.sub("", user.code, 1),
+    ]
+    return spirv_tools.preprocess("\n".join(lines) + "\n", file and file.parent, include_dirs)
+
+
+class VulkanText(UserText):
+    api = "vulkan"
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        if "gl_FragCoord" in self.words or not self.defines("main"):
+            raise InputError("A Vulkan kernel is a complete compute shader, with `void main()`.")
+
+    @property
+    def is_compute(self) -> bool:
+        return True
+
+    @property
+    def has_low_precision(self) -> bool:
+        return False
+
+    @property
+    def untried(self) -> list[str]:
+        return (
+            ["mediump at half precision, which is up to the Vulkan driver"]
+            if super().has_low_precision
+            else []
+        )
+
+    def place(self, line: int) -> str:
+        file, number = _UNNAMED, 1
+        for text in self.source.split("\n")[: line - 1]:
+            origin = _ORIGIN.match(text)
+            file, number = (origin[2] or file, int(origin[1])) if origin else (file, number + 1)
+        return f"line {number}" if file == _UNNAMED else f"{file}:{number}"
+
+
+class SpirvText(UserText):
+    """Its words are its names, and the GLSL for some of its instructions."""
+
+    api = "vulkan"
+
+    def __init__(self, source: str) -> None:
+        self.source, self.version, self.version_number = as_plain_lines(source), "", 450
+        found = set(re.findall(r"\w+", source))
+        self._reads_textures, self._measures = (
+            bool(found & {"OpImageFetch", "OpImageRead"}),
+            "OpArrayLength" in found,
+        )
+        names = re.findall(r'^Op(?:Member)?Name .*"(.*)"', source, re.MULTILINE)
+        self.code = self.body = " ".join(
+            [*names, *(word for name, word in _GLSL_WORDS.items() if name in found)]
+        )
+
+    @property
+    def is_compute(self) -> bool:
+        return True
+
+    @cached_property
+    def is_one_dimensional(self) -> None:
+        return None
+
+    @cached_property
+    def measured(self) -> frozenset[str] | None:
+        return None if self._measures else frozenset()
+
+    @property
+    def untried(self) -> list[str]:
+        return ["poison outside textures, which needs the GLSL"] if self._reads_textures else []
+
+    def as_complete_shader(self) -> tuple[str, int]:
+        return self.source, 1
+
+    def with_guards(self) -> None:
+        return None
+
+    def with_loop_probe(self, shader: str) -> str:
+        """The probe goes into the GLSL only."""
+        raise InputError("SPIR-V takes no probe.")
