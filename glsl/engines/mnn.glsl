@@ -1,5 +1,6 @@
-// What MNN's buffer shaders expect before their first line. Its image shaders are complete.
+// What MNN's buffer shaders expect before their first line. Its image shaders, which have a #version, are complete.
 
+#ifndef TP_HAS_VERSION
 #if $is_half
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
@@ -12,3 +13,4 @@
 #define FLOAT4 vec4
 #endif
 layout(std430) buffer;
+#endif

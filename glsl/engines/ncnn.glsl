@@ -1,5 +1,5 @@
 // The macros that ncnn's shaders expect. s is for the stored type, a for arithmetic, and l for shared memory.
-// It covers float32, float16 storage with or without NCNN_fp16_arithmetic, and int8 storage.
+// It covers float32, float16 storage with or without NCNN_fp16_arithmetic, and int8 storage, but not int16.
 
 #if NCNN_fp16_packed || NCNN_bf16_packed || NCNN_bf16_storage || NCNN_int8_packed
 #error texpack has no macros for the packed and bfloat16 variants of ncnn
@@ -72,6 +72,9 @@
 #define unpackInt4x8(word) ((ivec4(word) << ivec4(24, 16, 8, 0)) >> 24)
 #define tp_byte(lanes, n) (((lanes)[n] & 255) << (8 * n))
 #define packInt4x8(lanes) (tp_byte(lanes, 0) | tp_byte(lanes, 1) | tp_byte(lanes, 2) | tp_byte(lanes, 3))
+#define tp_to_byte(value) clamp(trunc(value + 0.5 * sign(value)), -127.0, 127.0)
+#define float2int8(value) int(tp_to_byte(float(value)))
+#define float2int8vec4(value) ivec4(tp_to_byte(vec4(value)))
 #define i8buffer_ld1(from, at) int(from[at])
 #define i8buffer_ld4(from, at) unpackInt4x8(from[at])
 #define i8buffer_sm4(from, at) from[at]

@@ -127,7 +127,7 @@ def test_every_lane_order_is_recovered(order):
 )
 @pytest.mark.parametrize("is_flat", [False, True])
 def test_another_layout_is_named(used, is_flat):
-    tensor = noise((1, 5, 7, 6))
+    tensor = noise((6, 5, 7, 3) if used.endswith(("filter", "webgpu_copy")) else (1, 5, 7, 6))
     dump = pack(tensor, used)
     report = tp.check(dump.ravel() if is_flat else dump, tensor, "packed")
     details = next(cause.details for cause in report.causes if cause.kind == "other_layout")

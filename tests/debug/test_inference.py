@@ -77,6 +77,8 @@ def test_engines_layouts_are_found(layout):
         "tflite_single_texture_2d",
     ):  # They hold one item, or one texel of channels.
         first, second = (1, 11, 7, 3), (1, 5, 6, 3)
+    if layout == "ncnn_pack8":  # Seven channels are one block.
+        first = (19, 11, 7, 13)
     assert_predicts(infer(first, layout), layout, second)
 
 

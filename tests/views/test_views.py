@@ -74,7 +74,7 @@ def test_a_report_shows_its_first_mismatch():
 
 @pytest.mark.parametrize("layout", tp.layout_names())
 def test_every_layout_has_every_view(tmp_path, layout):
-    for shape in [(1, 5, 3, 3), (1, 0, 3, 3)]:
+    for shape in [(5, 1, 3, 3) if layout == "tvm_texture_weight" else (1, 5, 3, 3), (1, 0, 3, 3)]:
         plan = tp.plan(shape, layout)
         assert plan._repr_html_().count('data-element="') == 2 * plan.size + 1  # The script has one.
         assert layout in str(plan)

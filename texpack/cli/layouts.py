@@ -21,6 +21,10 @@ def run(options: argparse.Namespace) -> Status:
             layout.pattern,
             f"{_TEXTURES[layout.kind]}, rank {layout.describe_ranks()}; {layout.evidence}",
         ]
+        if layout.alignment:
+            lines.append(
+                f"each run along {layout.alignment.axis} is filled up to {layout.alignment.bytes} bytes"
+            )
         if settings:
             lines.append("options: " + ", ".join(f"{name}={value!r}" for name, value in settings.items()))
         print(layout.name, *lines, sep="\n    ")

@@ -235,7 +235,7 @@ class _Draft:
         groups = asked.counts(invocations, local_size, not self.setup.invocations, self.info)
         results = self._run(tuple(binding.name for binding in bindings.values()), groups=groups)
         return {
-            name: _from_buffer(results[each.name], outputs[name], self._allocated(outputs[name]))
+            name: _from_buffer(results[each.name], outputs[name], self._allocated(each, outputs[name]))
             if each.kind == "buffer"
             else results[each.name]
             for name, each in bindings.items()
@@ -282,9 +282,11 @@ class _Draft:
                 self.dummies.append(self.unbound.pop(name).name)
                 self.resources[name] = Resource.buffer(np.full((_GUARD_TEXELS, 1), 0xFF, np.uint8))  # NaN
 
-    def _allocated(self, operand: Operand) -> int:
-        """The texels of its buffer that a shader may write."""
+    def _allocated(self, binding: Binding, operand: Operand) -> int:
+        """The texels of its buffer that a shader may write: a whole number of its own elements."""
         texel, step = operand.spec.lanes * operand.spec.dtype.itemsize, self.setup.buffer_step
+        if binding.type:
+            step = max(step, binding.dtype.itemsize * binding.components)
         return ceil_div(ceil_div(operand.memory.nbytes, step) * step, texel)
 
     def _give_tensor(self, binding: Binding, operand: Operand, option: str) -> None:
@@ -299,7 +301,7 @@ class _Draft:
             is_guarded = (
                 operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases)
             )
-            tail = _GUARD_TEXELS if is_guarded else self._allocated(operand) - len(memory)
+            tail = _GUARD_TEXELS if is_guarded else self._allocated(binding, operand) - len(memory)
             beyond = np.full((tail, spec.lanes), operand.beyond or 0, spec.dtype)
             self.resources[name] = Resource.buffer(np.concatenate([memory, beyond]))
             return

@@ -22,6 +22,7 @@ from ..layouts.shapes import Shape
 from ..storage import FLOAT16, FLOAT32, Array, cast, convert
 from . import causes, tolerance
 from .bench import Bench
+from .engines import HOSTS
 from .inputs import ORDINARY
 from .judging import NEARLY_THE_LARGEST_HALF, Answer, Judge, Trial
 from .launch import POISONS, Launch, Tensors, call_users
@@ -260,6 +261,11 @@ class KernelSubject(Subject):
         if self.as_es:
             notes.append(
                 "It fails where mediump is half precision, as on phones. Other drivers may keep more."
+            )
+        if attempt.launch.dialect in HOSTS:
+            notes.append(
+                "texpack filled in the sizes and the dispatch as its engine mostly does. "
+                "If this shader's host differs, pass uniforms=, constants= or workgroups=."
             )
         if attempt.fault != "data":
             return notes

@@ -37,6 +37,7 @@ def self_contained(
     lines = [
         user.version or "#version 450",
         *(f"#define {macro} {value}" for macro, value in defines.items()),
+        "#define TP_HAS_VERSION" if user.version else "",
         prelude,
         f'#line 1 "{name}"',
         _VERSION.sub("", user.code, 1),

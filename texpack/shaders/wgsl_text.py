@@ -14,6 +14,7 @@ _ORIGIN = "\n// from "
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 _ATTRIBUTE = re.compile(rf"@\s*(\w+)\s*({_ARGUMENTS})?")
 _HEAD = re.compile(rf"\s*((?:@\s*\w+\s*(?:{_ARGUMENTS})?\s*)*)(\w+)\s*(?:<([^>]*)>)?\s*(\w*)")
+_FOR_SUBGROUPS = re.compile(r"\benable\s+subgroups\s*;|@builtin\(subgroup_\w+\)\s*(\w+)\s*:\s*u32\s*,?")
 _STAGES = ("compute", "fragment", "vertex")
 
 
@@ -87,7 +88,7 @@ def _without_comments(source: str) -> str:
 
 
 def with_one_entry(source: str, entry_point: str | None, file: str | None) -> str:
-    """The other entry points are blanked out. wgpu has subgroups, but refuses the line that asks for them."""
+    """The other entry points are blanked out."""
     text = WgslText(source)
     entries = [item for item in text.items if not item.attributes.keys().isdisjoint(_STAGES)]
     names = [item.name for item in entries if "compute" in item.attributes]
@@ -98,7 +99,10 @@ def with_one_entry(source: str, entry_point: str | None, file: str | None) -> st
     for item in entries if names else ():
         if item.name != (entry_point or names[0]):
             source = source[: item.start] + _blank(source[item.start : item.end]) + source[item.end :]
-    source = re.sub(r"\benable\s+subgroups\s*;", lambda found: _blank(found[0]), source)
+    # wgpu has subgroups, but refuses the line that asks for them, and their built-ins in a 2D work group.
+    source = _FOR_SUBGROUPS.sub(
+        lambda found: found[0] if text.counts[found[1]] > 1 else _blank(found[0]), source
+    )
     return source + (f"{_ORIGIN}{file!r}" if file else "")
 
 

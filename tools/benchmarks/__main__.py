@@ -29,6 +29,7 @@ GROUPS = {
         debugging.scaling,
         kernels.kernels,
         kernels.sweeps,
+        kernels.other_apis,
         kernels.browser,
         tracing.tracing,
         images.images,

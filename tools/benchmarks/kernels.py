@@ -5,18 +5,21 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 from corpus import TWINS, Kernel
 
 import texpack as tp
+from texpack.backends.base import Job, Resource
 from texpack.conformance import suite
 from texpack.conformance.runner import DeviceTarget, Result, run_case
 from texpack.device import open_device
 from texpack.shaders import files
 
 from .measuring import Row, as_fast, of_its_time, process_memory, race, seconds
+
+_UNUSED = {"glsl": "const int unused = %d;", "vulkan": "const int unused = %d;", "wgsl": "const unused = %d;"}
 
 
 def kernels() -> Iterator[Row]:
@@ -63,3 +66,47 @@ def sweeps() -> Iterator[Row]:
         yield of_its_time(f'the default sweep of a {kernel.name}; effort="quick"', *times, 3)
     peak = process_memory("VmHWM") / 1e6
     yield Row("peak memory of that process", "", f"{peak:.0f} MB", "under 500 MB", peak < 500)
+
+
+def other_apis() -> Iterator[Row]:
+    """Each side opens its device once, and starts each sweep from a text that it has not compiled."""
+    numbers = count()
+
+    def check(file: str, dialect: str, device: tp.Device | None = None) -> None:
+        source = f"{files.read(f'benchmark/{file}')}\n{_UNUSED[dialect] % next(numbers)}"
+        inputs = {"a": "webgpu_buffer", "b": "webgpu_buffer"}
+        options = {"dialect": dialect, "device": device, "shapes": "h w", "uniforms": _count_of_output}
+        tp.assert_kernel(source, np.multiply, inputs, "webgpu_buffer", **options)
+
+    for title, file, dialect, api in (
+        ("Vulkan", "multiply.glsl", "vulkan", "vulkan"),
+        ("WGSL", "multiply.wgsl", "wgsl", "wgpu"),
+    ):
+        with open_device(api) as device:
+            times = race(
+                partial(check, file, dialect, device), partial(check, "multiply.glsl", "glsl"), rounds=5
+            )
+            yield of_its_time(f"a sweep in {title}; the same on OpenGL", *times, 2)
+            growth = _growth_over_dispatches(device, files.read(f"benchmark/{file}")) / 2**20
+            yield Row(
+                "its worker's memory over 10,000 dispatches",
+                "",
+                f"{growth:+.1f} MiB",
+                "under 2 MiB",
+                growth < 2,
+            )
+
+
+def _count_of_output(a: tp.Plan, b: tp.Plan, output: tp.Plan) -> dict[str, int]:
+    return {"count": output.size}
+
+
+def _growth_over_dispatches(device: tp.Device, source: str) -> int:
+    program, sizes = device.backend.compile(source, "compute"), []
+    buffers = {name: Resource.buffer(np.zeros((4, 1), "f4")) for name in program.bindings}
+    job = Job({}, buffers, (), (1,))
+    for dispatches in (1000, 10_000):
+        for _ in range(dispatches):
+            program.run(job)
+        sizes.append(process_memory("VmRSS", device.backend.worker._child._process.pid))
+    return sizes[1] - sizes[0]

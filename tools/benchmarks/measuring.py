@@ -58,6 +58,6 @@ def of_its_time(work: str, ours: float, peer: float, target: float = 0) -> Row:
     return Row(work, _figures(ours, peer), f"{ratio:.2f}x its time", goal, ratio <= target or not target)
 
 
-def process_memory(field: str) -> int:
+def process_memory(field: str, process: int | str = "self") -> int:
     """Bytes of VmRSS, what is resident now, or of VmHWM, the peak. Linux only."""
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 
-from ...errors import DeviceError, UnsuitableDeviceError
+from ...errors import DeviceError, InputError, UnsuitableDeviceError, amended
 from ...shaders import spirv_tools
 from ..base import Program, Request, Runner, Stage
 from .reflection import Module
@@ -34,7 +34,13 @@ class VulkanBackend(Runner):
         from .programs import VulkanProgram
 
         session, binary = self._session, spirv_tools.binary_of(source)
-        spirv_tools.validate(binary, session.version, "scalarBlockLayout" in session.features)
+        try:
+            spirv_tools.validate(binary, session.version, "scalarBlockLayout" in session.features)
+        except InputError as error:
+            is_compiled = not source.startswith(spirv_tools.HEADER)
+            raise amended(
+                error, hint="glslc made it so; a newer one may not." if is_compiled else ""
+            ) from None
         module = Module(spirv_tools.disassemble(binary))
         if lacking := [
             each for each in module.capabilities if each.removesuffix("KHR") not in session.capabilities

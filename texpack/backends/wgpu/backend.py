@@ -60,10 +60,12 @@ class WgpuBackend(Runner):
     def _rejection(self, error: Any) -> TexpackError:
         log = str(error.message)
         headline = re.search(r"(?:parsing|validation) error: (.+)", log)
-        if headline and re.search("extension is not|not supported|capabilit", headline[1], re.IGNORECASE):
-            return UnsuitableDeviceError(f"{self.info.renderer} cannot run this shader: {headline[1]}.")
-        notes = re.findall(r"^ *= (.+)", log, re.MULTILINE)
+        notes = re.findall(r"^ *= (?!note)(.+)", log, re.MULTILINE)
         message = "; ".join([headline[1], *notes[-1:]]) if headline else log.strip()
+        if re.search("not (?:yet )?supported|capabilit", message, re.IGNORECASE):
+            return UnsuitableDeviceError(
+                f"{self.info.renderer} cannot run this shader: {message.rstrip('.')}."
+            )
         # The last mark is the innermost.
         lines = [found[1] for found in _MARKED_LINE.finditer(log)] or re.findall(r"┌─ \S*:(\d+):\d+", log)
         return CompileError(log.strip(), complaints=[(int(line), message) for line in lines[-1:]])

@@ -65,16 +65,23 @@ def set_up(task: Task) -> Setup:
         raise foreign(output, "executorch", "executorch_")
     metadata = _metadata(output, packing)
     setup.members |= {key: metadata[key] for key in ("sizes", "limits", "numel") if key in metadata}
+    # A shader that copies a texture into a buffer goes by the texture.
+    is_download = task.input.is_layered and not output.is_layered and task.is_one_dimensional is False
+    leader = task.input if is_download else output
     setup.constants |= {
         "packed_dim": packing.axis,
-        **(local_size(4, 4, 4) if output.is_layered else local_size(64, 1, 1)),
+        **(local_size(4, 4, 4) if leader.is_layered else local_size(64, 1, 1)),
     }
-    setup.invocations = metadata["limits"] if output.is_layered else (output.stream_length, 1, 1)
+    setup.invocations = _extent(leader) if leader.is_layered else (output.stream_length, 1, 1)
     return setup
 
 
 def _packing(planned: Plan) -> _Packing | None:
     return _PACKINGS.get(planned.layout.name.removeprefix("executorch_"))
+
+
+def _extent(planned: Plan) -> tuple[int, int, int]:
+    return planned.width // (4 if planned.layout.texel_is_words else 1), planned.height, planned.layers
 
 
 def _stems(name: str) -> list[str]:
@@ -105,7 +112,7 @@ def _metadata(planned: Plan, packing: _Packing) -> dict[str, Any]:
     metadata = {"sizes": sizes, "strides": strides, "dim_order": order, "numel": numel}
     metadata |= {"ndim_numel": [len(planned.shape), numel], "packed_dim": packing.axis}
     if planned.is_layered:
-        metadata |= {"limits": (blocks[0], blocks[1], blocks[2] * blocks[3]), "axis_map": _AXIS_MAP}
+        metadata |= {"limits": _extent(planned), "axis_map": _AXIS_MAP}
     return metadata
 
 

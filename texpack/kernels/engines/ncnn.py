@@ -22,7 +22,9 @@ def set_up(task: Task) -> Setup:
     if "out" not in sizes or "" not in sizes:
         raise foreign(task.input if "out" in sizes else task.output, "ncnn", "ncnn_")
     members = {prefix + name: value for prefix, each in sizes.items() for name, value in each.items()}
-    out, is_flat = sizes["out"], "n" in task.members
+    for absent in {name.removesuffix("_blob") for name in task.bindings} - blobs.keys():
+        members |= {absent + name: 0 for name in sizes["out"]}
+    out, is_flat = sizes["out"], "n" in task.members and task.members.isdisjoint(("c", "size", "w"))
     if is_flat:  # It takes any packing as a run of vec4, with the gaps.
         members["n"] = out["c"] * out["cstep"] * _PACKS[task.output.layout.name] // 4
     return Setup(

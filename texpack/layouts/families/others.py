@@ -38,8 +38,8 @@ def mps_image() -> Layout:
 
 
 def webgpu_copy() -> Layout:
-    """A texture that was copied into a buffer."""
-    return declare("h w c -> | h | w | c", RAN_DRIVER, ranks=[3], alignment=Alignment("w", 256))
+    """A texture, or its n layers, after a copy into a buffer."""
+    return declare("n h w c -> | n h | w | c", RAN_DRIVER, ranks=[3, 4], alignment=Alignment("w", 256))
 
 
 def webgpu_buffer() -> Layout:
