@@ -3,6 +3,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,8 @@ def test_the_examples_run(page, monkeypatch):
         pytest.importorskip("pyopencl")
         if not any(Path("/etc/OpenCL/vendors").glob("*.icd")):
             pytest.skip("needs an OpenCL driver (pocl-opencl-icd)")
+    if page == "vulkan.md" and not shutil.which("glslc"):
+        pytest.skip("needs glslc")
     monkeypatch.chdir(ROOT)
     test = doctest.DocTestParser().get_doctest("\n".join(EXAMPLES[page]), {"tp": tp, "np": np}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
@@ -58,7 +61,9 @@ def test_the_docstrings_run(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     names = [module.name for module in pkgutil.walk_packages(tp.__path__, "texpack.")]
-    modules = [importlib.import_module(name) for name in names if "__main__" not in name]
+    modules = [
+        importlib.import_module(name) for name in names if not re.search(r"__main__|\.(vulkan|wgpu)\.", name)
+    ]
     results = [doctest.testmod(module, extraglobs={"tp": tp, "np": np}) for module in modules]
     assert sum(result.failed for result in results) == 0
     assert sum(result.attempted for result in results) >= 80

@@ -58,7 +58,8 @@ void main() {
     ivec3 pos = ivec3(gl_GlobalInvocationID);
     int depth = (in_sizes.z + 3) / 4;
     ivec4 steps = ivec4(pos.xy, pos.z % depth, pos.z / depth) * in_strides;
-    if (all(lessThan(pos, out_limits.xyz))) imageStore(t_out, pos, t_in[steps.x + steps.y + steps.z + steps.w]);
+    if (all(lessThan(pos, out_limits.xyz)))
+        imageStore(t_out, pos, t_in[steps.x + steps.y + steps.z + steps.w]);
 }"""
 MNN_BUFFER = """layout(binding = 0) writeonly buffer destBuffer { FLOAT4 data[]; } uOutput;
 layout(binding = 1) readonly buffer sourceBuffer { FLOAT4 data[]; } uInput;

@@ -151,7 +151,8 @@ def test_includes_and_defines_and_errors_in_them(tmp_path):
 
 
 def test_a_forced_limit_on_work_groups():
-    flat = "gl_GlobalInvocationID.x + 16 * gl_NumWorkGroups.x * (gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z)"
+    row = "gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z"
+    flat = f"gl_GlobalInvocationID.x + 16 * gl_NumWorkGroups.x * ({row})"
     assert scale(SCALE.replace("gl_GlobalInvocationID.x", flat), max_workgroups=4)
     report = scale(max_workgroups=4)
     assert (report.causes[0].kind, report.shapes, tp.replay(report.replay_file).ok) == (

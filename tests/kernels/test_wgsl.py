@@ -60,7 +60,8 @@ def test_subgroups_as_onnx_runtime_asks_for_them():
 
 
 def test_uniforms_are_laid_out_by_the_rules_of_wgsl():
-    fields = "@size(8) h: f32, v: vec3f, after: f32, m: mat3x2<f32>, @align(32) inner: array<Inner, N>, last: Four,"
+    fields = "@size(8) h: f32, v: vec3f, after: f32, m: mat3x2<f32>,"
+    fields += "@align(32) inner: array<Inner, N>, last: Four,"
     source = SCALE.replace("unused: f32", fields) + "const N = 1u + 1u; alias Four = array<vec4<i32>, 2>;"
     source += "struct Inner { pair: vec2<f32>, row: vec4<f32> }"
     gain = "sizes.v.z + sizes.after + sizes.m[2].y + sizes.inner[1].row.y + f32(sizes.last[1].x)"

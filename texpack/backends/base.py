@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cache
 from itertools import product
 from math import prod
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
@@ -157,6 +158,7 @@ class Mover(Backend, Protocol):
         return 0
 
 
+@cache
 def numbers_of(glsl_type: str) -> tuple[DType, int, int]:
     """The type of its scalars, and its columns and rows. A bool takes 32 bits."""
     kind = {"i": "i", "b": "i", "u": "u"}.get(glsl_type[0], "f")

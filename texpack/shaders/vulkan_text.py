@@ -42,6 +42,10 @@ def self_contained(
         f'#line 1 "{name}"',
         _VERSION.sub("", user.code, 1),
     ]
+    if not (prelude or defines or re.search(r"#(?!\s*(?:version|extension)\b)", user.code)):
+        return "\n".join(
+            filter(None, [lines[0], *lines[-2:]])
+        )  # Starting glslc takes as long as a small sweep.
     return spirv_tools.preprocess("\n".join(lines) + "\n", file and file.parent, include_dirs)
 
 

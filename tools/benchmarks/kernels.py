@@ -75,7 +75,7 @@ def other_apis() -> Iterator[Row]:
     def check(file: str, dialect: str, device: tp.Device | None = None) -> None:
         source = f"{files.read(f'benchmark/{file}')}\n{_UNUSED[dialect] % next(numbers)}"
         inputs = {"a": "webgpu_buffer", "b": "webgpu_buffer"}
-        options = {"dialect": dialect, "device": device, "shapes": "h w", "uniforms": _count_of_output}
+        options = {"dialect": dialect, "device": device, "uniforms": _count_of_output}
         tp.assert_kernel(source, np.multiply, inputs, "webgpu_buffer", **options)
 
     for title, file, dialect, api in (
@@ -84,9 +84,9 @@ def other_apis() -> Iterator[Row]:
     ):
         with open_device(api) as device:
             times = race(
-                partial(check, file, dialect, device), partial(check, "multiply.glsl", "glsl"), rounds=5
+                partial(check, file, dialect, device), partial(check, "multiply.glsl", "glsl"), rounds=3
             )
-            yield of_its_time(f"a sweep in {title}; the same on OpenGL", *times, 2)
+            yield of_its_time(f"the default sweep in {title}; the same on OpenGL", *times, 2)
             growth = _growth_over_dispatches(device, files.read(f"benchmark/{file}")) / 2**20
             yield Row(
                 "its worker's memory over 10,000 dispatches",
@@ -103,10 +103,9 @@ def _count_of_output(a: tp.Plan, b: tp.Plan, output: tp.Plan) -> dict[str, int]:
 
 def _growth_over_dispatches(device: tp.Device, source: str) -> int:
     program, sizes = device.backend.compile(source, "compute"), []
-    buffers = {name: Resource.buffer(np.zeros((4, 1), "f4")) for name in program.bindings}
-    job = Job({}, buffers, (), (1,))
-    for dispatches in (1000, 10_000):
-        for _ in range(dispatches):
-            program.run(job)
+    for dispatches in (3000, 10_000):
+        for number in range(dispatches):
+            buffers = dict.fromkeys(program.bindings, Resource.buffer(np.zeros((4 + number % 50, 1), "f4")))
+            program.run(Job({}, buffers, (next(iter(buffers)),), (1,)))
         sizes.append(process_memory("VmRSS", device.backend.worker._child._process.pid))
     return sizes[1] - sizes[0]

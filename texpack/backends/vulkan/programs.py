@@ -30,6 +30,7 @@ class VulkanProgram(Program):
         self._slots = {name: slot for name, slot in module.slots.items() if slot.descriptor != PUSH}
         self._pushed = next((name for name in module.slots if name not in self._slots), None)
         self._pipelines: dict[tuple[tuple[str, bytes], ...], Any] = {}
+        self._bound: dict[str, Buffer] = {}
         set_count = 1 + max((slot.set for slot in self._slots.values()), default=0)
         push_bytes = self.bindings[self._pushed].size if self._pushed else 0
         for what, needed, limit in (
@@ -57,8 +58,8 @@ class VulkanProgram(Program):
             self._sets = vk.vkAllocateDescriptorSets(session.device, allocation)
 
     def run(self, job: Job) -> dict[str, Array]:
-        with self._session.checked(), ExitStack() as undo:
-            pipeline, made = self._pipeline(job.uniforms), self._bind(job, undo)
+        with self._session.checked():
+            pipeline, made = self._pipeline(job.uniforms), self._filled(job)
             images = {name: each for name, each in made.items() if isinstance(each, Image)}
             with self._session.recording() as commands:
                 for image in images.values():
@@ -119,17 +120,31 @@ class VulkanProgram(Program):
         self._pipelines[key] = vk.vkCreateComputePipelines(session.device, None, 1, [creation], None)[0]
         return self._pipelines[key]
 
+    def _filled(self, job: Job) -> dict[str, Buffer]:
+        """A case runs under several poisons, so the last job's resources often suit."""
+        session, resources = (
+            self._session,
+            {name: each for name, each in job.resources.items() if name != self._pushed},
+        )
+        specs = {name: each.spec for name, each in resources.items()}
+        if session.last_job != (self, specs):
+            session.last_job = None
+            session.job_objects.close()
+            self._bound = self._bind(job, session.job_objects)
+            session.last_job = self, specs
+        for name, resource in resources.items():
+            self._bound[name].write(resource.data)
+        return self._bound
+
     def _bind(self, job: Job, undo: ExitStack) -> dict[str, Buffer]:
         session, made, writes = self._session, dict[str, Buffer](), []
         for name, slot in self._slots.items():
             is_buffer = slot.descriptor.endswith("BUFFER")
             names = [name] if name in job.resources else [f"{name}[{n}]" for n in range(slot.length)]
             for each in names if slot.descriptor != "SAMPLER" else ():
-                resource, is_storage = job.resources[each], slot.descriptor == "STORAGE_IMAGE"
+                spec, is_storage = job.resources[each].spec, slot.descriptor == "STORAGE_IMAGE"
                 made[each] = (
-                    Buffer(session, undo, resource)
-                    if is_buffer
-                    else Image(session, undo, resource, is_storage)
+                    Buffer(session, undo, spec) if is_buffer else Image(session, undo, spec, is_storage)
                 )
             described = [
                 made[each].description if each in made else vk.VkDescriptorImageInfo(sampler=session.sampler)

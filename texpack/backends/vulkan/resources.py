@@ -10,7 +10,7 @@ import vulkan as vk
 
 from ...errors import DeviceLimitError, UnsuitableDeviceError
 from ...storage import Array
-from ..base import Resource
+from ..base import Spec
 from .session import Session
 
 _COPIES = vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
@@ -27,17 +27,18 @@ _GENERAL, _COLOUR = vk.VK_IMAGE_LAYOUT_GENERAL, vk.VK_IMAGE_ASPECT_COLOR_BIT
 class Buffer:
     """In memory that the host sees too."""
 
-    def __init__(self, session: Session, undo: ExitStack, resource: Resource) -> None:
-        self.spec, data, device = resource.spec, resource.data.tobytes(), session.device
-        size = len(data) + -len(data) % 4
+    def __init__(self, session: Session, undo: ExitStack, spec: Spec) -> None:
+        self.spec, device, size = spec, session.device, spec.nbytes + -spec.nbytes % 4
         if size > session.limits.maxStorageBufferRange:
             raise DeviceLimitError(f"A tensor has {size} bytes, more than {session.info.renderer} can bind.")
         self.buffer = session.create(undo, "Buffer", size=size, usage=_BUFFER_USES)
         memory = session.allocate(undo, vk.vkGetBufferMemoryRequirements(device, self.buffer), is_mapped=True)
         vk.vkBindBufferMemory(device, self.buffer, memory, 0)
-        self._mapped = vk.vkMapMemory(device, memory, 0, len(data), 0)
-        self._mapped[:] = data
+        self._mapped = vk.vkMapMemory(device, memory, 0, spec.nbytes, 0)
         self.description = vk.VkDescriptorBufferInfo(buffer=self.buffer, range=size)
+
+    def write(self, data: Array) -> None:
+        self._mapped[:] = data.tobytes()
 
     def read(self) -> Array:
         return np.frombuffer(self._mapped, self.spec.dtype).reshape(self.spec.shape).copy()
@@ -46,9 +47,9 @@ class Buffer:
 class Image(Buffer):
     """Its texels travel through the buffer."""
 
-    def __init__(self, session: Session, undo: ExitStack, resource: Resource, is_storage: bool) -> None:
-        super().__init__(session, undo, resource)
-        spec, device = resource.spec, session.device
+    def __init__(self, session: Session, undo: ExitStack, spec: Spec, is_storage: bool) -> None:
+        super().__init__(session, undo, spec)
+        device = session.device
         lanes = "".join(f"{lane}{8 * spec.dtype.itemsize}" for lane in "RGBA"[: spec.lanes])
         format = getattr(vk, f"VK_FORMAT_{lanes}_{_NUMBERS[spec.dtype.kind]}")
         use = vk.VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT if is_storage else vk.VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT

@@ -29,6 +29,8 @@ class Session:
 
     def __init__(self, request: Request) -> None:
         self._complaints: list[str] = []
+        self.job_objects = ExitStack()  # The buffers and images of one job stay until the next.
+        self.last_job: object = None
         try:
             devices = [each for each in vk.vkEnumeratePhysicalDevices(self._open_instance()) if _minor(each)]
         except vk.VkError:

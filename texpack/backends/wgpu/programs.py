@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +11,7 @@ import wgpu
 
 from ...errors import DeviceLimitError, InputError
 from ...storage import Array
-from ..base import Info, Job, Program, Resource, local_size_with, require_local_size
+from ..base import Info, Job, Program, Spec, local_size_with, require_local_size
 from .reflection import Module, Slot
 
 _NUMBERS = {"f": "float", "i": "sint", "u": "uint"}
@@ -43,33 +42,43 @@ class WgpuProgram(Program):
 
     def run(self, job: Job) -> dict[str, Array]:
         try:
-            with ExitStack() as undo:
-                return self._run(job, undo)
+            return self._run(job)
         except wgpu.GPUValidationError as error:
             raise _refusal(error) from None
 
-    def _run(self, job: Job, undo: ExitStack) -> dict[str, Array]:
-        device, made = self._device, {}
+    def _run(self, job: Job) -> dict[str, Array]:
         pipeline = self._pipeline(tuple((name, value.item()) for name, value in job.uniforms.items()))
-        for name, resource in job.resources.items():
-            slot = self._module.slots[name]
-            made[name] = self._buffer(resource) if "buffer" in slot.layout else self._texture(resource, slot)
-            undo.callback(made[name].destroy)
-        encoder = device.create_command_encoder()
+        specs, queue = {name: each.spec for name, each in job.resources.items()}, self._device.queue
+        made, groups = _bound(self, tuple(specs.items()))
+        for name, (spec, data) in job.resources.items():
+            if spec.kind == "buffer":
+                queue.write_buffer(made[name], 0, data.tobytes().ljust(made[name].size, b"\0"))
+            else:
+                queue.write_texture({"texture": made[name]}, data.tobytes(), _rows(spec), made[name].size)
+        encoder = self._device.create_command_encoder()
         commands = encoder.begin_compute_pass()
         commands.set_pipeline(pipeline)
-        for number, group in enumerate(self._groups):
+        for number, group in enumerate(groups):
+            commands.set_bind_group(number, group)
+        commands.dispatch_workgroups(*job.groups)
+        commands.end()
+        queue.submit([encoder.finish()])
+        return {name: self._read(made[name], specs[name]) for name in job.results}
+
+    def bind(self, specs: tuple[tuple[str, Spec], ...]) -> tuple[dict[str, Any], list[Any]]:
+        """New resources, and the bind groups that hold them."""
+        slots, groups = self._module.slots, []
+        made = {
+            name: self._buffer(spec) if spec.kind == "buffer" else self._texture(spec, slots[name])
+            for name, spec in specs
+        }
+        for layout, group in zip(self._layouts, self._groups, strict=True):
             entries = [
                 {"binding": slot.number, "resource": self._view(made.get(name), slot)}
                 for name, slot in group.items()
             ]
-            commands.set_bind_group(
-                number, device.create_bind_group(layout=self._layouts[number], entries=entries)
-            )
-        commands.dispatch_workgroups(*job.groups)
-        commands.end()
-        device.queue.submit([encoder.finish()])
-        return {name: self._read(made[name], job.resources[name]) for name in job.results}
+            groups.append(self._device.create_bind_group(layout=layout, entries=entries))
+        return made, groups
 
     def _new_pipeline(self, overrides: tuple[tuple[str, float], ...]) -> Any:
         limits, values = self._device.limits, {name: np.array([value]) for name, value in overrides}
@@ -80,30 +89,22 @@ class WgpuProgram(Program):
         stage = {"module": self._shader, "entry_point": self._module.entry, "constants": constants}
         return self._device.create_compute_pipeline(layout=self._layout, compute=stage)
 
-    def _buffer(self, resource: Resource) -> Any:
-        data = resource.data.tobytes()
-        if len(data) > self._device.limits["max-storage-buffer-binding-size"]:
+    def _buffer(self, spec: Spec) -> Any:
+        if spec.nbytes > self._device.limits["max-storage-buffer-binding-size"]:
             raise DeviceLimitError(
-                f"A tensor has {len(data)} bytes, more than {self._info.renderer} can bind."
+                f"A tensor has {spec.nbytes} bytes, more than {self._info.renderer} can bind."
             )
-        buffer = self._device.create_buffer(
-            size=len(data) + -len(data) % 4, usage="STORAGE|UNIFORM|COPY_SRC|COPY_DST"
+        return self._device.create_buffer(
+            size=spec.nbytes + -spec.nbytes % 4, usage="STORAGE|UNIFORM|COPY_SRC|COPY_DST"
         )
-        self._device.queue.write_buffer(buffer, 0, data.ljust(buffer.size, b"\0"))
-        return buffer
 
-    def _texture(self, resource: Resource, slot: Slot) -> Any:
-        spec, use = resource.spec, "TEXTURE" if "texture" in slot.layout else "STORAGE"
-        texture = self._device.create_texture(
+    def _texture(self, spec: Spec, slot: Slot) -> Any:
+        return self._device.create_texture(
             size=(spec.width, spec.height, spec.layers),
             dimension="3d" if spec.kind == "3d" else "2d",
             format=f"{'rgba'[: spec.lanes]}{8 * spec.dtype.itemsize}{_NUMBERS[spec.dtype.kind]}",
-            usage=f"{use}_BINDING|COPY_SRC|COPY_DST",
+            usage=f"{'TEXTURE' if 'texture' in slot.layout else 'STORAGE'}_BINDING|COPY_SRC|COPY_DST",
         )
-        self._device.queue.write_texture(
-            {"texture": texture}, resource.data.tobytes(), _rows(resource), texture.size
-        )
-        return texture
 
     def _view(self, made: Any, slot: Slot) -> Any:
         kind, layout = next(iter(slot.layout.items()))
@@ -111,17 +112,20 @@ class WgpuProgram(Program):
             return self._sampler
         return {"buffer": made} if kind == "buffer" else made.create_view(dimension=layout["view_dimension"])
 
-    def _read(self, made: Any, resource: Resource) -> Array:
-        queue, spec = self._device.queue, resource.spec
+    def _read(self, made: Any, spec: Spec) -> Array:
+        queue = self._device.queue
         if spec.kind == "buffer":
             data = queue.read_buffer(made)
         else:
-            data = queue.read_texture({"texture": made}, _rows(resource), made.size)
+            data = queue.read_texture({"texture": made}, _rows(spec), made.size)
         return np.frombuffer(bytes(data)[: spec.nbytes], spec.dtype).reshape(spec.shape)
 
 
-def _rows(resource: Resource) -> Mapping[str, int]:
-    spec = resource.spec
+# A case runs under several poisons, so the last job's resources often suit.
+_bound = lru_cache(maxsize=1)(WgpuProgram.bind)
+
+
+def _rows(spec: Spec) -> Mapping[str, int]:
     return {
         "offset": 0,
         "bytes_per_row": spec.width * spec.lanes * spec.dtype.itemsize,
