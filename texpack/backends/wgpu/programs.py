@@ -22,6 +22,7 @@ class WgpuProgram(Program):
         self.bindings, self.local_size = module.bindings, module.local_size
         self._device, self._info, self._shader, self._module = device, info, shader, module
         self._pipeline = lru_cache(maxsize=64)(self._new_pipeline)
+        self._readable = lru_cache(maxsize=4)(self._new_readable)
         count = 1 + max((slot.group for slot in module.slots.values()), default=0)
         self._groups = [
             {name: slot for name, slot in module.slots.items() if slot.group == n} for n in range(count)
@@ -62,8 +63,15 @@ class WgpuProgram(Program):
             commands.set_bind_group(number, group)
         commands.dispatch_workgroups(*job.groups)
         commands.end()
+        readable = {
+            name: self._readable(name, made[name].size)
+            for name in job.results
+            if specs[name].kind == "buffer"
+        }
+        for name, copy in readable.items():
+            encoder.copy_buffer_to_buffer(made[name], 0, copy, 0, copy.size)
         queue.submit([encoder.finish()])
-        return {name: self._read(made[name], specs[name]) for name in job.results}
+        return {name: self._read(readable.get(name, made[name]), specs[name]) for name in job.results}
 
     def bind(self, specs: tuple[tuple[str, Spec], ...]) -> tuple[dict[str, Any], list[Any]]:
         """New resources, and the bind groups that hold them."""
@@ -98,6 +106,9 @@ class WgpuProgram(Program):
             size=spec.nbytes + -spec.nbytes % 4, usage="STORAGE|UNIFORM|COPY_SRC|COPY_DST"
         )
 
+    def _new_readable(self, name: str, size: int) -> Any:
+        return self._device.create_buffer(label=name, size=size, usage="MAP_READ|COPY_DST")
+
     def _texture(self, spec: Spec, slot: Slot) -> Any:
         return self._device.create_texture(
             size=(spec.width, spec.height, spec.layers),
@@ -115,7 +126,9 @@ class WgpuProgram(Program):
     def _read(self, made: Any, spec: Spec) -> Array:
         queue = self._device.queue
         if spec.kind == "buffer":
-            data = queue.read_buffer(made)
+            made.map_sync("READ")
+            data = made.read_mapped()
+            made.unmap()
         else:
             data = queue.read_texture({"texture": made}, _rows(spec), made.size)
         return np.frombuffer(bytes(data)[: spec.nbytes], spec.dtype).reshape(spec.shape)
