@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from ._support.validation import as_choice
+from ._support.validation import as_choice, as_timeout
 from .backends import BACKENDS, DEFAULT
 from .backends.base import Request
 from .conformance import suite
@@ -27,7 +27,6 @@ from .failures.failure_files import SavedFailure, reading
 from .failures.json_forms import array_from_json, layout_from_json, plan_from_json
 from .failures.report import SweepReport
 from .kernels import causes
-from .kernels.checking import as_timeout
 from .kernels.execution import Executor, KernelExecutor, OpExecutor
 from .kernels.judging import Answer, Judge
 from .kernels.launch import Launch

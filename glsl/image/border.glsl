@@ -1,6 +1,6 @@
 // How much of a pixel is the source, from 0 to 1. The rest is padding.
 
-flat in vec4 window;  // of the tensor: the first column and row, and the last
+PER_FRAME vec4 window;  // of the tensor: the first column and row, and the last
 const float FLAT = 1e-7;  // a slope that is only the error of a sine
 
 bool is_within(vec2 point, vec4 box) {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from operator import index
 from typing import Any
 
@@ -43,3 +43,9 @@ def as_choice(value: Any, name: str, choices: Iterable[str]) -> str:
         listing = ", ".join(option if option[0].isalnum() else repr(option) for option in spellings.values())
         raise InputError(f"{name} must be one of {listing}; got {value!r:.80}.", option=name)
     return spellings[value.lower()]
+
+
+def as_timeout(timeout: float | None) -> float | None:
+    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
+        raise InputError(f"timeout must be a number of seconds above 0; got {timeout!r}.")
+    return None if timeout is None else float(timeout)

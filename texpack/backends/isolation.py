@@ -9,7 +9,7 @@ import sys
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -45,13 +45,14 @@ class Worker:
             raise
         return info
 
-    def ask(self, request: object, timeout: float) -> Any:
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float) -> Any:
+        """`function(backend, *arguments)`, over there."""
         with self._lock:
             if self.is_closed:
                 raise ReleasedError("The device has been released.")
             if self._child is None or self._owner != os.getpid():
                 self.start()
-            return self._exchange(request, timeout)
+            return self._exchange((function, arguments), timeout)
 
     def _exchange(self, request: object, timeout: float) -> Any:
         assert self._child is not None
@@ -89,7 +90,7 @@ class IsolatedRunner(Runner):
 
     def compile(self, source: str, stage: Stage) -> Program:
         """Every request holds the source, so a new process can follow one that was ended."""
-        return _RemoteProgram(self, source, stage, *self.worker.ask((source, stage, None), self.timeout))
+        return _RemoteProgram(self, source, stage, *self.worker.call(_reflect, (source, stage), self.timeout))
 
     @property
     def is_closed(self) -> bool:
@@ -108,27 +109,40 @@ class _RemoteProgram(Program):
     local_size: tuple[int | str, ...]
 
     def run(self, job: Job) -> Mapping[str, Array]:
-        return dict(self.runner.worker.ask((self.source, self.stage, job), self.runner.timeout))
+        return dict(self.runner.worker.call(_run, (self.source, self.stage, job), self.runner.timeout))
+
+
+_programs: OrderedDict[tuple[str, Stage], Program] = OrderedDict()  # of a worker, the last used at the end
+
+
+def _compiled(runner: Runner, *key: Any) -> Program:
+    _programs[key] = _programs.pop(key) if key in _programs else runner.compile(*key)
+    if len(_programs) > _MAX_PROGRAMS:
+        _programs.popitem(last=False)[1].release()
+    return _programs[key]
+
+
+def _reflect(runner: Runner, source: str, stage: Stage) -> tuple[Any, ...]:
+    program = _compiled(runner, source, stage)
+    return program.bindings, program.local_size
+
+
+def _run(runner: Runner, source: str, stage: Stage, job: Job) -> Mapping[str, Array]:
+    return _compiled(runner, source, stage).run(job)
 
 
 def serve() -> None:
-    """The first request names the device. Each other one compiles, and runs its job if it has one."""
+    """The first request names the device, and each other one a function to call."""
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Drivers print.
-    runner: Runner | None = None
-    programs: OrderedDict[tuple[str, Stage], Program] = OrderedDict()
-    for request in map(_decode, sys.stdin.buffer):
-        reply: object = None
+    backend = None
+    for first, second in map(_decode, sys.stdin.buffer):
         try:
-            if runner is None:
-                runner = import_module(request[0]).open_backend(request[1])
-                reply = runner.info
+            if backend is None:
+                backend = import_module(first).open_backend(second)
+                reply = backend.info
             else:
-                key, job = request[:2], request[2]
-                program = programs[key] = programs.pop(key) if key in programs else runner.compile(*key)
-                if len(programs) > _MAX_PROGRAMS:
-                    programs.popitem(last=False)[1].release()
-                reply = program.run(job) if job else (program.bindings, program.local_size)
+                reply = first(backend, *second)
         except TexpackError as error:
             reply = error
         replies.write(_encode(reply) + b"\n")

@@ -15,7 +15,7 @@ from ..dumps.loading import load
 from ..dumps.options import Options as ReadingOptions
 from ..dumps.saving import SUFFIXES, serialise
 from ..errors import InputError
-from ..image import convert, identify
+from ..image import Match, compare, convert, identify
 from ..image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
 from ..image.conventions import CHOICES, PRESETS
 from ..image.geometry import FITS, FLIPS
@@ -35,6 +35,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("frame", help="an image file, a .npy, or a raw frame")
     add("-o", "--output", type=Path, metavar="FILE", help=f"ending in {' '.join(SUFFIXES)}")
     add("--identify", metavar="TENSOR", help="find the settings that made this file from the frame")
+    add(
+        "--against",
+        metavar="TENSOR",
+        help="the device's tensor: say how its recipe differs from --identify's",
+    )
+    add(
+        "--png",
+        type=Path,
+        metavar="FILE",
+        help="draw how --identify's tensor differs from the nearest recipe",
+    )
     add("--shape", help="of --identify's tensor, if its file is flat")
     add(
         "--engine",
@@ -65,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("geometry").add_argument
     add("--matrix", type=_numbers, help="6, 9 or 16 numbers, row by row")
     add("--fit", choices=FITS)
+    add("--short-side", type=int, metavar="N", help="resize the shorter side to this, then crop the centre")
     add("--rotate", type=float, metavar="DEGREES", help="clockwise")
     add("--flip", choices=FLIPS)
     add("--crop", type=_integers, metavar="X,Y,W,H")
@@ -73,6 +85,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("conventions (see docs/conventions.md)").add_argument
     add("--convention", choices=PRESETS, help="default: opencv")
+    add("--antialias", action=argparse.BooleanOptionalAction, help="Pillow's filters, and not OpenCV's")
     for name, choices in CHOICES.items():
         add(f"--{name.replace('_', '-')}", choices=choices)
 
@@ -93,7 +106,11 @@ def _numbers(text: str) -> list[float]:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.frame, options.identify], [options.output, options.json])
+    check_paths(
+        [options.frame, options.identify, options.against], [options.output, options.json, options.png]
+    )
+    if not options.identify and (options.against or options.png):
+        raise InputError("--against and --png go with --identify.", option="identify")
     given: dict[str, Any] = {
         f.name: value for f in fields(Options) if (value := getattr(options, f.name)) is not None
     }
@@ -125,12 +142,25 @@ def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
 
 def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
     dtype = given.pop("dtype", None)
-    if others := [*(given.keys() - _OF_THE_SOURCE), *(["output"] if options.output else [])]:
+    if unwanted := [*(given.keys() - _OF_THE_SOURCE), *(["output"] if options.output else [])]:
         raise InputError(
-            "--identify finds the settings itself.", f"Leave out --{min(others).replace('_', '-')}."
+            "--identify finds the settings itself.", f"Leave out --{min(unwanted).replace('_', '-')}."
         )
-    tensor = reading.shaped(load(options.identify, ReadingOptions(dtype)), options.identify, options)
-    match = identify(options.frame, tensor, **given)
+    paths = filter(None, (options.identify, options.against))
+    tensor, *others = (reading.shaped(load(path, ReadingOptions(dtype)), path, options) for path in paths)
+    if others:
+        difference = compare(options.frame, tensor, others[0], **given)
+        match = difference.device if difference.training else difference.training
+        sides = {"training": _as_dict(difference.training), "device": _as_dict(difference.device)}
+        emit(difference, {"ok": difference.ok, "aspects": difference.aspects, **sides}, options.json)
+    else:
+        match = identify(options.frame, tensor, **given)
+        emit(match, _as_dict(match), options.json)
+    if options.png:
+        match.save_png(options.png)
+    return Status.PASSED if (difference if others else match) else Status.MISMATCH
+
+
+def _as_dict(match: Match) -> dict[str, Any]:
     found = {"ok": match.ok, "options": match.options, "alternatives": match.alternatives}
-    emit(match, found | {"error": match.error if match else None}, options.json)
-    return Status.PASSED if match else Status.MISMATCH
+    return found | {"error": match.error if match else None, "nearest": match.nearest}

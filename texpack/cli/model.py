@@ -63,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="this is no input: start it as zeros",
     )
     option("--intermediates", type=Path, metavar="FOLDER", help="save what each program writes")
+    option("--timeout", type=arguments.seconds, metavar="SECONDS", help="end a model that takes longer")
     option("--trace", type=Path, metavar="FILE", help="save the run as a recording, for `texpack trace`")
     option("--atol", type=float, default=0, help="of --expect")
     option("--rtol", type=float, default=0, help="of --expect")
@@ -141,7 +142,7 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
     if options.intermediates or options.trace:
         uses += executor.writes()
     device = arguments.chosen_device(options)
-    snapshots = executor.run(feeds, inputs, uses, device)
+    snapshots = executor.run(feeds, inputs, uses, device, options.timeout)
 
     ends = dict(zip(ids, snapshots, strict=False))
     results = {global_id: end.memory for global_id, end in ends.items()}

@@ -38,7 +38,7 @@ class _State:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Converter(Options):
-    """Turns frames into tensors in one fragment pass. Sizes are (width, height).
+    """Turns frames into tensors with fragment shaders. Sizes are (width, height).
 
     Args:
         source_format: RGB, BGR, RGBA, BGRA, GRAY, NV21, NV12 or I420. An array's channels give the default.
@@ -54,18 +54,26 @@ class Converter(Options):
         flip: "horizontal", "vertical" or "both".
         crop: (x, y, width, height). Only these pixels exist.
         region: (centre x, centre y, width, height, angle), a rectangle that may reach outside the frame.
-        convention: "opencv", "mnn", "unity" or "mediapipe": a preset for how pixels are sampled and rounded.
-        grid: Where output pixels lie in the source: "half_pixel", "floor", "asymmetric", "align_corners" or
-            "edges".
+        short_side: Resize until the shorter side has this length, and then crop the centre to `size`.
+        convention: A preset for how pixels are sampled and rounded: "opencv", "pillow", "mnn", "unity",
+            "mediapipe" or "mediapipe_cpu".
+        grid: Where output pixels lie in the source: "half_pixel", "floor", "asymmetric", "align_corners",
+            "edges" or "warp".
         wrap, padding: "clamp" repeats the edge, and "constant" uses `padding`, a level or a colour.
         mean, scale: Each value is (level - mean) * scale. One number, or one for each channel.
         dtype: The tensor's type. Integers saturate.
         order, batch: "HWC" or "CHW", and whether there is a leading axis of 1.
         layout, max_texture_size: Give a TextureTensor in this layout, with no readback.
-        filter: "nearest" or "bilinear". This and the following override the convention.
+        filter: "nearest", "bilinear", "bicubic", "lanczos" or "area". This and the following override the
+            convention.
+        antialias: Whether the filters are Pillow's, which widen as the frame shrinks, and not OpenCV's.
+        transfer: "srgb_to_linear", "linear_to_srgb", or "linear_light" for one before the filter and the
+            other after it.
+        alpha: "straight", "premultiply", "unpremultiply", or "weighted" for both, as in Pillow.
+        first_axis: Which of a resize's two passes comes first: "x", "y", or "auto" as in Pillow 13.
         origin: Whether v = 0 of a 4x4 matrix is at the "top" or the "bottom".
         border: How samples at the frame's edge meet the padding: "blend", "span" or "hard".
-        bars: Whether a letterbox's bars are "whole" pixels or "fractional".
+        bars: Whether a letterbox's bars are "whole" pixels or "fractional", or rounded as by "torchvision".
         rounding: When values become whole levels: "early", "late" or "truncate".
         yuv_matrix, yuv_range: "bt601", "bt709" or "mnn", and "video" or "full".
         chroma: How half-size chroma is sampled: "replicated" or "paired".
@@ -190,7 +198,7 @@ class Converter(Options):
         with state.lock:
             self._require_open()
             return state.engines.get(device) or state.engines.setdefault(
-                device, GpuEngine(device, state.settings, isinstance(self, _ForOneFrame))
+                device, GpuEngine.on(device, state.settings, isinstance(self, _ForOneFrame))
             )
 
     def _require_open(self) -> None:

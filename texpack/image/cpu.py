@@ -8,11 +8,12 @@ from ..storage import Array, convert
 from . import colours
 from .colours import GREEN_BITS, HUE_RANGES, FixedPoint
 from .frames import Frame
-from .geometry import TIE, Placement
+from .geometry import TIE, Placement, Resize
 from .options import Settings
 
 _FLAT = 1e-7  # a slope that is only the error of a sine
-PIXELS_AT_ONCE = 1 << 16
+PIXELS_AT_ONCE, _TAPS_AT_ONCE = 1 << 16, 1 << 17
+WARP_STEPS = 32  # in a pixel, for OpenCV 4's warps
 # Truncating must not take a whole number that rounding errors have left just short of itself down by one.
 TRUNCATION_SLACK = 2.0**-10
 
@@ -33,9 +34,12 @@ class Sampler:
     def __init__(self, frame: Frame, settings: Settings, placement: Placement) -> None:
         self.frame, self.settings, self.placement = frame, settings, placement
         self.convention = settings.convention
-        self.matrix = (placement.table or placement).matrix.astype(np.float32).astype(np.float64)
+        self.matrix = (
+            (placement.table or placement.resize or placement).matrix.astype(np.float32).astype(np.float64)
+        )
         self.first, self.last = np.array(placement.bounds[:2]), np.array(placement.bounds[2:])
         self.padding = settings.padding_for(frame.format)
+        self.alpha = settings.alpha_for(frame.format, placement)
         self.border = self.convention.border if self.convention.wrap == "constant" else None
 
     def levels(self, x: Array, y: Array) -> Array:
@@ -43,7 +47,7 @@ class Sampler:
         rgba = self._sample(x, y)
         format, only_reorders = self.settings.format, self.settings.only_reorders(self.frame.format)
         if self.convention.rounding == "early" or not only_reorders:
-            rgba = np.floor(rgba + 0.5)
+            rgba = np.floor(rgba + 0.5).clip(0, 255)
         if only_reorders:
             return rgba[:, [0] if format == "GRAY" else ["RGBA".index(letter) for letter in format]]
         rgb = rgba[:, :3].astype(np.int64)
@@ -63,45 +67,104 @@ class Sampler:
             return np.where(mapped[:, 2:] == 0, 0, mapped[:, :2] / mapped[:, 2:])
 
     def _sample(self, x: Array, y: Array) -> Array:
-        position = self._position(x, y)
-        blends = self.border == "blend" and not self.placement.window
-        if not self.settings.is_bilinear(self.frame.format):
-            rgba = self._tap(np.floor(position + 0.5 + TIE), blends, x, y)
+        position, shares = self._position(x, y), np.ones((len(x), 1))
+        if self.placement.resize:
+            rgba = self._resized(
+                self.placement.resize, *((y, x) if self.placement.resize.is_transposed else (x, y))
+            )
+        elif not self.settings.is_bilinear(self.frame.format):
+            rgba, shares = self._tap(np.floor(position + 0.5 + TIE), x, y)
         else:
+            if self.convention.grid == "warp":
+                position = np.floor(WARP_STEPS * position + 0.5) / WARP_STEPS
             corner = np.floor(position)
             across, down = (position - corner).T[..., None]
-            taps = [self._tap(corner + step, blends, x, y) for step in ((0, 0), (1, 0), (0, 1), (1, 1))]
-            top, bottom = (left + (right - left) * across for left, right in (taps[:2], taps[2:]))
-            rgba = top + (bottom - top) * down
-        if self.border and not blends:
-            rgba[~self._is_inside(position, x, y)] = self.padding
-        return rgba
 
-    def _tap(self, pixel: Array, pads: bool, x: Array, y: Array) -> Array:
+            def blend(taps: tuple[Array, ...]) -> Array:
+                top, bottom = (left + (right - left) * across for left, right in (taps[:2], taps[2:]))
+                return np.asarray(top + (bottom - top) * down)
+
+            taps = [self._tap(corner + step, x, y) for step in ((0, 0), (1, 0), (0, 1), (1, 1))]
+            rgba, shares = map(blend, zip(*taps, strict=True))
+        rgba = self._after_the_filter(rgba)
+        if not self.border:
+            return rgba
+        if self.border != "blend" or self.placement.window:
+            shares = self._is_inside(position, x, y)[:, None]
+        return np.where(shares == 1, rgba, self.padding + (rgba - self.padding) * shares)
+
+    def _tap(self, pixel: Array, x: Array, y: Array) -> tuple[Array, Array]:
+        """The nearest pixel of the frame, and 1 if it is this very one."""
         inside = pixel.clip(self.first, self.last).astype(np.int64)
-        found = self.frame.pixels[inside[:, 1], inside[:, 0]]
-        rgba = np.full((len(pixel), 4), 255.0)
-        if self.settings.is_gray(self.frame.format):
-            rgba[:, :3] = found[:, :1]
-        elif self.frame.chroma is None:
-            rgba[:, ["RGBA".index(letter) for letter in self.frame.format]] = found[
-                :, : len(self.frame.format)
+        rgba = self._as_rgba(self._pixels(inside[:, 0], inside[:, 1], x, y))
+        return rgba, (inside == pixel).all(axis=1, keepdims=True).astype(np.float64)
+
+    def _resized(self, resize: Resize, x: Array, y: Array) -> Array:
+        """Along the picture's rows first, once for each row that a column needs."""
+        (width, height), (across, down) = resize.picture, (resize.columns, resize.rows)
+        rows = (down.first[y, None] + np.arange(down.weights.shape[1])).clip(0, height - 1)
+        pairs, places = np.unique(rows * len(across.first) + x[:, None], return_inverse=True)
+        lines, step = [], max(_TAPS_AT_ONCE // across.weights.shape[1], 1)
+        for start in range(0, len(pairs), step):
+            row, column = np.divmod(pairs[start : start + step], len(across.first))
+            run = (across.first[column, None] + np.arange(across.weights.shape[1])).clip(0, width - 1)
+            in_frame = [
+                a * run + (b * row[:, None] + c) for a, b, c in self.matrix[:2].round().astype(np.int64)
             ]
+            lines.append(self._weighed(across.weights[column], self._pixels(*in_frame)))
+        return self._as_rgba(
+            self._weighed(down.weights[y], np.concatenate(lines)[places.reshape(rows.shape)])
+        )
+
+    def _weighed(self, weights: Array, runs: Array) -> Array:
+        sums = (weights[:, None] @ runs.astype(np.float64))[:, 0]
+        return np.asarray(np.floor(sums + 0.5).clip(0, 255) if self.settings.rounds_between else sums)
+
+    def _pixels(self, columns: Array, rows: Array, x: Array | None = None, y: Array | None = None) -> Array:
+        """As the filter gets them, with the frame's own channels. `x` and `y` are the tensor's."""
+        found: Array = self.frame.pixels[rows, columns]
+        if self.frame.chroma is not None and not self.settings.is_gray(self.frame.format):
+            found = self._decode(found[..., 0], columns, rows, x, y)
+        if self.convention.transfer in ("srgb_to_linear", "linear_light"):
+            found = _with_colours(found, _to_linear(found[..., :3]))
+        if self.alpha in ("premultiply", "weighted"):
+            products = found[..., :3] * (found[..., 3:] / 255)
+            found = _with_colours(
+                found, np.floor(products + 0.5) if self.settings.rounds_between else products
+            )
+        return found
+
+    def _as_rgba(self, found: Array) -> Array:
+        rgba, format = np.full((len(found), 4), 255.0), self.frame.format
+        if self.settings.is_gray(format):
+            rgba[:, :3] = found[:, :1]
         else:
-            rgba[:, :3] = self._decode(found[:, 0], inside, x, y)
-        if pads:
-            rgba[(inside != pixel).any(axis=1)] = self.padding
+            letters = format if self.frame.chroma is None else "RGB"
+            rgba[:, ["RGBA".index(letter) for letter in letters]] = found[:, : len(letters)]
         return rgba
 
-    def _decode(self, luma: Array, pixel: Array, x: Array, y: Array) -> Array:
-        place = pixel // 2
-        if self.convention.chroma == "paired":
+    def _after_the_filter(self, rgba: Array) -> Array:
+        if self.alpha in ("unpremultiply", "weighted"):
+            rgb, alpha = rgba[:, :3], rgba[:, 3:]
+            whole = np.where(alpha > 0, 255 * rgb / np.maximum(alpha, 1e-9), rgb).clip(0, 255)
+            rgba = _with_colours(
+                rgba, np.floor(whole + TRUNCATION_SLACK) if self.settings.rounds_between else whole
+            )
+        if self.convention.transfer in ("linear_to_srgb", "linear_light"):
+            rgba = _with_colours(rgba, _to_srgb(rgba[:, :3]))
+        return rgba
+
+    def _decode(self, luma: Array, columns: Array, rows: Array, x: Array | None, y: Array | None) -> Array:
+        columns, rows = columns // 2, rows // 2
+        if self.convention.chroma == "paired" and x is not None and y is not None:
             nearest = np.floor((self._position(x - x % 2, y) - 0.01) / 2 + 0.5)
-            place = nearest.clip(self.first // 2, self.last // 2).astype(np.int64)
-        chroma = np.rint(self.frame.chroma[place[:, 1], place[:, 0]]).astype(np.int64) - 128
+            columns, rows = nearest.clip(self.first // 2, self.last // 2).astype(np.int64).T
+        chroma = np.rint(self.frame.chroma[rows, columns]).astype(np.int64) - 128
         above_black = np.maximum(np.rint(luma).astype(np.int64) - colours.black_level(self.convention), 0)
-        yuv = np.column_stack([above_black, chroma[:, ::-1] if self.frame.format == "NV21" else chroma])
-        return _apply(colours.from_yuv(self.convention), yuv)
+        pairs = chroma[..., ::-1] if self.frame.format == "NV21" else chroma
+        return _apply(
+            colours.from_yuv(self.convention), np.concatenate([above_black[..., None], pairs], axis=-1)
+        )
 
     def _is_inside(self, position: Array, x: Array, y: Array) -> Array:
         if window := self.placement.window:
@@ -128,6 +191,21 @@ class Sampler:
                 else:
                     is_inside &= at_zero >= -TIE
         return np.asarray(is_inside & (start <= stop + TIE) & (x + 0.5 > start + TIE) & (x <= stop + TIE))
+
+
+def _with_colours(pixels: Array, rgb: Array) -> Array:
+    return np.concatenate([rgb, pixels[..., 3:]], axis=-1)
+
+
+def _to_linear(levels: Array) -> Array:
+    if levels.dtype.kind != "f":
+        return np.asarray(_to_linear(np.arange(256.0))[levels])
+    return np.where(levels <= 0.04045 * 255, levels / 12.92, 255 * ((levels / 255 + 0.055) / 1.055) ** 2.4)
+
+
+def _to_srgb(levels: Array) -> Array:
+    light = levels.clip(0, 255) / 255
+    return np.asarray(255 * np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055))
 
 
 def hard_edge_slack(placement: Placement) -> float:

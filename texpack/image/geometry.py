@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._support.validation import as_choice, as_integers
+from .._support.validation import as_choice, as_integers, as_positive
 from ..errors import InputError
 from ..storage import Array, as_array
-from . import conventions
-from .conventions import Convention
+from . import conventions, filters
+from .conventions import SHORT_SIDE, Convention
+from .filters import Taps
 
 Size = tuple[int, int]  # width, height
 Box = tuple[int, int, int, int]  # the first column and row, and the last
@@ -67,6 +68,29 @@ class Table(NamedTuple):
     matrix: Array
 
 
+class Resize(NamedTuple):
+    """The picture's pixels for each column and each row of the tensor, and the way on to the frame."""
+
+    columns: Taps
+    rows: Taps
+    matrix: Array
+    picture: Size
+    keeps_its_size: bool
+    is_transposed: bool = False  # The first pass is always along the rows, so all this may have x for y.
+
+    @staticmethod
+    def of(x: _Axis, y: _Axis, size: Size, to_frame: Array, convention: Convention) -> Resize:
+        lost_x, lost_y = (axis.length - axis.pixels for axis in (x, y))
+        columns, rows = (
+            axis.taps(side, min(lost_x, lost_y) >= 0, convention)
+            for axis, side in zip((x, y), size, strict=True)
+        )
+        picture, is_same = (int(x.length), int(y.length)), not (lost_x or lost_y)
+        if convention.first_axis == "y" or (convention.first_axis == "auto" and lost_y > max(2 * lost_x, 0)):
+            return Resize(rows, columns, to_frame[:, [1, 0, 2]], picture[::-1], is_same, True)
+        return Resize(columns, rows, to_frame, picture, is_same)
+
+
 class Placement(NamedTuple):
     """The geometry of one frame."""
 
@@ -75,6 +99,7 @@ class Placement(NamedTuple):
     bounds: Box  # the part of the source that may be read
     window: Box | None = None  # a letterbox's picture: its edges are clamped, and all around it is padding
     table: Table | None = None  # Sampling follows this in place of the matrix.
+    resize: Resize | None = None  # Or it follows this, in a pass for each axis.
 
 
 class Framing(NamedTuple):
@@ -85,9 +110,18 @@ class Framing(NamedTuple):
     flip: str | None
     crop: Box | None
     region: tuple[float, ...] | None
+    short_side: int | None = None
 
     @staticmethod
-    def of(fit: Any, rotate: Any, flip: Any, crop: Any, region: Any) -> Framing:
+    def of(fit: Any, rotate: Any, flip: Any, crop: Any, region: Any, short_side: Any = None) -> Framing:
+        fit = as_choice(fit, "fit", FITS)
+        if short_side is not None:
+            if fit == "fit" or (short_side := as_positive(short_side, "short_side")) > MAX_SIDE:
+                raise InputError(
+                    f"short_side is at most {MAX_SIDE}, and does not go with a letterbox.",
+                    option="short_side",
+                )
+            fit = SHORT_SIDE
         if (angle := as_numbers(rotate, "rotate")).ndim:
             raise InputError(f"rotate is one angle in degrees; got {rotate!r}.")
         if crop is not None:
@@ -102,7 +136,7 @@ class Framing(NamedTuple):
                     f"region is (centre x, centre y, width, height, angle), with sizes above 0; got {region}."
                 )
         flip = None if flip is None else as_choice(flip, "flip", FLIPS)
-        return Framing(as_choice(fit, "fit", FITS), float(angle), flip, crop, region)
+        return Framing(fit, float(angle), flip, crop, region, short_side)
 
     def place(self, source: Size, size: Size | None, convention: Convention) -> Placement:
         bounds = self.crop or whole(source)
@@ -113,12 +147,14 @@ class Framing(NamedTuple):
                 option="region",
             )
         to_frame, shown = self._picture(bounds)
-        size = size or as_size([max(round(side), 1) for side in shown], "The result's size")
-        ratios = [side / length for side, length in zip(size, shown, strict=True)]
-        zoom = {"fit": min(ratios), "fill": max(ratios)}.get(self.fit)
-        axes = [_Axis.of(side, length, zoom, convention) for side, length in zip(size, shown, strict=True)]
-        x, y = axes
-        is_resize = self.region is None and self.rotate % 90 == 0 and convention.bars == "whole"
+        zoom = (self.short_side, min(shown)) if self.short_side else None
+        own_size = [int(zoom[0] * side / zoom[1]) if zoom else max(round(side), 1) for side in shown]
+        size = size or as_size(own_size, "The result's size")
+        if choose := {"fit": min, "fill": max}.get(self.fit):
+            zoom = choose(zip(size, shown, strict=True), key=lambda pair: pair[0] / pair[1])
+        x, y = (_Axis.of(side, length, zoom, convention) for side, length in zip(size, shown, strict=True))
+        is_upright = self.region is None and self.rotate % 90 == 0
+        is_resize = is_upright and convention.bars != "fractional"
         window = (x.start, y.start, x.start + x.pixels - 1, y.start + y.pixels - 1) if is_resize else None
         table = (
             Table(x.floors(size[0]), y.floors(size[1]), to_frame)
@@ -126,7 +162,13 @@ class Framing(NamedTuple):
             else None
         )
         grid = "half_pixel" if table else convention.grid  # which is where a point of the tensor lies
-        return Placement(size, to_frame @ _scaling(x.map(grid), y.map(grid)), bounds, window, table)
+        matrix = to_frame @ _scaling(x.map(grid), y.map(grid))
+        if grid == "warp":
+            matrix = _scaling((1, 0.5), (1, 0.5)) @ matrix @ _scaling((1, -0.5), (1, -0.5))
+        if (convention.antialias or convention.has_wide_filter) and (is_resize or (is_upright and not zoom)):
+            resize = Resize.of(x, y, size, to_frame, convention)
+            return Placement(size, matrix, bounds, window or whole(size), resize=resize)
+        return Placement(size, matrix, bounds, window, table)
 
     def _picture(self, bounds: Box) -> tuple[Array, tuple[float, float]]:
         """The matrix from the turned and flipped picture to the frame, and that picture's size."""
@@ -152,18 +194,35 @@ class _Axis(NamedTuple):
     length: float
 
     @staticmethod
-    def of(side: int, length: float, zoom: float | None, convention: Convention) -> _Axis:
+    def of(side: int, length: float, zoom: tuple[float, float] | None, convention: Convention) -> _Axis:
+        """`zoom` is a fraction."""
         if zoom is None:
             return _Axis(0, side, 0, length)
+        if convention.bars == "torchvision":
+            count = max(int(zoom[0] * length / zoom[1]), 1)
+            return _Axis(
+                -round((count - side) / 2) if count > side else (side - count) // 2, count, 0, length
+            )
+        factor = zoom[0] / zoom[1]
         if convention.bars == "fractional":
-            return _Axis(0, side, (length - side / zoom) / 2, side / zoom)
-        count = max(round(length * zoom), 1)
+            return _Axis(0, side, (length - side / factor) / 2, side / factor)
+        count = max(round(length * factor), 1)
         return _Axis(int((side - count) / 2), count, 0, length)
 
     def floors(self, side: int) -> Array:
         """In cv2's own arithmetic, which falls just short of some whole numbers, and so follows no matrix."""
         floors = np.floor((np.arange(side) - self.start) * (1 / (self.pixels / self.length)))
         return np.asarray(floors.clip(0, self.length - 1), np.uint16)
+
+    def taps(self, side: int, only_shrinks: bool, convention: Convention) -> Taps:
+        places, (step, offset) = (
+            (np.arange(side) - self.start).clip(0, self.pixels - 1),
+            self.map(convention.grid),
+        )
+        centres = (places + self.start) * step + offset + 0.5
+        if convention.grid == "half_pixel":  # The same, but to the last bit as in Pillow.
+            centres = (places + 0.5) * step
+        return filters.taps(places, centres, self.pixels, int(self.length), only_shrinks, convention)
 
     def map(self, grid: str) -> tuple[float, float]:
         """The step and the offset that take the tensor's pixels to the picture's."""
@@ -172,7 +231,7 @@ class _Axis(NamedTuple):
             offset = 0.0
         elif grid == "floor":  # Positions are multiples of 1/pixels, so half of that keeps them off the ties.
             offset = max(0.5 / self.pixels, 2 * TIE) - 0.5
-        elif grid == "half_pixel" or (grid == "edges" and not gaps):
+        elif grid in ("half_pixel", "warp") or (grid == "edges" and not gaps):
             offset = (step - 1) / 2
         elif grid == "edges":
             step, offset = self.length / gaps, -0.5
@@ -182,7 +241,7 @@ class _Axis(NamedTuple):
 
 
 def uses_tables(convention: Convention) -> bool:
-    return (convention.grid, convention.filter) == ("floor", "nearest")
+    return (convention.grid, convention.filter) == ("floor", "nearest") and not convention.antialias
 
 
 def whole(size: Size) -> Box:
@@ -218,6 +277,7 @@ def matrix_for(
     region: tuple[float, ...] | None = None,
     convention: str = "opencv",
     grid: str | None = None,
+    short_side: int | None = None,
 ) -> Array:
     """The 3x3 matrix from the tensor's pixels to the source's.
 
@@ -228,15 +288,13 @@ def matrix_for(
         flip: "horizontal", "vertical" or "both".
         crop: (x, y, width, height). Only these pixels exist.
         region: (centre x, centre y, width, height, angle), a rectangle that may reach outside the frame.
-        convention: "opencv", "mnn", "unity" or "mediapipe": a preset for how pixels are sampled and rounded.
-        grid: Where output pixels lie in the source: "half_pixel", "floor", "asymmetric", "align_corners" or
-            "edges".
+        convention, grid, short_side: As for a Converter.
 
     >>> matrix_for((1920, 1080), (640, 640), fit="fit").tolist()
     [[3.0, 0.0, 1.0], [0.0, 3.0, -419.0], [0.0, 0.0, 1.0]]
     """
-    framing = Framing.of(fit, rotate, flip, crop, region)
-    resolved = conventions.resolve(convention, framing.fit, {"grid": grid})
+    framing = Framing.of(fit, rotate, flip, crop, region, short_side)
+    resolved = conventions.resolve(convention, framing.fit, {"grid": grid, "antialias": False})
     size = None if size is None else as_size(size, "size")
     return framing.place(as_size(source_size, "source_size"), size, resolved).matrix + 0.0
 

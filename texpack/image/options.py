@@ -61,13 +61,18 @@ class Options:
     yuv_range: str | None = None
     chroma: str | None = None
     arithmetic: str | None = None
+    short_side: int | None = None
+    antialias: bool | None = None
+    transfer: str | None = None
+    alpha: str | None = None
+    first_axis: str | None = None
 
 
 def form_for(layout: Layout | None) -> tuple[str, bool]:
     """The order of an image's axes in this layout's engine, and whether it has a batch axis."""
     if layout is None:
         return "HWC", False
-    if layout.name == "ncnn_pack4":  # It packs the outermost axis, which must be the channels.
+    if layout.name.startswith("ncnn_pack"):  # It packs the outermost axis, which must be the channels.
         return "CHW", False
     has_channels_first = any(axis.lower() in _CHANNEL_AXES for axis in layout.axes[:-1][:2])
     return "CHW" if has_channels_first else "HWC", 4 in layout.ranks
@@ -81,14 +86,22 @@ class Settings:
         self.source = Source.of(options.source_format, options.source_size, options.stride)
         self.format = as_choice(options.format, "format", DESTINATIONS)
         self.size = None if options.size is None else as_size(options.size, "size")
-        self.framing = Framing.of(options.fit, options.rotate, options.flip, options.crop, options.region)
+        self.framing = Framing.of(
+            options.fit, options.rotate, options.flip, options.crop, options.region, options.short_side
+        )
         self.matrix = None if options.matrix is None else as_matrix(options.matrix)
         if self.matrix is not None and self.framing != _NO_FRAMING:
             raise InputError(
-                "A matrix is the whole geometry.", "Leave out fit, rotate, flip, crop and region."
+                "A matrix is the whole geometry.", "Leave out fit, rotate, flip, crop, region and short_side."
             )
         chosen = {name: getattr(options, name) for name in Convention._fields}
         self.convention = conventions.resolve(options.convention, self.framing.fit, chosen)
+        # Pillow turns and warps without antialiasing, and drops alpha before it resizes to RGB.
+        self._needs_resize = self.convention.has_wide_filter or bool(options.antialias)
+        if options.alpha is None and (
+            self.format not in ("RGBA", "BGRA") or self.convention.filter == "nearest"
+        ):
+            self.convention = self.convention._replace(alpha="straight")
         self.dtype: DType = storage_type(options.dtype, keyword="dtype")
         self.channels = self._channels(options.channels)
         self.mean, self.scale = (
@@ -116,14 +129,41 @@ class Settings:
     def place(self, source: Size, matrix: Any = None) -> Placement:
         """A frame's own matrix replaces all the other geometry."""
         if matrix is not None:
-            return place_by_matrix(as_matrix(matrix), source, self.size, self.convention)
+            return self._checked(place_by_matrix(as_matrix(matrix), source, self.size, self.convention))
         if self._placed is None or (placed := self._placed)[0] != source:
             if self.matrix is None:
                 placed = source, self.framing.place(source, self.size, self.convention)
             else:
                 placed = source, place_by_matrix(self.matrix, source, self.size, self.convention)
             self._placed = placed
-        return placed[1]
+        return self._checked(placed[1])
+
+    def _checked(self, placement: Placement) -> Placement:
+        if self._needs_resize and not placement.resize:
+            raise InputError(
+                "Antialiasing, and the filters bicubic, lanczos and area, are for a plain resize.",
+                "Leave out any matrix, region or fractional bars, and turn only by right angles.",
+                option="filter",
+            )
+        return placement
+
+    def alpha_for(self, source_format: str, placement: Placement) -> str:
+        """Pillow leaves alone an image that keeps its size."""
+        is_copy = placement.resize and placement.resize.keeps_its_size
+        if colours.PACKED_SOURCES.get(source_format) != 4 or (
+            is_copy and self.convention.alpha == "weighted"
+        ):
+            return "straight"
+        return self.convention.alpha
+
+    @property
+    def rounds_between(self) -> bool:
+        """Whether levels are bytes again between the steps of a resize, as in Pillow."""
+        return (
+            self.convention.antialias
+            and self.convention.rounding == "early"
+            and self.convention.transfer == "none"
+        )
 
     def shape(self, size: Size) -> tuple[int, ...]:
         width, height = size

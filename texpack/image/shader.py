@@ -1,4 +1,4 @@
-"""The text and the uniforms of glsl/image/convert.frag."""
+"""The passes that convert a frame: their shaders in glsl/image, their uniforms and their textures."""
 
 from __future__ import annotations
 
@@ -6,48 +6,167 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..layouts.shapes import ceil_div
 from ..shaders import files
 from ..shaders.files import Dialect
 from ..shaders.programs import TYPE_PREFIXES
-from ..storage import FLOAT16, Array
+from ..storage import FLOAT16, FLOAT32, Array, DType
 from . import colours
 from .colours import GREEN_BITS, HUE_RANGES, PACKED_SOURCES
 from .cpu import TRUNCATION_SLACK, hard_edge_slack, integer_range
+from .filters import Taps
 from .frames import Frame
-from .geometry import TIE, Placement, Size, uses_tables, whole
+from .geometry import TIE, Placement, Resize, Size, uses_tables, whole
 from .options import Settings
 
 # From here on, a program of its own for each set of options soon pays for its compile.
 _CONSTANTS_FROM_PIXELS = 1 << 14
+ROWS = "rows"  # the first pass's result, as the second calls it
 
 
-class Program(NamedTuple):
+class Pass(NamedTuple):
     texts: tuple[str, str]  # the vertex shader and the fragment shader
     uniforms: dict[str, Any]
+    geometry: dict[str, Any]  # which the vertex shader hands on
+    planes: dict[str, Any]
+    size: Size
+    dtype: DType
 
 
-def program(frame: Frame, settings: Settings, size: Size | None, dialect: Dialect = "330") -> Program:
-    """For every frame of this format and texel type. `size` is the tensor's, or None for a single frame."""
-    text, values = _text(frame, settings, dialect), _options(frame, settings)
-    if size and size[0] * size[1] >= _CONSTANTS_FROM_PIXELS:
-        text, values = files.with_constants(text, values), {}
-    return Program((files.compose("image/convert.vert", dialect), text), values)
+class _Variant(NamedTuple):
+    """All that a frame changes in the shaders."""
+
+    file: str
+    format: str
+    texel_type: str
+    alpha: str
+    is_resize: bool
+    packed_lanes: int = 0
 
 
-def geometry(placement: Placement) -> dict[str, Any]:
-    return {
-        "frame_transform": (placement.table or placement).matrix.T,
-        "frame_bounds": placement.bounds,
-        "frame_window": placement.window or whole(placement.size),
-        "frame_edges": (
-            placement.window is not None,
-            hard_edge_slack(placement),
-            placement.table is not None,
-        ),
-    }
+class Passes:
+    """Makes each frame's. Without `has_vertex_stage`, the geometry goes straight to the fragment shader."""
+
+    def __init__(
+        self, settings: Settings, is_for_one_frame: bool, dialect: Dialect, has_vertex_stage: bool
+    ) -> None:
+        self.settings, self._is_for_one_frame = settings, is_for_one_frame
+        self._dialect, self._has_vertex_stage = dialect, has_vertex_stage
+        self._programs: dict[_Variant, tuple[tuple[str, str], dict[str, Any]]] = {}
+
+    def of(self, frame: Frame, placement: Placement) -> list[Pass]:
+        alpha, resize = self.settings.alpha_for(frame.format, placement), placement.resize
+        variant = _Variant("convert", frame.format, frame.texel_type, alpha, resize is not None)
+        geometry = {
+            "transform": (placement.table or resize or placement).matrix.T,
+            "bounds": placement.bounds,
+            "window": placement.window or whole(placement.size),
+            "edges": (
+                placement.window is not None,
+                hard_edge_slack(placement),
+                resize.is_transposed if resize else bool(placement.table),
+            ),
+        }
+        planes, size = {"pixels": frame.pixels, "chroma": frame.chroma}, placement.size
+        if resize is None:
+            planes["table"] = _table_plane(placement)
+            return [Pass(*self._program(variant, size), geometry, planes, size, self.settings.dtype)]
+        top, bottom = (
+            resize.rows.first.min(),
+            min(resize.rows.first.max() + resize.rows.weights.shape[1], resize.picture[1]),
+        )
+        geometry["transform"] = (resize.matrix @ [[1, 0, 0], [0, 1, top], [0, 0, 1]]).T
+        between, words = (len(resize.columns.first), int(bottom - top)), self._words(frame, resize)
+        if words is None:
+            planes["weights"] = _weights_plane(resize.columns)
+        else:
+            planes = {"words": words, "weights": _weights_plane(_in_whole_groups(resize))}
+        first = variant._replace(file="rows", packed_lanes=0 if words is None else words.shape[2])
+        weights = {"weights": _weights_plane(resize.rows._replace(first=resize.rows.first - top))}
+        return [
+            Pass(*self._program(first, size), geometry, planes, between, FLOAT32),
+            Pass(
+                *self._program(variant, size),
+                geometry | {"bounds": whole(between)},
+                weights,
+                size,
+                self.settings.dtype,
+            ),
+        ]
+
+    def _words(self, frame: Frame, resize: Resize) -> Array | None:
+        """The frame's own memory, with four pixels to a texel, if its rows are the picture's."""
+        pixels, is_along_rows = frame.pixels, resize.matrix[0, 0] == 1
+        if frame.is_on_gpu or not (is_along_rows and self._has_vertex_stage) or pixels.shape[2] < 3:
+            return None
+        if pixels.shape[1] % 4:
+            pixels = np.pad(pixels, [(0, 0), (0, -pixels.shape[1] % 4), (0, 0)])
+        return (
+            np.ascontiguousarray(pixels)
+            .reshape(len(pixels), -1)
+            .view("<u4")
+            .reshape(len(pixels), -1, pixels.shape[2])
+        )
+
+    def _program(self, variant: _Variant, size: Size) -> tuple[tuple[str, str], dict[str, Any]]:
+        if variant not in self._programs:
+            text, values = self._text(variant), _options(variant.format, self.settings)
+            if not self._is_for_one_frame and size[0] * size[1] >= _CONSTANTS_FROM_PIXELS:
+                text, values = files.with_constants(text, values), {}
+            self._programs[variant] = (files.compose("image/convert.vert", self._dialect), text), values
+        return self._programs[variant]
+
+    def _text(self, variant: _Variant) -> str:
+        settings, convention, texel_type = self.settings, self.settings.convention, variant.texel_type
+        is_yuv = variant.format not in PACKED_SOURCES and not settings.is_gray(variant.format)
+        colour = (
+            "HSV"
+            if settings.format in HUE_RANGES
+            else "TWO_BYTES"
+            if settings.format in GREEN_BITS
+            else "LINEAR"
+        )
+        only_reorders, is_bilinear = (
+            settings.only_reorders(variant.format),
+            settings.is_bilinear(variant.format),
+        )
+        is_copy = not (is_bilinear or variant.is_resize) and (convention.transfer, variant.alpha) == (
+            "none",
+            "straight",
+        )
+        is_whole = is_copy and texel_type in ("f1", "u1")
+        return files.compose(
+            f"image/{variant.file}.frag",
+            self._dialect,
+            sampler="usampler2D" if texel_type == "u1" else "sampler2D",
+            texels={"f1": "NORMALISED", "u1": "INTEGER"}.get(texel_type, "FLOAT"),
+            chroma="NONE" if not is_yuv else "REPLICATED" if variant.is_resize else convention.chroma.upper(),
+            has_table=int(uses_tables(convention)),
+            is_bilinear=int(is_bilinear),
+            border=convention.border.upper() if convention.wrap == "constant" else "NONE",
+            rounds=int(not is_whole and (convention.rounding == "early" or not only_reorders)),
+            colour="NONE" if only_reorders else colour,
+            storage="HALF"
+            if settings.dtype == FLOAT16
+            else "FLOAT"
+            if settings.dtype.kind == "f"
+            else "INTEGER",
+            vector="uvec4" if settings.dtype == FLOAT16 else f"{TYPE_PREFIXES[settings.dtype.kind]}vec4",
+            is_resize=int(variant.is_resize),
+            packed_lanes=variant.packed_lanes,
+            rounds_between=int(settings.rounds_between),
+            snaps=int(is_bilinear and convention.grid == "warp"),
+            decodes=int(convention.transfer in ("srgb_to_linear", "linear_light")),
+            encodes=int(convention.transfer in ("linear_to_srgb", "linear_light")),
+            multiplies=int(variant.alpha in ("premultiply", "weighted")),
+            divides=int(variant.alpha in ("unpremultiply", "weighted")),
+            per_frame="flat in" if self._has_vertex_stage else "uniform",
+            tie=TIE,
+            truncation_slack=TRUNCATION_SLACK,
+        )
 
 
-def table_plane(placement: Placement) -> Array:
+def _table_plane(placement: Placement) -> Array:
     """The columns in row 0 and the rows in row 1, each as its low and its high byte."""
     table = placement.table
     plane = np.zeros((2, max(placement.size) if table else 1), "<u2")
@@ -56,41 +175,32 @@ def table_plane(placement: Placement) -> Array:
     return plane.view(np.uint8).reshape(2, -1, 2)
 
 
-def _text(frame: Frame, settings: Settings, dialect: Dialect) -> str:
-    convention, texel_type = settings.convention, frame.texel_type
-    is_yuv = frame.chroma is not None and not settings.is_gray(frame.format)
-    colour = (
-        "HSV" if settings.format in HUE_RANGES else "TWO_BYTES" if settings.format in GREEN_BITS else "LINEAR"
-    )
-    only_reorders = settings.only_reorders(frame.format)
-    is_bilinear = settings.is_bilinear(frame.format)
-    is_whole = not is_bilinear and texel_type in ("f1", "u1")
-    return files.compose(
-        "image/convert.frag",
-        dialect,
-        sampler="usampler2D" if texel_type == "u1" else "sampler2D",
-        texels={"f1": "NORMALISED", "u1": "INTEGER"}.get(texel_type, "FLOAT"),
-        chroma=convention.chroma.upper() if is_yuv else "NONE",
-        has_table=int(uses_tables(convention)),
-        is_bilinear=int(is_bilinear),
-        border=convention.border.upper() if convention.wrap == "constant" else "NONE",
-        rounds=int(not is_whole and (convention.rounding == "early" or not only_reorders)),
-        colour="NONE" if only_reorders else colour,
-        storage="HALF" if settings.dtype == FLOAT16 else "FLOAT" if settings.dtype.kind == "f" else "INTEGER",
-        vector="uvec4" if settings.dtype == FLOAT16 else f"{TYPE_PREFIXES[settings.dtype.kind]}vec4",
-        tie=TIE,
-        truncation_slack=TRUNCATION_SLACK,
-    )
+def _weights_plane(taps: Taps) -> Array:
+    """As weigh.glsl reads it."""
+    count, length = taps.weights.shape
+    plane = np.zeros((count, 4 + 4 * ceil_div(length, 4)), FLOAT32)
+    used = length - (taps.weights[:, ::-1] != 0).argmax(axis=1)
+    plane[:, 0], plane[:, 1], plane[:, 4 : 4 + length] = taps.first, (used + 3) // 4, taps.weights
+    return plane.reshape(count, -1, 4)
 
 
-def _options(frame: Frame, settings: Settings) -> dict[str, Any]:
+def _in_whole_groups(resize: Resize) -> Taps:
+    """Each run starts at a multiple of four in the frame."""
+    first, weights = resize.columns
+    early = (first + int(resize.matrix[0, 2])) % 4
+    moved = np.zeros((len(first), weights.shape[1] + 3))
+    np.put_along_axis(moved, early[:, None] + np.arange(weights.shape[1]), weights, axis=1)
+    return Taps(first - early, moved)
+
+
+def _options(source_format: str, settings: Settings) -> dict[str, Any]:
     convention, format = settings.convention, settings.format
     yuv, linear = colours.from_yuv(convention), colours.from_rgb(format, convention)
     values: dict[str, Any] = {
-        "padding": settings.padding_for(frame.format),
-        "is_gray": settings.is_gray(frame.format),
-        "has_alpha": PACKED_SOURCES.get(frame.format) == 4,
-        "source_is_reversed": frame.format in ("BGR", "BGRA", "NV21"),
+        "padding": settings.padding_for(source_format),
+        "is_gray": settings.is_gray(source_format),
+        "has_alpha": PACKED_SOURCES.get(source_format) == 4,
+        "source_is_reversed": source_format in ("BGR", "BGRA", "NV21"),
         "target_is_reversed": format in ("BGR", "BGRA"),
         "from_yuv": yuv.rows,
         "yuv_shift": yuv.shift,

@@ -8,10 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, Literal
 
-from .._support.validation import as_choice, as_flag, as_positive, as_whole
+from .._support.validation import as_choice, as_flag, as_positive, as_timeout, as_whole
 from ..debug.rules import Rules, checks_padding
 from ..device import DeviceLike, opened
 from ..errors import InputError, InputTypeError, TexpackError, amended
@@ -399,12 +398,6 @@ def check_packer(
     )
     cases = select(shapes, {"array": layout}, {OUTPUT: layout}, limit).cases
     return sweep([[(subject, each) for each in cases]], shrink, save_to)
-
-
-def as_timeout(timeout: float | None) -> float | None:
-    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
-        raise InputError(f"timeout must be a number of seconds above 0; got {timeout!r}.")
-    return None if timeout is None else float(timeout)
 
 
 def _require_callable(function: object, name: str) -> None:

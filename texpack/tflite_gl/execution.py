@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from .._support.validation import as_integers
-from ..device import Device, DeviceLike, as_device
-from ..errors import InputError, InputTypeError, TooLargeError
+from .._support.processes import NoAnswer
+from .._support.validation import as_integers, as_timeout
+from ..backends import BACKENDS
+from ..backends.base import Backend
+from ..backends.isolation import Worker
+from ..device import Device, DeviceLike, as_device, device_of, opengl_of
+from ..errors import DeviceError, InputError, InputTypeError, TooLargeError
 from ..storage import Array
 from . import flow, tensors
 from .flow import Use
@@ -18,6 +24,17 @@ from .tensors import Snapshot
 
 _MAX_OBSTACLES_TOLD = 10
 _MAX_DEVICES = 4  # that a model keeps its programs on, and so keeps alive
+
+
+def _run_once(
+    backend: Backend, shaders: Sequence[str], programs: Sequence[Program], *job: Any
+) -> tuple[list[Snapshot], list[str]]:
+    """In a worker, whose warnings must travel too."""
+    with warnings.catch_warnings(record=True) as doubts:
+        warnings.simplefilter("always")
+        return ModelRunner(shaders, programs, device_of(backend)).run(*job), [
+            str(each.message) for each in doubts
+        ]
 
 
 class Executor:
@@ -45,14 +62,37 @@ class Executor:
         )
 
     def run(
-        self, feeds: Mapping[int, Any], inputs: Iterable[int], wanted: list[Use], device: DeviceLike | None
+        self,
+        feeds: Mapping[int, Any],
+        inputs: Iterable[int],
+        wanted: list[Use],
+        device: DeviceLike | None,
+        timeout: float | None = None,
     ) -> list[Snapshot]:
         memories, items = self._memories(feeds, inputs)
         if (size := items * sum(use.object.nbytes for use in wanted)) > flow.MAX_TOTAL_BYTES:
             raise TooLargeError(
                 f"The results would take {size} bytes, and the limit is {flow.MAX_TOTAL_BYTES}."
             )
-        return self._runner(as_device(device)).run(memories, items, wanted)
+        if (seconds := as_timeout(timeout)) is None:
+            return self._runner(as_device(device)).run(memories, items, wanted)
+        info = opengl_of(as_device(device), "A compiled model").info
+        with closing(Worker(BACKENDS[info.api].module, info.request)) as worker:
+            try:
+                snapshots, doubts = worker.call(
+                    _run_once, (self.shaders, self.programs, memories, items, wanted), seconds
+                )
+            except NoAnswer as error:
+                is_late = error.kind == "timeout"
+                problem = (
+                    f"The model did not end within {seconds:g} s."
+                    if is_late
+                    else f"The driver crashed. {error}"
+                )
+                raise DeviceError(problem, option="timeout") from None
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=1)
+        return list(snapshots)
 
     def _memories(self, feeds: Mapping[int, Any], inputs: Iterable[int]) -> tuple[dict[int, Array], int]:
         """Each feed's memory, and the number of batch items."""

@@ -102,6 +102,7 @@ class Model:
         inputs: Iterable[int] | None = None,
         outputs: Iterable[int] | Mapping[int, Any] | None = None,
         device: DeviceLike | None = None,
+        timeout: float | None = None,
     ) -> dict[int, Array]:
         """Execute the shaders.
 
@@ -111,11 +112,12 @@ class Model:
             outputs: The ids to return, by default those that no later program reads. Each is flat memory, or
                 a tensor if this maps its id to a shape or a number of channels.
             device: A Device or a moderngl context. By default it is `Device.default()`.
+            timeout: Seconds. With it the model runs in a second process, which is ended after that time.
         """
         ids = self._executor.known(self.outputs if outputs is None else outputs)
         shapes = outputs if isinstance(outputs, Mapping) else {}
         ends = self._executor.run(
-            feeds, self.inputs if inputs is None else inputs, self._executor.endings(ids), device
+            feeds, self.inputs if inputs is None else inputs, self._executor.endings(ids), device, timeout
         )
         return {
             i: end.memory if shapes.get(i) is None else end.tensor(shapes[i])
@@ -128,6 +130,7 @@ class Model:
         *,
         inputs: Iterable[int] | None = None,
         device: DeviceLike | None = None,
+        timeout: float | None = None,
     ) -> list[Snapshot]:
         """Run, and keep every shared object as each program that writes it leaves it, in program order.
 
@@ -135,9 +138,10 @@ class Model:
             feeds: Flat memory or a [B, H, W, C] tensor, by each input's global id.
             inputs: The ids of the inputs. By default, those that are read before they are written.
             device: A Device or a moderngl context. By default it is `Device.default()`.
+            timeout: Seconds. With it the model runs in a second process, which is ended after that time.
         """
         return self._executor.run(
-            feeds, self.inputs if inputs is None else inputs, self._executor.writes(), device
+            feeds, self.inputs if inputs is None else inputs, self._executor.writes(), device, timeout
         )
 
     @cached_property

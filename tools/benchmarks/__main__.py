@@ -33,6 +33,7 @@ GROUPS = {
         kernels.browser,
         tracing.tracing,
         images.images,
+        images.identifying,
         images.frames,
         models.models,
         footprint.memory,

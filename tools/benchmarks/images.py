@@ -1,16 +1,20 @@
-"""A camera frame to a normalised tensor, beside MNN and OpenCV."""
+"""A camera frame to a normalised tensor, beside MNN, OpenCV and Pillow."""
 
 from __future__ import annotations
 
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from PIL import Image
 
 import texpack as tp
 from texpack.storage import Array
 
-from .measuring import Row, of_its_time, process_memory, race
+from .measuring import ROOT, Row, first_release, of_its_time, process_memory, race
 
 WIDTH, HEIGHT = 1920, 1080
 _NORMALISED = {"mean": 127.5, "scale": 1 / 127.5}
@@ -42,22 +46,10 @@ def _mnn(frame: Array, side: int) -> Callable[[], Array]:
     return convert
 
 
-def _opencv(frame: Array, side: int, filter: str, resizes_first: bool) -> Array:
-    """Resizing the planes first is faster, and gives other colours."""
+def _opencv(frame: Array, side: int) -> Array:
     import cv2
 
-    resize = partial(
-        cv2.resize, interpolation=cv2.INTER_LINEAR if filter == "bilinear" else cv2.INTER_NEAREST
-    )
-    luma, chroma = (
-        frame[: WIDTH * HEIGHT].reshape(HEIGHT, -1),
-        frame[WIDTH * HEIGHT :].reshape(HEIGHT // 2, -1, 2),
-    )
-    if resizes_first:
-        planes = resize(luma, (side, side)), resize(chroma, (side // 2, side // 2))
-        rgb = cv2.cvtColorTwoPlane(*planes, cv2.COLOR_YUV2RGB_NV21)
-    else:
-        rgb = resize(cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2RGB_NV21), (side, side))
+    rgb = cv2.resize(cv2.cvtColor(frame.reshape(-1, WIDTH), cv2.COLOR_YUV2RGB_NV21), (side, side))
     tensor = rgb.astype(np.float32)
     tensor -= _NORMALISED["mean"]
     tensor *= _NORMALISED["scale"]
@@ -70,17 +62,54 @@ def images() -> Iterator[Row]:
         ours, peer = partial(converter, frame), _mnn(frame, 640)
         assert np.array_equal(ours(), peer())
         yield of_its_time("1080p NV21 to 640x640, `mnn`; MNN", *race(ours, peer, 60), 1.25)
-    for side in (640, 224):
-        for filter in ("nearest", "bilinear"):
-            with _converter(side, filter=filter) as converter:
-                ours = partial(converter, frame)
-                assert abs(ours() - _opencv(frame, side, filter, False)).max() < 1.01 / 127.5
-                for route, resizes_first in (
-                    ("OpenCV, same colours", False),
-                    ("OpenCV's fastest route", True),
-                ):
-                    times = race(ours, partial(_opencv, frame, side, filter, resizes_first), 40)
-                    yield of_its_time(f"to {side}x{side}, {filter}; {route}", *times, 2)
+    with _converter(640) as converter:
+        ours, peer = partial(converter, frame), partial(_opencv, frame, 640)
+        assert abs(ours() - peer()).max() < 1.01 / 127.5
+        yield of_its_time("the same, bilinear; OpenCV", *race(ours, peer, 40))
+    photo = _photo()
+    with tp.image.Converter(size=(224, 224), convention="pillow") as converter:
+        ours, peer = partial(converter, photo), partial(_pillow, photo)
+        assert abs(ours() - peer()).max() <= 1
+        yield of_its_time("1080p RGB to 224x224, antialiased; Pillow", *race(ours, peer, 60), 1)
+
+
+def _photo() -> Array:
+    """Noise at several scales."""
+    random = np.random.default_rng(0)
+    coarse = (
+        random.integers(0, 256, (HEIGHT // side, WIDTH // side, 3), np.uint8) for side in (200, 40, 8, 2)
+    )
+    return np.mean([Image.fromarray(each).resize((WIDTH, HEIGHT)) for each in coarse], axis=0).astype(
+        np.uint8
+    )
+
+
+def _pillow(photo: Array) -> Array:
+    return np.asarray(Image.fromarray(photo).resize((224, 224), Image.Resampling.BILINEAR), np.float32)
+
+
+def identifying() -> Iterator[Row]:
+    """Each time is of a new process, less its start."""
+    script = (
+        "import sys, time, numpy; from texpack.image import identify;"
+        "arrays = [*map(numpy.load, sys.argv[1:])]; start = time.perf_counter();"
+        "identify(*arrays); print(time.perf_counter() - start)"
+    )
+    photo = _photo()
+    recipes = {"a plain resize": {}, "torchvision's recipe": {"convention": "pillow", "short_side": 256}}
+    with TemporaryDirectory() as folder, first_release() as release:
+        files = [f"{folder}/frame.npy", f"{folder}/tensor.npy"]
+        np.save(files[0], photo)
+        for name, options in recipes.items():
+            np.save(files[1], tp.image.convert(photo, size=(224, 224), scale=1 / 255, **options))
+            command = [sys.executable, "-c", script, *files]
+            times = [
+                [float(subprocess.check_output(command, cwd=each)) for each in (ROOT, release)]
+                for _ in range(3)
+            ]
+            yield of_its_time(
+                f"identify on a 1080p frame, {name}; the first release", *np.median(times, axis=0), 2
+            )
 
 
 def frames() -> Iterator[Row]:

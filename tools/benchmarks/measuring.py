@@ -6,11 +6,16 @@ import multiprocessing
 import os
 import re
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
+
+ROOT = Path(__file__).parents[2]
 
 
 class Row(NamedTuple):
@@ -61,3 +66,12 @@ def of_its_time(work: str, ours: float, peer: float, target: float = 0) -> Row:
 def process_memory(field: str, process: int | str = "self") -> int:
     """Bytes of VmRSS, what is resident now, or of VmHWM, the peak. Linux only."""
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0])
+
+
+@contextmanager
+def first_release() -> Iterator[Path]:
+    """A folder with that commit's files. Python that is started there imports its texpack."""
+    with TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", "8f16555", "texpack", "glsl"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)

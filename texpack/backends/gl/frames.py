@@ -80,20 +80,20 @@ class FramePass:
         texts: tuple[str, str],
         uniforms: Mapping[str, Any],
         planes: Mapping[str, Any],
-        size: tuple[int, int],
-        dtype: DType,
+        result: str,
+        spec: Spec,
     ) -> GLTexture:
-        """The result lies in the first rows and columns of an RGBA texture, until the next draw."""
+        """The result lies in the first rows and columns of an RGBA texture, until the next of that name."""
         with self.session as session, ExitStack() as undo:
             triangle = session.drawer.program_of(*texts)
-            target = self._at_least("target", Spec(*size, 4, dtype))
-            texel_sizes = np.ones((len(planes), 2), np.float32)
+            target = self._at_least(f"drawn {result}", spec)
+            texel_sizes = np.ones((len(planes) + 1, 2), np.float32)
             for unit, (name, plane) in enumerate(planes.items()):
                 if name not in triangle.program:
                     continue
                 if is_texture(plane):
                     undo.enter_context(sampled_plainly(plane, "2d", session.gl))
-                surface = _borrowed(plane) if is_texture(plane) else self._upload(name, plane)
+                surface = self._surface(name, plane)
                 undo.enter_context(
                     sampled_at(unit, surface.texture, "2d", session.gl, session.drawer.sampler)
                 )
@@ -103,17 +103,25 @@ class FramePass:
                 if name in triangle.program:
                     _set_uniform(triangle.program[name], value)
             framebuffer = target.surface.as_framebuffer()
-            framebuffer.viewport = (0, 0, *size)
+            framebuffer.viewport = (0, 0, spec.width, spec.height)
             framebuffer.use()
             triangle.render(vertices=3)
             session.drawer.park()
             check_error(session.context, "drawing a frame into", target.spec)
             return target
 
-    def _upload(self, name: str, plane: Array) -> Surface:
-        plane = _widened(plane) if plane.shape[2] == 3 else _contiguous(plane)
+    def _surface(self, name: str, plane: Any) -> Surface:
+        """Of an earlier pass's result, a user's texture, or an array. Bytes are sampled from 0 to 1."""
+        if not isinstance(plane, np.ndarray):
+            return plane.surface if isinstance(plane, GLTexture) else _borrowed(plane)
+        is_bytes = plane.dtype == _BYTE
+        plane = (
+            _widened(plane) if is_bytes and plane.shape[2] == 3 else _contiguous(plane) if is_bytes else plane
+        )
         height, width, lanes = plane.shape
-        surface = self._at_least(name, Spec(width, height, lanes, _BYTE, is_normalised=True)).surface
+        surface = self._at_least(
+            name, Spec(width, height, lanes, plane.dtype, is_normalised=is_bytes)
+        ).surface
         surface.texture.write(plane, (0, 0, width, height))
         check_error(surface.context, "uploading", surface.spec)
         return surface
@@ -123,7 +131,10 @@ class FramePass:
         if kept and kept.spec.width >= spec.width and kept.spec.height >= spec.height:
             return kept
         require_room(
-            self.session.info, spec, f"The {'result' if name == 'target' else 'frame'}", "Use a smaller one."
+            self.session.info,
+            spec,
+            f"The {'result' if name.startswith('drawn') else 'frame'}",
+            "Use a smaller one.",
         )
         width, height = (
             odd_side(max(side, before), self.session.info.max_texture_size)

@@ -1,9 +1,10 @@
-"""Cases that turn frames into tensors: MNN's recorded results, and the shader against the reference."""
+"""Cases that turn frames into tensors: recorded results, and the shader against the reference."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...device import Device
 from ...failures.json_forms import from_base64
 from ...image import Converter, convert
 from ...image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
-from ...image.conventions import PRESETS
+from ...image.conventions import CHOICES, PRESETS
 from ...reference.packing import encode
 from ...storage import Array
 from .case import Case, Failure, Group
@@ -27,12 +28,14 @@ _GEOMETRIES: dict[str, dict[str, Any]] = {
     "region": {"size": (12, 9), "region": (9.1, 6.3, 21.7, 16.9, 33), "wrap": "constant", "padding": 9},
     "perspective": {"size": (19, 17), "matrix": _KEYSTONE, "wrap": "constant"},
 }
+_CENTRE = {"short_side": 7, "size": (6, 6)}
 _NORMALISED = {"mean": (123.675, 116.28, 103.53), "scale": (1 / 58.395, 1 / 57.12, 1 / 57.375)}
 
 
 def image_cases(seed: int) -> Iterator[Case]:
-    for record in read_records(FOLDER / "image" / "mnn.jsonl.gz"):
-        yield Case(f"image/recorded/mnn/{record['name']}", IMAGE, partial(check_record, record))
+    for engine in ("mnn", "mediapipe"):
+        for record in read_records(FOLDER / "image" / f"{engine}.jsonl.gz"):
+            yield Case(f"image/recorded/{engine}/{record['name']}", IMAGE, partial(check_record, record))
     variants: dict[str, dict[str, Any]] = {}
     for source in (*PACKED_SOURCES, *YUV_SOURCES):
         for format in DESTINATIONS:
@@ -72,13 +75,29 @@ def image_cases(seed: int) -> Iterator[Case]:
         "filter": "nearest",
         **_GEOMETRIES["letterbox"],
     }
+    for convention, filter in product(("pillow", "opencv"), ("bicubic", "lanczos", "area")):
+        for source, geometry in (
+            ("RGBA", {"size": (9, 20)}),
+            ("RGB", _CENTRE),
+            ("NV12", _GEOMETRIES["letterbox"]),
+        ):
+            variants[f"{source}/{convention}/{filter}"] = {
+                "source_format": source,
+                "convention": convention,
+                "filter": filter,
+                **geometry,
+            }
+    for name in ("transfer", "alpha"):
+        for choice, convention in product(CHOICES[name][1:], ("mediapipe", "pillow")):
+            options = {"source_format": "RGBA", "format": "RGBA", "size": (9, 7), "convention": convention}
+            variants[f"RGBA/{convention}/{choice}"] = options | {name: choice}
     for name, options in variants.items():
         yield Case(f"image/{name}", IMAGE, partial(_check_against_reference, options, seed))
     yield Case("image/RGBA/to(tflite_phwc4)", IMAGE, partial(_check_layout, seed))
 
 
 def check_record(record: Record, device: Device) -> None:
-    options = {**record["options"], "convention": "mnn"}
+    options = {"convention": "mnn", **record["options"]}
     frame, wanted = from_base64(record["frame"], np.uint8), from_base64(record["tensor"], options["dtype"])
     for engine in ("cpu", "gl"):
         got = convert(frame, **options, engine=engine, device=device)
