@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
+from ._support.files import read_text
 from ._support.validation import as_choice, as_timeout
 from .backends import BACKENDS, DEFAULT
 from .backends.base import Request
@@ -32,6 +33,7 @@ from .kernels.judging import Answer, Judge
 from .kernels.launch import Launch
 from .kernels.packer import attempt_packing
 from .shaders.kernels import OUTPUT
+from .shaders.user_text import MAX_CHARACTERS
 from .storage import convert
 
 _FORMATS = {failure_files.FORMAT: failure_files.FORMAT_VERSION, RESULT_FORMAT: RESULT_VERSION}
@@ -45,7 +47,7 @@ _NOT_IN_THE_FILE = {
 def replay(
     path: str | os.PathLike[str],
     *,
-    source: str | None = None,
+    source: str | os.PathLike[str] | None = None,
     packer: Callable[..., Any] | None = None,
     command: str | None = None,
     timeout: float | None = None,
@@ -56,7 +58,7 @@ def replay(
 
     Args:
         path: The failure file, or the result that a page saved.
-        source: GLSL to run in place of a kernel's own.
+        source: A shader's text or path, to run in place of a kernel's own.
         packer: The function to run, for a packer's failure.
         op: The function to run, for a failure of `check_op`.
         command: The program to run, for a failure of `--command`.
@@ -143,7 +145,9 @@ def _as_saved(saved: SavedFailure, note: str) -> SweepReport:
     return replace(report, explanations=saved.explanations, notes=[*report.notes, note])
 
 
-def _code_of(saved: SavedFailure, path: object, source: str | None) -> tuple[Launch, Judge]:
+def _code_of(
+    saved: SavedFailure, path: object, source: str | os.PathLike[str] | None
+) -> tuple[Launch, Judge]:
     recipe, before = saved.recipe, saved.comparison
     with reading(path):
         plans = {str(entry["name"]): plan_from_json(entry) for entry in recipe["inputs"]}
@@ -156,12 +160,16 @@ def _code_of(saved: SavedFailure, path: object, source: str | None) -> tuple[Lau
         launch = Launch.from_json(recipe, plans, {name: answer.plan for name, answer in answers.items()})
         if not plans:
             raise ValueError("it has no input")
+    if isinstance(source, os.PathLike) and not launch.text.api:
+        source = read_text(source, MAX_CHARACTERS, "a shader")
     if source is not None:
         launch = launch.given(source, launch.uniforms, launch.workgroups, launch.constants, launch.defines)
     return launch, Judge(tensors, answers)
 
 
-def as_page(path: str | os.PathLike[str], source: str | None, device: DeviceLike | None) -> str:
+def as_page(
+    path: str | os.PathLike[str], source: str | os.PathLike[str] | None, device: DeviceLike | None
+) -> str:
     """A kernel's failure as one HTML file. The local device is needed to list the shader's bindings."""
     document = failure_files.read_document(path, _FORMATS)
     if document.get("subject") != "kernel":
@@ -170,6 +178,8 @@ def as_page(path: str | os.PathLike[str], source: str | None, device: DeviceLike
             f"{path} is not a kernel's failure, so it cannot be made into a page.", hint, option="page"
         )
     launch, judge = _code_of(failure_files.from_document(document, path), path, source)
+    if launch.text.api:
+        raise InputError(f"A page runs WebGL2, and {path} is for dialect={launch.dialect!r}.", option="page")
     return kernel_page(launch, judge, document | launch.to_json(), as_device(device))
 
 
@@ -182,7 +192,9 @@ def _explain_result(result: dict[str, Any], path: object) -> SweepReport:
         )
 
 
-def _replay_code(saved: SavedFailure, path: object, executor: Executor, source: str | None) -> SweepReport:
+def _replay_code(
+    saved: SavedFailure, path: object, executor: Executor, source: str | os.PathLike[str] | None
+) -> SweepReport:
     (launch, judge), before = _code_of(saved, path, source), saved.comparison
     trial = judge.attempt(executor, launch)
     report = SweepReport.of(trial, [], lambda _, found: causes.explain(trial, found, executor, None))

@@ -14,8 +14,8 @@ vec4 bytes_of(uint word) {
 }
 
 mat4 four_of_the_run(float first, float row) {
-    ivec2 place = ivec2(transform * vec3(first, row, 1.0));
-    uvec4 four = texelFetch(words, ivec2(place.x >> 2, place.y), 0);
+    vec2 place = vec2(0.25 * (first + transform[2].x), transform[1].y * row + transform[2].y);
+    uvec4 four = textureLod(words, (place + 0.5) * texel_sizes.xy, 0.0);
     if ($packed_lanes == 3) four = uvec4(four.x, four.x >> 24 | four.y << 8, four.y >> 16 | four.z << 16, four.z >> 8);
     return mat4(before_the_filter(bytes_of(four.x)), before_the_filter(bytes_of(four.y)),
                 before_the_filter(bytes_of(four.z)), before_the_filter(bytes_of(four.w)));

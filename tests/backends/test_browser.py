@@ -243,7 +243,6 @@ def test_what_only_opengl_has_is_refused(browser):
     for call in (
         browser.current,
         lambda: tp.pack([1.0], device=browser).texture,
-        lambda: tp.image.convert(np.zeros((2, 2, 3), "u1"), device=browser),
         lambda: tp.check_kernel(compute, np.abs, {"a": "packed"}, device=browser),
     ):
         with pytest.raises(UnsuitableDeviceError, match="OpenGL"):

@@ -44,7 +44,7 @@ def test_one_line_in_the_table_reaches_the_commands(numpy_device, monkeypatch, t
         (lambda device: tp.pack([1.0], device=device).texture, "needs OpenGL"),
         (
             lambda device: tp.image.convert(tp.ascending((2, 2, 3)).astype("u1"), device=device),
-            "needs OpenGL",
+            "cannot run a shader",
         ),
         (lambda device: tp.check_kernel("", abs, {"a": "packed"}, device=device), "cannot run a shader"),
     ],

@@ -58,6 +58,7 @@ def test_channels_and_order(convert):
 @pytest.mark.parametrize("layout", tp.layout_names())
 def test_a_tensor_in_any_layout_with_no_readback(device, monkeypatch, layout):
     options = {"dtype": "float16" if "mnn" in layout else "float32"}
+    device.backend.keeps_float_bits()  # It reads a probe, once for each device.
     with monkeypatch.context() as patch:
         for kind in (moderngl.Texture, moderngl.Framebuffer):
             read = kind.read_into
@@ -120,7 +121,7 @@ def test_a_converter_can_be_sent_to_another_process():
         ({"crop": (5, 0, 5, 5)}, "outside a frame"),
         ({"region": (1, 1, 0, 2, 0)}, "sizes above 0"),
         ({"matrix": np.eye(3), "rotate": 90}, "whole geometry"),
-        ({"convention": "pillow"}, "opencv, mnn, unity, mediapipe"),
+        ({"convention": "skimage"}, "opencv, mnn, unity, mediapipe"),
         ({"yuv_matrix": "mnn", "yuv_range": "video"}, "no video range"),
         ({"engine": "cpu", "layout": "packed"}, "makes no texture"),
         ({"sixe": (2, 2)}, "no option 'sixe'"),
@@ -263,16 +264,17 @@ def test_exiting_with_frames_in_flight():
     [
         {"convention": "mnn", "wrap": "constant", "format": "HSV"},
         {"convention": "unity", "dtype": "uint8"},
-        {"dtype": "float16", "format": "XYZ", "fit": "fit"},
+        {"dtype": "float16", "format": "XYZ", "fit": "fit", "size": (640, 640)},
+        {"convention": "pillow", "source_format": "RGBA", "format": "RGBA", "size": (3, 3)},
+        {"filter": "lanczos", "transfer": "linear_light"},
     ],
 )
 def test_the_reference_compiler_accepts_the_shader(tmp_path, dialect, options):
-    settings = Settings(Options("NV21", (2, 2), **options))
-    for size in ((2, 2), (640, 640)):
+    settings = Settings(Options(**{"source_format": "NV21", "source_size": (2, 2), **options}))
+    frame, placement = settings.source.read(bytes(16)), settings.place((2, 2))
+    for step in shader.Passes(settings, False, dialect, True).of(frame, placement):
         paths = tmp_path / "it.vert", tmp_path / "it.frag"
-        for path, text in zip(
-            paths, shader.program(settings.source.read(bytes(6)), settings, size, dialect).texts, strict=True
-        ):
+        for path, text in zip(paths, step.texts, strict=True):
             path.write_text(text)
         done = subprocess.run(["glslangValidator", "-l", *paths], capture_output=True, text=True)
         assert done.returncode == 0, done.stdout

@@ -82,11 +82,11 @@ def test_a_tensor_from_opencv_itself():
         noise(20, 20, 3),
         np.zeros((20, 20, 3)),
         np.full((20, 20, 3), np.nan),
-        PHOTO[5:40, 9:50],
+        np.roll(PHOTO, 20, axis=1),
         np.sqrt(PHOTO),
-        np.asarray(Image.fromarray(PHOTO).resize((16, 12))),
+        np.asarray(Image.fromarray(PHOTO).rotate(20)),
     ],
-    ids=["noise", "zeros", "NaN", "crop", "gamma", "anti-aliased"],
+    ids=["noise", "zeros", "NaN", "rolled", "gamma", "turned"],
 )
 def test_nothing_fits(tensor):
     match = tp.image.identify(PHOTO, tensor)

@@ -1,5 +1,5 @@
-import os
 import shutil
+from functools import cache
 from importlib.util import find_spec
 
 import pytest
@@ -7,28 +7,33 @@ import pytest
 import texpack as tp
 from texpack.device import opened
 
-# Workers inherit it, and raise what the layer reports.
-os.environ.setdefault("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+
+@cache
+def _restarted(api):
+    """An earlier test may have started its worker without the layer."""
+    opened(None, api).enter_result.release()
+    return opened(None, api).enter_result
 
 
-def _opened(api, package):
-    if not find_spec(package) or (api == "vulkan" and not shutil.which("glslc")):
-        pytest.skip(f"needs the package {package}, and for Vulkan glslc")
+def _validated(api, monkeypatch):
+    """A worker inherits the variable, and raises what the layer reports. Chromium must not get it."""
+    if not find_spec(api) or (api == "vulkan" and not shutil.which("glslc")):
+        pytest.skip(f"needs the package {api}, and for Vulkan glslc")
+    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
     try:
-        with opened(None, api) as device:
-            return device
+        return _restarted(api)
     except tp.DeviceError as error:
         pytest.skip(error.problem)
 
 
-@pytest.fixture(scope="session")
-def vulkan():
-    return _opened("vulkan", "vulkan")
+@pytest.fixture
+def vulkan(monkeypatch):
+    return _validated("vulkan", monkeypatch)
 
 
-@pytest.fixture(scope="session")
-def wgpu():
-    return _opened("wgpu", "wgpu")
+@pytest.fixture
+def wgpu(monkeypatch):
+    return _validated("wgpu", monkeypatch)
 
 
 @pytest.fixture

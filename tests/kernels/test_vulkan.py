@@ -209,6 +209,7 @@ def test_the_validation_layer_is_heard(vulkan):
         ({"source": "@compute @workgroup_size(1) fn main() {}"}, "dialect='wgsl'"),
         ({"source": SCALE.replace("_id = 0", " = 4096"), "constants": {}}, "work group|too large"),
         ({"constants": {"GAN": 2}}, "no constant 'GAN'; it has .*GAIN"),
+        ({"constants": {0: 0}}, "is empty"),
         ({"uniforms": {}}, "reads uniform count"),
         ({"storage": "float16"}, "holds float32, but its tensor is float16"),
         ({"defines": {"A": "1\n#error"}}, "of one line"),
@@ -266,3 +267,46 @@ def test_a_failure_file_holds_its_includes(tmp_path):
     file = scale(source, include_dirs=[tmp_path]).replay_file
     (tmp_path / "gain.h").unlink()
     assert (tp.replay(file).causes[0].kind, json.loads(file.read_text())["target"]) == ("scaled", "vulkan")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("GAIN * a[i]", "GAIN * a[i] + (i == 0 ? a[i - 1] : 0.0)", "reads_outside"),
+        ("GAIN * a[i]", "GAIN * a[i] + a[i + 100000]", "reads_outside"),
+        ("if (i <", "if (i == 0) result[i - 1] = 1.0; if (i <", "writes_outside"),
+        ("result[i] = GAIN * a[i]", "result[i] = (a[i] *= GAIN)", "writes_outside"),
+    ],
+)
+def test_strays_that_the_driver_would_hide(old, new, cause):
+    assert scale(SCALE.replace("readonly", "").replace(old, new), shapes=[(5,)]).causes[0].kind == cause
+
+
+def test_a_fixed_length_limits_the_reach():
+    assert "declared with 1024 bytes" in str(scale(SCALE.replace("a[]", "a[256]")))
+
+
+def test_integers_are_not_given_floats_by_default():
+    source = SCALE.replace("float a[]", "int a[]").replace("GAIN * a[i]", "GAIN * intBitsToFloat(a[i])")
+    with pytest.raises(tp.TexpackError, match="holds int32, but its tensor is float32"):
+        scale(source)
+    assert scale(source, storage="float32", shapes=[(5,)])
+
+
+def test_a_buffer_goes_by_the_name_of_a_view_that_is_not_used():
+    source = SCALE.replace(
+        "void main", "layout(set = 1, binding = 0) readonly buffer B { vec4 b[]; };\nvoid main"
+    )
+    assert scale(source.replace("GAIN * a[i]", "GAIN * b[i / 4][i % 4]"), shapes=[(5,)])
+
+
+def test_replay_takes_a_file_with_its_includes(tmp_path):
+    (tmp_path / "a.h").write_text(SCALE.removeprefix("#version 450"))
+    (tmp_path / "a.comp").write_text('#version 450\n#include "a.h"\n')
+    (tmp_path / "a.spv").write_bytes(spirv(SCALE))
+    replay = ["replay", str(DATA / "failure_vulkan_v1.json")]
+    assert [main([*replay, "--source", str(tmp_path / name)]) for name in ("a.comp", "a.spv")] == [0, 0]
+    assert main([*replay, "--page", str(tmp_path / "a.html")]) == 2
+    (tmp_path / "a.h").write_text(SCALE.removeprefix("#version 450"), "utf-8-sig")
+    with pytest.raises(tp.TexpackError, match=r"a\.h:1 .* byte order mark"):
+        scale(tmp_path / "a.comp")

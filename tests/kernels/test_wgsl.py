@@ -31,6 +31,7 @@ def test_a_right_kernel_and_an_override_of_its_work_group():
     [
         ("id.x < sizes", "id.x <= sizes", "writes_outside"),
         ("GAIN * a[id.x]", "GAIN * a[id.x] + 0.001 * a[sizes.count]", "reads_outside"),
+        ("GAIN * a[id.x]", "GAIN * a[id.x] + 1e-9 * a[i32(id.x) - 1]", "reads_outside"),
         ("GAIN * a", "1.5 * GAIN * a", "scaled"),
     ],
 )
@@ -143,3 +144,15 @@ def test_an_error_names_the_file_and_the_line(tmp_path):
 def test_refusals(options, message):
     with pytest.raises(tp.TexpackError, match=message):
         scale(**options)
+
+
+def test_shared_memory_starts_at_zero_and_a_local_may_hide_a_binding():
+    source = SCALE.replace("GAIN * a", "(GAIN + tile[id.x % 16] + f32(atomicLoad(&total))) * a")
+    source = source.replace(
+        "; }\n}",
+        "; }\nworkgroupBarrier(); let spare = 5.0; tile[id.x % 16] = spare; atomicAdd(&total, 1u); }",
+    )
+    report = scale(
+        source + "var<workgroup> tile: array<f32, WIDTH>; var<workgroup> total: atomic<u32>;", shapes=[(999,)]
+    )
+    assert (report.ok, "Not tried: missing barriers" in str(report)) == (True, True)

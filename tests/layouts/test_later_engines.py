@@ -98,3 +98,10 @@ def test_texels_of_16_bytes_are_read_as_the_engine_gives_them():
 def test_a_released_failure_of_ncnn_pack4_keeps_its_old_layout():
     report = tp.replay(DATA / "failure_ncnn_half_v1.json")
     assert (report.ok, report.causes[0].kind) == (False, "scaled")
+
+
+def test_a_dump_of_halves_is_aligned_as_halves():
+    x = tp.ascending((8, 3, 3))
+    right, wrong = (memory(x.astype("float16"), f"ncnn_pack4(aligned={each})") for each in (True, False))
+    assert (tp.check(right, x, "ncnn_pack4").ok, tp.check(wrong, x, "ncnn_pack4").ok) == (True, False)
+    assert "ncnn_pack4(aligned=False)" in str(tp.check(wrong, x, "ncnn_pack4"))

@@ -309,3 +309,25 @@ def test_running_and_trying_a_fix(command, tmp_path):
         ["-o", "5=x.npy"],
     ):
         assert command(*run, *arguments)[0] == 2
+
+
+def test_a_time_out(own_device):
+    model, x = load(MODELS["run_dynamic_batch"]), tp.ascending((1, 2, 4, 5))
+    plain, timed = (model.run({0: x}, device=own_device, timeout=each) for each in (None, 60))
+    assert {i: each.tobytes() for i, each in timed.items()} == {
+        i: each.tobytes() for i, each in plain.items()
+    }
+    if own_device.is_hardware:
+        return  # It must not be hung.
+    slow = """layout(std430, binding = 0) buffer A { float x[]; };
+    void main() { for (int i = 0; i < 60000; i++) x[0] = sin(x[0]); }"""
+    endless = Model(
+        [slow],
+        [
+            Program(
+                0, objects=[Object(0, (1,), global_id=0, access="READ_WRITE")], number_workgroups=(60000, 100)
+            )
+        ],
+    )
+    with pytest.raises(tp.DeviceError, match="did not end within 1 s"):
+        endless.run({0: np.zeros(4, "f4")}, outputs=[0], device=own_device, timeout=1)

@@ -210,12 +210,13 @@ class Binding:
     count: int = 1  # of an array's elements, without an unused end that the compiler dropped
     is_array: bool = False
     number: int = 0  # the binding that the shader gives it
-    size: int = 0  # of a block, in bytes
+    size: int = 0  # in bytes: of a block, or of a buffer whose length is fixed
     members: tuple[Member, ...] = ()  # of a block or a buffer; for the target, each `out` variable
     aliases: tuple[str, ...] = ()  # other names by which the source knows it
     format: str | None = None  # of an image
     has_default: bool = False
     default: float | None = None  # of a constant, if it is a plain number
+    is_writable: bool = False  # of a buffer, as far as the back end can tell
     is_used: bool | None = None  # None where the back end cannot tell
 
     @property

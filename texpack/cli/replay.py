@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from .._support.files import read_text, write_atomically
+from .._support.files import write_atomically
 from ..replaying import as_page, replay
-from ..shaders.user_text import MAX_CHARACTERS
 from . import arguments
 from .output import Status, check_paths, emit, save_report_pictures
 
@@ -18,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--page", type=Path, metavar="FILE", help="write a page that runs the kernel in any browser, and stop"
     )
-    add("--source", type=Path, metavar="FILE", help="run this GLSL in place of the kernel's, to try a fix")
+    add("--source", type=Path, metavar="FILE", help="run this shader in place of the kernel's, to try a fix")
     add("--command", help="the program to ask, for a failure of `conform --command`")
     add(
         "--timeout",
@@ -33,14 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     check_paths([options.file, options.source], [options.json, options.html, options.png, options.page])
-    source = options.source and read_text(options.source, MAX_CHARACTERS, "a shader")
     if options.page:
-        write_atomically(options.page, as_page(options.file, source, arguments.chosen_device(options)))
+        write_atomically(
+            options.page, as_page(options.file, options.source, arguments.chosen_device(options))
+        )
         print(f"Wrote {options.page}. Open it on the device.")
         return Status.PASSED
     report = replay(
         options.file,
-        source=source,
+        source=options.source,
         command=options.command,
         timeout=options.timeout,
         device=arguments.chosen_device(options),

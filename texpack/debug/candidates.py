@@ -44,6 +44,7 @@ def _variants() -> list[Layout]:
     options: list[tuple[str, dict[str, object]]] = [
         (name, {"uploaded": True}) for name in ("tfjs_packed", "tfjs_unpacked")
     ]
+    options.append(("ncnn_pack4", {"aligned": False}))
     options += [("paddle_metal", {"transpose": order}) for order in [(0, 2, 3, 1), *permutations(range(4))]]
     options += [
         ("mnn_nc4hw4", {"block": block, "batch_outermost": outer})

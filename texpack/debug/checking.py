@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
-from ..layouts import viewing
+from ..layouts import registry, viewing
 from ..layouts.inputs import Sizing, dump_to_compare, plan_dump, plan_tensor
 from ..layouts.planning import DEFAULT_LIMIT, Plan
 from ..layouts.registry import LayoutLike
@@ -70,6 +70,9 @@ def check(
         held, texels = texels.plan, texels.texels()
         layout, storage = layout or held.layout, held.dtype if storage is None else storage
         max_texture_size = max_texture_size or held.max_texture_size
+    is_narrow = isinstance(texels, np.ndarray) and texels.dtype.name in ("float16", "int8", "int16")
+    if storage is None and is_narrow and layout is not None and registry.layout(layout).alignment:
+        storage = getattr(texels, "dtype", None)  # There the texel type moves the elements.
     limit = DEFAULT_LIMIT if max_texture_size is None else max_texture_size
     sizing = Sizing(max_texture_size=limit, width=width, height=height)
     plan, expected = plan_tensor(array, "packed" if layout is None else layout, storage, sizing)

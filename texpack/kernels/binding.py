@@ -21,7 +21,6 @@ from ..backends.base import (
     Spec,
     local_size_with,
     longest_side,
-    numbers_of,
     odd_side,
 )
 from ..errors import CompileError, InputError, TexpackError, amended
@@ -41,7 +40,7 @@ _RANKED_ACCESSOR = re.compile(r"\b(?:get|locate_)\w")
 
 
 class Overrun(TexpackError):
-    """A shader wrote past the end of its output buffer."""
+    """A shader wrote past the end of its output buffer, or into an input."""
 
 
 class Operand(NamedTuple):
@@ -77,7 +76,7 @@ class Binder:
             program.local_size,
             shader.user.is_one_dimensional,
         )
-        draft = _Draft(program, shader, self.runner.info, host(task) if host else Setup())
+        draft = _Draft(program, shader, self.runner.info, host(task) if host else Setup(), launch.has_storage)
         for name in (name for name in inputs if name not in outputs):
             is_hidden = shader.samplers[name] != name
             draft.give_input(name, self._with_odd_sides(inputs[name]) if is_hidden else inputs[name])
@@ -146,7 +145,8 @@ class Binder:
 class _Draft:
     """A job in the making. It runs once every binding that the shader uses has its value."""
 
-    def __init__(self, program: Program, shader: Shader, info: Info, setup: Setup) -> None:
+    def __init__(self, program: Program, shader: Shader, info: Info, setup: Setup, has_storage: bool) -> None:
+        self.has_storage = has_storage
         self.program, self.shader, self.info, self.setup = program, shader, info, setup
         self.dummies: list[str] = []
         self.unbound: dict[str, Binding] = {}
@@ -233,7 +233,14 @@ class _Draft:
         first, local_size = next(iter(outputs)), local_size_with(self.program, self.uniforms)
         invocations = self.setup.invocations or self._invocations(bindings[first], outputs[first], local_size)
         groups = asked.counts(invocations, local_size, not self.setup.invocations, self.info)
-        results = self._run(tuple(binding.name for binding in bindings.values()), groups=groups)
+        written = [binding.name for binding in bindings.values()]
+        watched = [name for name in self.resources if self._is_writable(name) and name not in written]
+        results = self._run((*written, *watched), groups=groups)
+        for name in watched:
+            if results[name].tobytes() != self.resources[name].data.tobytes():
+                raise Overrun(
+                    f"The shader wrote into its input {name}. If that is meant, name it as an output too."
+                )
         return {
             name: _from_buffer(results[each.name], outputs[name], self._allocated(each, outputs[name]))
             if each.kind == "buffer"
@@ -282,6 +289,9 @@ class _Draft:
                 self.dummies.append(self.unbound.pop(name).name)
                 self.resources[name] = Resource.buffer(np.full((_GUARD_TEXELS, 1), 0xFF, np.uint8))  # NaN
 
+    def _is_writable(self, name: str) -> bool:
+        return name in self.program.bindings and self.program.bindings[name].is_writable
+
     def _allocated(self, binding: Binding, operand: Operand) -> int:
         """The texels of its buffer that a shader may write: a whole number of its own elements."""
         texel, step = operand.spec.lanes * operand.spec.dtype.itemsize, self.setup.buffer_step
@@ -292,16 +302,14 @@ class _Draft:
     def _give_tensor(self, binding: Binding, operand: Operand, option: str) -> None:
         name, spec = self.unbound.pop(binding.name).name, operand.spec
         if binding.kind == "buffer":
-            declared = numbers_of(binding.type)[0] if binding.type else spec.dtype
-            if declared.kind == "f" and declared != spec.dtype:  # Integers may hold anything, packed.
-                problem = f"{name} holds {declared}, but its tensor is {spec.dtype}."
-                raise InputError(problem, "Check storage=.", option="storage")
+            self._require_suitable(binding, operand)
             memory, measured = operand.memory, self.shader.user.measured
             # A shader that asks for a buffer's length would take the guard for data.
             is_guarded = (
                 operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases)
             )
-            tail = _GUARD_TEXELS if is_guarded else self._allocated(binding, operand) - len(memory)
+            room = max(self._allocated(binding, operand), ceil_div(binding.size, memory[0].nbytes))
+            tail = room - len(memory) + (_GUARD_TEXELS if is_guarded else 0)
             beyond = np.full((tail, spec.lanes), operand.beyond or 0, spec.dtype)
             self.resources[name] = Resource.buffer(np.concatenate([memory, beyond]))
             return
@@ -316,6 +324,19 @@ class _Draft:
             problem = f"{name} is {binding.format}, but its tensor is {needed.format}."
             raise InputError(problem, "Check storage=.", option="storage")
         self.resources[name] = Resource(spec, operand.texels)
+
+    def _require_suitable(self, buffer: Binding, operand: Operand) -> None:
+        """Integers may hold other types, packed or as bits, but only if the user has named the type."""
+        declared, dtype = buffer.dtype if buffer.type else operand.spec.dtype, operand.spec.dtype
+        if declared != dtype and (declared.kind == "f" or not self.has_storage):
+            problem = f"{buffer.name} holds {declared}, but its tensor is {dtype}."
+            hint = "" if declared.kind == "f" else " If it holds the bits of floats, name 'float32' there."
+            raise InputError(problem, f"Check storage=.{hint}", option="storage")
+        if 0 < buffer.size < operand.memory.nbytes:
+            problem = f"{buffer.name} is declared with {buffer.size} bytes, and its tensor is larger."
+            raise InputError(
+                problem, "Declare it without a length, or give shapes= that fit.", option="shapes"
+            )
 
     def _is_used(self, binding: Binding) -> bool:
         """A driver lists a block that is only declared."""

@@ -132,6 +132,7 @@ def check_kernel(
         )
         settings: dict[str, Any] = {
             "dialect": dialect,
+            "has_storage": storage is not None,
             "preparer": Preparer(dialect, as_folders(include_dirs), entry_point),
             "max_workgroups": None
             if max_workgroups is None

@@ -25,6 +25,8 @@ class Dispatch:
         if self.groups is None and not local_size:
             hint = "Give the dispatch with workgroups=."
             raise InputError("texpack cannot work out the size of a work group.", hint, option="workgroups")
+        if min(local_size, default=1) < 1:
+            raise InputError(f"The work group is {local_size}, and so is empty.", option="constants")
         groups = self.groups or tuple(map(ceil_div, invocations, local_size))
         if self.limit and may_fold and not self.groups and groups[0] > self.limit and groups[1:] == (1, 1):
             rows = ceil_div(groups[0], self.limit)

@@ -30,6 +30,7 @@ from ..shaders.kernels import OUTPUT, Shader, as_es, assemble
 from ..storage import FLOAT32, Array, DType
 from .binding import Binder, Operand, Overrun
 from .dispatches import OverTheLimit
+from .engines import HOSTS
 from .launch import Launch, Tensors, taken_by
 from .packer import as_dump
 
@@ -205,18 +206,31 @@ class KernelExecutor(Executor):
         self.untried |= dict.fromkeys(launch.text.untried)
         guarded = first.with_guards() if launch.outside != "driver" else None
         if launch.text.is_compute and launch.text.measured != frozenset():
-            self.untried["what lies past a buffer whose length the shader asks for"] = None
+            self.untried["what lies outside a buffer whose length the shader asks for"] = None
+        if launch.dialect in HOSTS:
+            self.untried["the order of bindings and members, as values are given by name"] = None
         for number, (texels, outside) in enumerate(inputs):
-            # Guards may raise a calculation's precision, so the shader also runs as it stands.
-            if not guarded or not number or guarded.text in self._unguardable:
-                results = (self._run(launch, *each, texels, outside) for each in shaders)
-                yield {name: result[name] for result in results for name in result}
-            if guarded and guarded.text not in self._unguardable:
+            # On OpenGL guards may raise a calculation's precision, so the shader also runs as it stands.
+            is_guarded = guarded is not None and guarded.text not in self._unguardable
+            has_run = not is_guarded or not (number or launch.text.api)
+            if has_run:
+                yield self._run_plainly(launch, shaders, texels, outside)
+            if guarded and is_guarded:
                 try:
                     yield self._run(launch, guarded, all_outputs, texels, outside)
                 except CompileError:
                     self._unguardable.add(guarded.text)
-                    self.untried["poison outside textures, with which this shader does not compile"] = None
+                    self.untried[
+                        "poison outside textures and before buffers, with which this shader does not compile"
+                    ] = None
+                    if not has_run:
+                        yield self._run_plainly(launch, shaders, texels, outside)
+
+    def _run_plainly(
+        self, launch: Launch, shaders: list[tuple[Shader, dict[str, Plan]]], texels: Tensors, outside: float
+    ) -> Tensors:
+        results = (self._run(launch, *each, texels, outside) for each in shaders)
+        return {name: result[name] for result in results for name in result}
 
     def _shaders(self, launch: Launch) -> list[tuple[Shader, dict[str, Plan]]]:
         """With accessors, each of several outputs has a function and a program of its own."""

@@ -243,6 +243,8 @@ class KernelSubject(Subject):
         has_halves = (
             self._may_compute_in_half(launch) or launch.text.is_es or FLOAT16 in bench.dtypes.values()
         )
+        if launch.source and all(dtype.kind != "f" for dtype in bench.dtypes.values()):
+            unfounded.add("wrong_dtype")  # texpack read the result itself, and small integers fit by chance.
         if launch.source and not has_halves:
             unfounded |= {"half_precision", "half_overflow"}
         found = [each for each in found if unfounded.isdisjoint(cause.kind for cause in each)]
@@ -284,7 +286,7 @@ class KernelSubject(Subject):
         literals = set(map(int, re.findall(r"(?<![\w.])[0-9]{1,9}(?!\.?[0-9]*[1-9])", text.body)))
         sizes = {size for plan in (*launch.inputs.values(), *launch.outputs.values()) for size in plan.shape}
         is_telling = (size > 4 or (size == 3 and text.defines("main")) for size in sizes & literals)
-        return "shape_" not in text.code and any(is_telling)
+        return "shape_" not in text.code and launch.dialect not in HOSTS and any(is_telling)
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         assert isinstance(attempt, Trial)

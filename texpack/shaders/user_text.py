@@ -24,6 +24,7 @@ _VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+([0-9]{1,4})[^\n]*", re.MULTI
 _EXTENSION = re.compile(r"^[ \t]*#[ \t]*extension\b[^\n]*", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n]*", re.MULTILINE)
 _LENGTH = re.compile(r"(\w+)(?:\s*\[[^][]*\]|\s*\.\s*\w+)*?\s*\.\s*length\s*\(")
+_OPEN_ARRAY = re.compile(r"(\w+)\s*\[\s*\]\s*;\s*\}")
 _BARE_VARIABLE = re.compile(r"\b(float|int|uint|[iu]?vec[234])\s+(\w+)\s*;")
 _MEDIUMP_VARIABLE = re.compile(r"(?<=[;{}])\s*mediump\s+(?:float|vec[234])\s+(\w+)\s*=[^;]*;")
 _MAX_ERRORS, _MAX_VARIABLES = 5, 200
@@ -38,6 +39,21 @@ def as_plain_lines(source: str) -> str:
 def require_characters(code: str) -> None:
     if odd := re.search("[\0\ud800-\udfff]", code):
         raise InputError(f"The shader holds {odd[0]!a}. Was its file read with the wrong encoding?")
+
+
+def with_indices(code: str, array: str, form: str) -> str:
+    """Each index into what the pattern `array` matches, in a new form.
+
+    A driver gives zero before a buffer's start and far past its end. Held to the last element, such an
+    index meets the guard there.
+    """
+    for found in reversed(list(re.finditer(rf"({array})\s*(\[)(?!\s*\])", code))):
+        end, depth = found.end(), 1
+        while depth and end < len(code):
+            depth, end = depth + (code[end] == "[") - (code[end] == "]"), end + 1
+        index = form.format(index=code[found.end() : end - 1], array="".join(found[1].split()))
+        code = f"{code[: found.end()]}{index}{code[end - 1 :]}"
+    return code
 
 
 class UserText:
@@ -189,12 +205,20 @@ class UserText:
         return f"{version}\n{_VERSION.sub('', self.code, 1)}", 2
 
     def with_guards(self) -> tuple[str, int] | None:
-        """The same, with reads outside a texture giving poison. None if it makes no such read."""
-        if self.words.isdisjoint(("texelFetch", "texelFetchOffset", "imageLoad")):
+        """The same, with a stray read or write meeting poison. None if it can make none."""
+        arrays = (
+            set(_OPEN_ARRAY.findall(self.body)) if self.is_compute and self.measured == frozenset() else set()
+        )
+        if not arrays and self.words.isdisjoint(("texelFetch", "texelFetchOffset", "imageLoad")):
             return None
+        body = self.body
+        for name in sorted(arrays):
+            body = with_indices(
+                body, rf"(?:\b\w+\s*\.\s*)?\b{name}", "min(uint({index}), uint({array}.length() - 1))"
+            )
         version = self.version if self.is_es or self.version_number > 330 else "#version 330"
         prelude = f"{version}\n{self.extensions}{files.read('kernel/guards.glsl')}"
-        return prelude + self.body, prelude.count("\n") + 1
+        return prelude + body, prelude.count("\n") + 1
 
     def with_loop_probe(self, shader: str) -> str:
         """`shader` was made from this text."""
@@ -204,8 +228,10 @@ class UserText:
 
     @property
     def untried(self) -> list[str]:
-        """What cannot be done with this language."""
-        return []
+        """What a run of this text cannot show."""
+        if not any(word in ("shared", "workgroup") or "subgroup" in word.lower() for word in self.words):
+            return []
+        return ["missing barriers, stray indices in shared memory, and other sizes of subgroup"]
 
     def place(self, line: int) -> str:
         return f"line {line}"

@@ -18,6 +18,7 @@ _GLSL_WORDS = {
     "FMin": "min",
     "NMin": "min",
     "OpLoopMerge": "for",
+    "Workgroup": "shared",
     "Float16": "float16_t",
     "PackHalf2x16": "packHalf2x16",
 }
@@ -54,6 +55,12 @@ class VulkanText(UserText):
 
     def __init__(self, source: str) -> None:
         super().__init__(source)
+        if (place := source.find("<bad token>")) >= 0:
+            line = source.count("\n", 0, place) + 1
+            raise InputError(
+                f"{self.place(line)} has a character that GLSL does not allow.",
+                "glslc takes an included file as UTF-8 without a byte order mark.",
+            )
         if "gl_FragCoord" in self.words or not self.defines("main"):
             raise InputError("A Vulkan kernel is a complete compute shader, with `void main()`.")
 
@@ -67,11 +74,7 @@ class VulkanText(UserText):
 
     @property
     def untried(self) -> list[str]:
-        return (
-            ["mediump at half precision, which is up to the Vulkan driver"]
-            if super().has_low_precision
-            else []
-        )
+        return [*super().untried, *(["mediump at half precision"] if super().has_low_precision else [])]
 
     def place(self, line: int) -> str:
         file, number = _UNNAMED, 1
@@ -89,10 +92,7 @@ class SpirvText(UserText):
     def __init__(self, source: str) -> None:
         self.source, self.version, self.version_number = as_plain_lines(source), "", 450
         found = set(re.findall(r"\w+", source))
-        self._reads_textures, self._measures = (
-            bool(found & {"OpImageFetch", "OpImageRead"}),
-            "OpArrayLength" in found,
-        )
+        self._measures = "OpArrayLength" in found
         names = re.findall(r'^Op(?:Member)?Name .*"(.*)"', source, re.MULTILINE)
         self.code = self.body = " ".join(
             [*names, *(word for name, word in _GLSL_WORDS.items() if name in found)]
@@ -112,7 +112,7 @@ class SpirvText(UserText):
 
     @property
     def untried(self) -> list[str]:
-        return ["poison outside textures, which needs the GLSL"] if self._reads_textures else []
+        return [*super().untried, "poison outside textures and before buffers, which needs the GLSL"]
 
     def as_complete_shader(self) -> tuple[str, int]:
         return self.source, 1

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import InputError
 from . import files
-from .user_text import UserText, as_plain_lines, require_characters
+from .user_text import UserText, as_plain_lines, require_characters, with_indices
 
 _ORIGIN = "\n// from "
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 _ATTRIBUTE = re.compile(rf"@\s*(\w+)\s*({_ARGUMENTS})?")
 _HEAD = re.compile(rf"\s*((?:@\s*\w+\s*(?:{_ARGUMENTS})?\s*)*)(\w+)\s*(?:<([^>]*)>)?\s*(\w*)")
 _FOR_SUBGROUPS = re.compile(r"\benable\s+subgroups\s*;|@builtin\(subgroup_\w+\)\s*(\w+)\s*:\s*u32\s*,?")
+_LOCAL_INDEX = re.compile(r"local_invocation_index\s*\)\s*(\w+)")
 _STAGES = ("compute", "fragment", "vertex")
 
 
@@ -147,7 +149,12 @@ class WgslText(UserText):
         while waiting:
             item = waiting.pop()
             reached[item.name] = item
-            words = set(re.findall(r"(?<![.\w])\w+\b(?!\s*:)", self.code[item.start : item.end]))
+            uses = re.findall(
+                r"(\b(?:let|var|const)\s+)?(?<![.\w])(\w+)\b(\s*:)?", self.code[item.start : item.end]
+            )
+            # A name whose first mention declares it is the function's own.
+            is_own = {word: bool(keyword or colon) for keyword, word, colon in reversed(uses)}
+            words = {word for word in is_own if not is_own[word] or item.keyword != "fn"}
             waiting += [self.named[word] for word in sorted(words & self.named.keys()) if word not in reached]
         return reached
 
@@ -182,7 +189,10 @@ class WgslText(UserText):
 
     @property
     def untried(self) -> list[str]:
-        return ["poison outside a texture that is passed to a function"] if self._passes_textures else []
+        return [
+            *super().untried,
+            *(["poison outside a texture that is passed to a function"] if self._passes_textures else []),
+        ]
 
     @property
     def _passes_textures(self) -> bool:
@@ -195,15 +205,67 @@ class WgslText(UserText):
         code, guards = self.code, {}
         for call in reversed(list(re.finditer(r"\btextureLoad\s*(\()\s*(\w+)\s*,", self.code))):
             if self._passes_textures or not self.named.get(call[2], self.entry).type.startswith("texture_"):
-                return None
+                continue
             end, texture = _closing(code, call.start(1)), self.named[call[2]]
             arguments = split(code[call.end() : end], "()[]")
             types = [f"vec{3 if '_3d' in texture.type else 2}<i32>", *["i32"] * (len(arguments) - 1)]
             guards[texture.name] = _guard(texture, types)
             given = ", ".join(f"{each}({argument})" for each, argument in zip(types, arguments, strict=True))
             code = f"{code[: call.start()]}tp_load_{texture.name}({given}{code[end:]}"
+        for name, array in self._open_arrays() if self.measured == frozenset() else ():
+            code = with_indices(
+                code, rf"(?<![.\w]){name}{array}", "min(u32({index}), arrayLength(&{array}) - 1u)"
+            )
         poison = "@group(0) @binding(98) var<uniform> tp_outside: i32;"
-        return ("\n".join([code, poison, *guards.values()]), 1) if guards else None
+        return ("\n".join([code, poison, *guards.values()]), 1) if code != self.code else None
+
+    def _open_arrays(self) -> Iterator[tuple[str, str]]:
+        """Each buffer that ends in an array without a length, and a pattern for the way to that."""
+        for item in self.reached.values():
+            struct = self.named.get(item.type)
+            last = (
+                without_attributes(split(struct.rest.strip()[1:-1])[-1])
+                if struct and struct.keyword == "struct"
+                else f":{item.type}"
+            )
+            member, _, type_name = (part.strip() for part in last.partition(":"))
+            if (
+                "storage" in item.space
+                and type_name.startswith("array")
+                and len(split(type_name.partition("<")[2][:-1])) == 1
+            ):
+                yield item.name, rf"\s*\.\s*{member}" if member else ""
+
+    def with_zeroed_workgroups(self) -> str:
+        """WGSL promises that, and wgpu-py does not keep the promise."""
+        steps = []
+        for item in (each for each in self.reached.values() if "workgroup" in each.space):
+            head, _, rest = item.type.partition("<")
+            element, *length = split(rest[:-1]) if head.strip() == "array" else [item.type]
+            place = f"{item.name}[tp_n]" if length else item.name
+            is_atomic = element.strip().startswith("atomic")
+            inner = re.findall(r"\w+", element)
+            if is_atomic or not any(
+                "atomic" in (self.named[each].rest if each in self.named else each) for each in inner
+            ):
+                store = f"atomicStore(&{place}, 0);" if is_atomic else f"{place} = {element}();"
+                steps.append(
+                    f"for (var tp_n = 0u; tp_n < u32({length[0]}); tp_n++) {{ {store} }}" if length else store
+                )
+        if not steps:
+            return self.code
+        opening = self.code.index("(", self.entry.end - len(self.entry.rest))
+        body = self.code.index("{", _closing(self.code, opening)) + 1
+        if own := _LOCAL_INDEX.search(self.code, opening, body):
+            index, parameter = own[1], ""
+        elif "local_invocation_index" in self.words:  # It is in a struct, so all invocations do the work.
+            index, parameter = "0u", ""
+        else:
+            index, parameter = "tp_index", "@builtin(local_invocation_index) tp_index: u32, "
+        zeroing = f"if ({index} == 0u) {{ {' '.join(steps)} }} workgroupBarrier();"
+        return (
+            f"{self.code[: opening + 1]}{parameter}{self.code[opening + 1 : body]}{zeroing}{self.code[body:]}"
+        )
 
     def with_loop_probe(self, shader: str) -> str:
         entry = self.entry

@@ -62,6 +62,20 @@ class Module:
                 self._add_constant(id)
             elif op == "OpVariable" and operands[1] in _RESOURCES and id in self._uses:
                 self._add_variable(id, self._made[operands[0]][2], operands[1])
+        for id, (op, *operands) in self._made.items():
+            if op == "OpVariable" and operands[1] in _RESOURCES and id not in self._uses:
+                self._add_names(id, self._made[operands[0]][2])
+
+    def _add_names(self, id: str, type_id: str) -> None:
+        """An unused view of a buffer lends its names to the one that is used."""
+        place = tuple(int(self._marks[id,].get(key, -1)) for key in ("DescriptorSet", "Binding"))
+        names = filter(None, map(self._names.get, [(id,), (type_id,), (type_id, "0")]))
+        for name in (
+            name
+            for name, slot in self.slots.items()
+            if slot[:2] == place and slot.descriptor == "STORAGE_BUFFER"
+        ):
+            self.bindings[name] = replace(self.bindings[name], aliases=(*self.bindings[name].aliases, *names))
 
     def _read(self, disassembly: str) -> None:
         is_in_functions = False
@@ -153,7 +167,7 @@ class Module:
                 raise InputError(f"{twin} and {binding.name} both have binding {slot.number}.")
             known = self.bindings[twin]  # One buffer, seen as two types.
             self.bindings[twin] = replace(
-                known, type="", aliases=(*known.aliases, binding.name, *binding.aliases)
+                known, type="", size=0, aliases=(*known.aliases, binding.name, *binding.aliases)
             )
         else:
             binding = replace(binding, name=name) if binding.name in self.bindings else binding
@@ -190,7 +204,15 @@ class Module:
             element = self._made[arrays[0]][1] if arrays == fields[:1] == fields else ""
             is_plain = element and self._made[element][0] in ("OpTypeFloat", "OpTypeInt", "OpTypeVector")
             element_type = glsl_type_of(*self._numbers(element)) if is_plain else ""
-            return Binding(name, "buffer", element_type, aliases=aliases), descriptor
+            is_fixed = is_plain and self._made[self._made[arrays[0]][-1]][0] == "OpConstant"
+            size = (
+                self._whole(self._made[arrays[0]][2]) * int(self._marks[arrays[0],]["ArrayStride"])
+                if is_fixed
+                else 0
+            )
+            return Binding(
+                name, "buffer", element_type, size=size, aliases=aliases, is_writable=is_written
+            ), descriptor
         members = tuple(self._members(type_id, "", 0, (), self._uses[id], {}))
         size = max(max(each.places()) + Binding("", "uniform", each.type).dtype.itemsize for each in members)
         return Binding(name, "block", size=size + -size % 4, members=members, aliases=aliases), descriptor

@@ -8,6 +8,7 @@ import tempfile
 from typing import Any
 
 from ...errors import CompileError, DeviceError, TexpackError, UnsuitableDeviceError
+from ...shaders.wgsl_text import WgslText
 from ..base import Feature, Info, Program, Request, Runner, Stage, chosen_by
 from ..vulkan.backend import DRIVER_HINT
 from .reflection import Module
@@ -53,6 +54,8 @@ class WgpuBackend(Runner):
 
         try:
             shader = self._device.create_shader_module(code=source)
+            if "workgroup" in (text := WgslText(source)).words:
+                shader = self._device.create_shader_module(code=text.with_zeroed_workgroups())
         except self._refusal as error:
             raise self._rejection(error) from None
         return WgpuProgram(self._device, self.info, shader, Module(source))

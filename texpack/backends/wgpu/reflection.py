@@ -160,12 +160,10 @@ class Module:
         fields = self._fields(item.type)
         head, arguments = self._parts(fields[0][1] if len(fields) == 1 else item.type)
         is_plain = head == "array" and not self._fields(arguments[0]) and not self._holds_array(arguments[0])
-        return Binding(
-            item.name,
-            "buffer",
-            glsl_type_of(*self._numbers(arguments[0])) if is_plain else "",
-            aliases=(item.name,),
-        )
+        element = glsl_type_of(*self._numbers(arguments[0])) if is_plain else ""
+        size = self._shape(item.type).size if is_plain and len(arguments) > 1 else 0
+        is_written = item.space[1:] == ["read_write"]
+        return Binding(item.name, "buffer", element, size=size, aliases=(item.name,), is_writable=is_written)
 
     def _block(self, item: Item) -> Binding:
         shape, members = self._shape(item.type), []
