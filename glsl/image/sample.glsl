@@ -2,7 +2,14 @@
 
 #include "image/source.glsl"
 
-#if IS_RESIZE
+#if $packed_lanes
+#include "image/words.glsl"
+uniform highp usampler2D rows;  // from rows_of_words.frag
+
+mat4 four_of_the_run(float first, float column) {
+    return pixels_of(texelFetch(rows, ivec2(column, 0.25 * first), 0));
+}
+#elif IS_RESIZE
 uniform highp sampler2D rows;  // from rows.frag
 
 vec4 of_the_rows(float row, float column) {
@@ -13,7 +20,8 @@ mat4 four_of_the_run(float first, float column) {
     return mat4(of_the_rows(first, column), of_the_rows(first + 1.0, column),
                 of_the_rows(first + 2.0, column), of_the_rows(first + 3.0, column));
 }
-
+#endif
+#if IS_RESIZE
 #include "image/weigh.glsl"
 #endif
 

@@ -71,41 +71,43 @@ class Passes:
         if resize is None:
             planes["table"] = _table_plane(placement)
             return [Pass(*self._program(variant, size), geometry, planes, size, self.settings.dtype)]
-        top, bottom = (
-            resize.rows.first.min(),
-            min(resize.rows.first.max() + resize.rows.weights.shape[1], resize.picture[1]),
-        )
+        top = int(resize.rows.first.min())
+        height = min(int(resize.rows.first.max()) + resize.rows.weights.shape[1], resize.picture[1]) - top
         geometry["transform"] = (resize.matrix @ [[1, 0, 0], [0, 1, top], [0, 0, 1]]).T
-        between, words = (len(resize.columns.first), int(bottom - top)), self._words(frame, resize)
-        if words is None:
-            planes["weights"] = _weights_plane(resize.columns)
-        else:
-            planes = {"words": words, "weights": _weights_plane(_in_whole_groups(resize))}
-        first = variant._replace(file="rows", packed_lanes=0 if words is None else words.shape[2])
-        weights = {"weights": _weights_plane(resize.rows._replace(first=resize.rows.first - top))}
+        across, down = resize.columns, resize.rows._replace(first=resize.rows.first - top)
+        dtype: DType = FLOAT32
+        first = variant._replace(file="rows")
+        if self._can_go_by_words(frame, resize, alpha):
+            variant = variant._replace(packed_lanes=frame.pixels.shape[2])
+            first, planes = variant._replace(file="rows_of_words"), {"words": _words(frame.pixels)}
+            across, down = _in_whole_groups(across, int(resize.matrix[0, 2])), _in_whole_groups(down, 0)
+            height, dtype = ceil_div(height, 4), np.dtype(np.uint32)
+        between = (len(across.first), height)
+        planes["weights"], last_planes = _weights_plane(across), {"weights": _weights_plane(down)}
         return [
-            Pass(*self._program(first, size), geometry, planes, between, FLOAT32),
+            Pass(*self._program(first, size), geometry, planes, between, dtype),
             Pass(
                 *self._program(variant, size),
                 geometry | {"bounds": whole(between)},
-                weights,
+                last_planes,
                 size,
                 self.settings.dtype,
             ),
         ]
 
-    def _words(self, frame: Frame, resize: Resize) -> Array | None:
-        """The frame's own memory, with four pixels to a texel, if its rows are the picture's."""
-        pixels, is_along_rows = frame.pixels, resize.matrix[0, 0] == 1
-        if frame.is_on_gpu or not (is_along_rows and self._has_vertex_stage) or pixels.shape[2] < 3:
-            return None
-        if pixels.shape[1] % 4:
-            pixels = np.pad(pixels, [(0, 0), (0, -pixels.shape[1] % 4), (0, 0)])
+    def _can_go_by_words(self, frame: Frame, resize: Resize, alpha: str) -> bool:
+        """The usual case: Pillow's resize of an RGB array, along its rows first."""
+        is_rgb_array = not frame.is_on_gpu and frame.pixels.shape[2] >= 3
+        needs_alpha = PACKED_SOURCES.get(frame.format) == 4 and (
+            alpha != "straight" or "A" in self.settings.format
+        )
+        is_along_rows = bool(resize.matrix[0, 0] == 1)
         return (
-            np.ascontiguousarray(pixels)
-            .reshape(len(pixels), -1)
-            .view("<u4")
-            .reshape(len(pixels), -1, pixels.shape[2])
+            is_rgb_array
+            and not needs_alpha
+            and is_along_rows
+            and self.settings.rounds_between
+            and self._has_vertex_stage
         )
 
     def _program(self, variant: _Variant, size: Size) -> tuple[tuple[str, str], dict[str, Any]]:
@@ -184,10 +186,17 @@ def _weights_plane(taps: Taps) -> Array:
     return plane.reshape(count, -1, 4)
 
 
-def _in_whole_groups(resize: Resize) -> Taps:
-    """Each run starts at a multiple of four in the frame."""
-    first, weights = resize.columns
-    early = (first + int(resize.matrix[0, 2])) % 4
+def _words(pixels: Array) -> Array:
+    """The frame's own memory, with four pixels to a texel."""
+    height, width, lanes = pixels.shape
+    padded = np.pad(pixels, [(0, 0), (0, -width % 4), (0, 0)]) if width % 4 else np.ascontiguousarray(pixels)
+    return padded.reshape(height, -1).view("<u4").reshape(height, -1, lanes)
+
+
+def _in_whole_groups(taps: Taps, offset: int) -> Taps:
+    """Each run starts where its pixel and `offset` add up to a multiple of four."""
+    first, weights = taps
+    early = (first + offset) % 4
     moved = np.zeros((len(first), weights.shape[1] + 3))
     np.put_along_axis(moved, early[:, None] + np.arange(weights.shape[1]), weights, axis=1)
     return Taps(first - early, moved)
