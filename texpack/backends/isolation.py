@@ -71,6 +71,7 @@ class Worker:
             self._end()
 
     def close(self) -> None:
+        """Another thread's call ends with NoAnswer."""
         self.is_closed = True
         self._stop()
 

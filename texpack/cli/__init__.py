@@ -10,48 +10,19 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import DeviceError, TexpackError, printable
-from . import (
-    check,
-    conform,
-    doctor,
-    glsl,
-    identify,
-    image,
-    layouts,
-    model,
-    pack,
-    replay,
-    show,
-    trace,
-    unpack,
-    vectors,
-)
-from .output import PrintableStream, Status
+from .status import PrintableStream, Status
 
-_COMMANDS = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (
-        conform,
-        doctor,
-        layouts,
-        show,
-        pack,
-        unpack,
-        check,
-        identify,
-        replay,
-        trace,
-        glsl,
-        vectors,
-        image,
-        model,
-    )
-}
+# Each is a module here, which is imported only when it is needed.
+COMMANDS = (
+    "conform", "doctor", "layouts", "show", "pack", "unpack", "check", "identify", "replay", "trace", "glsl",
+    "vectors", "image", "model",
+)  # fmt: skip
 
 
 class _Parser(argparse.ArgumentParser):
@@ -72,7 +43,8 @@ class _Parser(argparse.ArgumentParser):
         super().error(printable(message))
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def parser_of(wanted: Sequence[str]) -> argparse.ArgumentParser:
+    """It knows every command's name, and the options of these."""
     parser = _Parser(
         prog="texpack",
         description="Test and debug tensors stored in GPU textures.",
@@ -80,9 +52,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"texpack {__version__}")
     commands = parser.add_subparsers(dest="subcommand", metavar="command", required=True)
-    for name, command in _COMMANDS.items():
-        command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
-    options = parser.parse_args(arguments)
+    for name in COMMANDS:
+        if name in wanted:
+            command = import_module(f".{name}", __name__)
+            command.add_arguments(
+                commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+            )
+        else:
+            commands.add_parser(name)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if arguments is None else list(arguments)
+    is_plain = bool(words) and words[0] in (*COMMANDS, "--version")
+    options = parser_of(words[:1] if is_plain else COMMANDS).parse_args(words)
     if sys.stdout is None:
         return _stop("standard output is closed", Status.BAD_INPUT)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -94,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(options: argparse.Namespace) -> Status:
     try:
-        status: Status = _COMMANDS[options.subcommand].run(options)
+        status: Status = import_module(f".{options.subcommand}", __name__).run(options)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

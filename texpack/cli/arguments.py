@@ -5,14 +5,16 @@ from __future__ import annotations
 import argparse
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from ..device import Device, open_device
 from ..dumps.options import FORMATS
 from ..dumps.saving import SUFFIXES
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape
 from ..storage import STORAGE_NAMES
+
+if TYPE_CHECKING:
+    from ..device import Device
 
 SHAPE_HELP = "such as 2x3x5, 2,3,5 or '[2, 3, 5]'"
 
@@ -83,6 +85,8 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 def chosen_device(options: argparse.Namespace) -> Device | None:
     """None leaves the default one to be opened, if one is needed at all."""
+    from ..device import open_device  # Most commands need no GPU, and start sooner without this.
+
     return open_device(options.device) if options.device else None
 
 

@@ -10,7 +10,8 @@ from ..debug.report import Report
 from ..layouts.planning import plan
 from ..storage import storage_type
 from . import arguments, reading
-from .output import Status, check_paths, emit, save_report_pictures
+from .output import check_paths, emit, save_report_pictures
+from .status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

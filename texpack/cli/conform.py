@@ -7,13 +7,13 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 
 from .._support.files import STANDARD_OUTPUT, write_atomically
 from ..backends import BACKENDS, DEFAULT
 from ..backends.base import Feature, Request
-from ..conformance import known_failures, reports, runner, suite
+from ..conformance import jobs, known_failures, reports, runner, suite
 from ..conformance.cases.case import Case
 from ..conformance.command import DEFAULT_TIMEOUT, CommandTarget
 from ..conformance.failed_cases import shrink_and_save
@@ -26,7 +26,8 @@ from ..failures.failure_files import DEFAULT_FOLDER
 from ..failures.json_forms import layout_to_json
 from ..layouts import registry
 from . import arguments
-from .output import Status, check_paths, print_table, with_progress
+from .output import check_paths, print_table, with_progress
+from .status import Status
 
 _MAX_SHOWN = 20
 _TARGET_FLAGS = ("target", "browser", "command", "timeout", "device", "require_hardware", "page")
@@ -62,6 +63,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help="with --target webgl, write a page that runs cases in any browser",
+    )
+    add(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="processes that share the cases on OpenGL (default: one for each core, on a long run)",
     )
     add("--list", action="store_true", help="print the names of the selected cases and stop")
 
@@ -120,11 +127,23 @@ def _write_page(cases: list[Case], options: argparse.Namespace) -> Status:
 def _run_cases(
     cases: list[Case], known: KnownFailures, shard: tuple[int, int], options: argparse.Namespace
 ) -> tuple[reports.Run, runner.Target]:
-    with _open_target(options) as target:
+    count = _count_jobs(cases, options)
+    with jobs.drawing_without_threads() if count > 1 else nullcontext(), _open_target(options) as target:
         label = "Command" if options.command else "Renderer"
         print(f"{label}: {reports.describe(target.renderer, target.version)}", flush=True)
         with closing(with_progress(cases, "Checking")) as progress:
-            results = runner.run_cases(progress, target, known)
+            if count > 1 and isinstance(target, DeviceTarget):
+                selection = [
+                    name if name in suite.GROUPS else layout_to_json(registry.layout(name))
+                    for name in options.layout or suite.everything()
+                ]
+                with closing(
+                    jobs.run_with_helpers(cases, target, count - 1, selection, options.seed)
+                ) as found:
+                    by_name = {result.case.name: result for _, result in zip(progress, found, strict=True)}
+                results = runner.diagnosed((by_name[case.name] for case in cases), known)
+            else:
+                results = runner.diagnosed(target.run(progress), known)
         try:
             results = shrink_and_save(results, target, options.seed, options.save_to)
         except InputError as error:
@@ -135,6 +154,17 @@ def _run_cases(
             command += [_flag(name)] if value is True else [_flag(name), str(value)]
     labels = target.name, target.renderer, target.version
     return reports.Run(results, *labels, options.seed, shard, tuple(command)), target
+
+
+def _count_jobs(cases: list[Case], options: argparse.Namespace) -> int:
+    """A browser and a --command program are one process each."""
+    if options.jobs is not None and not 1 <= options.jobs <= jobs.MAX_JOBS:
+        raise InputError(f"--jobs is from 1 to {jobs.MAX_JOBS}; got {options.jobs}.", option="jobs")
+    if options.command is not None or options.target not in (None, DEFAULT):
+        return 1
+    return int(
+        options.jobs or min(jobs.usable_cores(), len(cases) // jobs.CASES_FOR_A_JOB, jobs.MAX_JOBS) or 1
+    )
 
 
 def _flag(name: str) -> str:

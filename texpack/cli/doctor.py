@@ -13,7 +13,7 @@ from ..backends.gl import contexts
 from ..conformance import numerics, runner, suite
 from ..device import Device, open_device, opengl_of
 from ..errors import DeviceError
-from .output import Status
+from .status import Status
 
 _TRIAL = "packed/2x3x5/special"
 

@@ -10,7 +10,8 @@ from ..layouts.shapes import parse_shape
 from ..shaders.export import PARTS, export
 from ..shaders.files import Dialect
 from . import arguments
-from .output import Status, check_paths
+from .output import check_paths
+from .status import Status
 
 _DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es", "es": "300 es"}
 

@@ -13,7 +13,8 @@ from ..dumps.suspects import Dump
 from ..errors import InputError
 from ..storage import FLOAT32, Array, Storage, storage_type
 from . import arguments, reading
-from .output import Status, check_paths, emit
+from .output import check_paths, emit
+from .status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -25,7 +25,8 @@ from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..reference.packing import memory_of, pack
 from ..storage import STORAGE_NAMES
 from . import arguments, reading
-from .output import Status, check_paths, emit, summary
+from .output import check_paths, emit, summary
+from .status import Status
 
 _OF_THE_SOURCE = ("source_format", "source_size", "stride")
 

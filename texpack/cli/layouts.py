@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..layouts import registry
-from .output import Status
+from .status import Status
 
 _TEXTURES = {"2d": "2D texture", "array": "array texture", "3d": "3D texture", "buffer": "buffer"}
 

@@ -26,7 +26,8 @@ from ..tflite_gl.execution import Executor
 from ..tflite_gl.model import as_shader_index, executor_for
 from ..tracing.models import recording_of
 from . import arguments
-from .output import JSON_VERSION, Status, check_paths, emit, summary
+from .output import JSON_VERSION, check_paths, emit, summary
+from .status import Status
 
 _MAX_JSON_BYTES = 32 << 20
 Numbered = list[tuple[int | None, str]]

@@ -8,60 +8,41 @@ import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
-from enum import IntEnum
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._support.files import STANDARD_OUTPUT, require_writable, write_atomically
 from ..debug.report import Report, section_of
 from ..dumps.saving import serialise
-from ..errors import InputError, printable
+from ..errors import InputError
 from ..layouts.planning import Plan
 from ..storage import Array
 from ..views import page
 from ..views.view import View
+from .status import Status
 
 JSON_VERSION = 1
+_ENDLESS_WIDTH = 1 << 16
 Item = TypeVar("Item")
 
 
-class Status(IntEnum):
-    PASSED = 0
-    MISMATCH = 1
-    BAD_INPUT = 2
-    NO_DEVICE = 3
-    INTERRUPTED = 130
-    PIPE_CLOSED = 141
-
-
-class PrintableStream:
-    """Stands in for standard output and error, so that no command can print a control character."""
-
-    def __init__(self, stream: TextIO | None) -> None:
-        self.stream = stream
-
-    def write(self, text: str) -> int:
-        if self.stream:  # None if it was closed before the start
-            self.stream.write(printable(text))
-        return len(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns that are never cut or wrapped, with numbers to the right."""
-    table = [header, *rows]
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*table, strict=True)]
-    sides = [">" if isinstance(cell, int) else "<" for cell in table[-1]]
-    for row in table:
-        print(
-            "  ".join(
-                f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
-            ).rstrip()
-        )
+    """Numbers go to the right. No column is cut or wrapped, and no cell is taken for markup."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    rows = list(rows)
+    columns = (
+        Column(name, justify="right" if isinstance(cell, int) else "left")
+        for name, cell in zip(header, rows[-1], strict=True)
+    )
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console(file=sys.stdout, width=_ENDLESS_WIDTH, color_system=None, force_jupyter=False).print(table)
 
 
 def with_progress(items: Sequence[Item], description: str) -> Generator[Item, None, None]:

@@ -11,7 +11,8 @@ from ..layouts.shapes import parse_shape
 from ..reference.packing import memory_of
 from ..reference.samples import ascending
 from . import arguments, reading
-from .output import Status, check_paths, deliver
+from .output import check_paths, deliver
+from .status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

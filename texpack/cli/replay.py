@@ -8,7 +8,8 @@ from pathlib import Path
 from .._support.files import write_atomically
 from ..replaying import as_page, replay
 from . import arguments
-from .output import Status, check_paths, emit, save_report_pictures
+from .output import check_paths, emit, save_report_pictures
+from .status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,8 @@ from ..debug.checking import show
 from ..errors import InputError
 from ..layouts.shapes import parse_shape
 from . import arguments, check, reading
-from .output import Status, check_paths, save_pictures, save_report_pictures
+from .output import check_paths, save_pictures, save_report_pictures
+from .status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

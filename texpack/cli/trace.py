@@ -16,7 +16,8 @@ from ..tracing.onnx_reference import OnnxReference
 from ..tracing.recording import Recording
 from ..tracing.trace import Trace
 from . import arguments
-from .output import Status, check_paths, emit
+from .output import check_paths, emit
+from .status import Status
 
 _LOOPBACK = "127.0.0.1"
 _FOR_A_PAGE = ("output", "browser", "serve", "host", "online")

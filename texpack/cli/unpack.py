@@ -7,7 +7,8 @@ import argparse
 from .. import reference
 from ..layouts.shapes import parse_shape
 from . import arguments, reading
-from .output import Status, check_paths, deliver
+from .output import check_paths, deliver
+from .status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

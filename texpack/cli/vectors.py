@@ -9,7 +9,8 @@ from .._support.files import STANDARD_OUTPUT, write_atomically
 from ..conformance import suite, vectors
 from ..errors import InputError
 from . import arguments
-from .output import Status, check_paths
+from .output import check_paths
+from .status import Status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

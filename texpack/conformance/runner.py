@@ -108,10 +108,10 @@ class DeviceTarget:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def run_cases(cases: Iterable[Case], target: Target, known: KnownFailures) -> list[Result]:
+def diagnosed(found: Iterable[Result], known: KnownFailures) -> list[Result]:
     """A broken driver fails thousands of cases alike, so only the first few are diagnosed."""
     results, explained = [], 0
-    for result in target.run(cases):
+    for result in found:
         if result.failure and result.case.name in known:
             result = result._replace(outcome="known_failures", failure=None)
         elif result.failure and result.failure.comparison and explained < MAX_EXPLAINED:

@@ -36,9 +36,13 @@ _VARIANTS = (
 )
 
 
+def everything() -> list[str]:
+    return [*registry.layout_names(), *GROUPS]
+
+
 def build(names: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Case]:
     """The cases of these layouts and groups, or of all. A bare name takes in the variants with options."""
-    names = names or [*registry.layout_names(), *GROUPS]
+    names = names or everything()
     layouts = [registry.layout(name) for name in names if name not in GROUPS]
     groups = (cases for name, cases in GROUPS.items() if name in names)
     every_case = [*_layout_cases(layouts, seed), *(case for cases in groups for case in cases(seed))]

@@ -38,6 +38,7 @@ GROUPS = {
         models.models,
         footprint.memory,
         footprint.imports,
+        footprint.starts,
         footprint.suite,
     )
 }

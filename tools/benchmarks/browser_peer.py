@@ -39,4 +39,8 @@ def tfjs() -> Iterator[Row]:
     yield as_fast(f"{_LARGE} upload, pack and read; {name}", *medians, 5)
     for uses_uniforms in (False, True):
         flag = " with its shapes as uniforms" if uses_uniforms else ""
-        yield as_fast(f"200 new small shapes; {name}{flag}", *race(small_shapes(200), 1, uses_uniforms)[0])
+        yield as_fast(
+            f"200 new small shapes; {name}{flag}",
+            *race(small_shapes(200), 1, uses_uniforms)[0],
+            4 if uses_uniforms else 0,
+        )

@@ -7,21 +7,24 @@ import resource
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
 import texpack as tp
 from texpack.backends.base import POOL_BYTES
+from texpack.backends.gl.session import LINGER_SECONDS
 from texpack.layouts.shapes import Shape
 
-from .measuring import Row, of_its_time, process_memory, race, seconds
+from .measuring import ROOT, Row, first_release, of_its_time, process_memory, race, seconds
 
 _SHAPES = [(4, 1000, 3200), (10, 3200, 4000)]
-_SUITE_SECONDS = 45
 
 
 class _RoundTrip(NamedTuple):
@@ -30,6 +33,7 @@ class _RoundTrip(NamedTuple):
     seconds: float
     page_faults: int
     growth: int  # of the process, in bytes
+    kept: int  # of that, after a rest
 
 
 def _round_trip(shape: Shape, pool_bytes: int) -> _RoundTrip:
@@ -46,12 +50,14 @@ def _round_trip(shape: Shape, pool_bytes: int) -> _RoundTrip:
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     times = [seconds(work) for _ in range(5)]
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
-    return _RoundTrip(statistics.median(times), faults // len(times), process_memory("VmHWM") - before)
+    time.sleep(2 * LINGER_SECONDS)
+    growth, kept = process_memory("VmHWM") - before, process_memory("VmRSS") - before - tensor.nbytes
+    return _RoundTrip(statistics.median(times), faults // len(times), growth, kept)
 
 
 def memory() -> Iterator[Row]:
     """On a software renderer the textures are process memory, and so they count."""
-    pools = {"the default pool": POOL_BYTES, "a pool that holds both": 2 << 30, "no pool": 0}
+    pools = {"the default pool": POOL_BYTES, "no pool": 0}
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as processes:
         runs = {
             name: [processes.apply(_round_trip, (s, size)) for s in _SHAPES] for name, size in pools.items()
@@ -60,6 +66,14 @@ def memory() -> Iterator[Row]:
         faults = f"{large_trip.page_faults:,} page faults against {small_trip.page_faults:,}"
         work = f"a round trip of 512 MB with {name} ({faults}); of 51 MB"
         yield of_its_time(work, large_trip.seconds, small_trip.seconds, 12)
+    kept = runs["the default pool"][1].kept
+    yield Row(
+        "memory that is kept once that is over",
+        "",
+        f"{kept >> 20} MiB",
+        "at most 256 MiB",
+        kept <= POOL_BYTES,
+    )
     small, large = (trip.growth for trip in runs["the default pool"])
     ratio = small / (4 * prod(_SHAPES[0]))
     yield Row(
@@ -95,7 +109,31 @@ def imports() -> Iterator[Row]:
     )
 
 
+def starts() -> Iterator[Row]:
+    """Likewise."""
+    with TemporaryDirectory() as folder:
+        np.save(f"{folder}/dump.npy", tp.reference.pack(tp.ascending((5, 3))))
+        np.savetxt(f"{folder}/dump.txt", tp.reference.pack(tp.ascending((5, 3))).ravel())
+        numpy = partial(subprocess.run, [sys.executable, "-E", "-c", "import numpy"], check=True)
+        for words, target in (
+            ("--version", 1),
+            ("check dump.npy --shape 5x3", 2.2),
+            ("check dump.txt --shape 5x3", 2.2),
+        ):
+            command = [sys.executable, "-E", "-m", "texpack", *words.split()]
+            ours = partial(subprocess.run, command, check=True, capture_output=True, cwd=folder)
+            yield of_its_time(f"texpack {words}; import numpy", *race(ours, numpy), target)
+
+
 def suite() -> Iterator[Row]:
-    command = [sys.executable, "-m", "texpack", "conform"]
-    taken = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
-    yield Row("texpack conform", "", f"{taken:.1f} s", f"under {_SUITE_SECONDS} s", taken < _SUITE_SECONDS)
+    def cases_a_second(folder: Path) -> float:
+        start, command = time.perf_counter(), [sys.executable, "-E", "-m", "texpack", "conform"]
+        last_line = subprocess.check_output(command, cwd=folder, text=True).splitlines()[-1]
+        return int(last_line.split()[0]) / (time.perf_counter() - start)
+
+    with first_release() as release:
+        ours, peer = cases_a_second(ROOT), cases_a_second(release)
+    figures, ratio = f"{ours:.0f} against {peer:.0f} cases a second", ours / peer
+    yield Row(
+        "texpack conform; the first release", figures, f"{ratio:.1f}x as fast", "at least 2x", ratio >= 2
+    )

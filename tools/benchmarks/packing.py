@@ -49,7 +49,7 @@ def small() -> Iterator[Row]:
     with tp.Device() as device, device.current() as context:
         their_time = seconds(lambda: theirs.extend(map(compile_pack_and_read, tensors)))
     assert all(map(np.array_equal, ours, theirs))
-    yield as_fast("2,000 small shapes, each; a compile per shape", our_time / 2000, their_time / 2000, 80)
+    yield as_fast("2,000 small shapes, each; a compile per shape", our_time / 2000, their_time / 2000, 100)
 
 
 def large() -> Iterator[Row]:
@@ -59,7 +59,7 @@ def large() -> Iterator[Row]:
             ours = partial(pack_and_read, tensor, device)
             peer = partial(HandWrittenPacker(context, shape).pack_and_read, tensor)
             assert np.array_equal(ours(), peer())
-            yield of_its_time(f"{shape} pack and read; a hand-written shader", *race(ours, peer, 31), 1)
+            yield of_its_time(f"{shape} pack and read; a hand-written shader", *race(ours, peer, 31), 0.8)
             if shape == LARGE_SHAPES[-1]:
                 copy = Copier(context, tensor.size // 4, 4).copy
                 yield of_its_time(f"{shape} pack and read; a texture-copy shader alone", *race(ours, copy))
