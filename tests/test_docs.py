@@ -14,7 +14,7 @@ from surface import CONSTRUCTED, members, public_objects
 import texpack as tp
 from texpack.layouts import registry
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = {
     page.name: re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL) for page in PAGES
 }

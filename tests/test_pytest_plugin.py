@@ -68,6 +68,6 @@ def test_requiring_hardware(run, device):
 
 
 def test_the_example_in_the_manual(run):
-    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)[1]
+    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/guides/ci.md").read_text(), re.DOTALL)[1]
     status, output = run(source, "-v")
     assert (status, "test_upload[1x4x3x6] PASSED" in output) == (0, True)

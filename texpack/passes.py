@@ -15,7 +15,7 @@ from .layouts.steps import Chain
 from .shaders.routes import Grid, Route
 from .storage import Array
 
-_STRIP_BYTES, _LARGE = 32 << 20, 1 << 20
+_STRIP_BYTES = 32 << 20
 _MAX_POSITIONS = 2**31 - 1  # Shaders count in 32 bits.
 
 
@@ -47,9 +47,7 @@ def encode(values: Array, plan: Plan, device: Device, is_rgba8: bool = False) ->
     if not plan.size:
         return _blank(plan, device)
     spec = spec_for(plan, device)
-    plain_spec, plain_grid = _plain(
-        plan, device, is_rgba8, _goes_by_single_values(plan, device) and not is_rgba8
-    )
+    plain_spec, plain_grid = _plain(plan, device, is_rgba8)
     mover = mover_of(device)
     with mover.held():
         plain = mover.upload(plain_spec, values)
@@ -108,23 +106,12 @@ def _grid(plan: Plan) -> Grid:
     return Grid(plan.width, plan.height, plan.layers, plan.channels)
 
 
-def _goes_by_single_values(plan: Plan, device: Device) -> bool:
-    """With rows of odd length no two lanes can share a fetch, and a texel of one value is the cheaper."""
-    return _LARGE <= plan.size <= device.max_texture_size**2 // 4 and plan.shape[-1] % 2 == 1
-
-
-def _plain(plan: Plan, device: Device, is_rgba8: bool, is_single: bool = False) -> tuple[Spec, Grid]:
+def _plain(plan: Plan, device: Device, is_rgba8: bool) -> tuple[Spec, Grid]:
     """The RGBA texture for the flat tensor. Its width is a power of two, which is cheap to divide by."""
-    channels = (0,) if is_rgba8 or is_single else (0, 1, 2, 3)
+    channels = (0,) if is_rgba8 else (0, 1, 2, 3)
     texels = ceil_div(plan.size, len(channels))
     width = min(max(1 << (texels.bit_length() + 1) // 2, 16), device.max_texture_size)
     height = odd_side(ceil_div(texels, width), device.max_texture_size)
-    spec = Spec(
-        width,
-        height,
-        1 if is_single else 4,
-        np.dtype(np.uint8) if is_rgba8 else plan.dtype,
-        is_normalised=is_rgba8,
-    )
+    spec = Spec(width, height, 4, np.dtype(np.uint8) if is_rgba8 else plan.dtype, is_normalised=is_rgba8)
     require_room(device, spec, plan)
     return spec, Grid(width, height, 1, channels)

@@ -40,7 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     titles = "; ".join(f"{name}: {entry.title}" for name, entry in targets.items())
     add("--target", choices=targets, help=f"where the shaders run ({titles}; default: {DEFAULT})")
     add("--browser", metavar="NAME", help="chromium, firefox or a path, for --target webgl")
-    add("--command", help="test this program's packing in place of texpack's shaders; see docs/engines.md")
+    add(
+        "--command",
+        help="test this program's packing in place of texpack's shaders; see docs/guides/engines.md",
+    )
     add(
         "--timeout",
         type=arguments.seconds,

@@ -84,7 +84,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--region", type=_numbers, metavar="CX,CY,W,H,ANGLE")
     add("--padding", type=_numbers, metavar="LEVEL", help="or a colour")
 
-    add = parser.add_argument_group("conventions (see docs/conventions.md)").add_argument
+    add = parser.add_argument_group("conventions (see docs/reference/conventions.md)").add_argument
     add("--convention", choices=PRESETS, help="default: opencv")
     add("--antialias", action=argparse.BooleanOptionalAction, help="Pillow's filters, and not OpenCV's")
     for name, choices in CHOICES.items():

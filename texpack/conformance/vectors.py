@@ -1,4 +1,4 @@
-"""The cases with their expected texels, for test suites in other languages. See docs/engines.md."""
+"""The cases with their expected texels, for test suites in other languages. See docs/guides/engines.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The choices that engines make silently, and each engine's set of them. See docs/conventions.md."""
+"""The choices that engines make silently, and each engine's set of them. See docs/reference/conventions.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reads a one-line layout pattern. The grammar is in docs/patterns.md."""
+"""Reads a one-line layout pattern. The grammar is in docs/reference/patterns.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reads a recording: its index at once, and its textures on demand. docs/tracing.md has the format."""
+"""Reads a recording: its index at once, and its textures on demand. docs/guides/tracing.md has the format."""
 
 from __future__ import annotations
 

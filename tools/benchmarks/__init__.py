@@ -1,1 +1,1 @@
-"""What tools/benchmark runs. docs/performance.md gives the method."""
+"""What tools/benchmark runs. docs/reference/performance.md gives the method."""

@@ -1,4 +1,4 @@
-// Writes the records of a recording, and ends it when the page goes quiet. docs/tracing.md has the format.
+// Writes the records of a recording, and ends it when the page goes quiet. docs/guides/tracing.md has the format.
 
 const FORMAT = "texpack trace 1\n";
 const TICK_MS = 100, SETTLE_MS = 500, FIRST_DRAW_MS = 10000;
