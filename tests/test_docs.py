@@ -13,6 +13,7 @@ from surface import CONSTRUCTED, members, public_objects
 
 import texpack as tp
 from texpack.layouts import registry
+from texpack.layouts.families import BUILT_IN
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = {
@@ -92,3 +93,8 @@ def test_anchors_exist():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text("utf-8")):
             assert anchor in anchors(page.parent / target if target else page), (page.name, anchor)
+
+
+def test_every_layout_has_a_picture():
+    pictures = (ROOT / "docs/reference/layout-pictures.md").read_text("utf-8")
+    assert re.findall(r"^## (\w+)", pictures, re.MULTILINE) == list(BUILT_IN)

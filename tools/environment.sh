@@ -1,4 +1,5 @@
 # Sourced by the other tools. Makes .venv and installs EGL and Mesa where they are missing.
+# It installs the extras that $extras lists, such as "test,docs", and no others.
 # Everything it prints goes to standard error, which leaves standard output to the command.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -51,8 +52,14 @@ make_venv() {
         "g++ python3-dev" "gcc-c++ python3-devel" gcc "gcc-c++ python3-devel" "g++ python3-dev" || return
     echo "Setting up $venv"
     "$python" -m venv --clear "$venv" &&
-        "$bin/python" -m pip install --quiet --editable "$root[dev]" &&
+        "$bin/python" -m pip install --quiet --editable "$root" &&
         echo "$stamp" >"$venv/stamp"
+}
+
+add_extras() {
+    [ -z "${extras:-}" ] || grep -qsx "$extras" "$venv/extras" && return
+    echo "Installing texpack[$extras]"
+    "$bin/python" -m pip install --quiet --editable "$root[$extras]" && echo "$extras" >>"$venv/extras"
 }
 
 # Without the user's variables: no package mends a wrong one, and `texpack doctor` will name it.
@@ -67,5 +74,5 @@ ensure_gl() {
             "libglvnd mesa" "libglvnd Mesa-libEGL1 Mesa-dri" "mesa-egl mesa-dri-gallium"
 }
 
-make_venv >&2 || exit 2
+{ make_venv && add_extras; } >&2 || exit 2
 ensure_gl >&2 || true # Commands that need no GPU still work, and the others explain themselves.

@@ -1,5 +1,7 @@
 import hashlib
 import json
+import re
+import time
 from functools import cache
 
 import moderngl
@@ -7,7 +9,7 @@ import pytest
 
 import texpack as tp
 from texpack.cli import main
-from texpack.conformance import runner, suite
+from texpack.conformance import jobs, runner, suite
 from texpack.conformance.cases import recorded as recorded_cases
 from texpack.shaders.kernels import _accessors
 
@@ -178,3 +180,34 @@ def test_a_planted_fault_in_the_accessors_is_caught_saved_and_replayed(
     _accessors.cache_clear()
     assert [case["name"].split("/")[3] for case in failed] == caught
     assert (any(replayed), tp.replay(failed[0]["file"]).ok) == (False, True)
+
+
+def test_jobs_give_the_same_report(tmp_path, monkeypatch):
+    def junit(*options):
+        file = tmp_path / "a.xml"
+        status = main(["conform", "--layout", "ncnn_pack4", "--junit", str(file), *options])
+        return status, re.sub(r' time(stamp)?="[^"]*"', "", file.read_text())
+
+    helped, answers = [], jobs._answers
+    monkeypatch.setattr(jobs, "_answers", lambda *given: helped.append(1) or answers(*given))
+    monkeypatch.setattr(jobs, "_taken", waiting_for(helped, jobs._taken))
+    assert junit("--jobs", "2") == junit("--jobs", "1")
+    helped.clear()
+    monkeypatch.setattr(
+        jobs, "_answers", lambda _, batch: helped.append(1) or [("failed", "only there", 0)] * len(batch)
+    )
+    status, report = junit("--jobs", "2")
+    assert (status, "only there" in report) == (1, True)
+
+
+def waiting_for(helped, taken):
+    """The first process takes nothing until a helper has."""
+
+    def later(take):
+        deadline = time.monotonic() + 60
+        while take.__name__ == "popleft" and not helped:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return taken(take)
+
+    return later

@@ -1,4 +1,7 @@
-"""CommandTarget: a program in any language that packs and unpacks. docs/guides/engines.md has the protocol."""
+"""CommandTarget: a program in any language that packs and unpacks.
+
+docs/guides/engines.md has the protocol.
+"""
 
 from __future__ import annotations
 

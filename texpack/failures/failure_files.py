@@ -1,4 +1,7 @@
-"""One failure as one JSON file: what was run and wanted, what came out, and why. See docs/reference/failures.md."""
+"""One failure as one JSON file: what was run and wanted, what came out, and why.
+
+See docs/reference/failures.md.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The choices that engines make silently, and each engine's set of them. See docs/reference/conventions.md."""
+"""The choices that engines make silently, and each engine's set of them.
+
+See docs/reference/conventions.md.
+"""
 
 from __future__ import annotations
 

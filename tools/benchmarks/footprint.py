@@ -117,8 +117,8 @@ def starts() -> Iterator[Row]:
         numpy = partial(subprocess.run, [sys.executable, "-E", "-c", "import numpy"], check=True)
         for words, target in (
             ("--version", 1),
-            ("check dump.npy --shape 5x3", 2.2),
-            ("check dump.txt --shape 5x3", 2.2),
+            ("check dump.npy 5x3", 2.2),
+            ("check dump.txt 5x3", 2.2),
         ):
             command = [sys.executable, "-E", "-m", "texpack", *words.split()]
             ours = partial(subprocess.run, command, check=True, capture_output=True, cwd=folder)

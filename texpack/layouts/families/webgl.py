@@ -1,4 +1,7 @@
-"""The WebGL back ends of ONNX Runtime Web and TensorFlow.js. docs/reference/layouts.md explains the extents."""
+"""The WebGL back ends of ONNX Runtime Web and TensorFlow.js.
+
+docs/reference/layouts.md explains the extents.
+"""
 
 from __future__ import annotations
 
