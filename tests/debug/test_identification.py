@@ -108,7 +108,7 @@ def test_a_tolerance_is_kept_to():
 
 def test_a_factor_is_no_fit_but_names_the_layout_to_check():
     matches = tp.identify(*activation("halved_swish"))
-    assert (matches, "in the right order, but of another size" in str(matches)) == ([], True)
+    assert (matches, "in the right order, but their magnitudes differ" in str(matches)) == ([], True)
 
 
 def test_no_cast_makes_different_values_fit():

@@ -36,11 +36,11 @@ def add_layout(
 
 def add_reading(parser: argparse.ArgumentParser, subject: str = "the dump") -> None:
     add = parser.add_argument_group(f"reading {subject}").add_argument
-    add("--format", choices=FORMATS, help="default: by its name and contents")
+    add("--format", choices=FORMATS, help="the file's format (default: told by its name and contents)")
     add("--dtype", help="the type of raw bytes or of text (default: --storage, or float32)")
-    add("--byte-order", choices=("little", "big"), help="of raw bytes (default: little)")
+    add("--byte-order", choices=("little", "big"), help="the byte order of raw data (default: little)")
     add("--offset", type=int, default=0, metavar="BYTES", help="where raw data starts")
-    add("--row-pitch", type=int, metavar="BYTES", help="from one row of raw data to the next")
+    add("--row-pitch", type=int, metavar="BYTES", help="the bytes from one row of raw data to the next")
     add("--flip-rows", action="store_true", help="the last row comes first, as RenderDoc saves from OpenGL")
     add("--key", help="which of several arrays, labelled series or named columns")
     add("--skip-lines", type=int, metavar="N", help="leave out the first N lines of text")

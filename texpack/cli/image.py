@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="draw how --identify's tensor differs from the nearest recipe",
     )
-    add("--shape", help="of --identify's tensor, if its file is flat")
+    add("--shape", help="the shape of --identify's tensor, if its file is flat")
     add(
         "--engine",
         choices=("gl", "cpu"),
@@ -60,15 +60,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a raw frame").add_argument
     add("--source-format", metavar="FORMAT", help=", ".join((*PACKED_SOURCES, *YUV_SOURCES)))
     add("--source-size", type=_integers, metavar="WxH")
-    add("--stride", type=int, metavar="BYTES", help="from one row to the next")
+    add("--stride", type=int, metavar="BYTES", help="the bytes from one row to the next")
 
     add = parser.add_argument_group("the tensor").add_argument
     add("--format", help=f"{', '.join(DESTINATIONS)} (default: RGB)")
-    add("--size", type=_integers, metavar="WxH", help="default: the source's")
+    add("--size", type=_integers, metavar="WxH", help="the output's size (default: the source's)")
     add("--channels", type=int, help="4 adds channels of zero")
-    add("--dtype", choices=STORAGE_NAMES, help="default: float32")
+    add("--dtype", choices=STORAGE_NAMES, help="the output's type (default: float32)")
     add("--mean", type=_numbers, help="one number or one a channel, as in 123.7,116.3,103.5")
-    add("--scale", type=_numbers, help="the same; a number may be a fraction, as in 1/255")
+    add("--scale", type=_numbers, help="one number or one a channel; fractions work, as in 1/255")
     add("--order", help="HWC or CHW (default: HWC, or the layout's)")
     add("--batch", action="store_const", const=True, help="add a leading axis of 1")
     add("--layout", help="write the texels of this layout")
@@ -78,14 +78,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--matrix", type=_numbers, help="6, 9 or 16 numbers, row by row")
     add("--fit", choices=FITS)
     add("--short-side", type=int, metavar="N", help="resize the shorter side to this, then crop the centre")
-    add("--rotate", type=float, metavar="DEGREES", help="clockwise")
+    add("--rotate", type=float, metavar="DEGREES", help="turn the frame clockwise")
     add("--flip", choices=FLIPS)
     add("--crop", type=_integers, metavar="X,Y,W,H")
     add("--region", type=_numbers, metavar="CX,CY,W,H,ANGLE")
-    add("--padding", type=_numbers, metavar="LEVEL", help="or a colour")
+    add("--padding", type=_numbers, metavar="LEVEL", help="the level or colour around the picture")
 
     add = parser.add_argument_group("conventions (see docs/reference/conventions.md)").add_argument
-    add("--convention", choices=PRESETS, help="default: opencv")
+    add("--convention", choices=PRESETS, help="the library to imitate (default: opencv)")
     add("--antialias", action=argparse.BooleanOptionalAction, help="Pillow's filters, and not OpenCV's")
     for name, choices in CHOICES.items():
         add(f"--{name.replace('_', '-')}", choices=choices)

@@ -49,8 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             *flags, type=_numbered, action="append", default=[], metavar=metavar, help=help
         )
 
-    add("-i", "--input", metavar="ID=FILE", help="flat memory or [B, H, W, C]; without ID=, the only input")
-    add("-o", "--output", metavar="ID=FILE", help="save any object as it ends; without ID=, the only output")
+    add("-i", "--input", metavar="ID=FILE", help="flat memory or [B, H, W, C] (default ID: the input)")
+    add("-o", "--output", metavar="ID=FILE", help="save an object after the run (default ID: the output)")
     add("--shape", metavar="ID=SHAPE", help="make an output a tensor: BxHxWxC, or just its channels")
     add("--expect", metavar="ID=FILE", help="check any object against this tensor, and say why it differs")
     add("--shader", metavar="N=FILE", help="run this text in place of shader N")
@@ -61,13 +61,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="ID",
-        help="this is no input: start it as zeros",
+        help="start this object as zeros, and do not ask for it as an input",
     )
     option("--intermediates", type=Path, metavar="FOLDER", help="save what each program writes")
     option("--timeout", type=arguments.seconds, metavar="SECONDS", help="end a model that takes longer")
     option("--trace", type=Path, metavar="FILE", help="save the run as a recording, for `texpack trace`")
-    option("--atol", type=float, default=0, help="of --expect")
-    option("--rtol", type=float, default=0, help="of --expect")
+    option("--atol", type=float, default=0, help="the absolute tolerance of --expect")
+    option("--rtol", type=float, default=0, help="the relative tolerance of --expect")
     arguments.add_device(actions.choices["run"])
 
 

@@ -114,7 +114,7 @@ class Matches(list[Match]):
         basis = self._basis
         if not self:
             miss = (
-                f" In {self._near_miss} they are in the right order, but of another size."
+                f" In {self._near_miss} they are in the right order, but their magnitudes differ."
                 if self._near_miss
                 else ""
             )

@@ -11,7 +11,7 @@ from ...layouts.shapes import Shape, ceil_div
 from .writing import blocks_that_pad, name_of
 
 _PRIMES = (7, 11, 13)  # Nobody cuts an axis into blocks of these.
-_MAY_HIDE_BLOCKS = "whether {} is cut into blocks, which leave no trace where they divide it"
+_MAY_HIDE_BLOCKS = "whether {} is cut into blocks, which cannot be seen when they divide it evenly"
 
 
 def doubts(pattern: Pattern, shape: Shape) -> list[str]:
