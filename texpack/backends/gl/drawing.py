@@ -10,6 +10,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from ...errors import DeviceError
+from ...shaders.files import compose
 from ...shaders.programs import Variant, fragment_shader, geometry_shader, vertex_shader
 from ...shaders.routes import MAX_DIGITS, Route, uniforms
 from ..glsl import SPECIALISE_AFTER
@@ -47,6 +48,11 @@ class Drawer:
     def park(self) -> None:
         """moderngl keeps rebinding the framebuffer used last, which is an error once that is released."""
         self._idle_framebuffer.use()
+
+    def forget_textures(self) -> None:
+        """Mesa keeps the memory of a deleted texture until a draw that no longer reads it."""
+        self.park()
+        self.program_of(vertex_shader(), compose("nothing.frag")).render(vertices=3)
 
     def prepare(self, variant: Variant, route: Route, conversion: array[int] | None) -> moderngl.VertexArray:
         """The triangle that draws this route, with its uniforms set."""

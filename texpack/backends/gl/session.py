@@ -192,8 +192,9 @@ class Session:
     def trims_if_idle(self) -> bool:
         if time.monotonic() - self._last_call < LINGER_SECONDS:
             return False
-        with suppress(DeviceError, ReleasedError), self.current:
+        with suppress(DeviceError, ReleasedError), self:
             self.pool.end_the_burst()
+            self.drawer.forget_textures()
             self._is_watched = False
         return not self._is_watched
 

@@ -1,0 +1,3 @@
+// Reads and writes nothing. See Drawer.forget_textures.
+
+void main() {}
