@@ -23,7 +23,7 @@ def api_page() -> str:
 
 
 def commands_page() -> str:
-    os.environ["COLUMNS"] = "100"
+    os.environ["COLUMNS"] = "80"
     parser = parser_of(COMMANDS)
     commands = parser._subparsers._group_actions[0].choices
     sections = [f"## {name}\n\n```text\n{each.format_help()}```" for name, each in commands.items()]
