@@ -24,7 +24,7 @@ def test_the_whole_suite_passes(own_device):
     results = [runner.run_case(case, own_device) for case in every_case()]
     assert [(result.case.name, result.message) for result in results if result.outcome != "passed"] == []
     recorded = sum("/recorded/" in name for name in names(every_case()))
-    assert recorded == 2044 + 160 + 7
+    assert recorded == 2044 + 160 + 14 + 7  # textures, MNN's frames, MediaPipe's frames, models
     assert len(results) - recorded >= 5000
     assert own_device.live_textures == 0
 

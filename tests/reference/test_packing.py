@@ -41,7 +41,7 @@ def test_the_reference_uses_no_steps(monkeypatch):
 def test_the_fast_copies_of_large_tensors(layout, dtype):
     shape = (1, 131, 257, 3) if layout.endswith(("single_texture_2d", "copy")) else (1, 37, 45, 103)
     tensor = distinct((103, 37, 9, 5) if layout == "tvm_texture_weight" else shape, np.dtype(dtype))
-    plan, texels = tp.plan(tensor.shape, layout), tp.reference.pack(tensor, layout)
+    plan, texels = tp.plan(tensor.shape, layout, storage=tensor.dtype), tp.reference.pack(tensor, layout)
     texel, channel = np.divmod(
         follow(plan.element_to_position, np.arange(tensor.size))[0], len(plan.channels)
     )

@@ -27,7 +27,7 @@ def require_tools(names: Sequence[str] = tuple(_PACKAGES)) -> None:
     if missing := [name for name in names if not shutil.which(name)]:
         packages = " ".join(dict.fromkeys(_PACKAGES[name] for name in missing))
         raise DeviceError(
-            f"Vulkan shaders need {' and '.join(missing)} on the PATH.",
+            f"Vulkan shaders need {', '.join(missing)} on the PATH.",
             f"On Debian or Ubuntu run: sudo apt-get install {packages}. Elsewhere, install the Vulkan SDK.",
         )
 
