@@ -94,7 +94,8 @@ class UserText:
 
     @property
     def is_compute(self) -> bool:
-        return not self.words.isdisjoint(("local_size_x", "local_size_y", "local_size_z"))
+        """Only OpenGL runs any other kind of shader."""
+        return bool(self.api) or not self.words.isdisjoint(("local_size_x", "local_size_y", "local_size_z"))
 
     @cached_property
     def is_one_dimensional(self) -> bool | None:

@@ -65,10 +65,6 @@ class VulkanText(UserText):
             raise InputError("A Vulkan kernel is a complete compute shader, with `void main()`.")
 
     @property
-    def is_compute(self) -> bool:
-        return True
-
-    @property
     def has_low_precision(self) -> bool:
         return False
 
@@ -97,10 +93,6 @@ class SpirvText(UserText):
         self.code = self.body = " ".join(
             [*names, *(word for name, word in _GLSL_WORDS.items() if name in found)]
         )
-
-    @property
-    def is_compute(self) -> bool:
-        return True
 
     @cached_property
     def is_one_dimensional(self) -> None:

@@ -158,10 +158,6 @@ class WgslText(UserText):
             waiting += [self.named[word] for word in sorted(words & self.named.keys()) if word not in reached]
         return reached
 
-    @property
-    def is_compute(self) -> bool:
-        return True
-
     @cached_property
     def is_one_dimensional(self) -> None:
         return None
