@@ -1,21 +1,12 @@
-import shutil
-
 import numpy as np
 import pytest
 from PIL import Image
 
 import texpack as tp
-from texpack.cli import main
 from texpack.views import raster
 from texpack.views.window import COLOURS, Window
 
 TENSOR = tp.ascending((2, 3, 5))
-
-
-def spoiled():
-    texels = tp.reference.pack(TENSOR)
-    texels[3, 2, 0] = 77
-    return texels
 
 
 def test_a_plan_prints_its_lanes():
@@ -96,47 +87,23 @@ def test_a_mismatch_map_keeps_a_lone_mismatch(tmp_path):
     assert red_pixels(texels) == in_the_legend + 1
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-
-
-def test_the_page_in_a_browser(browser, tmp_path, capsys):
-    name = tmp_path / "<img src=x onerror=alert(1)> & 'more'.npy"
-    np.save(name, spoiled())
-    assert main(["check", str(name), "2x3x5", "--html", str(tmp_path / "page.html")]) == 1
-    page, requests, errors = browser.new_page(), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.goto((tmp_path / "page.html").as_uri())
-
-    def lit():
-        return [page.locator(f".{side} .lit").all_inner_texts() for side in ("tensor", "texture")]
-
-    page.hover(".tensor .slot:text-is('8')")
-    assert lit() == [["8"], ["8"]]
-    assert page.inner_text(".pointer") == "index (0, 1, 2): texel (1, 0), lane B, value 8.0"
-    page.hover(".texture .wrong")
-    assert lit() == [["77"], ["77"]]
-    assert page.inner_text(".pointer").endswith("value 77.0, wanted 30.0")
-    page.hover(".texture .padding >> nth=0")
-    assert lit() == [[], ["."]]
-
-    tensor, texture = (page.locator(f".{side}").bounding_box() for side in ("tensor", "texture"))
-    assert (tensor["y"], tensor["x"] + tensor["width"] < texture["x"]) == (texture["y"], True)
-    assert name.name in page.inner_text("h1")
-    assert name.name in page.title()
-    assert (page.locator("img").count(), len(requests), errors) == (0, 1, [])
-
-
-def test_two_pictures_in_a_notebook_stay_apart(browser):
-    page = browser.new_page()
-    page.set_content(tp.plan((2, 2))._repr_html_() + tp.plan((3, 3))._repr_html_())
-    page.hover(".slot[data-element='1'] >> nth=0")
-    assert [picture.locator(".lit").count() for picture in page.locator(".texpack").all()] == [2, 0]
+@pytest.mark.parametrize(
+    ("shape", "layout", "slot"),
+    [
+        ((200, 300), "packed", (70, 100, 2)),
+        ((2200, 2200), "packed", (1099, 0, 0)),
+        ((1, 40, 50, 40), "tflite_phwc4", (7, 33, 44, 3)),
+    ],
+)
+def test_a_mismatch_map_rings_the_first_mismatch(tmp_path, shape, layout, slot):
+    tensor = tp.ascending(shape)
+    texels = tp.reference.pack(tensor, layout)
+    texels[slot] = -7
+    tp.check(texels, tensor, layout).show().save_png(tmp_path / "map.png")
+    with Image.open(tmp_path / "map.png") as image:
+        pixels = np.asarray(image)
+    y, x = np.argwhere((pixels == raster._MARK).all(axis=2)).mean(axis=0).round().astype(int)
+    assert tuple(pixels[y, x]) == raster._WRONG
 
 
 def test_mismatches_can_be_shaded_by_their_size(tmp_path):

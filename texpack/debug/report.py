@@ -153,12 +153,14 @@ class Report:
             )
         arrays = (comparison.got, comparison.wanted, comparison.slots.wrong)
         shading, first = Shading.of(*arrays) if shade else None, next(iter(self.mismatches), None)
-        focus = (first.slot.layer, first.slot.y, first.slot.x) if first else (0, 0, 0)
-        contents = viewing.Contents(comparison.slots.kinds, *arrays, shading, focus)
-        return viewing.view(self.plan, contents, window, notes=str(self))
+        fault = (first.slot.layer, first.slot.y, first.slot.x, first.slot.lane) if first else None
+        contents = viewing.Contents(
+            comparison.slots.kinds, *arrays, shading, fault[:3] if fault else (0, 0, 0)
+        )
+        return replace(viewing.view(self.plan, contents, window, notes=str(self)), _fault=fault)
 
     def _repr_html_(self) -> str:
-        return page.assets() + section_of(self)
+        return page.for_a_notebook(section_of(self))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. Numbers that were compared are text, as JSON has no NaN."""
@@ -192,7 +194,7 @@ def section_of(report: Report, title: str | None = None, notes: str | None = Non
     """The report as a part of an HTML page. A dump of the wrong size has no picture."""
     title, notes = title or report.plan.title, notes or str(report)
     if report.data.wrong is None:
-        return page.section(title, "", notes, None)
+        return page.section(title, "", notes, None, is_fault=True)
     return replace(report.show(), title=title, notes=notes).__html__()
 
 

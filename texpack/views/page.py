@@ -1,115 +1,69 @@
-"""A window as HTML: the tensor and its texture side by side. All text is escaped here."""
+"""The parts that every HTML page is made of. Text is escaped here; `body`, `cells` and `sections` are HTML.
+
+A page opens at the element that its address names, or else at its first element with `data-fault`.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
+from typing import Literal
 
-from .._support.vocabulary import DATA, KIND_NAMES, LANE_LETTERS, name_slot
-from .text import places
-from .window import Place, Window
+from . import grids
+from .window import Window
 
-
-def assets() -> str:
-    style, script = (
-        Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("page.css", "page.js")
-    )
-    return f"<style>\n{style}</style>\n<script>\n{script}</script>\n"
+Status = Literal["right", "wrong", "unsure"]
 
 
 def document(title: str, sections: Iterable[str]) -> str:
     """A page that needs no other file."""
-    head = f'<meta charset="utf-8">\n<title>{escape(title)}</title>'
     return (
-        f'<!doctype html>\n<html lang="en">\n{head}\n{assets()}<body>\n{"".join(sections)}</body>\n</html>\n'
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        '<meta name="color-scheme" content="light dark">\n'
+        f"<title>{escape(title)}</title>\n{_inline('style', 'page.css')}"
+        f'<body class="texpack">\n{"".join(sections)}{_inline("script", "page.js")}</body>\n</html>\n'
     )
 
 
-def section(title: str, summary: str, notes: str, window: Window | None) -> str:
+def for_a_notebook(body: str) -> str:
+    return _inline("style", "page.css") + body + _inline("script", "page.js")
+
+
+def _inline(tag: str, file: str) -> str:
+    return f"<{tag}>\n{Path(__file__).with_name(file).read_text('utf-8')}</{tag}>\n"
+
+
+def section(title: str, summary: str, notes: str, window: Window | None, is_fault: bool = False) -> str:
+    """A window marks its own fault, so `is_fault` is for a failure that has no picture."""
     parts = [
         f"<h1>{escape(title)}</h1>",
         (f"<p>{escape(summary)}</p>" if summary else ""),
         (f"<pre>{escape(notes)}</pre>" if notes else ""),
     ]
     if window is not None and window.kinds.size:
-        parts.append(_picture(window))
-    return f'<div class="texpack">\n{"".join(parts)}\n</div>\n'
+        parts.append(grids.picture(window))
+    return f'<div class="texpack"{" data-fault" if is_fault else ""}>\n{"".join(parts)}\n</div>\n'
 
 
-def _picture(window: Window) -> str:
-    every = places(window)
-    width = max(len(window.label(place)) for place in every)
-    part = "" if window.is_whole else f"<p>Showing {window.describe()}, and the elements there.</p>"
-    numbers = " Numbers are flat indices." if window.values is None else ""
-    return (
-        f'{part}<p class="legend">{_legend(window)}{numbers}</p>\n'
-        '<div class="pointer">Point at an element or a slot.</div>\n'
-        f'<div class="sides" style="--cell: {max(width, 2)}ch">\n'
-        f'<div class="side tensor"><h2>Tensor</h2><div class="scroll">{_tensor(window, every)}</div></div>\n'
-        '<div class="side texture"><h2>Texture</h2><div '
-        f'class="scroll">{_texture(window, every)}</div></div>\n'
-        "</div>"
-    )
+def row(
+    name: str, cells: Iterable[str], body: str, *, anchor: str, status: Status, is_fault: bool = False
+) -> str:
+    """A row of a table, which opens to show `body`. A link to `#anchor` opens it too.
+
+    A cell that has the class "status" takes the status's colour.
+    """
+    summary = " ".join(f"<span>{cell}</span>" for cell in (escape(name), *cells))
+    attributes = f'class="row {status}" id="{escape(anchor)}"{" data-fault open" if is_fault else ""}'
+    return f"<details {attributes}><summary>{summary}</summary>{body}</details>\n"
 
 
-def _legend(window: Window) -> str:
-    names = {f"lane{lane}": letter for lane, letter in enumerate(LANE_LETTERS)}
-    names |= {"padding": "padding", "spare": "spare"}
-    if window.shading:
-        names |= {
-            f"wrong shade{level}": f"error {name}" for level, name in enumerate(window.shading.names, 1)
-        }
-    else:
-        names["wrong"] = "wrong"
-    return "".join(f'<span class="slot {style}">{name}</span>' for style, name in names.items())
+def filter_field(label: str) -> str:
+    """Hides the rows whose name and cells lack a word that is typed."""
+    return f'<label class="filter">{escape(label)} <input type="search"><output></output></label>\n'
 
 
-def _tensor(window: Window, every: list[Place]) -> str:
-    slabs: dict[tuple[int, ...], dict[tuple[int, int], str]] = defaultdict(dict)
-    for place in every:
-        if window.kinds[place] == DATA:
-            index = window.index(place)
-            row, column = (0, 0, *index)[-2:]
-            slabs[index[:-2]][row, column] = _slot(window, place)
-    captions = {leading: (f"[{', '.join(map(str, leading))}, :, :]" if leading else "") for leading in slabs}
-    return "".join(_table(captions[leading], slabs[leading]) for leading in sorted(slabs))
-
-
-def _texture(window: Window, every: list[Place]) -> str:
-    first_layer, top, left = window.origin
-    layers: dict[int, dict[tuple[int, int], str]] = defaultdict(lambda: defaultdict(str))
-    for place in every:
-        layers[first_layer + place[0]][top + place[1], left + place[2]] += _slot(window, place)
-    return "".join(
-        _table((f"layer {layer}" if window.is_layered else ""), cells) for layer, cells in layers.items()
-    )
-
-
-def _table(caption: str, cells: Mapping[tuple[int, int], str]) -> str:
-    rows, columns = (sorted(set(numbers)) for numbers in zip(*cells, strict=True))
-    lines = ["<th></th>" + "".join(f"<th>{column}</th>" for column in columns)]
-    lines += [
-        f"<th>{row}</th>" + "".join(f"<td>{cells.get((row, column), '')}</td>" for column in columns)
-        for row in rows
-    ]
-    body = "".join(f"<tr>{line}</tr>\n" for line in lines)
-    return f"<table>{f'<caption>{caption}</caption>' if caption else ''}\n{body}</table>\n"
-
-
-def _slot(window: Window, place: Place) -> str:
-    layer, y, x = (start + step for start, step in zip(window.origin, place, strict=False))
-    lane, is_data = place[3], window.kinds[place] == DATA
-    kind = KIND_NAMES[window.kinds[place]]
-    what = f"index {window.index(place)}" if is_data else kind
-    title = f"{what}: {name_slot(x, y, layer if window.is_layered else None, lane)}"
-    if window.values is not None:
-        title += f", value {window.values[place]!s}"
-    if window.wanted is not None and window.is_wrong(place):
-        title += f", wanted {window.wanted[place]!s}"
-    style = (f"lane{lane}" if is_data else kind) + (" wrong" if window.is_wrong(place) else "")
-    if window.shading and window.is_wrong(place):
-        style += f" shade{window.shading.levels[place]}"
-    link = f' data-element="{window.elements[place]}"' if is_data else ""
-    return f'<span class="slot {style}"{link} title="{title}">{window.label(place)}</span>'
+def command(text: str) -> str:
+    """A command line, with a button that copies it."""
+    return f'<div class="command"><code>{escape(text)}</code><button type="button">Copy</button></div>\n'

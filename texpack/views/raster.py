@@ -7,23 +7,24 @@ from math import isqrt
 
 import numpy as np
 
-from .._support.vocabulary import DATA, LANE_LETTERS
+from .._support.vocabulary import DATA, LANE_LETTERS, name_slot
 from ..storage import Array
-from .window import COLOURS, Shading
+from .window import COLOURS, Place, Shading
 
 _PANEL = 512  # pixels a side, at most
 _MARGIN, _LEGEND_STEP = 22, 119
+_RING = 11  # the radius of the ring around a first mismatch that is too small to catch the eye
 _PAPER, _INK = (255, 255, 255), (29, 35, 43)
 _SPARE, _PADDING, _RIGHT = (250, 240, 205), (150, 190, 235), (205, 208, 212)
-_WRONG, _NOT_FINITE = (198, 40, 40), (230, 0, 230)
+_WRONG, _NOT_FINITE, _MARK = (198, 40, 40), (230, 0, 230), (11, 87, 208)
 
 
 @np.errstate(all="ignore")
-def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None) -> bytes:
+def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None, fault: Place | None) -> bytes:
     """The arrays are (layers, height, width, lanes). With `wrong` it is a mismatch map."""
     from PIL import Image, ImageDraw, ImageFont
 
-    kinds, values = _tiled(kinds), _tiled(values)
+    shape, kinds, values = kinds.shape, _tiled(kinds), _tiled(values)
     step = -(-max(kinds.shape[:2]) // _PANEL)
     kinds, values = kinds[::step, ::step], values[::step, ::step]
     pixels = np.array([_SPARE, _PADDING, _RIGHT], np.uint8)[kinds]
@@ -42,7 +43,8 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None) 
     zoom = min(max(_PANEL // 2 // max(rows, columns), 1), 48)
     width, height = max(columns * zoom, 8), max(rows * zoom, 8)
     least = max(620, _MARGIN + _LEGEND_STEP * len(legend))
-    image = Image.new("RGB", (max(lanes * (width + _MARGIN) + _MARGIN, least), height + 4 * _MARGIN), _PAPER)
+    size = max(lanes * (width + _MARGIN) + _MARGIN, least), height + (5 if fault else 4) * _MARGIN
+    image = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(image)
     draw.font = ImageFont.load_default(13)
     draw.text((_MARGIN, 6), title + (f" (a pixel is {step}x{step} texels)" if step > 1 else ""), _INK)
@@ -57,6 +59,16 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None) 
         left, top = _MARGIN + _LEGEND_STEP * number, height + 3 * _MARGIN - 6
         draw.rectangle((left, top, left + 12, top + 12), colour, _INK)
         draw.text((left + 18, top - 2), name, _INK)
+    if fault:
+        layer, y, x, lane = fault
+        where = name_slot(x, y, layer if shape[0] > 1 else None, lane)
+        draw.text((_MARGIN, height + 4 * _MARGIN - 6), f"First mismatch: {where}", _INK)
+        if zoom < _RING:
+            down, along = divmod(layer, _layers_across(shape))
+            left = _MARGIN + lane * (width + _MARGIN)
+            left += (along * (shape[2] + 1) + x) // step * width // columns + zoom // 2
+            top = 2 * _MARGIN + (down * (shape[1] + 1) + y) // step * height // rows + zoom // 2
+            draw.ellipse((left - _RING, top - _RING, left + _RING, top + _RING), outline=_MARK, width=3)
     file = io.BytesIO()
     image.save(file, "PNG")
     return file.getvalue()
@@ -67,10 +79,15 @@ def _tiled(array: Array) -> Array:
     layers, height, width, lanes = array.shape
     if layers == 1:
         return array.reshape(height, width, lanes)
-    across = min(max(isqrt(layers * (height + 1) // (width + 1)), 1), layers)
+    across = _layers_across(array.shape)
     sheet = np.pad(array, ((0, -layers % across), (0, 1), (0, 1), (0, 0)))
     sheet = sheet.reshape(-1, across, height + 1, width + 1, lanes).swapaxes(1, 2)
     return sheet.reshape(-1, across * (width + 1), lanes)[:-1, :-1]
+
+
+def _layers_across(shape: tuple[int, ...]) -> int:
+    layers, height, width, _ = shape
+    return min(max(isqrt(layers * (height + 1) // (width + 1)), 1), layers)
 
 
 def _worst_within(mask: Array, step: int) -> Array:

@@ -11,7 +11,7 @@ from .._support.files import write_atomically
 from ..errors import InputError
 from ..storage import Array
 from . import page, raster, text
-from .window import Shading, Window
+from .window import Place, Shading, Window
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +30,7 @@ class View:
     notes: str
     _cut: Callable[[int, int, int], Window]  # given the most layers, rows and columns that suit the medium
     _whole: Callable[[], tuple[Array, Array, Array | Shading | None]]  # kinds, values and mismatches
+    _fault: Place | None = None  # the first mismatch of a report, from the texture's corner
 
     def __repr__(self) -> str:
         columns = (max(shutil.get_terminal_size((100, 24)).columns, 60) - 8) // text.texel_width(
@@ -39,11 +40,13 @@ class View:
         return "\n".join([f"{self.title}: {self.summary}", *filter(None, [self.notes]), *grid])
 
     def _repr_html_(self) -> str:
-        return page.assets() + self.__html__()
+        return page.for_a_notebook(self.__html__())
 
     def __html__(self) -> str:
         """A part of a page, without its style and script."""
-        return page.section(self.title, self.summary, self.notes, self._cut(8, 32, 16))
+        return page.section(
+            self.title, self.summary, self.notes, self._cut(8, 32, 16).opening_at(self._fault)
+        )
 
     def save_html(self, path: str | PathLike[str]) -> None:
         """One self-contained page, with the tensor and its texture side by side.
@@ -62,4 +65,4 @@ class View:
         kinds, values, wrong = self._whole()
         if not kinds.size:
             raise InputError(f"{self.title} has no texels, so there is no picture to save.")
-        write_atomically(path, raster.png(self.title, kinds, values, wrong))
+        write_atomically(path, raster.png(self.title, kinds, values, wrong, self._fault))

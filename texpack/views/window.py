@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,15 @@ class Window:
     wanted: Array | None = None
     wrong: Array | None = None
     shading: Shading | None = None
+    fault: Place | None = None  # the wrong slot that a page opens at
+
+    def opening_at(self, fault: Place | None) -> Window:
+        """`fault` counts from the texture's corner. If it lies outside, the first mismatch inside serves."""
+        if self.wrong is None or not self.wrong.any():
+            return self
+        places = np.argwhere(self.wrong)
+        is_it = (np.add(places, (*self.origin, 0)) == fault).all(axis=1)
+        return replace(self, fault=tuple(places[is_it.argmax()].tolist()))
 
     @property
     def is_whole(self) -> bool:
