@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-import threading
-from contextlib import suppress
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError, MissingFileError, printable
@@ -48,47 +49,84 @@ def read_text(path: str | os.PathLike[str], limit: int, what: str) -> str:
     return text
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path, is_folder: bool = False) -> None:
     """Refuse now what would otherwise fail after a long run."""
     if str(path) in STANDARD_OUTPUT:
         return
-    if path.is_dir():
+    if path.is_dir() and not is_folder:
         raise InputError(f"Cannot write {path}: it is a folder.", "Name a file.")
-    nearest = next(candidate for candidate in (path, *path.absolute().parents) if candidate.exists())
-    if nearest != path and not nearest.is_dir():
-        raise InputError(f"Cannot write {path}: {nearest} is not a folder.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write {path}: no permission for {nearest}.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"Cannot write {path}: no permission for {path}.")
+    if _is_special(path) and not is_folder:
+        return
+    real = Path(os.path.realpath(path))
+    wanted = real if is_folder else real.parent
+    folder = next(each for each in (wanted, *wanted.parents) if each.exists())
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: {folder} is not a folder.")
+    with _writing(path):  # Permissions do not tell of a read-only disk, and do not bind root.
+        probe = _draft_in(folder)
+        probe.touch()
+        probe.unlink()
 
 
 def write_atomically(path: str | os.PathLike[str], contents: str | bytes) -> None:
     """The file is either as it was or complete."""
-    if isinstance(contents, str) and str(path) in STANDARD_OUTPUT:
-        contents = printable(contents)
-    data = contents if isinstance(contents, bytes) else contents.encode("utf-8", "replace")
-    if str(path) in STANDARD_OUTPUT:
-        sys.stdout.flush()
-        rest = memoryview(data)
-        while rest:  # Unbuffered, as under PYTHONUNBUFFERED, a write may take only a part and raise nothing.
-            rest = rest[sys.stdout.buffer.write(rest) :]
+    write_together({Path(path): contents})
+
+
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
+    """No file is replaced until all are written. Standard output comes last, as its reader may have left."""
+    with ExitStack() as drafts:
+        for path, data in contents.items():
+            if str(path) not in STANDARD_OUTPUT:
+                with _writing(path):
+                    drafts.enter_context(replacing(path)).write_bytes(_encoded(data))
+    for path, data in contents.items():
+        if str(path) in STANDARD_OUTPUT:
+            sys.stdout.flush()
+            rest = memoryview(_encoded(printable(data) if isinstance(data, str) else data))
+            while rest:  # Under PYTHONUNBUFFERED, a write may take only a part and raise nothing.
+                rest = rest[sys.stdout.buffer.write(rest) :]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives the path of a draft. If the block ends well and has left a file there, that replaces `path`."""
+    if _is_special(path):
+        yield path
         return
+    real = Path(os.path.realpath(path))
+    with _writing(path):
+        real.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft_in(real.parent)
     try:
-        # A pipe or a device must not be replaced.
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)
-        else:
-            _replace(Path(os.path.realpath(path)), data)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".texpack-{os.getpid()}-{threading.get_ident()}.tmp")
-    try:
-        draft.write_bytes(data)
-        with suppress(OSError):  # There may be no old file, or no modes on its disk.
-            shutil.copymode(path, draft)
-        draft.replace(path)
+        yield draft
+        if draft.exists():
+            with suppress(OSError):  # There may be no old file, or no modes on its disk.
+                shutil.copymode(real, draft)
+            with _writing(path):
+                draft.replace(real)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_special(path: Path) -> bool:
+    """A pipe or a device, which is written to and never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".texpack-{uuid.uuid4().hex}.tmp"
+
+
+def _encoded(data: str | bytes) -> bytes:
+    return data if isinstance(data, bytes) else data.encode("utf-8", "replace")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

@@ -12,10 +12,11 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from .. import __version__
-from ..errors import DeviceError, TexpackError, printable
+from ..errors import DeviceError, MismatchError, TexpackError, printable
+from .files import Files, discard_stale_reports
 from .status import PrintableStream, Status
 
 # Each is a module here, which is imported only when it is needed.
@@ -25,14 +26,31 @@ COMMANDS = (
 )  # fmt: skip
 
 
-class _Parser(argparse.ArgumentParser):
-    """Explains two of argparse's errors."""
+class _StoreAction(argparse.Action):
+    """Stores a value. argparse's own action lets a second use of a flag replace the first in silence."""
 
-    words: Sequence[str] = ()
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if parser.given.setdefault(self.dest, values) != values:
+            raise argparse.ArgumentError(self, "is given twice, with different values")
+        setattr(namespace, self.dest, values)
+
+
+class _Parser(argparse.ArgumentParser):
+    """Refuses a repeated flag, and explains some of argparse's errors."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _StoreAction)
+        self.words: Sequence[str] = ()
+        self.given: dict[str, object] = {}
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        self.words = args or ()
-        return super().parse_known_args(args, namespace)
+        self.words, self.given = args or (), {}
+        options, unknown = super().parse_known_args(args, namespace)
+        if unknown and any(word.startswith("--com") for word in self.words):  # They may be its secrets.
+            flags = [word.partition("=")[0] for word in unknown if re.match(r"--[a-z-]+(=|$)", word)]
+            self.error(f"unrecognized arguments: {' '.join(flags) or '...'}. Put all of --command in quotes")
+        return options, unknown
 
     def error(self, message: str) -> NoReturn:
         if "are required" in message and "--json" in self.words[:-1]:
@@ -65,6 +83,7 @@ def parser_of(wanted: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else list(arguments)
+    discard_stale_reports(words)
     is_plain = bool(words) and words[0] in (*COMMANDS, "--version")
     options = parser_of(words[:1] if is_plain else COMMANDS).parse_args(words)
     if sys.stdout is None:
@@ -72,20 +91,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # File names need not be valid text.
     warnings.formatwarning = lambda message, *_: f"texpack: warning: {message}\n"
-    with redirect_stdout(PrintableStream(sys.stdout)), redirect_stderr(PrintableStream(sys.stderr)):
-        return _run(options)
+    streams = PrintableStream(sys.stdout), PrintableStream(sys.stderr)
+    with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
+        status = _run(options, streams)
+    for stream in (sys.stdout, sys.stderr):
+        _flush_or_drop(stream)
+    return status
 
 
-def _run(options: argparse.Namespace) -> Status:
+def _run(options: argparse.Namespace, streams: Sequence[PrintableStream]) -> Status:
     try:
-        status: Status = import_module(f".{options.subcommand}", __name__).run(options)
+        command = import_module(f".{options.subcommand}", __name__)
+        options.files = Files(options, getattr(command, "OUTPUTS", {}))
+        for stream in streams:
+            stream.outlives_its_reader = options.files.has_outputs
+        status: Status = command.run(options)
         sys.stdout.flush()
-        return status
+        return Status.PIPE_CLOSED if streams[0].is_broken else status
     except BrokenPipeError:
-        _flush_or_drop()
         return Status.PIPE_CLOSED
     except DeviceError as error:
         return _stop(str(error), Status.NO_DEVICE)
+    except MismatchError as error:
+        return _stop(str(error), Status.MISMATCH)
     except TexpackError as error:
         return _stop(str(error), Status.BAD_INPUT)
     except OSError as error:
@@ -98,16 +126,17 @@ def _run(options: argparse.Namespace) -> Status:
         return _stop("interrupted", Status.INTERRUPTED)
 
 
-def _flush_or_drop() -> None:
+def _flush_or_drop(stream: TextIO | None) -> None:
     """Output that cannot be written would make Python complain at exit, and change the status."""
+    if stream is None:
+        return
     try:
-        if sys.stdout:
-            sys.stdout.flush()
+        stream.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _stop(message: str, status: Status) -> Status:
-    _flush_or_drop()
+    _flush_or_drop(sys.stdout)
     print(f"texpack: {message}", file=sys.stderr)
     return status

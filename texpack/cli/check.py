@@ -10,7 +10,7 @@ from ..debug.report import Report
 from ..layouts.planning import plan
 from ..storage import storage_type
 from . import arguments, reading
-from .output import check_paths, emit, save_report_pictures
+from .output import emit, save_report_pictures
 from .status import Status
 
 
@@ -34,14 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.dump, options.expected], [options.json, options.html, options.png])
     rules = {
         name: getattr(options, name)
         for name in ("padding", "ulps", "atol", "rtol", "equal_nan", "equal_zeros")
     }
     report = compare(options, **rules)
-    emit(report, report.to_dict(), options.json)
     save_report_pictures(report, options.dump, options)
+    emit(report, report.to_dict(), options.json)
     return Status.PASSED if report else Status.MISMATCH
 
 

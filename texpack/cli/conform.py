@@ -6,11 +6,11 @@ import argparse
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 
-from .._support.files import STANDARD_OUTPUT, write_atomically
+from .._support.files import STANDARD_OUTPUT
 from ..backends import BACKENDS, DEFAULT
 from ..backends.base import Feature, Request
 from ..conformance import jobs, known_failures, reports, runner, suite
@@ -21,14 +21,15 @@ from ..conformance.known_failures import KnownFailures
 from ..conformance.pages.writing import for_a_page, suite_page
 from ..conformance.runner import DeviceTarget
 from ..device import device_on, open_device
-from ..errors import DeviceError, InputError
+from ..errors import DeviceError, InputError, MismatchError, TexpackError
 from ..failures.failure_files import DEFAULT_FOLDER
 from ..failures.json_forms import layout_to_json
 from ..layouts import registry
-from . import arguments
-from .output import check_paths, print_table, with_progress
+from . import arguments, kinds
+from .output import print_table, with_progress
 from .status import Status
 
+OUTPUTS = {"page": kinds.PAGE, "save_to": kinds.FOLDER}
 _MAX_SHOWN = 20
 _TARGET_FLAGS = ("target", "browser", "command", "timeout", "device", "require_hardware", "page")
 
@@ -79,15 +80,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     _require_one_target(options)
     shard = suite.parse_shard(options.shard)
-    check_paths([options.known_failures], [options.json, options.junit, options.html, options.page])
     known = known_failures.read(options.known_failures) if options.known_failures else KnownFailures()
     every_case = suite.build(options.layout, options.seed)
     if options.command is not None:
         every_case = suite.in_each_direction(suite.samples(every_case))
     if options.page:
         every_case = for_a_page(every_case)
-    cases = suite.select(every_case, options.k, shard)
+    cases = suite.select(every_case, options.k, shard, options.layout)
     if options.list:
+        _refuse_flags("--list", ("json", "junit", "html"), options)
         print(*(case.name for case in cases), sep="\n")
         return Status.PASSED
     if options.page:
@@ -95,41 +96,40 @@ def run(options: argparse.Namespace) -> Status:
 
     forms = {options.json: reports.as_json, options.junit: reports.as_junit, options.html: reports.as_html}
     has_stdout = not any(str(path) in STANDARD_OUTPUT for path in forms)
-    with redirect_stdout(sys.stdout if has_stdout else sys.stderr):
-        finished, target = _run_cases(cases, known, shard, options)
+    text_stream = sys.stdout if has_stdout else sys.stderr
+    with redirect_stdout(text_stream):
+        finished = _run_cases(cases, known, shard, options)
+    options.files.write({path: form(finished) for path, form in forms.items() if path})
+    with redirect_stdout(text_stream):
         _print_results(finished)
         passing = [r.case.name for r in finished.results if r.outcome == "passed" and r.case.name in known]
         _print_list("Known failures that now pass", passing)
         if not options.layout:
             _print_list("Known failures that name no case", known.unused(case.name for case in every_case))
         print(f"\n{reports.summarise(finished.results)}")
-    for path in filter(None, forms):
-        write_atomically(path, forms[path](finished))
-    counts = runner.count(finished.results)
-    if counts["skipped"] == len(cases) and options.command:
-        raise InputError("The program skipped every selected case, so nothing was checked.")
-    if counts["skipped"] == len(cases):
-        raise DeviceError("This device can hold none of the selected cases, so nothing was checked.")
-    if counts["failed"] or (isinstance(target, CommandTarget) and target.is_given_up):
-        return Status.MISMATCH
-    if isinstance(target, DeviceTarget) and Feature.FLOAT_TARGETS not in target.info.features:
-        raise DeviceError("This device cannot draw into float32 textures, so they were not tested.")
-    return Status.PASSED
+    if finished.error and not runner.count(finished.results)["failed"]:
+        raise finished.error
+    return Status.PASSED if finished.ok else Status.MISMATCH
+
+
+def _refuse_flags(mode: str, names: Sequence[str], options: argparse.Namespace) -> None:
+    if given := [name for name in names if getattr(options, name)]:
+        raise InputError(f"{_flag(given[0])} does not go with {mode}, which runs nothing.", option=given[0])
 
 
 def _write_page(cases: list[Case], options: argparse.Namespace) -> Status:
-    for_a_run = ("json", "junit", "html", "known_failures", "browser", "require_hardware")
-    if given := [name for name in for_a_run if getattr(options, name)]:
-        raise InputError(f"{_flag(given[0])} does not go with --page, which runs nothing.", option=given[0])
+    _refuse_flags(
+        "--page", ("json", "junit", "html", "known_failures", "browser", "require_hardware"), options
+    )
     layouts = [layout_to_json(registry.layout(name)) for name in options.layout if name not in suite.GROUPS]
-    write_atomically(options.page, suite_page(cases, layouts, options.seed))
+    options.files.write({options.page: suite_page(cases, layouts, options.seed)})
     print(f"Wrote {options.page}, with {len(cases)} cases. Open it on the device.")
     return Status.PASSED
 
 
 def _run_cases(
     cases: list[Case], known: KnownFailures, shard: tuple[int, int], options: argparse.Namespace
-) -> tuple[reports.Run, runner.Target]:
+) -> reports.Run:
     count = _count_jobs(cases, options)
     with jobs.drawing_without_threads() if count > 1 else nullcontext(), _open_target(options) as target:
         label = "Command" if options.command else "Renderer"
@@ -154,9 +154,25 @@ def _run_cases(
     command = [*_program(), "conform"]
     for name in _TARGET_FLAGS:
         if value := getattr(options, name):
-            command += [_flag(name)] if value is True else [_flag(name), str(value)]
+            shown = target.renderer if name == "command" else value  # Its arguments may be secret.
+            command += [_flag(name)] if value is True else [_flag(name), str(shown)]
     labels = target.name, target.renderer, target.version
-    return reports.Run(results, *labels, options.seed, shard, tuple(command)), target
+    return reports.Run(results, *labels, options.seed, shard, tuple(command), _shortfall(results, target))
+
+
+def _shortfall(results: list[runner.Result], target: runner.Target) -> TexpackError | None:
+    """Why the run cannot pass, even if no case failed."""
+    is_all_skipped = all(result.outcome == "skipped" for result in results)
+    if isinstance(target, CommandTarget):
+        if target.is_given_up:
+            return MismatchError("The program stopped answering, so the remaining cases were not run.")
+        if is_all_skipped:
+            return InputError("The program skipped every selected case, so nothing was checked.")
+    elif is_all_skipped:
+        return DeviceError("This device can hold none of the selected cases, so nothing was checked.")
+    if isinstance(target, DeviceTarget) and Feature.FLOAT_TARGETS not in target.info.features:
+        return DeviceError("This device cannot draw into float32 textures, so they were not tested.")
+    return None
 
 
 def _count_jobs(cases: list[Case], options: argparse.Namespace) -> int:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from .._support.files import write_atomically
 from ..layouts.shapes import parse_shape
 from ..shaders.export import PARTS, export
 from ..shaders.files import Dialect
-from . import arguments
-from .output import check_paths
+from . import arguments, kinds
 from .status import Status
 
+OUTPUTS = {"output": kinds.FOLDER}
 _DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es", "es": "300 es"}
 
 
@@ -38,9 +37,10 @@ def run(options: argparse.Namespace) -> Status:
     parts = [options.part] if options.part else list(PARTS)
     texts = {PARTS[part]: export(plan, part, _DIALECTS[options.dialect], options.name) for part in parts}
     if options.output:
-        check_paths([], [options.output / file for file in texts])
-        for file, text in texts.items():
-            write_atomically(options.output / file, text)
+        sources = {options.output / file: text for file, text in texts.items()}
+        for path, text in sources.items():
+            options.files.claim(path, kinds.SOURCE, text)
+        options.files.write(sources)
         print(f"Wrote {', '.join(texts)} to {options.output}")
     else:
         print(

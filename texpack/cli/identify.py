@@ -13,7 +13,7 @@ from ..dumps.suspects import Dump
 from ..errors import InputError
 from ..storage import FLOAT32, Array, Storage, storage_type
 from . import arguments, reading
-from .output import check_paths, emit
+from .output import emit
 from .status import Status
 
 
@@ -32,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.dump, options.tensor], [options.json])
     shape = None if options.ascending else reading.typed_shape(options.tensor)
     expected = reading.read_expected(options.tensor, options) if shape is None else None
     tensor: Any = expected.values if expected else shape

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from .._support.files import write_atomically
 from ..dumps.loading import load
 from ..dumps.options import Options as ReadingOptions
 from ..dumps.saving import SUFFIXES, serialise
@@ -24,10 +23,11 @@ from ..layouts import registry
 from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..reference.packing import memory_of, pack
 from ..storage import STORAGE_NAMES
-from . import arguments, reading
-from .output import check_paths, emit, summary
+from . import arguments, kinds, reading
+from .output import emit, summary
 from .status import Status
 
+OUTPUTS = {"output": kinds.ARRAY}
 _OF_THE_SOURCE = ("source_format", "source_size", "stride")
 
 
@@ -107,9 +107,6 @@ def _numbers(text: str) -> list[float]:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths(
-        [options.frame, options.identify, options.against], [options.output, options.json, options.png]
-    )
     if not options.identify and (options.against or options.png):
         raise InputError("--against and --png go with --identify.", option="identify")
     given: dict[str, Any] = {
@@ -134,7 +131,7 @@ def _convert(options: argparse.Namespace, given: dict[str, Any]) -> Status:
             data | planned.to_dict(),
         )
     if options.output:
-        write_atomically(options.output, serialise(result, options.output))
+        options.files.write({options.output: serialise(result, options.output)})
         emit(f"Wrote {options.output}: {text}", {**data, "output": str(options.output)}, options.json)
     else:
         emit(f"{text}\n{np.array2string(result, threshold=200)}", data, options.json)
@@ -153,13 +150,16 @@ def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
         difference = compare(options.frame, tensor, others[0], **given)
         match = difference.device if difference.training else difference.training
         sides = {"training": _as_dict(difference.training), "device": _as_dict(difference.device)}
-        emit(difference, {"ok": difference.ok, "aspects": difference.aspects, **sides}, options.json)
+        data = {"ok": difference.ok, "aspects": difference.aspects, **sides}
     else:
         match = identify(options.frame, tensor, **given)
-        emit(match, _as_dict(match), options.json)
-    if options.png:
+        data = _as_dict(match)
+    if options.png and match.draw:
         match.save_png(options.png)
-    return Status.PASSED if (difference if others else match) else Status.MISMATCH
+    emit(difference if others else match, data, options.json)
+    if options.png and not match.draw:
+        raise InputError(f"There is nothing to draw. {match.remark}", option="png")
+    return Status.PASSED if data["ok"] else Status.MISMATCH
 
 
 def _as_dict(match: Match) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._support.files import STANDARD_OUTPUT, read_text, write_atomically
+from .._support.files import STANDARD_OUTPUT, read_text
 from ..device import as_device
 from ..dumps.loading import load as load_file
 from ..dumps.options import Options
@@ -25,10 +25,11 @@ from ..tflite_gl.description import describe
 from ..tflite_gl.execution import Executor
 from ..tflite_gl.model import as_shader_index, executor_for
 from ..tracing.models import recording_of
-from . import arguments
-from .output import JSON_VERSION, check_paths, emit, summary
+from . import arguments, kinds
+from .output import JSON_VERSION, emit, summary
 from .status import Status
 
+OUTPUTS = {"output": kinds.ARRAY, "trace": kinds.RECORDING, "intermediates": kinds.FOLDER}
 _MAX_JSON_BYTES = 32 << 20
 Numbered = list[tuple[int | None, str]]
 
@@ -77,7 +78,6 @@ def _numbered(text: str) -> tuple[int | None, str]:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.model], [options.json])
     status: Status = options.act(load(options.model), options)
     return status
 
@@ -89,10 +89,10 @@ def _show(model: Model, options: argparse.Namespace) -> Status:
     if options.shader is not None:
         print(model.shaders[as_shader_index(options.shader, model)], end="")
     else:
+        if options.json:
+            options.files.write({options.json: _as_json(model)})
         if str(options.json) not in STANDARD_OUTPUT:
             print(describe(model))
-        if options.json:
-            write_atomically(options.json, _as_json(model))
     return Status.PASSED
 
 
@@ -130,8 +130,6 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
     targets = _by_id(options.output, model.outputs, "--output")
     shapes = _by_id(options.shape, model.outputs, "--shape")
     expected = _by_id(options.expect, model.outputs, "--expect")
-    read = [options.model, *sources.values(), *shaders.values(), *expected.values()]
-    check_paths(read, [*map(Path, targets.values()), options.json, options.trace])
 
     for index, path in shaders.items():
         model = model.with_shader(index, read_text(path, MAX_CHARACTERS, "a shader"))
@@ -154,19 +152,20 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
             options.intermediates / f"program{s.program}_id{s.global_id}.npy": s.texels
             for s in snapshots[len(ids) :]
         }
-        check_paths([*read, *files, options.json], steps)
+        for file in steps:
+            options.files.claim(file, kinds.ARRAY)
         files |= steps
     reports = {
         i: ends[i].check(_as_tensor(tensor, ends[i]), atol=options.atol, rtol=options.rtol)
         for i, tensor in wanted.items()
     }
-    for file, contents in [(file, serialise(array, file)) for file, array in files.items()]:
-        write_atomically(file, contents)
+    contents = {file: serialise(array, file) for file, array in files.items()}
     if options.trace:
         tensors = {i: _as_tensor(tensor, ends[i]) for i, tensor in wanted.items()}
-        write_atomically(
-            options.trace, recording_of(model, snapshots[len(ids) :], tensors, as_device(device).renderer)
+        contents[options.trace] = recording_of(
+            model, snapshots[len(ids) :], tensors, as_device(device).renderer
         )
+    options.files.write(contents)
     lines = [f"id {global_id}: {summary(array)}" for global_id, array in results.items()]
     lines += [f"Wrote {path}" for path in files] + [
         f"id {global_id}: {report}" for global_id, report in reports.items()

@@ -80,11 +80,15 @@ def check_paths(inputs: Iterable[str | Path | None], outputs: Iterable[Path | No
 
 
 def emit(text: object, data: dict[str, Any], path: Path | None) -> None:
-    """Print the text, and write the JSON where --json says. On standard output it replaces the text."""
+    """Write the JSON where --json says, and then print the text. On standard output JSON replaces it."""
+    if path:
+        write_atomically(path, as_json(data))
     if str(path) not in STANDARD_OUTPUT:
         print(text)
-    if path:
-        write_atomically(path, json.dumps({"format_version": JSON_VERSION, **data}, indent=2) + "\n")
+
+
+def as_json(data: dict[str, Any]) -> str:
+    return json.dumps({"format_version": JSON_VERSION, **data}, indent=2) + "\n"
 
 
 def save_pictures(view: View, options: argparse.Namespace) -> None:
@@ -101,7 +105,7 @@ def save_report_pictures(report: Report, subject: str, options: argparse.Namespa
             save_pictures(replace(view, title=f"{subject}: {view.title}"), options)
         return
     if options.html:
-        write_atomically(options.html, page.document(subject, [section_of(report)]))
+        options.files.write({options.html: page.document(subject, [section_of(report)])})
     if options.png:
         print("texpack: a dump of the wrong size has no mismatch map", file=sys.stderr)
 
@@ -112,7 +116,7 @@ def deliver(
     """Write the array. With no file to write, show the picture, or put the array in the JSON."""
     data = plan.to_dict()
     if options.output:
-        write_atomically(options.output, serialise(array, options.output))
+        options.files.write({options.output: serialise(array, options.output)})
         data["output"] = str(options.output)
     elif options.json:
         data[name] = np.where(np.isfinite(array), array.astype(object), array.astype(str)).tolist()

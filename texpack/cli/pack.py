@@ -10,9 +10,11 @@ from ..dumps.suspects import Dump
 from ..layouts.shapes import parse_shape
 from ..reference.packing import memory_of
 from ..reference.samples import ascending
-from . import arguments, reading
-from .output import check_paths, deliver
+from . import arguments, kinds, reading
+from .output import deliver
 from .status import Status
+
+OUTPUTS = {"output": kinds.ARRAY}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.tensor], [options.output, options.json])
     if (shape := reading.typed_shape(options.tensor)) is None:
         file = reading.read_dump(options.tensor, options, shape=options.shape and parse_shape(options.shape))
     else:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from .._support.files import write_atomically
+from ..errors import InputError
 from ..replaying import as_page, replay
-from . import arguments
-from .output import check_paths, emit, save_report_pictures
+from . import arguments, kinds
+from .output import emit, save_report_pictures
 from .status import Status
+
+OUTPUTS = {"page": kinds.PAGE}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.file, options.source], [options.json, options.html, options.png, options.page])
     if options.page:
-        write_atomically(
-            options.page, as_page(options.file, options.source, arguments.chosen_device(options))
-        )
+        if given := [
+            name for name in ("json", "html", "png", "command", "timeout") if getattr(options, name)
+        ]:
+            raise InputError(f"--{given[0]} does not go with --page, which runs nothing.", option=given[0])
+        page = as_page(options.file, options.source, arguments.chosen_device(options))
+        options.files.write({options.page: page})
         print(f"Wrote {options.page}. Open it on the device.")
         return Status.PASSED
     report = replay(
@@ -46,6 +50,6 @@ def run(options: argparse.Namespace) -> Status:
         timeout=options.timeout,
         device=arguments.chosen_device(options),
     )
-    emit(report, report.to_dict(), options.json)
     save_report_pictures(report, str(options.file), options)
+    emit(report, report.to_dict(), options.json)
     return Status.PASSED if report else Status.MISMATCH

@@ -9,7 +9,7 @@ from ..debug.checking import show
 from ..errors import InputError
 from ..layouts.shapes import parse_shape
 from . import arguments, check, reading
-from .output import check_paths, save_pictures, save_report_pictures
+from .output import save_pictures, save_report_pictures
 from .status import Status
 
 
@@ -24,7 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.dump, options.expected], [options.html, options.png])
     plan = arguments.plan_of(parse_shape(options.shape), options)
     if options.expected and not options.dump:
         raise InputError("--expected needs a --dump to compare with.")
@@ -32,8 +31,8 @@ def run(options: argparse.Namespace) -> Status:
         raise InputError("--shade shows the size of errors, so it needs --dump and --expected.")
     if options.expected:
         if (report := check.compare(options)).data.wrong is None:  # There is nothing to lay over the plan.
-            print(report)
             save_report_pictures(report, options.dump, options)
+            print(report)
             return Status.PASSED
         view = report.show(shade=options.shade, **options.window)
     elif options.dump:
@@ -41,6 +40,6 @@ def run(options: argparse.Namespace) -> Status:
         view = show(dump, plan.shape, plan.layout, **arguments.layout_keywords(options), **options.window)
     else:
         view = plan.show(**options.window)
-    print(repr(view).replace("show(x=, y=, layer=)", "--window x=,y=,layer="))
     save_pictures(replace(view, title=f"{options.dump}: {view.title}") if options.dump else view, options)
+    print(repr(view).replace("show(x=, y=, layer=)", "--window x=,y=,layer="))
     return Status.PASSED

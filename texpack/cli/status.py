@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, TextIO
 
@@ -18,15 +19,30 @@ class Status(IntEnum):
 
 
 class PrintableStream:
-    """Stands in for standard output and error, so that no command can print a control character."""
+    """Stands in for standard output and error, so that no command can print a control character.
+
+    With `outlives_its_reader`, a closed pipe does not stop the command, which still has files to write.
+    """
 
     def __init__(self, stream: TextIO | None) -> None:
-        self.stream = stream
+        self.stream = stream  # None if it was closed before the start
+        self.outlives_its_reader = self.is_broken = False
 
     def write(self, text: str) -> int:
-        if self.stream:  # None if it was closed before the start
-            self.stream.write(printable(text))
+        self._call(lambda stream: stream.write(printable(text)))
         return len(text)
+
+    def flush(self) -> None:
+        self._call(lambda stream: stream.flush())
+
+    def _call(self, action: Callable[[TextIO], object]) -> None:
+        try:
+            if self.stream and not self.is_broken:
+                action(self.stream)
+        except BrokenPipeError:
+            self.is_broken = True
+            if not self.outlives_its_reader:
+                raise
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)

@@ -6,9 +6,11 @@ import argparse
 
 from .. import reference
 from ..layouts.shapes import parse_shape
-from . import arguments, reading
-from .output import check_paths, deliver
+from . import arguments, kinds, reading
+from .output import deliver
 from .status import Status
+
+OUTPUTS = {"output": kinds.ARRAY}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.dump], [options.output, options.json])
     shape = parse_shape(options.shape)
     dump = reading.read_texels(options.dump, options, arguments.plan_of(shape, options))
     tensor = reference.unpack(dump, shape, options.layout, **arguments.layout_keywords(options))

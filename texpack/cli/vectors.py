@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from .._support.files import STANDARD_OUTPUT, write_atomically
+from .._support.files import STANDARD_OUTPUT
 from ..conformance import suite, vectors
 from ..errors import InputError
-from . import arguments
-from .output import check_paths
+from . import arguments, kinds
 from .status import Status
+
+OUTPUTS = {"output": kinds.VECTORS}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,19 +35,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     paths = options.output or [Path("-")]
+    if not options.output:
+        options.files.claim(paths[0], kinds.VECTORS)
     if odd := [
         path
         for path in paths
         if path.suffix.lower() not in (".jsonl", ".npz") and str(path) not in STANDARD_OUTPUT
     ]:
         raise InputError(f"Cannot tell the format of {odd[0]}.", "End its name in .jsonl or .npz.")
-    check_paths([], paths)
     cases = suite.samples(suite.build(options.layout, options.seed), options.max_elements)
-    cases = suite.select(cases, options.k, suite.parse_shard(options.shard))
-    for path in paths:
-        write_atomically(
-            path, vectors.as_npz(cases) if path.suffix.lower() == ".npz" else vectors.as_json_lines(cases)
-        )
+    cases = suite.select(cases, options.k, suite.parse_shard(options.shard), options.layout)
+    forms = {".npz": vectors.as_npz}
+    options.files.write(
+        {path: forms.get(path.suffix.lower(), vectors.as_json_lines)(cases) for path in paths}
+    )
     if not any(str(path) in STANDARD_OUTPUT for path in paths):
         print(f"Wrote {len(cases)} cases to {' and '.join(map(str, paths))}")
     return Status.PASSED

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -17,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from .._support.processes import Child, NoAnswer
+from .._support.vocabulary import command_line
 from ..debug.checking import compare, first_mismatches
 from ..debug.rules import Rules
 from ..errors import InputError, Unsupported
@@ -25,6 +27,7 @@ from ..layouts.planning import Plan
 from ..reference.packing import encode, memory_of
 from ..storage import Array, cast
 from .cases.case import Case, Failure, Sample, expect_tensor, soiled
+from .redaction import HIDDEN, hide, public_words
 from .runner import Result, judge
 
 PROTOCOL = 1
@@ -39,8 +42,8 @@ class CommandTarget:
     version = f"protocol {PROTOCOL}"
 
     def __init__(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> None:
-        self.renderer, self.timeout = command, timeout
-        self._words = _words(command)
+        self._words, self.timeout = _words(command), timeout
+        self.renderer = command_line(*public_words(self._words))
         self._child: Child | None = Child(self._words)
         self._requests = self._hangs = self._restarts = 0
         self.is_given_up = False
@@ -56,7 +59,11 @@ class CommandTarget:
 
     def __exit__(self, *exception: object) -> None:
         if self._child and (complaint := self._child.close()) and self._requests:
-            print(f"texpack: at the end of its input the program {complaint}", file=sys.stderr)
+            print(f"texpack: at the end of its input the program {self._hide(complaint)}", file=sys.stderr)
+
+    def _hide(self, said: object) -> str:
+        """All that the program says goes through this."""
+        return hide(str(said), self._words)
 
     def _check(self, sample: Sample) -> None:
         plan, tensor = sample.plan, sample.tensor()
@@ -95,24 +102,25 @@ class CommandTarget:
             try:
                 reply = self._parse(line, wanted)
             except (OverflowError, RecursionError, TypeError, ValueError) as error:
-                raise child.fail(
-                    "garbled_reply", f"The reply {line[:80].strip()!r} is garbled: {error}"
-                ) from None
+                start = self._hide(line[:1000].decode(errors="replace")).encode()[:80].strip()
+                raise child.fail("garbled_reply", f"The reply {start!r} is garbled: {error}") from None
         except NoAnswer as error:
             self._child = None
             self._hangs += error.kind == "timeout"
             self._restarts += 1
-            raise Failure(f"{operation}: {error}", kind=error.kind) from None
+            raise Failure(f"{operation}: {self._hide(error)}", kind=error.kind) from None
         self._restarts = 0
         if "skip" in reply:
-            raise Unsupported(str(reply["skip"])[:300])
+            raise Unsupported(self._hide(reply["skip"])[:300])
         if "error" in reply:
-            raise Failure(f"{operation}: the program reports: {str(reply['error'])[:2000]}", kind="raised")
+            raise Failure(
+                f"{operation}: the program reports: {self._hide(reply['error'])[:2000]}", kind="raised"
+            )
         for side in ("width", "height", "layers"):
             if reply.get(side, request[side]) != request[side]:
+                size = self._hide(repr(reply[side]))[:40]
                 raise Failure(
-                    f"extent: the program's {side} is {reply[side]!r:.40}, the layout's {request[side]}",
-                    kind="extent",
+                    f"extent: the program's {side} is {size}, the layout's {request[side]}", kind="extent"
                 )
         values: Array = reply["data"]
         return values
@@ -151,10 +159,11 @@ def _words(command: str) -> list[str]:
     try:
         words = list(lexer)
     except ValueError as error:
-        raise InputError(f"Cannot read the command {command!r}: {error}.") from None
+        raise InputError(f"Cannot read the command: {error}.") from None
     if not words or not shutil.which(words[0]):
+        program = re.sub(r"([=\s]).*", rf"\1{HIDDEN}", words[0] if words else "", flags=re.DOTALL)
         raise InputError(
-            f"The command {(words or [''])[0]!r} does not exist or cannot be run. "
+            f"The command {program!r} does not exist or cannot be run. "
             "No shell is used: for `cd`, pipes or variables, write sh -c '...'."
         )
     return words

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 from .._support.vocabulary import command_line
 from ..debug.report import section_of
+from ..errors import TexpackError
 from ..views import page
 from .runner import Result, by_layout, count
 
@@ -26,6 +27,11 @@ class Run:
     seed: int
     shard: tuple[int, int]
     command: tuple[str, ...]  # what starts `conform` again on the same device
+    error: TexpackError | None = None  # why it cannot pass, even if no case failed
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and not count(self.results)["failed"]
 
     def replay(self, result: Result) -> str:
         case = result.case
@@ -50,6 +56,8 @@ def as_json(run: Run) -> str:
     ]
     report = {
         "format_version": FORMAT_VERSION,
+        "ok": run.ok,
+        "error": run.error and str(run.error),
         "target": run.target,
         "renderer": run.renderer,
         "gl_version": run.gl_version,
@@ -80,6 +88,12 @@ def as_junit(run: Run) -> str:
             elif result.outcome != "passed":
                 prefix = "known failure: " if result.outcome == "known_failures" else ""
                 _element(case, "skipped", message=prefix + result.message)
+    if run.error:
+        suite = _element(root, "testsuite", name="run", tests="1", failures="0", errors="1", skipped="0")
+        _element(
+            _element(suite, "testcase", classname="run", name="complete"), "error", message=str(run.error)
+        )
+        root.attrib |= {"tests": str(len(run.results) + 1), "errors": "1"}
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 
@@ -89,7 +103,7 @@ def as_html(run: Run) -> str:
     rows = [f"{name}: {summarise(results)}" for name, results in by_layout(run.results).items()]
     sections = [
         page.section(
-            f"texpack conform: {summarise(run.results)}",
+            f"texpack conform: {run.error or summarise(run.results)}",
             describe(run.renderer, run.gl_version),
             "\n".join(rows),
             None,

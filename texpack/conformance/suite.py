@@ -78,17 +78,28 @@ def in_each_direction(cases: list[Case]) -> list[Case]:
     ]
 
 
-def select(cases: list[Case], keywords: Sequence[str] = (), shard: tuple[int, int] = (1, 1)) -> list[Case]:
-    """The cases that match any keyword, dealt round the shards. Selecting nothing is an error."""
+def select(
+    cases: list[Case],
+    keywords: Sequence[str] = (),
+    shard: tuple[int, int] = (1, 1),
+    layouts: Sequence[str] = (),
+) -> list[Case]:
+    """The cases that match any keyword, dealt round the shards.
+
+    A keyword that matches no case is an error, and so is one of the `layouts` or groups that has none.
+    """
+    present = {case.layout.name for case in cases}
+    for name in layouts:
+        if (name if name in GROUPS else registry.layout(name).name) not in present:
+            raise InputError(f"No case of --layout {name} is left to select from.", option="layout")
     if not cases:
         raise InputError("No case is left to select from.")
-    matching = cases
-    if keywords:
-        names = {name for keyword in keywords for name in _names_matching(keyword, cases)}
-        matching = [case for case in cases if case.name in names]
-    if not matching:
-        asked = " or ".join(map(repr, keywords))
+    found = {keyword: _names_matching(keyword, cases) for keyword in keywords}
+    if unmatched := [keyword for keyword, names in found.items() if not names]:
+        asked = " or ".join(map(repr, unmatched))
         raise InputError(f"No case matches -k {asked}.", "`texpack conform --list` prints their names.")
+    names = {name for each in found.values() for name in each}
+    matching = [case for case in cases if case.name in names] if keywords else cases
     number, count = shard
     if number > len(matching):
         raise InputError(f"Shard {number}/{count} is empty: only {len(matching)} cases are selected.")
