@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 from ._support import fork
 from ._support.validation import as_whole
-from .backends import BACKENDS, DEFAULT, open_backend
+from .backends import BACKENDS, DEFAULT, open_backend, open_isolated
 from .backends.base import POOL_BYTES, Backend, Mover, Request, Runner
 from .backends.gl.backend import GLBackend
 from .errors import InputTypeError, UnsuitableDeviceError
@@ -203,9 +203,11 @@ def _default_on(api: str) -> Device:
 
 
 def opened(device: DeviceLike | str | None, api: str = "") -> AbstractContextManager[Device]:
-    """A name opens a device that lasts for the `with`. `api` is the back end, if only one will do."""
+    """For kernels. A name opens a device for the `with`. `api` is the back end, if only one will do."""
     if api and device in (None, api):
         return nullcontext(_default_on(api))
     if api and isinstance(device, str) and device not in BACKENDS:
         return device_on(api, Request(int(device)) if device.isdecimal() else Request(name=device))
+    if isinstance(device, str) and device in BACKENDS and device != DEFAULT:
+        return device_of(open_isolated(device, Request()))
     return open_device(device) if isinstance(device, str) else nullcontext(as_device(device))

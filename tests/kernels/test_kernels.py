@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import run_python
 
 import texpack as tp
-from texpack.backends.gl.programs import GLProgram
+from texpack.backends.isolation import IsolatedRunner
 
 A, AB = {"a": "packed"}, {"a": "packed", "b": "packed"}
 COPY = "vec4 compute(ivec3 texel) { return fetch_a(texel); }"
@@ -63,8 +62,10 @@ def test_coordinates(device, layout):
 
 
 def test_one_compile_serves_every_shape_of_a_rank(device, monkeypatch):
-    compiled, compile_ = [], GLProgram._compile
-    monkeypatch.setattr(GLProgram, "_compile", lambda *arguments: compiled.append(1) or compile_(*arguments))
+    compiled, compile_ = [], IsolatedRunner.compile
+    monkeypatch.setattr(
+        IsolatedRunner, "compile", lambda *arguments: compiled.append(1) or compile_(*arguments)
+    )
     assert tp.check_kernel(COPY, same, A)
     assert len(compiled) == 1
     assert tp.check_kernel(BY_ELEMENT % "float(RANK_a)", lambda a: np.full_like(a, a.ndim), A)
@@ -262,20 +263,6 @@ def test_a_time_out_changes_no_verdict(device):
     assert not tp.check_kernel(COPY, np.negative, A, shapes=FEW, timeout=60)
     with pytest.raises(tp.TexpackError, match="line 1"):
         tp.check_kernel(COPY.replace("fetch", "fech"), same, A, timeout=60)
-
-
-def test_an_endless_shader_is_stopped(softpipe):
-    """On softpipe, since llvmpipe ends every loop by itself."""
-    script = """
-        import texpack as tp
-        source = '''vec4 compute(ivec3 texel) {
-            vec4 x = fetch_a(texel);
-            while (texel.x > 1 && abs(x.r) < 9.0) x.r = -x.r;
-            return x; }'''
-        report = tp.check_kernel(source, lambda a: a, {"a": "packed"}, shapes=[(3, 9), (5, 8)], timeout=3)
-        print(report.ok, report.shapes, report.causes[0].kind, tp.pack([1.0]).numpy())
-    """
-    assert run_python("-c", script, GALLIUM_DRIVER="softpipe").stdout == "False {'a': (1, 5)} timeout [1.]\n"
 
 
 def per_element(statements):

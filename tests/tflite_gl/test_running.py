@@ -1,5 +1,6 @@
 import gc
 import json
+import operator
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -9,9 +10,10 @@ import pytest
 from helpers import MODELS, assert_same_bits, run_python
 
 import texpack as tp
+from texpack.backends import worker_for
 from texpack.cli import main
 from texpack.conformance.cases import models as model_cases
-from texpack.tflite_gl import Model, Object, Program, Uniform, load
+from texpack.tflite_gl import Model, Object, Program, Uniform, execution, load
 
 ADD = """
 layout(std430) buffer;
@@ -49,23 +51,24 @@ def test_a_recording_that_differs_fails(device, tmp_path):
         model_cases.check_model(path, device)
 
 
-def test_programs_compile_once_and_go_with_the_model(own_device):
+def in_worker(device, attribute):
+    """An attribute of the back end that runs the models."""
+    with worker_for(device.backend, is_required=True) as worker:
+        return worker.call(operator.attrgetter(attribute), (), 60)
+
+
+def test_programs_compile_once_and_go_with_the_model(device):
     model, (feeds, wanted) = load(MODELS["run_dynamic_batch"]), recorded("run_dynamic_batch")
+    before = in_worker(device, "session.drawer.compiles")
     for items in (3, 1, 2):
-        got = model.run({0: feeds[0][:items]}, outputs={2: 5}, device=own_device)
+        got = model.run({0: feeds[0][:items]}, outputs={2: 5}, device=device)
         assert_same_bits(got[2], wanted[2][:items])
-    assert own_device.backend.session.drawer.compiles == 3
+    assert in_worker(device, "session.drawer.compiles") == before + 3
+    number = model._executor._number
+    assert number in execution._living
     del model
     gc.collect()
-    assert (
-        len(own_device.backend.session.orphans),
-        own_device.live_textures,
-        len(own_device.backend.session.orphans),
-    ) == (
-        3,
-        0,
-        0,
-    )
+    assert number not in execution._living
 
 
 def test_runs_do_not_depend_on_each_other(own_device):

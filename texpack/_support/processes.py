@@ -117,7 +117,7 @@ class Process:
 
 
 class Child(Process):
-    """It answers a line with a line."""
+    """A process that answers requests. Each message is one line, unless a subclass frames them otherwise."""
 
     def __init__(self, command: Sequence[str]) -> None:
         super().__init__(command, talks=True)
@@ -126,9 +126,12 @@ class Child(Process):
         self._attend(self._write, self._process.stdin)
         self._attend(self._read, self._process.stdout)
 
-    def ask(self, line: bytes, timeout: float) -> bytes:
-        """The next line that is not blank. Without one the child is ended."""
-        self._requests.put(line + b"\n")
+    def ask(self, request: bytes, timeout: float) -> bytes:
+        self._send(request)
+        return self.next_reply(timeout)
+
+    def next_reply(self, timeout: float) -> bytes:
+        """Blank lines do not count. Without a reply the child is ended."""
         try:
             reply = self._replies.get(timeout=min(timeout, threading.TIMEOUT_MAX))
         except queue.Empty:
@@ -137,6 +140,14 @@ class Child(Process):
             self._wait(_GRACE_SECONDS)
             raise self.fail("crash", f"The process {self.ending()} without answering")
         return reply
+
+    def _send(self, request: bytes) -> None:
+        self._requests.put(request + b"\n")
+
+    @staticmethod
+    def read_message(pipe: IO[bytes]) -> bytes:
+        """Empty once the pipe is closed."""
+        return pipe.readline(MAX_LINE_BYTES)
 
     def fail(self, kind: str, what: str) -> NoAnswer:
         self.close(patience=0)
@@ -161,7 +172,7 @@ class Child(Process):
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
             # A child that only talks is cut off, or its lines would fill the memory.
-            while (line := pipe.readline(MAX_LINE_BYTES)) and self._replies.qsize() < 16:
-                if line.strip():
-                    self._replies.put(line)
+            while (message := self.read_message(pipe)) and self._replies.qsize() < 16:
+                if not message.isspace():
+                    self._replies.put(message)
         self._replies.put(b"")

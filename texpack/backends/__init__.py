@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import NamedTuple
 
-from ..errors import DeviceError
+from ..errors import DeviceError, ReleasedError
 from .base import Backend, Info, Request
+from .isolation import IsolatedRunner, Worker
 
 
 class Entry(NamedTuple):
@@ -26,12 +28,43 @@ BACKENDS = {
 }
 
 
+_shared_workers: dict[Request, Worker] = {}
+
+
+def open_isolated(name: str, request: Request) -> IsolatedRunner:
+    worker = Worker(BACKENDS[name].module, request)
+    return IsolatedRunner(worker, worker.start())
+
+
+@contextmanager
+def worker_for(backend: Backend, is_required: bool) -> Iterator[Worker | None]:
+    """A process that has this device open, and in which a user's shader can be stopped.
+
+    OpenGL's stays for the next caller. None for a user's own context that no other process can open.
+    """
+    module, request = BACKENDS[backend.info.api].module, backend.info.request
+    if backend.is_closed:
+        raise ReleasedError("This device has been released.", "Open a new tp.Device().")
+    if isinstance(backend, IsolatedRunner):
+        yield backend.worker
+    elif backend.info.api != DEFAULT:
+        with closing(Worker(module, request)) as own:
+            yield own
+    else:
+        shared: Worker | None = None
+        try:
+            worker = _shared_workers.setdefault(request, Worker(module, request))
+            worker.start()
+            shared = worker
+        except DeviceError:
+            if is_required or request.index is not None:
+                raise
+        yield shared
+
+
 def open_backend(name: str, request: Request) -> Backend:
     if BACKENDS[name].is_isolated:
-        from .isolation import IsolatedRunner, Worker
-
-        worker = Worker(BACKENDS[name].module, request)
-        return IsolatedRunner(worker, worker.start())
+        return open_isolated(name, request)
     backend: Backend = import_module(BACKENDS[name].module).open_backend(request)
     return backend
 

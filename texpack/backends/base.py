@@ -22,6 +22,7 @@ from ..storage import FLOAT16, FLOAT32, Array, DType, as_array, convert
 
 POISON_BYTE = 0x6B  # fills new textures under test, so that old contents or zeros cannot pass for a result
 POOL_BYTES = 256 << 20
+NO_GROUPS = (0, 0, 0)
 TARGET = "output"  # the binding of a fragment shader's result; GLSL reserves the word
 
 Stage = Literal["fragment", "compute"]
@@ -281,6 +282,11 @@ class Program(Protocol):
 
     def run(self, job: Job) -> Mapping[str, Array]:
         """Each result, in its spec's shape."""
+
+    def warm_up(self, job: Job) -> None:
+        """Make the driver compile all that this job needs, and run no invocation."""
+        if job.groups:
+            self.run(job._replace(groups=NO_GROUPS))
 
     def release(self) -> None:
         return

@@ -1,27 +1,64 @@
-"""Runs kernels in a process of their own. No driver stops a shader on request, but a process can be ended."""
+"""Runs users' shaders in a worker process. No driver stops a shader on request, but a process can be ended.
+
+Compiling may take minutes, so inside `with compiling():` a call's time limit does not count.
+"""
 
 from __future__ import annotations
 
-import base64
 import os
 import pickle
 import sys
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
-from typing import Any
+from math import prod
+from typing import IO, Any
 
 from .._support.processes import Child, NoAnswer
-from ..errors import DeviceError, ReleasedError, TexpackError
+from ..errors import DeviceError, DeviceLostError, ReleasedError, TexpackError
 from ..storage import Array
-from .base import Binding, Info, Job, Program, Request, Runner, Stage
+from .base import TARGET, Binding, Info, Job, Program, Request, Runner, Stage, local_size_with
 
-DEFAULT_TIMEOUT = 30
+BASE_SECONDS, COMPILE_SECONDS = 30, 300
+_INVOCATIONS_A_SECOND = 100_000  # what a busy software driver manages, with barriers
 _START_SECONDS, _MAX_PROGRAMS = 60, 32
 _START = "import sys; sys.path[:] = sys.argv[1:]; from texpack.backends.isolation import serve; serve()"
+_COMPILING, _COMPILED = b"compiling", b"compiled"
+
+
+class TimedOut(NoAnswer):
+    def __init__(self, seconds: float) -> None:
+        super().__init__("timeout", f"did not end within {seconds:g} s")
+
+
+def default_seconds(invocations: int) -> int:
+    return BASE_SECONDS + invocations // _INVOCATIONS_A_SECOND
+
+
+def _write(pipe: IO[bytes], message: bytes) -> None:
+    pipe.write(len(message).to_bytes(8, "little") + message)
+    pipe.flush()
+
+
+class _BinaryChild(Child):
+    """Each message starts with its length."""
+
+    def _send(self, request: bytes) -> None:
+        """A worker always reads, so no thread is needed. If it has died, no reply comes."""
+        assert self._process.stdin is not None
+        with suppress(OSError, ValueError):
+            _write(self._process.stdin, request)
+
+    @staticmethod
+    def read_message(pipe: IO[bytes]) -> bytes:
+        length = int.from_bytes(pipe.read(8), "little")
+        message = pipe.read(length)
+        return message if len(message) == length else b""
 
 
 class Worker:
@@ -30,37 +67,51 @@ class Worker:
     def __init__(self, module: str, request: Request) -> None:
         self._opening, self._lock = (module, request), threading.RLock()
         self._child: Child | None = None
+        self._owner = os.getpid()
         self.is_closed = False
 
     def start(self) -> Info:
-        child = self._child = Child([sys.executable, "-c", _START, *map(str, sys.path)])
-        self._owner = os.getpid()
-        self._end = weakref.finalize(self, _end_if_ours, child, self._owner)
-        try:
-            info: Info = self._exchange(self._opening, _START_SECONDS)
-        except NoAnswer as error:
-            raise DeviceError(f"The process that runs the kernel did not start. {error}") from None
-        except TexpackError:
-            self._stop()
-            raise
-        return info
-
-    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float) -> Any:
-        """`function(backend, *arguments)`, over there."""
+        """Does nothing if the process is there."""
         with self._lock:
             if self.is_closed:
                 raise ReleasedError("The device has been released.")
             if self._child is None or self._owner != os.getpid():
-                self.start()
-            return self._exchange((function, arguments), timeout)
+                self._child = _BinaryChild([sys.executable, "-c", _START, *map(str, sys.path)])
+                self._owner = os.getpid()
+                self._end = weakref.finalize(self, _end_if_ours, self._child, self._owner)
+                try:
+                    self._info: Info = self._exchange(self._opening, _START_SECONDS)
+                except NoAnswer as error:
+                    raise DeviceError(f"The process that runs shaders did not start. {error}") from None
+                except TexpackError:
+                    self._stop()
+                    raise
+            return self._info
 
-    def _exchange(self, request: object, timeout: float) -> Any:
-        assert self._child is not None
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], seconds: float) -> Any:
+        """`function(backend, *arguments)`, over there. Raises TimedOut, or NoAnswer for a crash."""
+        with self._lock:
+            self.start()
+            try:
+                return self._exchange((function, arguments), seconds)
+            except NoAnswer as error:
+                raise TimedOut(seconds) if error.kind == "timeout" else error from None
+
+    def _exchange(self, request: object, seconds: float) -> Any:
+        child = self._child
+        assert child is not None
+        message = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
         try:
-            reply = _decode(self._child.ask(_encode(request), timeout))
+            message = child.ask(message, seconds)
+            while message == _COMPILING:
+                _await_compiler(child)
+                message = child.next_reply(seconds)
         except BaseException:  # After Ctrl-C too, or the late answer would be taken for the next.
             self._stop()
             raise
+        reply = pickle.loads(message)
+        if isinstance(reply, DeviceLostError):
+            self._stop()
         if isinstance(reply, TexpackError):
             raise reply
         return reply
@@ -76,6 +127,16 @@ class Worker:
         self._stop()
 
 
+def _await_compiler(child: Child) -> None:
+    try:
+        child.next_reply(COMPILE_SECONDS)
+    except NoAnswer as error:
+        if error.kind != "timeout":
+            raise
+        problem = f"The driver did not finish compiling within {COMPILE_SECONDS} s, so the shader never ran."
+        raise DeviceError(problem) from None
+
+
 def _end_if_ours(child: Child, owner: int) -> None:
     if owner == os.getpid():
         child.close(patience=0)
@@ -87,11 +148,11 @@ class IsolatedRunner(Runner):
 
     worker: Worker
     info: Info
-    timeout: float = DEFAULT_TIMEOUT
+    timeout: float | None = None  # seconds for a run; by default they grow with its invocations
 
     def compile(self, source: str, stage: Stage) -> Program:
         """Every request holds the source, so a new process can follow one that was ended."""
-        return _RemoteProgram(self, source, stage, *self.worker.call(_reflect, (source, stage), self.timeout))
+        return _RemoteProgram(self, source, stage, *self.worker.call(_reflect, (source, stage), BASE_SECONDS))
 
     @property
     def is_closed(self) -> bool:
@@ -110,35 +171,84 @@ class _RemoteProgram(Program):
     local_size: tuple[int | str, ...]
 
     def run(self, job: Job) -> Mapping[str, Array]:
-        return dict(self.runner.worker.call(_run, (self.source, self.stage, job), self.runner.timeout))
+        if self.stage == "fragment":
+            invocations = prod(job.resources[TARGET].spec.size)
+        else:
+            invocations = prod(job.groups) * prod(local_size_with(self, job.uniforms))
+        seconds = self.runner.timeout or default_seconds(invocations)
+        return dict(self.runner.worker.call(_run, (self.source, self.stage, job), seconds))
 
 
-_programs: OrderedDict[tuple[str, Stage], Program] = OrderedDict()  # of a worker, the last used at the end
+# The rest runs in the worker.
+
+# Each program, with the variants of it that have run. The last used is at the end.
+_programs: OrderedDict[tuple[str, Stage], tuple[Program, set[object]]] = OrderedDict()
 
 
-def _compiled(runner: Runner, *key: Any) -> Program:
-    _programs[key] = _programs.pop(key) if key in _programs else runner.compile(*key)
+def _compiled(runner: Runner, *key: Any) -> tuple[Program, set[object]]:
+    if key not in _programs:
+        with compiling():
+            _programs[key] = runner.compile(*key), set()
+    _programs.move_to_end(key)
     if len(_programs) > _MAX_PROGRAMS:
-        _programs.popitem(last=False)[1].release()
+        _programs.popitem(last=False)[1][0].release()
     return _programs[key]
 
 
 def _reflect(runner: Runner, source: str, stage: Stage) -> tuple[Any, ...]:
-    program = _compiled(runner, source, stage)
+    program, _ = _compiled(runner, source, stage)
     return program.bindings, program.local_size
 
 
 def _run(runner: Runner, source: str, stage: Stage, job: Job) -> Mapping[str, Array]:
-    return _compiled(runner, source, stage).run(job)
+    program, variants = _compiled(runner, source, stage)
+    if (variant := _variant(program, job)) not in variants:
+        with compiling():
+            program.warm_up(job)
+        variants.add(variant)
+    return program.run(job)
+
+
+def _variant(program: Program, job: Job) -> object:
+    """What makes a driver compile again: constants, formats, and on llvmpipe sides that are powers of two."""
+    constants = [
+        (name, value.tobytes())
+        for name, value in job.uniforms.items()
+        if program.bindings[name].kind == "constant"
+    ]
+    textures = [
+        (name, spec.format, spec.lanes, *(side.bit_count() == 1 for side in spec.size))
+        for name, (spec, _) in job.resources.items()
+        if spec.kind != "buffer"
+    ]
+    return (*constants, *textures, job.drawn)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """None of the user's code may run inside. The time limit starts afresh afterwards."""
+    _write(_replies(), _COMPILING)
+    try:
+        yield
+    finally:
+        _write(_replies(), _COMPILED)
+
+
+@cache
+def _replies() -> IO[bytes]:
+    """The real standard output. What a driver prints goes to standard error."""
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return pipe
 
 
 def serve() -> None:
     """The first request names the device, and each other one a function to call."""
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Drivers print.
+    _replies()
     backend = None
-    for first, second in map(_decode, sys.stdin.buffer):
+    while request := _BinaryChild.read_message(sys.stdin.buffer):
         try:
+            first, second = pickle.loads(request)
             if backend is None:
                 backend = import_module(first).open_backend(second)
                 reply = backend.info
@@ -146,13 +256,4 @@ def serve() -> None:
                 reply = first(backend, *second)
         except TexpackError as error:
             reply = error
-        replies.write(_encode(reply) + b"\n")
-        replies.flush()
-
-
-def _encode(message: object) -> bytes:
-    return base64.b64encode(pickle.dumps(message))
-
-
-def _decode(line: bytes) -> Any:
-    return pickle.loads(base64.b64decode(line))
+        _write(_replies(), pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))

@@ -98,8 +98,8 @@ def check_kernel(
         storage: The texel type of all textures, or a dict by input name and "output".
         values: A function (numpy generator, shape) that makes an input, or a dict of them by name.
         workgroups: The counts for a compute shader. By default there is an invocation for each texel.
-        timeout: Seconds for each shape. With it the kernel runs in a second process. Vulkan and WGSL always
-            do, with 30 by default.
+        timeout: Seconds for each run, not counting compiling. By default 30, and one more for each 100,000
+            invocations.
         padding: "ignore" lets the output's padding hold anything.
         max_texture_size: A small limit forces textures to refold.
         seed: Seeds the inputs' values.

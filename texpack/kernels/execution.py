@@ -5,8 +5,7 @@ from __future__ import annotations
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import ExitStack, closing, suppress
 from types import MappingProxyType
 from typing import Any
 
@@ -14,9 +13,9 @@ import numpy as np
 
 from .._support.processes import NoAnswer
 from .._support.vocabulary import PADDING, SPARE
-from ..backends import BACKENDS, reopening
+from ..backends import BACKENDS, reopening, worker_for
 from ..backends.base import POISON_BYTE, Feature, Spec
-from ..backends.isolation import IsolatedRunner, Worker
+from ..backends.isolation import IsolatedRunner, TimedOut
 from ..debug.causes import Cause
 from ..debug.masks import slot_kinds
 from ..device import Device, runner_of
@@ -143,20 +142,18 @@ class OpExecutor(Executor):
 
 
 class KernelExecutor(Executor):
-    """For a shader. It keeps its programs until it is closed."""
+    """For a shader, which runs in a worker. Without a `timeout` the limit grows with the invocations."""
 
     def __init__(self, device: Device, timeout: float | None) -> None:
         super().__init__()
         runner = runner_of(device)
         self.device, self.timeout, self.renderer, self._info = device, timeout, device.renderer, runner.info
-        self._own_worker = None
-        if isinstance(runner, IsolatedRunner):
-            self.timeout = timeout or runner.timeout
-            runner = replace(runner, timeout=self.timeout)
-        elif timeout is not None:
-            self._own_worker = Worker(BACKENDS[runner.info.api].module, runner.info.request)
-            runner = IsolatedRunner(self._own_worker, runner.info, timeout)
-        self._binder = Binder(runner)
+        self._undo = ExitStack()
+        if worker := self._undo.enter_context(worker_for(runner, is_required=timeout is not None)):
+            runner = IsolatedRunner(worker, runner.info, timeout)
+        else:
+            self.untried["a time limit, as no second process can open this context's device"] = None
+        self._binder = self._undo.enter_context(closing(Binder(runner)))
         self._unguardable: set[str] = set()
 
     def recipe(self) -> dict[str, Any]:
@@ -196,9 +193,7 @@ class KernelExecutor(Executor):
         return False
 
     def close(self) -> None:
-        self._binder.close()
-        if self._own_worker:
-            self._own_worker.close()
+        self._undo.close()
 
     def _run_each(self, launch: Launch, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
         shaders = self._shaders(launch)
@@ -278,9 +273,9 @@ class KernelExecutor(Executor):
             before[name] = operand if operand.beyond else operand._replace(beyond=fill)
         try:
             results = self._binder.run(shader, launch, inputs, {**before, **extra})
+        except TimedOut as error:
+            raise Accident(error.kind, f"The shader {error}.") from None
         except NoAnswer as error:
-            if error.kind == "timeout":
-                raise Accident(error.kind, f"The shader did not end within {self.timeout:g} s.") from None
             raise Accident(error.kind, f"The driver crashed. {error}") from None
         except Overrun as error:
             raise Accident("writes_outside", str(error)) from None

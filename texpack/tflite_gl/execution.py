@@ -1,19 +1,20 @@
-"""Executor: checks a run's inputs and limits, and keeps a runner for each device."""
+"""Executor: checks a run's inputs and limits, and runs the model in a worker, where it can be stopped."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
-from itertools import islice
+import weakref
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count, islice
+from math import prod
 from typing import Any
 
 from .._support.processes import NoAnswer
 from .._support.validation import as_integers, as_timeout
-from ..backends import BACKENDS
+from ..backends import worker_for
 from ..backends.base import Backend
-from ..backends.isolation import Worker
-from ..device import Device, DeviceLike, as_device, device_of, opengl_of
+from ..backends.isolation import TimedOut, Worker, compiling, default_seconds
+from ..device import DeviceLike, as_device, device_of, opengl_of
 from ..errors import DeviceError, InputError, InputTypeError, TooLargeError
 from ..storage import Array
 from . import flow, tensors
@@ -23,18 +24,29 @@ from .runner import ModelRunner
 from .tensors import Snapshot
 
 _MAX_OBSTACLES_TOLD = 10
-_MAX_DEVICES = 4  # that a model keeps its programs on, and so keeps alive
+_numbers = count()
+_living: weakref.WeakValueDictionary[int, Executor] = weakref.WeakValueDictionary()
+_runners: dict[int, ModelRunner] = {}  # in a worker, by the executor's number
 
 
-def _run_once(
-    backend: Backend, shaders: Sequence[str], programs: Sequence[Program], *job: Any
-) -> tuple[list[Snapshot], list[str]]:
-    """In a worker, whose warnings must travel too."""
-    with warnings.catch_warnings(record=True) as doubts:
-        warnings.simplefilter("always")
-        return ModelRunner(shaders, programs, device_of(backend)).run(*job), [
-            str(each.message) for each in doubts
-        ]
+def _run_in_worker(
+    backend: Backend,
+    number: int,
+    living: Collection[int],
+    model: tuple[Sequence[str], Sequence[Program]] | None,
+    job: tuple[Any, ...],
+) -> tuple[list[Array], list[str]] | None:
+    """The memories and the warnings. None if the worker needs the `model`, which it then keeps."""
+    for gone in _runners.keys() - living:
+        del _runners[gone]
+    doubts = []
+    if model:
+        with compiling():
+            _runners[number] = ModelRunner(*model, device_of(backend))
+        doubts = _runners[number].doubts
+    if number not in _runners:
+        return None
+    return _runners[number].run(*job), doubts
 
 
 class Executor:
@@ -45,7 +57,8 @@ class Executor:
             raise InputError("\n  ".join(["This model cannot run:", *obstacles]))
         self.shaders, self.programs, self.dynamic_batch = shaders, programs, dynamic_batch
         self.shared = flow.shared_objects(programs)
-        self._runners: dict[Device, ModelRunner] = {}
+        self._number = next(_numbers)
+        _living[self._number] = self
 
     def known(self, ids: Any) -> tuple[int, ...]:
         ids = as_integers(ids, "Global ids")
@@ -74,25 +87,31 @@ class Executor:
             raise TooLargeError(
                 f"The results would take {size} bytes, and the limit is {flow.MAX_TOTAL_BYTES}."
             )
-        if (seconds := as_timeout(timeout)) is None:
-            return self._runner(as_device(device)).run(memories, items, wanted)
-        info = opengl_of(as_device(device), "A compiled model").info
-        with closing(Worker(BACKENDS[info.api].module, info.request)) as worker:
-            try:
-                snapshots, doubts = worker.call(
-                    _run_once, (self.shaders, self.programs, memories, items, wanted), seconds
-                )
-            except NoAnswer as error:
-                is_late = error.kind == "timeout"
-                problem = (
-                    f"The model did not end within {seconds:g} s."
-                    if is_late
-                    else f"The driver crashed. {error}"
-                )
-                raise DeviceError(problem, option="timeout") from None
-        for doubt in doubts:
+        seconds, chosen, job = as_timeout(timeout), as_device(device), (memories, items, wanted)
+        with worker_for(opengl_of(chosen, "A compiled model"), is_required=seconds is not None) as worker:
+            if worker:
+                results, doubts = self._run_in(worker, job, seconds or default_seconds(items * self._threads))
+            else:
+                runner = ModelRunner(self.shaders, self.programs, chosen)
+                results, doubts = runner.run(*job), runner.doubts
+        for doubt in doubts:  # TFLite runs such a program too.
             warnings.warn(doubt, stacklevel=1)
-        return list(snapshots)
+        return [Snapshot(*use, memory) for use, memory in zip(wanted, results, strict=True)]
+
+    @property
+    def _threads(self) -> int:
+        return sum(prod(each.number_workgroups) * prod(each.workgroup_size) for each in self.programs)
+
+    def _run_in(self, worker: Worker, job: tuple[Any, ...], seconds: float) -> Any:
+        def call(model: object) -> Any:
+            return worker.call(_run_in_worker, (self._number, set(_living), model, job), seconds)
+
+        try:
+            return call(None) or call((self.shaders, self.programs))
+        except TimedOut as error:
+            raise DeviceError(f"The model {error}.", option="timeout") from None
+        except NoAnswer as error:
+            raise DeviceError(f"The driver crashed. {error}") from None
 
     def _memories(self, feeds: Mapping[int, Any], inputs: Iterable[int]) -> tuple[dict[int, Array], int]:
         """Each feed's memory, and the number of batch items."""
@@ -111,11 +130,3 @@ class Executor:
                 f"Every input must hold as many batch items, but by global id they hold {counts}."
             )
         return memories, max(counts.values(), default=1)
-
-    def _runner(self, device: Device) -> ModelRunner:
-        with device.backend.held():  # so that two threads compile once
-            runner = self._runners.pop(device, None) or ModelRunner(self.shaders, self.programs, device)
-            self._runners[device] = runner
-            for oldest in list(self._runners)[:-_MAX_DEVICES]:
-                self._runners.pop(oldest, None)
-            return runner

@@ -112,7 +112,7 @@ class Model:
             outputs: The ids to return, by default those that no later program reads. Each is flat memory, or
                 a tensor if this maps its id to a shape or a number of channels.
             device: A Device or a moderngl context. By default it is `Device.default()`.
-            timeout: Seconds. With it the model runs in a second process, which is ended after that time.
+            timeout: Seconds, not counting compiling. By default 30, plus 1 for each 100,000 invocations.
         """
         ids = self._executor.known(self.outputs if outputs is None else outputs)
         shapes = outputs if isinstance(outputs, Mapping) else {}
@@ -138,7 +138,7 @@ class Model:
             feeds: Flat memory or a [B, H, W, C] tensor, by each input's global id.
             inputs: The ids of the inputs. By default, those that are read before they are written.
             device: A Device or a moderngl context. By default it is `Device.default()`.
-            timeout: Seconds. With it the model runs in a second process, which is ended after that time.
+            timeout: Seconds, not counting compiling. By default 30, plus 1 for each 100,000 invocations.
         """
         return self._executor.run(
             feeds, self.inputs if inputs is None else inputs, self._executor.writes(), device, timeout

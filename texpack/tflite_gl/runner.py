@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 import numpy as np
 
 from .._support import interrupts
-from ..backends.base import Info, Spec
+from ..backends.base import NO_GROUPS, Info, Spec
 from ..backends.gl.programs import GLProgram
 from ..backends.gl.textures import GLTexture
 from ..backends.glsl import require_compute
@@ -21,7 +20,6 @@ from ..shaders.user_text import UserText
 from ..storage import Array
 from .flow import Use, shared_objects
 from .parts import Object, Program, Uniform
-from .tensors import Snapshot
 
 _HEADER = "#version 310 es\nlayout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;\n"
 _KINDS = {"BUFFER": "buffer", "TEXTURE": "image"}
@@ -34,6 +32,7 @@ class ModelRunner:
     def __init__(self, shaders: Sequence[str], programs: Sequence[Program], device: Device) -> None:
         self.backend, self.programs = opengl_of(device, "A compiled model"), programs
         self._specs = {i: _spec(shared.largest) for i, shared in shared_objects(programs).items()}
+        self.doubts: list[str] = []
         with self.backend.held():
             require_compute(self.backend.info)
             self._compiled = [self._compile(number, shaders) for number in range(len(programs))]
@@ -43,29 +42,32 @@ class ModelRunner:
                 for place, each in enumerate(program.objects)
                 if each.global_id is None
             }
+            self._run_item({}, {}, is_warm_up=True)
 
-    def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Use]) -> list[Snapshot]:
+    def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Use]) -> list[Array]:
         """Batch items go through one by one, in the same objects, since drivers restrict a range's offset."""
         read: dict[Use, list[Array]] = {use: [] for use in wanted}
         with self.backend.held():  # for the whole run, as a program may write to a constant
             self._restore_constants()
             for item in range(items):
                 self._run_item({i: memory.reshape(items, -1)[item] for i, memory in feeds.items()}, read)
-        return [Snapshot(*use, np.concatenate(read[use])) for use in wanted]
+        return [np.concatenate(read[use]) for use in wanted]
 
-    def _run_item(self, feeds: Mapping[int, Array], read: dict[Use, list[Array]]) -> None:
+    def _run_item(
+        self, feeds: Mapping[int, Array], read: dict[Use, list[Array]], is_warm_up: bool = False
+    ) -> None:
         with ExitStack() as undo:
             objects = {}
             for i, spec in self._specs.items():
                 objects[i] = self._allocate(spec, feeds.get(i, b""), f"Object {i}")
                 undo.callback(objects[i].release)
             for number, program in enumerate(self.programs):
-                self._dispatch(number, objects)
+                self._dispatch(number, objects, NO_GROUPS if is_warm_up else program.number_workgroups)
                 for use in read.keys() & {Use(number, each) for each in program.objects if each.data is None}:
                     read[use].append(_as_seen_by(use.object, objects))
                 interrupts.deliver()
 
-    def _dispatch(self, number: int, objects: Mapping[int, GLTexture]) -> None:
+    def _dispatch(self, number: int, objects: Mapping[int, GLTexture], groups: tuple[int, ...]) -> None:
         program = self.programs[number]
         textures = {
             (_KINDS[each.type], each.binding): (
@@ -78,7 +80,7 @@ class ModelRunner:
             for name, binding in self._compiled[number].bindings.items()
             if binding.kind != "uniform"
         }
-        self._compiled[number].dispatch_on(by_name, program.number_workgroups)
+        self._compiled[number].dispatch_on(by_name, groups)
 
     def _allocate(self, spec: Spec, contents: Array | bytes, subject: str) -> GLTexture:
         with self.backend.allocate(spec, subject).released_on_error() as texture:
@@ -105,8 +107,7 @@ class ModelRunner:
             raise
         except TexpackError as error:
             raise amended(error, before=name) from None
-        for doubt in doubts:  # TFLite runs such a program too.
-            warnings.warn(name + doubt, stacklevel=1)
+        self.doubts += [name + doubt for doubt in doubts]
         return compiled
 
     def _link(self, header: str, source: str) -> GLProgram:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
 import texpack as tp
+from texpack.backends import worker_for
 from texpack.conformance.cases.recorded import FOLDER
 from texpack.tflite_gl import Object, Uniform
 
@@ -35,14 +37,20 @@ def models() -> Iterator[Row]:
     model = tp.tflite_gl.load(FOLDER / "tflite_gl/run_slice_chain.bin")
     feeds = {i: np.ones(model._shared[i].largest.nbytes // 4, np.float32) for i in model.inputs}
     with tp.Device() as device:
-        counts = [
-            model.run(feeds, device=device) and device.backend.session.drawer.compiles for _ in range(2)
-        ]
-    again = counts[1] - counts[0]
+        counts = [_compiles(device)]
+        for _ in range(2):
+            model.run(feeds, device=device)
+            counts.append(_compiles(device))
+    first, again = np.diff(counts)
     yield Row(
         "a model's second run; its first",
-        f"{again} compiles against {counts[0]}",
+        f"{again} compiles against {first}",
         str(again),
         "none",
         not again,
     )
+
+
+def _compiles(device):
+    with worker_for(device.backend, is_required=True) as worker:
+        return worker.call(attrgetter("session.drawer.compiles"), (), 60)

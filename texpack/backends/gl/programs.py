@@ -10,7 +10,7 @@ from typing import Any
 
 from ...shaders.kernels import vertex_shader
 from ...storage import Array
-from ..base import TARGET, Binding, Job, Program, Stage
+from ..base import NO_GROUPS, TARGET, Binding, Job, Program, Stage
 from ..glsl import ActiveVariable, bindings_of, rejection, require_compute
 from .session import Session
 from .state import binding_kept, sampled_at
@@ -53,6 +53,9 @@ class GLProgram(Program):
                 return {TARGET: self._draw(self._triangle, job, undo)}
             self._dispatch(job.groups)
             return {name: surfaces[name].read() for name in job.results}
+
+    def warm_up(self, job: Job) -> None:
+        self.run(job._replace(groups=NO_GROUPS))
 
     def set_uniforms(self, values: Mapping[str, Array]) -> None:
         with self._session:
@@ -166,10 +169,11 @@ class GLProgram(Program):
         texels = before.reshape(spec.layers, spec.height, spec.width, spec.lanes).copy()
         canvas = undo.enter_context(self._session.scratch(spec._replace(layers=1, kind="2d")))
         undo.callback(self._session.drawer.park)
+        size = (0, 0) if job.groups == NO_GROUPS else (spec.width, spec.height)
         for layer in range(spec.layers):
             self.set_uniforms({name: self.bindings[name].converted(layer) for name in job.layer_uniforms})
             canvas.write(texels[layer])
-            canvas.as_framebuffer().viewport = (0, 0, spec.width, spec.height)
+            canvas.as_framebuffer().viewport = (0, 0, *size)
             canvas.as_framebuffer().use()
             if job.drawn:
                 self._draw_only(job.drawn)
@@ -186,6 +190,13 @@ class GLProgram(Program):
         gl.glDrawBuffers(len(buffers), (ctypes.c_uint * len(buffers))(*buffers))
 
     def _dispatch(self, groups: tuple[int, ...]) -> None:
-        self._program.run(*groups)
+        if (
+            groups == NO_GROUPS
+        ):  # Only an indirect dispatch of nothing reaches the driver, which then compiles.
+            counts = self._session.context.buffer(bytes(12))
+            self._program.run_indirect(counts)
+            self._session.orphans.append(counts)
+        else:
+            self._program.run(*groups)
         self._session.context.memory_barrier()
         check_error(self._session.context, "dispatching", f"program in {groups} work groups")
