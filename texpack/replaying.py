@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ._support.files import read_text
@@ -20,6 +21,7 @@ from .conformance.pages import results
 from .conformance.pages.writing import RESULT_FORMAT, RESULT_VERSION, kernel_page
 from .conformance.runner import DeviceTarget, Target
 from .debug.comparison import Comparison
+from .debug.diagnosis import Explanation
 from .device import Device, DeviceLike, as_device, device_on, opened
 from .errors import DeviceError, InputError, InputTypeError
 from .failures import failure_files
@@ -183,33 +185,46 @@ def as_page(
     return kernel_page(launch, judge, document | launch.to_json(), as_device(device))
 
 
-def _explain_result(result: dict[str, Any], path: object) -> SweepReport:
+def _explain_result(document: dict[str, Any], path: object) -> SweepReport:
     with reading(path, "page result"):
+        result = results.checked(document)
         if "failure" not in result:
             return results.of_the_suite(result)
-        return results.of_a_kernel(
-            result, *_code_of(failure_files.from_document(result["failure"], path), path, None)
-        )
+        saved = failure_files.from_document(result["failure"], path)
+        report = results.of_a_kernel(result, *_code_of(saved, path, None), partial(_known_causes, saved))
+    if report.ok or not saved.explanations or report.explanations[:1] == saved.explanations[:1]:
+        return report
+    before = " ".join(map(str, saved.explanations[0]))
+    return replace(
+        report, notes=[*report.notes, f"The failure file had another result, for this cause: {before}"]
+    )
+
+
+def _known_causes(saved: SavedFailure, attempt: Attempt, found: list[Explanation]) -> list[Explanation]:
+    """The file has no reference to experiment with, but it has what was learnt from that."""
+    is_the_same = not attempt.accident and _is_the_same(attempt.comparison, saved.comparison)
+    return saved.explanations if is_the_same and saved.explanations else found
 
 
 def _replay_code(
     saved: SavedFailure, path: object, executor: Executor, source: str | os.PathLike[str] | None
 ) -> SweepReport:
-    (launch, judge), before = _code_of(saved, path, source), saved.comparison
+    launch, judge = _code_of(saved, path, source)
     trial = judge.attempt(executor, launch)
-    report = SweepReport.of(trial, [], lambda _, found: causes.explain(trial, found, executor, None))
-    # The file has no reference to experiment with, but it has what was learnt from that.
-    if trial.fault and not trial.accident and _is_the_same(trial.comparison, before):
-        report = replace(report, explanations=saved.explanations or report.explanations)
+    report = SweepReport.of(
+        trial, [], lambda _, found: _known_causes(saved, trial, causes.explain(trial, found, executor, None))
+    )
     return replace(report, renderer=executor.renderer, notes=[*report.notes, trial.tolerance_note()])
 
 
 def _is_the_same(now: Comparison, before: Comparison) -> bool:
+    """Wrong in the same slots, and with the same values there. Devices may differ in the rest."""
+    if now.plan != before.plan or now.slots is None or before.slots is None:
+        return False
+    assert now.got is not None and before.got is not None
+    wrong, rules = before.slots.wrong, replace(before.rules, equal_nan=True)
     return (
-        now.got is not None
-        and before.got is not None
-        and now.plan == before.plan
-        and not before.rules.differ(now.got, before.got).any()
+        bool((now.slots.wrong == wrong).all()) and not rules.differ(now.got[wrong], before.got[wrong]).any()
     )
 
 

@@ -148,9 +148,8 @@ class Report:
         """
         comparison = self._comparison
         if comparison.got is None or comparison.slots is None:
-            raise InputError(
-                "A dump of the wrong size cannot be laid over the plan.", "Print the report instead."
-            )
+            problem = "A dump of the wrong size" if comparison.dump.size else "A report without texels"
+            raise InputError(f"{problem} cannot be laid over the plan.", "Print the report instead.")
         arrays = (comparison.got, comparison.wanted, comparison.slots.wrong)
         shading, first = Shading.of(*arrays) if shade else None, next(iter(self.mismatches), None)
         fault = (first.slot.layer, first.slot.y, first.slot.x, first.slot.lane) if first else None
@@ -194,7 +193,7 @@ def section_of(report: Report, title: str | None = None, notes: str | None = Non
     """The report as a part of an HTML page. A dump of the wrong size has no picture."""
     title, notes = title or report.plan.title, notes or str(report)
     if report.data.wrong is None:
-        return page.section(title, "", notes, None, is_fault=True)
+        return page.section(title, "", notes, None, is_fault=not report.ok)
     return replace(report.show(), title=title, notes=notes).__html__()
 
 

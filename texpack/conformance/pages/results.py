@@ -2,99 +2,228 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..._support.vocabulary import plural
 from ...debug.causes import Cause
+from ...debug.diagnosis import Explanation
+from ...debug.report import Verdict
+from ...debug.rules import Rules
+from ...errors import DeviceError
 from ...failures.attempts import Attempt
 from ...failures.json_forms import from_base64, layout_from_json
 from ...failures.report import SweepReport
+from ...kernels.causes import LOOP_LIMIT
+from ...kernels.execution import fill_value
 from ...kernels.judging import Judge
 from ...kernels.launch import Launch
-from ...layouts.planning import Plan
+from ...layouts.planning import Plan, plan
 from ...reference.packing import encode
-from ...storage import FLOAT32, Array, cast
+from ...storage import FLOAT32, Array
 from .. import suite
 from ..cases.case import Failure, Sample, expect_tensor, expect_texels
 from ..failed_cases import attempt_of
-from .writing import for_a_page
+from . import version_1
+from .ranges import as_texels
+from .writing import for_a_page, tensor_of
 
+Result = dict[str, Any]
 _MAX_LISTED, _SECOND_OPINIONS = 5, 3
+_FLOAT32_BITS, _FLOAT16_BITS = 24, 11
+_FLOAT16 = Cause("half_precision", "That device computes or reads back in float16.")
+_HINTS = {
+    "context_lost": "Keep the page in front, and open it again. A shader that runs too long does this too.",
+    "unsupported": "Try another browser or device.",
+}
 
 
-def _texels(failure: dict[str, Any], plan: Plan) -> Array:
-    """A browser reads every type as 32 bits, and three lanes as four."""
-    words = from_base64(failure["got"], f"{plan.dtype.kind}4").reshape(*plan.texels_shape[:-1], -1)
-    return cast(words[..., : plan.lanes].copy(), plan.dtype)
+def checked(document: Result) -> Result:
+    """The result in today's form. Raises DeviceError if the page ended before it could try anything."""
+    result = version_1.upgraded(document) if document["format_version"] < 2 else document
+    passed, failed, skipped = _counts(result)
+    is_accounted_for = result["stopped"] or passed + failed + skipped == result["planned"] > 0
+    if failed != len(result["failures"]) or not is_accounted_for:
+        raise ValueError("its counts do not agree with its failures")
+    if skipped == result["planned"]:
+        message = "every case was skipped, as this device's textures are too small"
+        raise _no_verdict(result | {"stopped": {"kind": "unsupported", "message": message}})
+    if "precision" not in result:
+        raise _no_verdict(result)
+    return result
 
 
-def _case_attempt(failure: dict[str, Any], sample: Sample) -> Attempt:
-    plan, tensor = sample.plan, sample.tensor()
-    try:
-        if "error" in failure:
-            raise Failure(str(failure["error"]), kind="device_error")
-        if failure["stage"] == "pack":
-            expect_texels("pack", _texels(failure, plan), encode(tensor, plan), plan)
-        else:
-            expect_tensor(
-                "unpack", from_base64(failure["got"], FLOAT32)[: plan.size].reshape(plan.shape), tensor, plan
-            )
-    except Failure as error:
-        return attempt_of(error, tensor, plan)
-    raise ValueError(f"{failure['name']} is listed as failed, but its texels are right")
+def of_the_suite(result: Result) -> SweepReport:
+    loss = _loss_of_precision(result)
+    if result["failures"]:
+        report = _failed_cases(result)
+        # The debugger's own sentence suggests float16 storage, which is no remedy here.
+        explanations = [
+            tuple(_FLOAT16 if cause.kind == _FLOAT16.kind else cause for cause in causes)
+            for causes in report.explanations
+        ]
+        if loss and not any(loss in causes for causes in explanations):
+            explanations.insert(0, (loss,))
+        report = replace(report, explanations=explanations)
+    else:
+        probed = plan((_FLOAT32_BITS,), "tfjs_dense")
+        report = _without_texels({}, np.ones(probed.shape, FLOAT32), probed, loss)
+        report = replace(report, _headline="in the probe of precision")
+    return _on_that_device(replace(report, cases=sum(_counts(result)[:2]), failed=result["failed"]), result)
 
 
-def of_the_suite(result: dict[str, Any]) -> SweepReport:
+def _loss_of_precision(result: Result) -> Cause | None:
+    """Beside failed cases only float16's own count means much, as any fault may spoil the probe too."""
+    bits = result["precision"]["highp"]
+    if bits == _FLOAT16_BITS:
+        return _FLOAT16
+    if bits is not None and bits < _FLOAT32_BITS and not result["failures"]:
+        return Cause("device_error", f"That device keeps {bits} of float32's {_FLOAT32_BITS} bits.")
+    return None
+
+
+def _failed_cases(result: Result) -> SweepReport:
     """The first failure, with what larger ones add."""
     layouts = [layout_from_json(each) for each in result["layouts"]]
     samples = {
         case.name: case.sample for case in for_a_page(suite.build(layouts, result["seed"])) if case.sample
     }
-    failures = [each for each in result["failures"] if "got" in each or "error" in each]
-    if not failures:
-        sample = next(iter(samples.values()))
-        return _on_that_device(SweepReport.of(attempt_of(None, sample.tensor(), sample.plan), []), result)
-    first, *others = failures
-    report = SweepReport.of(_case_attempt(first, samples[first["name"]]), [])
-    for other in sorted(others, key=lambda each: -samples[each["name"]].plan.size)[:_SECOND_OPINIONS]:
-        if (
-            "got" in first
-            and (second := SweepReport.of(_case_attempt(other, samples[other["name"]]), [])).explanations
-        ):
+
+    def explain(failure: Result) -> SweepReport:
+        return SweepReport.of(_case_attempt(failure, samples[failure["name"]], result["fraction"]), [])
+
+    first, *others = (each for each in result["failures"] if "got" in each or "error" in each)
+    report = explain(first)
+    larger = sorted(
+        (each for each in others if "got" in each and "got" in first),
+        key=lambda each: -samples[each["name"]].plan.size,
+    )
+    for other in larger[:_SECOND_OPINIONS]:
+        if (second := explain(other)).explanations:
             report = report.informed_by(second)
             break
     names = ", ".join(str(each["name"]) for each in result["failures"][:_MAX_LISTED])
     notes = [*report.notes, f"{plural(int(result['failed']), 'case')} failed, starting with {names}."]
-    return _on_that_device(replace(report, notes=notes), result)
+    return replace(report, notes=notes)
 
 
-def of_a_kernel(result: dict[str, Any], launch: Launch, judge: Judge) -> SweepReport:
-    failure: dict[str, Any] = next(iter(result["failures"]), {})
-    name = failure.get("name") or next(iter(judge.answers))
-    answer = judge.answers[name]
-    if "error" in failure:
-        why = Cause("device_error", str(failure["error"]))
-        attempt = Attempt.without_texels(judge.inputs, answer.expected, answer.plan, answer.rules, why)
+def _case_attempt(failure: Result, sample: Sample, fraction: float) -> Attempt:
+    planned, tensor = sample.plan, tensor_of(sample, fraction)
+    try:
+        if "error" in failure:
+            raise Failure(str(failure["error"]), kind="device_error")
+        if failure["stage"] == "pack":
+            expect_texels("pack", _texels(failure, planned), encode(tensor, planned), planned)
+        else:
+            got = from_base64(failure["got"], FLOAT32)[: planned.size].reshape(planned.shape)
+            expect_tensor("unpack", got, tensor, planned)
+    except Failure as error:
+        return attempt_of(error, tensor, planned)
+    raise ValueError(f"{failure['name']} is listed as failed, but its texels are right")
+
+
+def of_a_kernel(
+    result: Result,
+    launch: Launch,
+    judge: Judge,
+    explain: Callable[[Attempt, list[Explanation]], list[Explanation]],
+) -> SweepReport:
+    """The device's texels are judged here, whatever the page made of them."""
+    outputs, first = result.get("outputs", []), next(iter(judge.answers.values()))
+    trials = [
+        judge.verdict(launch, each["name"], _texels(each, judge.answers[each["name"]].plan))
+        for each in outputs
+    ]
+    wrong = next((trial for trial in trials if trial.fault), None)
+    if wrong and _was_cut_short(outputs, judge):
+        report = replace(SweepReport.of(wrong, []), explanations=[(LOOP_LIMIT,)], notes=[])
+    elif wrong:
+        report = SweepReport.of(wrong, [], explain)
+    elif accident := _accident(result):
+        report = _without_texels(judge.inputs, first.expected, first.plan, accident)
+    elif result["stopped"]:
+        raise _no_verdict(result)
+    elif result["format_version"] < 2 and not trials:
+        if any(map(version_1.could_miss_a_fault, judge.answers.values())):
+            raise DeviceError(
+                "This result is from an older page, which kept no texels and could pass this case wrongly.",
+                "Write the page again with `texpack replay --page`.",
+            )
+        report = _without_texels(judge.inputs, first.expected, first.plan, None)
+    elif result["format_version"] >= 2 and {each["name"] for each in outputs} != judge.answers.keys():
+        raise ValueError("it lacks an output's texels")
     else:
-        attempt = judge.verdict(
-            launch, name, _texels(failure, answer.plan) if failure else encode(answer.expected, answer.plan)
-        )
-    return _on_that_device(SweepReport.of(attempt, []), result)
+        report = SweepReport.of(trials[0], [])
+    return _on_that_device(report, result)
 
 
-def _on_that_device(report: SweepReport, result: dict[str, Any]) -> SweepReport:
-    passed, failed, skipped = (int(result[name]) for name in ("passed", "failed", "skipped"))
-    if (
-        failed != len(result["failures"])
-        or (failed and report.ok and "seed" in result)
-        or passed + failed < 1
-    ):
-        raise ValueError("its counts do not agree with its failures")
-    bits = " and ".join(f"{count} in {name}" for name, count in result["precision"].items())
-    notes = [*report.notes, f"Nothing was run here. That device has these significant bits: {bits}."]
-    if skipped:
-        notes.append(f"It skipped {plural(skipped, 'case')} that its textures cannot hold.")
-    return replace(
-        report, cases=passed + failed, failed=failed, renderer=str(result["renderer"]), notes=notes
+def _was_cut_short(outputs: list[Result], judge: Judge) -> bool:
+    """Whether the loop probe left texels unwritten that the plain draw wrote."""
+    unwritten: dict[str, int] = {}
+    for each in outputs:
+        planned = judge.answers[each["name"]].plan
+        count = np.count_nonzero(_texels(each, planned) == fill_value(planned.dtype))
+        if count > unwritten.setdefault(each["name"], int(count)) and each["is_loop_probe"]:
+            return True
+    return False
+
+
+def _accident(result: Result) -> Cause | None:
+    """A lost context is none, since the kernel need not be to blame."""
+    for failure in result["failures"]:
+        if "error" in failure:
+            return Cause("device_error", str(failure["error"]))
+    if result["stopped"] and result["stopped"]["kind"] == "timeout":
+        return Cause("timeout", f"On that device {result['stopped']['message']}.")
+    return None
+
+
+def _texels(entry: Result, planned: Plan) -> Array:
+    """Three lanes lie in a texture of four."""
+    words = from_base64(entry["got"], np.uint32).reshape(*planned.texels_shape[:-1], -1)
+    return as_texels(words[..., : planned.lanes].copy(), planned)
+
+
+def _without_texels(
+    inputs: dict[str, Array], expected: Array, planned: Plan, why: Cause | None
+) -> SweepReport:
+    """A failure if there is a cause, and otherwise a pass. Neither has a picture."""
+    attempt = Attempt.without_texels(inputs, expected, planned, Rules(), why or Cause("", ""))
+    report, unseen = SweepReport.of(attempt, []), Verdict(True, None, 0)
+    return report if why else replace(report, data=unseen, padding=unseen, explanations=[], failed=0)
+
+
+def _counts(result: Result) -> list[int]:
+    return [int(result[name]) for name in ("passed", "failed", "skipped")]
+
+
+def _how_far(result: Result) -> str:
+    passed, failed, skipped = _counts(result)
+    return (
+        f"The page could not {'finish' if passed + failed else 'run'}: {result['stopped']['message']} "
+        f"({passed} right, {failed} wrong and {skipped} skipped, of {result['planned']})."
     )
+
+
+def _no_verdict(result: Result) -> DeviceError:
+    where = f" The device was {result['renderer']}." if result.get("renderer") else ""
+    return DeviceError(_how_far(result) + where, _HINTS.get(result["stopped"]["kind"], ""))
+
+
+def _on_that_device(report: SweepReport, result: Result) -> SweepReport:
+    """A page that stopped can fail, by what it had finished, but it cannot pass."""
+    if result["stopped"] and report.ok:
+        raise _no_verdict(result)
+    bits = " and ".join(
+        f"{count}{' (float16)' if count == _FLOAT16_BITS else ''} in {name}"
+        for name, count in result["precision"].items()
+    )
+    notes = [*report.notes, f"Nothing was run here. That device has these significant bits: {bits}."]
+    if result["stopped"]:
+        notes.append(_how_far(result))
+    if result["skipped"]:
+        notes.append(f"It skipped {plural(int(result['skipped']), 'case')} that its textures cannot hold.")
+    return replace(report, renderer=str(result["renderer"]), notes=notes)

@@ -7,37 +7,38 @@ import gzip
 import json
 import zlib
 from collections.abc import Mapping
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 from typing import Any
 
 import numpy as np
 
-from ..._support.vocabulary import DATA, PADDING
+from ..._support.validation import as_timeout
 from ...backends import browser
-from ...backends.base import TARGET, Feature, Info, Job, Mover, Program, Runner, Spec, Stage, Texture, as_bits
+from ...backends.base import TARGET, Info, Mover, Spec, Texture, as_bits
 from ...backends.browser.backend import form_of, settings_of
 from ...backends.glsl import Pass
-from ...debug.masks import slot_kinds
-from ...device import Device, device_of, runner_of
+from ...device import Device, device_of
 from ...errors import InputError
 from ...failures.json_forms import to_base64
-from ...kernels.execution import KernelExecutor
-from ...kernels.judging import NEARLY_THE_LARGEST_HALF, Answer, Judge
+from ...kernels.judging import Judge
 from ...kernels.launch import Launch
 from ...passes import encode as pack_on
 from ...passes import plain_route
 from ...reference.packing import encode
 from ...shaders import files, kernels, programs
 from ...shaders.routes import Route, uniforms
-from ...storage import FLOAT16, FLOAT32, Array
-from ..cases.case import Case
+from ...storage import FLOAT32, Array
+from ...views import page
+from ..cases.case import Case, Sample
+from .kernel_draws import draws_of
+from .ranges import LAST_RANK, accepted
 
-RESULT_FORMAT, RESULT_VERSION = "texpack page result", 1
+RESULT_FORMAT, RESULT_VERSION = "texpack page result", 2
 MAX_ELEMENTS = 4096
-_WEBGL = frozenset({Feature.GLSL_ES_300, Feature.FLOAT_TARGETS})
+_SECONDS = 30  # for a draw, unless a kernel has a timeout of its own
+_FRACTION = 1 / 3
 
 
 class _Programs(dict[tuple[str, str], int]):
@@ -47,21 +48,24 @@ class _Programs(dict[tuple[str, str], int]):
         return self.setdefault(shaders, len(self))
 
 
-def _page(numbered: _Programs, result: dict[str, Any], **work: Any) -> str:
+def _page(numbered: _Programs, planned: int, result: dict[str, Any], **work: Any) -> str:
+    """The result's heading is not compressed, so that a browser that can unpack nothing still saves one."""
     mediump = files.read("probes/mediump.glsl")
     probe = {
         name: numbered[kernels.vertex_shader(mediump), mediump.replace("mediump ", f"{name} ")]
         for name in ("highp", "mediump")
     }
-    result = {"format": RESULT_FORMAT, "format_version": RESULT_VERSION, **result}
     payload = json.dumps(
         {"programs": list(numbered), "probe": probe, "result": result, **work}, separators=(",", ":")
     )
-    scripts = Path(browser.__file__).with_name("page.js"), Path(__file__).with_name("run.js")
-    return Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
+    here = Path(__file__).parent
+    scripts = Path(browser.__file__).with_name("page.js"), here / "jobs.js", here / "run.js"
+    body = Template((here / "page.html").read_text("utf-8")).substitute(
+        heading=json.dumps({"format": RESULT_FORMAT, "format_version": RESULT_VERSION, "planned": planned}),
         payload=base64.b64encode(gzip.compress(payload.encode(), mtime=0)).decode(),
         script="\n".join(script.read_text("utf-8") for script in scripts),
     )
+    return page.document("texpack", [body])
 
 
 @dataclass
@@ -95,6 +99,16 @@ def for_a_page(cases: list[Case]) -> list[Case]:
     ]
 
 
+def _counts_up(tensor: Array) -> bool:
+    return tensor.tobytes() == np.arange(1, tensor.size + 1, dtype=FLOAT32).tobytes()
+
+
+def tensor_of(sample: Sample, fraction: float) -> Array:
+    """float16 holds 1, 2, 3, ... up to 2,048. With a fraction added, each such case notices it."""
+    tensor = sample.tensor()
+    return np.asarray(tensor.astype(np.float64) + fraction, FLOAT32) if _counts_up(tensor) else tensor
+
+
 def suite_page(cases: list[Case], layouts: list[Any], seed: int) -> str:
     """`layouts` and `seed` let a later texpack build the cases again, to explain a result."""
     numbered, planner, listed = _Programs(), device_of(_Planner()), []
@@ -115,15 +129,14 @@ def suite_page(cases: list[Case], layouts: list[Any], seed: int) -> str:
     texts: dict[programs.Variant, tuple[str, str]] = {}
     for case in cases:
         assert case.sample is not None
-        plan, tensor = case.sample.plan, case.sample.tensor()
+        plan, tensor = case.sample.plan, tensor_of(case.sample, _FRACTION)
         packed, (back, plain) = pack_on(tensor, plan, planner), plain_route(plan, planner)
         assert isinstance(packed, _Planned) and packed.route is not None
-        is_ascending = tensor.tobytes() == np.arange(1, plan.size + 1, dtype=FLOAT32).tobytes()
         listed.append(
             {
                 "name": case.name,
                 "size": plan.size,
-                "values": None if is_ascending else to_base64(tensor),
+                "values": None if _counts_up(case.sample.tensor()) else to_base64(tensor),
                 **{
                     name: (each.kind, each.lanes, each.width, each.height, each.layers)
                     for name, each in (("plain", plain), ("packed", packed.spec))
@@ -135,7 +148,8 @@ def suite_page(cases: list[Case], layouts: list[Any], seed: int) -> str:
                 ),
             }
         )
-    return _page(numbered, {"layouts": layouts, "seed": seed}, cases=listed)
+    result = {"layouts": layouts, "seed": seed, "fraction": _FRACTION}
+    return _page(numbered, len(listed), result, cases=listed, seconds=_SECONDS)
 
 
 def _with_lanes(texels: Array, lanes: int, fill: float) -> Array:
@@ -145,71 +159,34 @@ def _with_lanes(texels: Array, lanes: int, fill: float) -> Array:
     )
 
 
-class _Witness(Runner):
-    """A local device that compiles as WebGL would, and notes each job in place of running it."""
-
-    def __init__(self, runner: Runner) -> None:
-        self.runner, self.info = runner, replace(runner.info, features=_WEBGL)
-        self.jobs: list[tuple[_NotedProgram, Job]] = []
-
-    def compile(self, source: str, stage: Stage) -> Program:
-        if stage == "compute" or not source.startswith("#version 300 es"):
-            raise InputError("A page runs fragment shaders in GLSL ES 3.00, and this kernel is not one.")
-        program = self.runner.compile(source, stage)
-        program.release()
-        return _NotedProgram(self, source, program.bindings)
-
-
-@dataclass
-class _NotedProgram(Program):
-    witness: _Witness
-    source: str
-    bindings: Mapping[str, Any]
-    local_size: tuple[int | str, ...] = ()
-
-    def run(self, job: Job) -> dict[str, Array]:
-        resources = {name: each._replace(data=each.data.copy()) for name, each in job.resources.items()}
-        self.witness.jobs.append((self, job._replace(resources=resources)))
-        return {TARGET: job.resources[TARGET].data}
-
-
 def kernel_page(launch: Launch, judge: Judge, failure: Mapping[str, Any], device: Device) -> str:
-    """The page has each draw that a check would make, with the range that each slot may lie in."""
-    witness, numbered, runs = _Witness(runner_of(device)), _Programs(), []
-    with closing(KernelExecutor(device_of(witness), None)) as executor:
-        names = [name for results in executor.runs(launch, judge.inputs) for name in results]
-    for name, (program, job) in zip(names, witness.jobs, strict=True):
+    """The page has each draw that a check would make, and the range that each slot may lie in."""
+    numbered, draws, ranges = _Programs(), [], {}
+    for output, is_loop_probe, program, job in draws_of(launch, judge.inputs, device):
+        target = job.resources[TARGET].spec
+        if target.dtype != launch.outputs[output].dtype:
+            raise InputError(f"A page cannot read {launch.outputs[output].title}, whose texels are words.")
+        if output not in ranges:
+            lowest, highest, any_nan = accepted(judge, launch, output)
+            ranges[output] = {
+                "lowest": to_base64(_with_lanes(lowest, target.lanes, 0)),
+                "highest": to_base64(_with_lanes(highest, target.lanes, LAST_RANK)),
+                "any_nan": to_base64(_with_lanes(any_nan, target.lanes, 0)),
+            }
         samplers = [
             each for each, (spec, _) in job.resources.items() if spec.kind != "buffer" and each != TARGET
         ]
-        number, lanes = (
-            numbered[kernels.vertex_shader(program.source), program.source],
-            job.resources[TARGET].spec.lanes,
-        )
-        wanted, slack = _ranges(judge.answers[name])
-        runs.append(
+        number = numbered[kernels.vertex_shader(program.source), program.source]
+        draws.append(
             {
-                "output": name,
+                "output": output,
+                "is_loop_probe": is_loop_probe,
                 "textures": [
                     (form_of(job.resources[each].spec), to_base64(job.resources[each].data))
                     for each in (*samplers, TARGET)
                 ],
                 "drawing": {"program": number, "samplers": samplers, **settings_of(job, program.bindings)},
-                "wanted": to_base64(_with_lanes(wanted, lanes, 0)),
-                "slack": to_base64(_with_lanes(slack, lanes, np.inf)),
             }
         )
-    return _page(numbered, {"failure": failure}, runs=runs)
-
-
-@np.errstate(all="ignore")
-def _ranges(answer: Answer) -> tuple[Array, Array]:
-    plan, rules, wanted = answer.plan, answer.rules, answer.expected.astype(np.float64)
-    steps = rules.ulps * (np.spacing(abs(answer.expected)) if plan.dtype.kind == "f" else 1)
-    slack = np.nan_to_num(
-        np.maximum(np.maximum(answer.slack, rules.atol) + rules.rtol * abs(wanted), steps), posinf=0
-    )
-    is_free = np.isinf(answer.slack) | ((plan.dtype == FLOAT16) & (abs(wanted) >= NEARLY_THE_LARGEST_HALF))
-    kinds, slack = slot_kinds(plan), encode(np.asarray(np.where(is_free, np.inf, slack)), plan)
-    is_judged = (kinds == DATA) | ((kinds == PADDING) & rules.checks_padding)
-    return encode(np.asarray(wanted), plan), np.where(is_judged, slack, np.inf)
+    seconds = as_timeout(failure["timeout"]) or _SECONDS
+    return _page(numbered, 1, {"failure": failure}, draws=draws, ranges=ranges, seconds=seconds)

@@ -1,0 +1,82 @@
+"""Lists the draws that a check of a kernel would make, for a page to make them on another device."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ...backends.base import TARGET, Feature, Job, Program, Runner, Stage
+from ...device import Device
+from ...errors import InputError
+from ...kernels.binding import Binder
+from ...kernels.execution import KernelExecutor
+from ...kernels.launch import Launch, Tensors
+from ...layouts.planning import Plan
+from ...shaders.kernels import Shader
+from ...storage import Array
+
+_WEBGL = frozenset({Feature.GLSL_ES_300, Feature.FLOAT_TARGETS})
+
+
+class Draw(NamedTuple):
+    output: str
+    is_loop_probe: bool  # It leaves its target unwritten if the driver left a loop early.
+    program: _NotedProgram
+    job: Job
+
+
+def draws_of(launch: Launch, inputs: Tensors, device: Device) -> list[Draw]:
+    with closing(_Rehearsal(device)) as rehearsal:
+        list(rehearsal.runs(launch, inputs))
+    return rehearsal.draws
+
+
+class _Rehearsal(KernelExecutor):
+    def __init__(self, device: Device) -> None:
+        super().__init__(device, None)
+        self.witness = _Witness(self._binder.runner)
+        self._binder, self._info = Binder(self.witness), self.witness.info
+        self.draws: list[Draw] = []
+
+    def _run(self, launch: Launch, shader: Shader, outputs: dict[str, Plan], *rest: Any) -> Tensors:
+        """An output's first draw is made again with the loop probe, so that an endless loop cannot pass."""
+        is_first = not any(draw.output in outputs for draw in self.draws)
+        for is_loop_probe in (False, True) if is_first else (False,):
+            self.witness.jobs.clear()
+            chosen = shader.with_loop_probe() if is_loop_probe else shader
+            results = super()._run(launch, chosen, outputs, *rest)
+            self.draws += [
+                Draw(name, is_loop_probe, *noted)
+                for name, noted in zip(outputs, self.witness.jobs, strict=True)
+            ]
+        return results
+
+
+class _Witness(Runner):
+    """A local device that compiles as WebGL would, and notes each job in place of running it."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.info = runner, replace(runner.info, features=_WEBGL)
+        self.jobs: list[tuple[_NotedProgram, Job]] = []
+
+    def compile(self, source: str, stage: Stage) -> Program:
+        if stage == "compute" or not source.startswith("#version 300 es"):
+            raise InputError("A page runs fragment shaders in GLSL ES 3.00, and this kernel is not one.")
+        program = self.runner.compile(source, stage)
+        program.release()
+        return _NotedProgram(self, source, program.bindings)
+
+
+@dataclass
+class _NotedProgram(Program):
+    witness: _Witness
+    source: str
+    bindings: Mapping[str, Any]
+    local_size: tuple[int | str, ...] = ()
+
+    def run(self, job: Job) -> dict[str, Array]:
+        resources = {name: each._replace(data=each.data.copy()) for name, each in job.resources.items()}
+        self.witness.jobs.append((self, job._replace(resources=resources)))
+        return {TARGET: job.resources[TARGET].data}
