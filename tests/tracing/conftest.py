@@ -1,10 +1,14 @@
 import shutil
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from engine_sweep.bundles import copy_bundle
 from helpers import DATA
 
+from texpack.backends.browser.launching import FAKE_CAMERA_FLAGS, SOFTWARE_FLAGS
 from texpack.cli import main
+from texpack.tracing import serving
 
 
 @pytest.fixture(scope="session")
@@ -24,12 +28,31 @@ def pages(chromium, tmp_path_factory):
     return folder
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser(chromium):
-    from texpack.backends.browser.launching import SOFTWARE_FLAGS
-
+    flags = [*SOFTWARE_FLAGS, *FAKE_CAMERA_FLAGS, "--enable-unsafe-webgpu"]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=SOFTWARE_FLAGS)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+@pytest.fixture
+def tab(browser):
+    with closing(browser.new_page()) as page:
+        page.set_default_timeout(120_000)
+        yield page
+
+
+@pytest.fixture
+def shared_browser(browser, monkeypatch):
+    """A headless trace opens a tab, which costs much less than a browser of its own."""
+
+    @contextmanager
+    def started(executable, flags, url, is_online):
+        with closing(browser.new_page()) as page:
+            page.goto(url, wait_until="commit")
+            yield SimpleNamespace(is_running=True)
+
+    monkeypatch.setattr(serving, "started", started)
 
 
 @pytest.fixture

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from engine_sweep.bundles import copy_bundle
 from helpers import DATA, MODELS
 
 import texpack as tp
+from texpack.tracing import serving
 
 
 def test_the_matmul_fault_of_tensorflow_js(texpack, pages):
@@ -24,10 +26,10 @@ def test_the_matmul_fault_of_tensorflow_js(texpack, pages):
     assert (tp.replay(first["file"]).ok, tp.replay(first["file"], source=fixed).ok) == (False, True)
 
 
-def test_the_convolution_fault_of_onnx_runtime(texpack, pages):
+def test_the_convolution_fault_of_onnx_runtime(texpack, pages, shared_browser):
     pytest.importorskip("onnxruntime")
     onnx = ["--onnx", pages / "ort_conv_1x3.onnx"]
-    status, text = texpack("trace", pages / "ort_conv_1x3.html", *onnx, "-o", "a.trace")
+    status, text = texpack("trace", pages / "ort_conv_1x3.html", *onnx, "-o", "a.trace", "--quiet", 0.6)
     assert (status, "the first wrong op is Conv 'bad_conv'" in text) == (1, True)
     assert [step.verdict for step in tp.load_trace("a.trace", onnx=onnx[1]) if step.name] == [
         "right",
@@ -35,16 +37,60 @@ def test_the_convolution_fault_of_onnx_runtime(texpack, pages):
         "right",
     ]
     status, text = texpack("trace", "a.trace")
-    assert (status, "3 unjudged" in text, "need --onnx" in text, "PASSED" in text) == (0, True, True, False)
+    assert (status, "3 unjudged" in text, "need --onnx" in text, "PASSED" in text) == (2, True, True, False)
     Path("other.onnx").write_bytes(
         onnx[1].read_bytes().replace(b"_conv", b"_node").replace(b"after", b"later")
     )
     status, text = texpack("trace", "a.trace", "--onnx", "other.onnx")
     assert (status, "has no such node" in text) == (2, True), text
 
+    library = pytest.importorskip("onnx")
+    Path("model").mkdir()
+    outside = {"save_as_external_data": True, "location": "weights.trace", "size_threshold": 0}
+    library.save(library.load(onnx[1]), "model/outside.onnx", **outside)
+    status, text = texpack("trace", "a.trace", "--onnx", "model/outside.onnx")
+    assert (status, "op is Conv 'bad_conv'" in text, "0 unjudged" in text) == (1, True, True)
+    page = pages / "ort_conv_1x3.html"
+    status, text = texpack("trace", page, "--onnx", "model/outside.onnx", "-o", "model/weights.trace")
+    assert (status, "named twice" in text) == (2, True)
+    Path("model/weights.trace").unlink()
+    status, text = texpack("trace", "a.trace", "--onnx", "model/outside.onnx")
+    assert (status, "weights of model/outside.onnx cannot be read" in text) == (2, True)
+
+
+def test_a_bad_upload_in_onnx_runtime_is_not_the_ops_fault(texpack, pages, shared_browser):
+    spoil = """<script>
+    const gl = WebGL2RenderingContext.prototype, real = gl.texImage2D;
+    gl.texImage2D = function (...all) {
+      const data = all.pop();
+      real.call(this, ...all, data?.[104] === 105 ? data.map((value) => value + 1) : data);
+    };</script>"""
+    (pages / "upload.html").write_text(spoil + (pages / "ort_conv_1x3.html").read_text())
+    status, text = texpack("trace", pages / "upload.html?control", "--quiet", 0.6, "--json", "a.json")
+    first = json.loads(Path("a.json").read_text())["first_wrong"]
+    assert (status, first["judge"], first["causes"][0]["kind"]) == (1, "upload", "bad_upload")
+    assert text.startswith("FAILED: the first fault is in an upload for Conv 'good_conv'"), text
+
+
+def test_onnx_runtimes_webgpu_build_runs_as_without_the_recorder(pages, tab, tmp_path):
+    runtime = "ort-wasm-simd-threaded.jsep"
+    copy_bundle("ort", pages, files=["ort.min.js", f"{runtime}.mjs", f"{runtime}.wasm"])
+    page = (pages / "ort_conv_1x3.html").read_text()
+    (pages / "jsep.html").write_text(page.replace("ort.webgl.min", "ort.min").replace('"webgl"', '"webgpu"'))
+
+    def use(url):
+        tab.goto(url)
+        assert tab.wait_for_function("document.title").json_value() == "0 of 27 wrong"
+        tab.click("#texpack-stop")
+
+    serving.record(str(pages / "jsep.html"), tmp_path / "a.trace", announce=use)
+    trace = tp.load_trace(tmp_path / "a.trace")
+    assert (trace.verdict, trace.recording.problems) == ("incomplete", [])
+    assert "WebGPU, which the page asked for." in trace.recording.omissions
+
 
 @pytest.mark.parametrize("page", ["tfjs_matmul_padding.html", "ort_conv_1x3.html"])
-def test_their_sound_twins(texpack, pages, page):
+def test_their_sound_twins(texpack, pages, shared_browser, page):
     pytest.importorskip("onnxruntime")
     status, text = texpack(
         "trace", f"{pages / page}?control", "--onnx", pages / "ort_conv_1x3.onnx", "--quiet", 1

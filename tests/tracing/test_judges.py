@@ -34,7 +34,7 @@ tf.grad((image) => tf.maxPool(image, 2, 2, "valid"))(tf.ones([1, 4, 4, 2]));
 
 
 @pytest.fixture
-def trace(texpack, pages):
+def trace(texpack, pages, shared_browser):
     def trace(script):
         (pages / "own.html").write_text(PAGE % script)
         text = texpack("trace", pages / "own.html", "-o", "a.trace", "--quiet", 0.6)[1]
@@ -46,7 +46,8 @@ def trace(texpack, pages):
 @pytest.mark.parametrize("flags", ["", "half();"])
 def test_awkward_values_raise_no_alarm(trace, flags):
     steps, text = trace(flags + AWKWARD)
-    assert (steps.ok, sum(step.verdict == "right" for step in steps) >= 10) == (True, True), text
+    assert steps.first_wrong is None, text
+    assert sum(step.verdict == "right" for step in steps) >= 10, text
 
 
 @pytest.mark.parametrize(
@@ -67,9 +68,15 @@ def test_awkward_values_raise_no_alarm(trace, flags):
 def test_faults_that_a_typical_size_would_hide(trace, script, op, cause):
     steps, text = trace(script)
     assert steps.first_wrong.op == op, text
-    assert cause is None or (steps.first_wrong.causes[0].kind, "Replay:" in text) == (cause, False)
+    assert cause is None or steps.first_wrong.causes[0].kind == cause
+    assert ("\nReplay: " in text, "\nNo replay: " in text) == (cause is None, cause is not None)
 
 
-def test_a_check_that_zeros_would_pass_is_no_pass(trace):
-    _, text = trace('edit("sin(x)", "sin(-x)"); values([40], 1e-5, 1e-4).neg().sin()')
-    assert text.startswith("PASSED, with 1 op unjudged (Sin)"), text
+def test_what_cannot_be_checked_is_no_pass_and_an_excused_error_is_shown(trace):
+    steps, text = trace(
+        'edit("sin(x)", "sin(-x)"); edit("cos(x)", "cos(x) + 5e-4"); edit("return log(x)", "return x");'
+        "values([40], 1e-5, 1e-4).sin(); values([40], 0, 0.1).cos(); values([40], 0, 0).log()"
+    )
+    assert [step.verdict for step in steps] == ["unjudged", "right", "unjudged"], text
+    assert [step.error for step in steps] == [None, pytest.approx(5e-4, abs=3e-4), None]
+    assert steps.verdict == "incomplete"

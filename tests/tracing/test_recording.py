@@ -2,16 +2,18 @@
 
 import http.client
 import shutil
+import sys
 import threading
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from helpers import DATA
+from helpers import DATA, run_python
 
 import texpack as tp
 from texpack.tracing import serving
+from texpack.tracing.recording import START, Recording, encode_record, records
 
 ENGINE = '<!doctype html><script src="own_engine.js"></script><script>%s</script>'
 POLICY = """<meta http-equiv="Content-Security-Policy" content="connect-src 'none'">"""
@@ -19,7 +21,7 @@ BAD_GPU = 'runEngine((text) => text.replace("x + gain", "x.bgra + gain"))'
 
 
 @pytest.fixture
-def trace(texpack, chromium):
+def trace(texpack, shared_browser):
     def trace(script, *options):
         shutil.copy(DATA / "pages/own_engine.js", ".")
         Path("page.html").write_text(ENGINE % script)
@@ -29,26 +31,20 @@ def trace(texpack, chromium):
 
 
 @pytest.mark.parametrize("browser_name", ["chromium", "firefox"])
-def test_an_unknown_engine_is_replayed_and_counted_as_unjudged(trace, browser_name):
+def test_an_unknown_engine_is_replayed_but_does_not_pass(texpack, chromium, browser_name):
     if browser_name == "firefox" and not (shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("needs firefox")
-    status, text = trace("runEngine()", "--browser", browser_name)
-    assert (status, "0 right, 0 wrong, 2 unjudged. 2 of 2 draws replayed" in text) == (0, True)
-
-
-def test_a_bad_gpu_is_found_and_shown(trace, browser):
-    status, text = trace(BAD_GPU, "--html", "a.html")
-    assert (status, "draw (step 1)" in text, "Lanes R and B are swapped" in text) == (1, True, True)
-    page = browser.new_page()
-    page.goto(Path("a.html").absolute().as_uri())
-    assert "draw (step 1): wrong" in page.inner_text("main")
-    page.click("nav label:first-child")
-    page.click("section:visible summary:has-text('shader')")
-    assert ("draw (step 0)" in page.inner_text("main"), "<img src=x" in page.inner_text("main")) == (
-        True,
-        True,
+    shutil.copy(DATA / "pages/own_engine.js", ".")
+    Path("page.html").write_text(
+        ENGINE % "navigator.mediaDevices.getUserMedia({ video: true }).then(() => runEngine())"
     )
-    assert (page.title(), page.locator("img").count()) == ("page.html", 0)
+    status, text = texpack("trace", "page.html", "--quiet", 0.6, "--browser", browser_name)
+    assert (status, "0 right, 0 wrong, 2 unjudged. 2 of 2 draws replayed" in text) == (2, True), text
+
+
+def test_a_bad_gpu_is_found(trace):
+    status, text = trace(BAD_GPU)
+    assert (status, "draw (step 1)" in text, "Lanes R and B are swapped" in text) == (1, True, True)
 
 
 def test_a_worker_is_recorded(trace):
@@ -62,6 +58,7 @@ def test_a_worker_is_recorded(trace):
         ("runEngine(); missing()", "The page threw: Uncaught ReferenceError: missing", True),
         ("Promise.reject(new Error('no model'))", "The page threw: Error: no model", False),
         ("", "never drew", False),
+        ("runEngine(); location = 'missing.html'", "missing.html, where it went", True),
         ("runEngine().getExtension('WEBGL_lose_context').loseContext()", "lost its WebGL context", True),
         (
             "setInterval(() => draw(), 50); const gl = runEngine(), draw = () => gl.drawArrays(4, 0, 3)",
@@ -71,9 +68,12 @@ def test_a_worker_is_recorded(trace):
     ],
 )
 def test_a_page_that_goes_wrong(trace, script, message, is_kept):
+    old = shutil.copy(DATA / "recording_of_ops_v1.trace", "run.trace")
+    before = Path(old).read_bytes()
     status, text = trace(script, "--timeout", 2)
     assert (status, message in text) == (2, True), text
-    assert (len(tp.load_trace("run.trace")) >= 2) == is_kept
+    assert (Path("run.trace").read_bytes() != before) == is_kept
+    assert len(Recording("run.trace").ops) >= 2 or not is_kept
 
 
 def test_one_script_tag_and_a_download(texpack, browser):
@@ -164,27 +164,116 @@ def test_the_server_gives_out_only_the_pages_folder(tmp_path, browser):
 
 
 @pytest.mark.parametrize(
-    ("script", "status", "words"),
+    "script",
     [
-        ("alert('hello'); runEngine()", 0, "2 of 2 draws"),
-        ("onload = () => { runEngine(); document.write('done'); }", 0, "2 of 2 draws"),
-        ("runEngine(); location = 'other.html'", 2, "tried to go to another"),
-        (
-            f"</script>{POLICY}<script>runEngine()",
-            0,
-            "2 of 2 draws",
-        ),
-        ("runEngine(); setTimeout(runEngine, 9000)", 0, "Not recorded: what a timer"),
-        ("runEngine(); new Worker(URL.createObjectURL(new Blob([''])))", 0, "Not recorded: what a worker"),
-        ("runEngine()</script><iframe></iframe><script>", 0, "Not recorded: what the page's frames"),
+        "alert('hello'); runEngine()",
+        "onload = () => { runEngine(); document.write('done'); }",
+        f"</script>{POLICY}<script>runEngine()",
     ],
 )
-def test_pages_that_would_stall_or_escape_the_recorder(trace, script, status, words):
-    found, text = trace(script, "--timeout", 5)
-    assert (found, words in text) == (status, True), text
+def test_pages_that_would_stall_the_recorder(trace, script):
+    assert "2 of 2 draws" in trace(script)[1]
+    assert Recording("run.trace").problems == []
+
+
+def test_the_page_runs_as_without_the_recorder(trace):
+    Path("part.html").write_text("<p>")
+    Path("strict.js").write_text('// a comment\n"use strict"\npostMessage((function () { return this; })())')
+    script = """(async () => {
+      const worker = new Worker("strict.js"), other = { run: (...all) => all.length };
+      other.attributesBound = false;
+      const seen = [
+        await new Promise((resolve) => (worker.onmessage = ({ data }) => resolve(data === undefined))),
+        await new Promise((resolve) => setTimeout((a, b) => resolve(a + b === 3), 0, 1, 2)),
+        (await (await fetch("part.html")).text()) === "<p>",
+        other.run(1, 2, 3, 4, 5) === 5,
+        setTimeout.name === "setTimeout" && worker instanceof Worker,
+        document.scripts.length === 2 && document.compatMode === "CSS1Compat" && !("ml" in Navigator),
+      ];
+      if (seen.includes(false)) throw new Error(seen);
+      runEngine();
+    })()"""
+    text = trace(script)[1]
+    assert "2 of 2 draws" in text, text
 
 
 def test_a_worker_of_several_modules_is_recorded_once(trace):
     Path("engine.js").write_text((DATA / "pages/own_engine.js").read_text() + "export { runEngine };")
     Path("worker.js").write_text('import { runEngine } from "./engine.js"; runEngine()')
     assert "2 of 2 draws" in trace('new Worker("worker.js", { type: "module" })')[1]
+
+
+@pytest.mark.parametrize("flag", ["-o", "--html", "--json", "--script"])
+@pytest.mark.parametrize("file", ["page.html", "own_engine.js"])
+def test_no_output_replaces_the_page_or_its_script(texpack, flag, file):
+    shutil.copy(DATA / "pages/own_engine.js", ".")
+    Path("page.html").write_text(ENGINE % "runEngine()")
+    before = Path(file).read_bytes()
+    assert (texpack("trace", "page.html?x", flag, file)[0], Path(file).read_bytes()) == (2, before)
+
+
+def test_no_output_replaces_a_file_that_the_page_loads(trace):
+    Path("run.trace").write_bytes(b"weights")
+    status, text = trace("fetch('run.trace').then(() => runEngine())")
+    assert (status, "named twice" in text, Path("run.trace").read_bytes()) == (2, True, b"weights")
+
+
+def test_a_browser_that_fails_leaves_the_old_recording_and_no_old_report(texpack, device):
+    shutil.copy(DATA / "recording_v1.trace", "old.trace")
+    assert texpack("trace", "old.trace", "--json", "a.json", "--html", "a.html")[0] == 1
+    Path("page.html").write_text("")
+    outputs = ["-o", "old.trace", "--json", "a.json", "--html", "a.html"]
+    assert texpack("trace", "page.html", "--browser", sys.executable, *outputs)[0] == 3
+    assert Path("old.trace").read_bytes() == (DATA / "recording_v1.trace").read_bytes()
+    assert list(Path().glob("a.*")) == []
+
+
+def test_a_failure_file_that_cannot_be_written_is_named(texpack, device):
+    Path("file").write_text("")
+    status, text = texpack("trace", DATA / "recording_v1.trace", "--save-to", "file/folder")
+    assert (status, "Cannot write file/folder" in text) == (2, True)
+    trace = tp.load_trace(DATA / "recording_v1.trace")
+    assert (trace.save_failure("file/folder"), "No replay: Cannot write" in str(trace)) == (None, True)
+
+
+def edited(name, edit):
+    """A copy of a sample recording. `edit` changes each record's fields in place."""
+    with open(DATA / name, "rb") as file, open("a.trace", "wb") as copy:
+        copy.write(file.readline())
+        for fields, blob in records(file, DATA / name):
+            edit(fields)
+            copy.write(encode_record(fields, blob.read("unorm8").tobytes()))
+    return "a.trace"
+
+
+def test_a_shader_that_never_ends_is_stopped(texpack, softpipe):
+    def endless(fields):
+        if fields["type"] == "shader":
+            loop = "while (x.x > -1.0) x.x = abs(x.x); gl_FragColor"
+            fields["fragment"] = fields["fragment"].replace("gl_FragColor", loop)
+
+    script = f"""
+        import sys
+        from texpack import cli
+        from texpack.backends import isolation
+        isolation.default_seconds = lambda invocations: 1
+        sys.exit(cli.main(["trace", "{edited("recording_v1.trace", endless)}"]))
+    """
+    done = run_python("-c", script, GALLIUM_DRIVER="softpipe")
+    assert (done.returncode, "did not end within 1 s" in done.stdout) == (2, True), done.stdout + done.stderr
+
+
+def test_a_result_of_the_wrong_shape_says_why_it_has_no_replay(texpack, device):
+    def reshape(fields):
+        if fields["type"] == "reference" and "outputs" in fields:
+            fields["outputs"][0]["shape"].insert(0, 1)
+
+    status, text = texpack("trace", edited("recording_of_ops_v1.trace", reshape), "--html", "a.html")
+    assert (status, "No replay: the engine chose the shape" in text) == (1, True), text
+
+
+def test_a_record_over_the_limit_is_not_called_altered(texpack):
+    shader = {"type": "shader", "id": "0", "fragment": " " * (4 << 20)}
+    Path("a.trace").write_bytes(START + encode_record(shader) + encode_record({"type": "end"}))
+    status, text = texpack("trace", "a.trace")
+    assert (status, "the limit is 4 MiB" in text, "altered" in text) == (2, True, False)

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import argparse
+import shutil
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .._support.files import write_atomically
+from .._support.files import STANDARD_OUTPUT
 from ..errors import InputError
 from ..failures.failure_files import DEFAULT_FOLDER
 from ..tracing import serving, timeline
 from ..tracing.onnx_reference import OnnxReference
 from ..tracing.recording import Recording
 from ..tracing.trace import Trace
-from . import arguments
-from .output import check_paths, emit
+from . import arguments, kinds
+from .files import Files
+from .output import emit
 from .status import Status
 
+OUTPUTS = {"output": kinds.RECORDING, "script": kinds.SOURCE, "save_to": kinds.FOLDER}
 _LOOPBACK = "127.0.0.1"
 _FOR_A_PAGE = ("output", "browser", "serve", "host", "online")
+_STATUS = {"passed": Status.PASSED, "failed": Status.MISMATCH, "incomplete": Status.BAD_INPUT}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,16 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--quiet",
         type=arguments.seconds,
-        default=2,
         metavar="SECONDS",
-        help="stop after this long without a draw (default: 2)",
+        help=f"stop once it is idle this long (default: {serving.QUIET_SECONDS:g}; with --serve, never)",
     )
     add(
         "--timeout",
         type=arguments.seconds,
-        default=120,
         metavar="SECONDS",
-        help="for the page to go quiet (default: 120)",
+        help=f"stop after this long in any case (default: {serving.TIMEOUT_SECONDS:g}; with --serve, never)",
     )
     add("--script", type=Path, metavar="FILE", help="write the recorder, to add to your own app, and stop")
     arguments.add_device(parser)
@@ -59,59 +60,83 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Status:
-    check_paths([options.file, options.onnx], [options.output, options.json, options.html, options.script])
     if options.script:
-        write_atomically(options.script, serving.recorder_script())
+        options.files.write({options.script: serving.recorder_script()})
         return Status.PASSED
     if not options.file:
         raise InputError("Name a page or a recording.")
     onnx = OnnxReference(options.onnx) if options.onnx else None
-    with ExitStack() as stack:
-        path = Path(options.file)
-        if options.file.partition("?")[0].lower().endswith((".html", ".htm")):
-            path = options.output or Path(
-                stack.enter_context(TemporaryDirectory(prefix="texpack-")), "run.trace"
-            )
-            _record(path, options)
-        elif given := [name for name in _FOR_A_PAGE if getattr(options, name)]:
-            raise InputError(
-                f"--{given[0]} is for a page, and {path} does not end in .html.", option=given[0]
-            )
-        trace = Trace(Recording(path), onnx, arguments.chosen_device(options))
-        trace.save_failure(options.save_to)
+    _protect(onnx.files if onnx else set(), options)
+    with TemporaryDirectory(prefix="texpack-") as folder:
+        trace = Trace(_recording(Path(folder), options), onnx, arguments.chosen_device(options))
+        with trace.judges():
+            trace.save_failure(options.save_to)
+            if options.html:
+                options.files.write({options.html: timeline.as_html(trace, Path(options.file).name)})
         emit(trace, trace.to_dict(), options.json)
-        if options.html:
-            write_atomically(options.html, timeline.as_html(trace, Path(options.file).name))
-    if trace.recording.damage or (trace.problems and not trace.first_wrong):
-        is_offline = not options.online and any(
-            "could not load http" in each and _LOOPBACK not in each for each in trace.problems
-        )
-        raise InputError(
-            trace.recording.damage or trace.problems[0],
-            "--online lets the browser reach other hosts." if is_offline else "",
-        )
-    return Status.MISMATCH if trace.first_wrong else Status.PASSED
+    if trace.verdict == "incomplete":
+        _tell(" ".join([trace.problems[0], *_hints(trace, options)]))
+    return _STATUS[trace.verdict]
 
 
-def _record(path: Path, options: argparse.Namespace) -> None:
+def _protect(inputs: set[Path], options: argparse.Namespace) -> None:
+    """Refuses the outputs again, with inputs that the command line does not name."""
+    Files(argparse.Namespace(**vars(options), further_inputs=list(inputs)), OUTPUTS)
+
+
+def _recording(folder: Path, options: argparse.Namespace) -> Recording:
+    if serving.split_query(options.file)[0].suffix.lower() not in (".html", ".htm"):
+        if given := [name for name in _FOR_A_PAGE if getattr(options, name)]:
+            problem = f"--{given[0]} is for a page, and {options.file} does not end in .html."
+            raise InputError(problem, option=given[0])
+        return Recording(options.file)
+    if str(options.output) in STANDARD_OUTPUT:
+        raise InputError("A recording cannot go to standard output.", "Name a file.", option="output")
+    _protect(_record(folder / "run.trace", options), options)
+    recording = Recording(folder / "run.trace")
+    if options.output and recording.has_work:
+        with (
+            options.files.draft(options.output) as draft,
+            open(draft, "wb") as copy,
+            open(recording.path, "rb") as original,
+        ):
+            shutil.copyfileobj(original, copy)
+    elif options.output:
+        _tell(f"Nothing was recorded, so {options.output} is not written.")
+    return recording
+
+
+def _record(path: Path, options: argparse.Namespace) -> set[Path]:
     if options.host and not options.serve:
         raise InputError("--host goes with --serve.", option="host")
     if options.host not in (None, _LOOPBACK):
-        print(
-            f"texpack: warning: anyone on {options.host} who sees the URL can read the page's folder.",
-            file=sys.stderr,
-        )
-    serving.record(
+        _tell(f"warning: anyone on {options.host} who sees the URL can read the page's folder.")
+
+    def announce(url: str) -> None:
+        print(f"Open {url}", file=sys.stderr if options.json else sys.stdout, flush=True)
+        _tell("When the model has run, press Stop in the page, or Ctrl-C here.")
+
+    return serving.record(
         options.file,
         path,
         browser=options.browser,
-        announce=(
-            lambda url: print(f"Open {url}", file=sys.stderr if options.json else sys.stdout, flush=True)
-        )
-        if options.serve
-        else None,
+        announce=announce if options.serve else None,
+        say=_tell,
         host=options.host or _LOOPBACK,
         is_online=options.online,
         seconds=options.timeout,
         quiet_seconds=options.quiet,
     )
+
+
+def _hints(trace: Trace, options: argparse.Namespace) -> list[str]:
+    if options.serve or trace.recording.path == Path(options.file).absolute():
+        return []
+    hints = ["With --serve you work the page, and say when it is done."] if trace.recording.pending else []
+    if trace.recording.missed_other_hosts and not options.online:
+        hints.append("--online lets the browser reach other hosts.")
+    return hints
+
+
+def _tell(sentence: str) -> None:
+    print(f"texpack: {sentence}", file=sys.stderr, flush=True)

@@ -28,7 +28,7 @@ from ..reference.packing import decode, encode
 from ..shaders.user_text import UserText
 from ..storage import FLOAT32, Array
 from .recording import Draw, Op, Texture, Value
-from .redrawing import redraw, redraw_all, sources_of, textures_of
+from .redrawing import ReplayAccident, redraw, redraw_all, sources_of, textures_of
 from .tolerance import Allowance
 
 # Relative tolerances: of an op against its reference, and of a draw against its replay.
@@ -47,6 +47,7 @@ class Finding:
     draw: Draw | None = None
     causes: tuple[Cause, ...] = ()  # that are known without the debugger
     answer: Answer | None = None
+    got: Array | None = None  # the tensor that was held against the answer
 
     @cached_property
     def is_wrong(self) -> bool:
@@ -55,18 +56,24 @@ class Finding:
 
     @property
     def is_blind(self) -> bool:
-        """Whether it passed only by a tolerance that is larger than all that was expected."""
+        """Whether it passed only because no element is defined, or all are smaller than their tolerance."""
         if self.answer is None or not self.answer.slack.any():
             return False
+        if np.isinf(self.answer.slack).all():
+            return not np.array_equal(np.asarray(self.got), self.answer.expected, equal_nan=True)
         judged = np.where(np.isinf(self.answer.slack), 0, self.answer.expected)
         return bool(judged.any()) and not self.answer.differs(np.zeros_like(judged)).any()
 
     @cached_property
     def error(self) -> float:
-        """The largest, as a share of the largest right value."""
-        errors, wanted = self.comparison.largest_errors, self.comparison.tensor
-        largest = float(abs(wanted[np.isfinite(wanted)].astype(np.float64)).max(initial=0))
-        return np.inf if errors is None else errors[0] / (largest or 1)
+        """The largest, excused or not, as a share of the largest right value. Undefined values have none."""
+        if self.answer is None or self.got is None:
+            return np.inf
+        got, wanted = self.got.astype(np.float64), self.answer.expected.astype(np.float64)
+        is_same = (got == wanted) | (np.isnan(got) & np.isnan(wanted)) | np.isinf(self.answer.slack)
+        with np.errstate(invalid="ignore"):
+            errors = np.nan_to_num(abs(got - wanted)[~is_same], nan=np.inf, posinf=np.inf)
+        return float(errors.max(initial=0) / (abs(wanted[np.isfinite(wanted)]).max(initial=0) or 1))
 
     def report(self) -> Report:
         report = report_on(self.comparison)
@@ -76,9 +83,12 @@ class Finding:
 
 
 @dataclass
-class Verdict:
+class Judgement:
+    """All that the judges say of one op."""
+
     findings: list[Finding] = field(default_factory=list)
-    has_reference: bool = False
+    no_reference: str = ""  # why, if it has none
+    accident: str = ""  # of a replay
     replayed: int = 0
     reasons: list[str] = field(default_factory=list)  # why a judge could not speak
 
@@ -97,7 +107,8 @@ def _compared(
         slack = slack.reshape(got.shape) if slack.ndim else slack
         answer.slack = np.asarray(np.maximum(answer.slack, slack))
     expected = np.where(answer.excuses(got), got, answer.expected)
-    return Finding(judge, Comparison(texels, expected, answer.plan, answer.rules, False), draw, answer=answer)
+    comparison = Comparison(texels, expected, answer.plan, answer.rules, False)
+    return Finding(judge, comparison, draw, answer=answer, got=got)
 
 
 def _answer(wanted: Array, planned: Plan, rtol: float, atol: float = _SMALLEST_NORMAL) -> Answer:
@@ -132,8 +143,17 @@ def _spoiled_upload(name: str, value: Value) -> Finding | None:
     if not (value.given and value.texture) or value.texture.plan.size != prod(value.shape):
         return None
     finding = _compared("upload", None, *_held_by(value.texture, value.given.numpy(), 0))
-    cause = Cause("bad_upload", f"Input {name} changed on its way from the CPU into a texture.")
+    what = f"Input {name}" if name else "A rearranged input"
+    cause = Cause("bad_upload", f"{what} changed on its way from the CPU into a texture.")
     return replace(finding, causes=(cause,)) if finding.is_wrong else None
+
+
+def _pixels_of(op: Op) -> Array:
+    """The CPU back end has no FromPixels. It should give the first channels of the uploaded picture."""
+    picture, output = next(iter(textures_of(op.draws[0])[0].values()), None), next(iter(op.outputs), None)
+    if picture is None or output is None or not output.shape:
+        raise InputError("its picture could not be recorded")
+    return np.round(255 * picture.texels()[..., : output.shape[-1]])
 
 
 def _has_ties(op: Op) -> bool:
@@ -161,31 +181,39 @@ class Judges:
         self._executor, self._onnx = executor, onnx
         self._replay_level = _REPLAY_OF_HARDWARE if is_hardware(renderer) else _REPLAY
         self._plain_vertex_stages: set[tuple[str, bytes]] = set()
+        self._accidents: dict[str, ReplayAccident] = {}  # by shader, since each may cost a time-out
 
-    def judge(self, op: Op) -> Verdict:
-        verdict = Verdict()
+    def judge(self, op: Op) -> Judgement:
+        judgement = Judgement()
         for draw in op.draws:
             try:
-                verdict.findings.append(self._replay(op, draw))
-                verdict.replayed += 1
+                judgement.findings.append(self._replay(op, draw))
+                judgement.replayed += 1
             except InputError as error:
-                verdict.reasons.append(f"a draw was not replayed: {error.problem.splitlines()[0]}")
+                judgement.reasons.append(f"a draw was not replayed: {error.problem.splitlines()[0]}")
+                if isinstance(error, ReplayAccident):
+                    self._accidents[draw.fragment], judgement.accident = error, judgement.reasons[-1]
         with suppress(InputError):
-            uploads = (_spoiled_upload(name, value) for name, value in op.inputs.items() if value)
-            verdict.findings += filter(None, uploads)
+            judgement.findings += filter(None, (_spoiled_upload(*each) for each in op.uploads))
         try:
-            verdict.findings += self._against_reference(op)
-            verdict.has_reference = True
+            judgement.findings += self._against_reference(op)
         except InputError as error:
-            verdict.reasons.insert(0, error.problem)
-        return verdict
+            judgement.no_reference = error.problem
+            judgement.reasons.insert(0, error.problem)
+        return judgement
+
+    def _executor_for(self, draws: Sequence[Draw]) -> Executor:
+        for draw in draws:
+            if draw.fragment in self._accidents:
+                raise self._accidents[draw.fragment]
+        return self._executor()
 
     def _replay(self, op: Op, draw: Draw) -> Finding:
         """The fragment shader alone, over the whole target. Where that may differ, only a match counts."""
         output = textures_of(draw)[1]
 
         def rerun(draws: Sequence[Draw], changed: Mapping[Texture, Array]) -> Array:
-            return output.tensor(redraw(draws[0], self._executor(), changed))
+            return output.tensor(redraw(draws[0], self._executor_for(draws), changed))
 
         wanted = rerun([draw], {})
         slacks = Allowance(op, [draw], wanted, _OP, False, rerun).slacks() if wanted.dtype.kind == "f" else ()
@@ -211,6 +239,8 @@ class Judges:
             raise InputError("ONNX Runtime Web's ops need --onnx")
         if op.engine == "ort" and self._onnx:
             references = self._onnx(op)
+        elif op.op == "FromPixels" and op.draws:
+            references = [_pixels_of(op)]
         elif isinstance(op.reference, str):
             raise InputError(op.reference)
         else:
@@ -223,7 +253,7 @@ class Judges:
         if any(each.is_wrong for each in findings) and _has_ties(op):
             raise InputError("it differs, but its input has ties, which may go either way")
         if any(each.is_blind for each in findings) and not any(each.is_wrong for each in findings):
-            raise InputError("its values are so small that zeros would pass")
+            raise InputError("its values are undefined, or so small that zeros would pass")
         return findings
 
     def _kept_tensor(self, op: Op) -> Finding:
@@ -269,7 +299,7 @@ class Judges:
     def _texels_of(self, output: Value, draws: Sequence[Draw], changed: Mapping[Texture, Array]) -> Array:
         if output.texture is None:
             raise InputError("its result is on the CPU")
-        return redraw_all(draws, self._executor(), changed, output.texture)
+        return redraw_all(draws, self._executor_for(draws), changed, output.texture)
 
     def _is_right_here(self, op: Op, finding: Finding, changed: Mapping[Texture, Array]) -> bool:
         """On this machine, in float32, and with other texels in some textures."""

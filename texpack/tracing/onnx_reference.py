@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,15 +32,23 @@ class OnnxReference:
             self._model = onnx.load_model_from_string(data)
         except Exception as error:  # Each build of protobuf has its own class.
             raise InputError(f"{path} is not an ONNX model: {error}", option="onnx") from None
-        graph = self._model.graph
+        graph, folder = self._model.graph, Path(path).parent
+        self._constants = {each.name: each for each in graph.initializer}
+        self._constants |= {
+            node.output[0]: node.attribute[0].t
+            for node in graph.node
+            if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t")
+        }
+        entries = (entry for tensor in self._constants.values() for entry in tensor.external_data)
+        self.files = {Path(path), *(folder / entry.value for entry in entries if entry.key == "location")}
+        try:
+            onnx.load_external_data_for_model(self._model, str(folder))
+        except (OSError, ValueError, onnx.checker.ValidationError) as error:
+            raise InputError(f"The weights of {path} cannot be read: {error}", option="onnx") from None
         self._nodes: dict[str, Any] = {}
         for node in graph.node:  # as the engine names them
             names = (f"unnamed_{node.op_type}_{number}" for number in count())
             self._nodes[node.name or next(name for name in names if name not in self._nodes)] = node
-        self._constants = {each.name: each for each in graph.initializer}
-        self._constants |= {
-            node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"
-        }
 
     def __call__(self, op: Op) -> list[Array]:
         """Raises InputError with the reason if there is no reference."""
@@ -52,7 +61,7 @@ class OnnxReference:
         feeds = {name: self._as_fed(name, value) for name, value in zip(names, values, strict=True)}
         nodes = [node, *(self._fused_into(node) if op.fused else ())]
         for name in (name for each in nodes[1:] for name in each.input[1:] if name in self._constants):
-            feeds[name] = self._onnx.numpy_helper.to_array(self._constants[name])
+            feeds[name] = self._constant(name)
         return self._run(nodes, feeds)
 
     def _as_fed(self, name: str, value: Any) -> Array:
@@ -60,12 +69,18 @@ class OnnxReference:
         tensor: Array = value.numpy()
         if name not in self._constants:
             return (tensor if value.dtype.startswith("float") else np.round(tensor)).astype(value.dtype)
-        constant: Array = self._onnx.numpy_helper.to_array(self._constants[name])
+        constant = self._constant(name)
         if constant.shape != tensor.shape or (
             constant.dtype.kind == "f" and not np.allclose(constant, tensor, 1e-2, 1e-6, equal_nan=True)
         ):
             raise InputError("the model of --onnx has other weights")
         return constant
+
+    def _constant(self, name: str) -> Array:
+        try:
+            return np.asarray(self._onnx.numpy_helper.to_array(self._constants[name]))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the model of --onnx has unreadable weights: {error!s:.200}") from None
 
     def _fused_into(self, node: Any) -> list[Any]:
         followers = [each for each in self._nodes.values() if node.output[0] in each.input[:1]]

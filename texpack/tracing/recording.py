@@ -34,6 +34,10 @@ def encode_record(fields: dict[str, Any], data: bytes = b"") -> bytes:
     return HEADER.pack(len(text), len(data), zlib.crc32(text + data)) + text + data
 
 
+class RecordTooLarge(Exception):
+    pass
+
+
 class Blob(NamedTuple):
     path: Path
     start: int
@@ -129,6 +133,9 @@ class Op:
     source: str = ""  # the shader of an op that has no draws
     inputs: dict[str, Value | None] = field(default_factory=dict)
     outputs: list[Value | None] = field(default_factory=list)
+    uploads: list[tuple[str, Value]] = field(
+        default_factory=list
+    )  # each with its input's name, if it has one
     draws: list[Draw] = field(default_factory=list)
     reference: list[Value | None] | str = "the recording ended before its reference"  # or why there is none
 
@@ -141,6 +148,9 @@ class Recording:
         self.ops: list[Op] = []
         self.problems: list[str] = []  # of the page
         self.omissions: list[str] = []  # where the page may have drawn unseen
+        self.pending: list[str] = []  # what it still waited for at the end
+        self.missed_other_hosts = False  # whether it failed to load something from one
+        self.was_stopped = False  # by a person, in a loop
         self.notes: list[tuple[Any, Texture | None]] = []  # that a tool's own page made
         self._blobs: dict[str, Blob] = {}
         self._shaders: dict[str, tuple[str, str]] = {}
@@ -153,6 +163,11 @@ class Recording:
             raise MissingFileError(f"Cannot read {path}: {error.strerror}.") from None
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+    @property
+    def has_work(self) -> bool:
+        """Whether anything ran on the GPU."""
+        return any(op.draws or op.source for op in self.ops)
 
     def _require_format(self, file: BinaryIO, path: object) -> None:
         line = file.readline(32)
@@ -172,6 +187,8 @@ class Recording:
                 self._add(fields, blob)
                 start = file.tell()
             self.damage = f"{path} is cut short at byte {start}."
+        except RecordTooLarge as error:
+            self.damage = f"{path} cannot be read past byte {start}: {error}."
         except KeyError as error:
             self.damage = (
                 f"{path} has been altered at byte {start}: a record lacks or wrongly names {error!s:.200}."
@@ -189,8 +206,11 @@ class Recording:
             self.renderer = self.renderer or str(fields["renderer"])
         elif kind == "problem":
             self.problems.append(str(fields["text"]))
+            self.missed_other_hosts |= bool(fields.get("other_host"))
         elif kind == "omission":
             self.omissions.append(str(fields["text"]))
+        elif kind == "pending":  # A later load of the page starts afresh.
+            self.pending, self.was_stopped = list(map(str, fields["texts"])), bool(fields["stopped"])
         elif kind == "note":
             self.notes.append((fields["fields"], self._texture(fields.get("texture"))))
         elif kind == "draw":
@@ -203,6 +223,8 @@ class Recording:
             )
             op.inputs = {name: self._value(value) for name, value in fields["inputs"].items()}
             op.outputs = list(map(self._value, fields["outputs"]))
+            others = [(str(name), self._value(value)) for name, value in fields.get("uploads", ())]
+            op.uploads = [(name, each) for name, each in (*op.inputs.items(), *others) if each and each.given]
         elif kind == "reference":
             outputs = fields.get("outputs")
             self._by_id[fields["op"]].reference = (
@@ -270,12 +292,16 @@ def records(file: BinaryIO, path: Path) -> Iterator[tuple[dict[str, Any], Blob]]
     """Each whole record from here on. Raises ValueError at one that is wrong."""
     while len(header := file.read(HEADER.size)) == HEADER.size:
         text_length, data_length, crc = HEADER.unpack(header)
-        if text_length > MAX_TEXT_BYTES or data_length > MAX_RECORD_BYTES:
-            raise ValueError(f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+        if file.tell() + text_length + data_length > os.fstat(file.fileno()).st_size:
+            return
+        sizes = ("text", text_length, MAX_TEXT_BYTES), ("data", data_length, MAX_RECORD_BYTES)
+        for part, length, limit in sizes:
+            if length > limit:
+                raise RecordTooLarge(
+                    f"a record has {length} bytes of {part}, and the limit is {limit >> 20} MiB"
+                )
         text, blob = file.read(text_length), Blob(path, file.tell(), data_length)
         data = file.read(data_length)
-        if len(text) + len(data) < text_length + data_length:
-            return
         if zlib.crc32(data, zlib.crc32(text)) != crc:
             raise ValueError("a record does not match its checksum")
         yield json.loads(text), blob

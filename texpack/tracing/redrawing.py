@@ -43,6 +43,10 @@ _RENAMED = {
 }
 
 
+class ReplayAccident(InputError):
+    """The shader ran here, and did not end or brought the driver down."""
+
+
 @lru_cache(maxsize=64)
 def trusted(fragment: str) -> str:
     """As WebGL would run it, with its variables starting at zero, but at full precision."""
@@ -84,7 +88,7 @@ def redraw(draw: Draw, executor: Executor, changed: Mapping[Texture, Array] | No
     try:
         return np.asarray(next(executor.runs(launch, tensors))[OUTPUT])
     except Accident as accident:
-        raise InputError(accident) from None
+        raise ReplayAccident(accident) from None
 
 
 def sources_of(draws: Sequence[Draw]) -> list[Texture]:

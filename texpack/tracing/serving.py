@@ -1,125 +1,41 @@
-"""Serves a page with the recorder in it, and streams what that sends to a file."""
+"""Records a page, in a headless browser or in whichever one a person opens, until it is done or stopped."""
 
 from __future__ import annotations
 
-import json
-import mimetypes
-import re
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext
-from http import HTTPStatus
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from secrets import compare_digest
-from typing import Any, BinaryIO
-from urllib.parse import quote, unquote, urlsplit
+from typing import Any
+from urllib.parse import quote
 
 from .._support.processes import Process
-from ..backends.browser.channel import TokenHandler, TokenServer
-from ..backends.browser.launching import SOFTWARE_FLAGS, START_SECONDS, find_browser, started
+from ..backends.browser.launching import (
+    FAKE_CAMERA_FLAGS,
+    SOFTWARE_FLAGS,
+    START_SECONDS,
+    find_browser,
+    started,
+)
 from ..errors import DeviceError, InputError
-from .recording import MAX_BYTES, MAX_RECORD_BYTES, START, encode_record
+from .page_server import PageServer, recorder_script
+from .recording import START, encode_record
 
-_PARTS = ("recording", "page", "webgl", "tfjs", "ort")
-_RECORDER, _INBOX = "/__texpack__/recorder.js", "/__texpack__/records"
-_DRAW, _END = b'{"type":"draw"', b'{"type":"end"}'
-_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
-# A script before the doctype would put the page into quirks mode.
-_PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:\s|<!--.*?-->)*<!doctype[^>]*>)?", re.IGNORECASE | re.DOTALL)
-_POLICY = re.compile(rb"""(http-equiv\s*=\s*["']?)(?=content-security-policy)""", re.IGNORECASE)
-# A worker's every module comes with the recorder.
-_OPENING = '(() => {\n"use strict";\nif (globalThis.texpackNote) return;\n\n'
-_GRACE_SECONDS = 30
+__all__ = ["QUIET_SECONDS", "TIMEOUT_SECONDS", "record", "recorder_script", "split_query"]
 
-
-def recorder_script(**settings: Any) -> str:
-    """Without a `url` it keeps the recording, and offers it for download."""
-    parts = (
-        Path(__file__).with_name("recorder").joinpath(f"{name}.js").read_text("utf-8") for name in _PARTS
-    )
-    given = f"globalThis.texpackSettings = {json.dumps(settings)};\n" if settings else ""
-    return given + _OPENING + "\n".join(parts) + "})();\n"
+QUIET_SECONDS, TIMEOUT_SECONDS = 2.0, 120.0
+_POLL_SECONDS, _SAY_SECONDS = 0.05, 3
+_LEAVING_SECONDS = 5  # for a closed page's last words, or its next load
+_ANSWER_SECONDS, _FINISH_SECONDS = (
+    10,
+    60,
+)  # of silence, before and after a page has answered the order to stop
 
 
-class _PageServer(TokenServer):
-    def __init__(self, host: str, page: Path, query: str, file: BinaryIO, script: str) -> None:
-        self.folder, self.start, self.file = page.parent.resolve(), f"/{quote(page.name)}{query}", file
-        self.script = script.encode()
-        self.writer: str | None = None  # the one page that records
-        self.last_heard: float | None = None
-        self.has_drawn = self.has_ended = False
-        super().__init__(_PageHandler, host)
-
-
-class _PageHandler(TokenHandler):
-    """The token moves to a cookie, since a page may ask for paths from the root."""
-
-    server: _PageServer
-
-    def do_GET(self) -> None:
-        if self.after_token() is not None:
-            cookie = f"{self._cookie_name}={self.server.token}; Path=/; HttpOnly; SameSite=Lax"
-            self.respond(
-                b"", "text/plain", HTTPStatus.FOUND, {"Location": self.server.start, "Set-Cookie": cookie}
-            )
-        elif not self._has_cookie():
-            self.send_error(HTTPStatus.FORBIDDEN)
-        elif (path := urlsplit(self.path).path) == _RECORDER:
-            self.server.last_heard = time.monotonic()
-            self.respond(self.server.script, "text/javascript")
-        elif (file := self._file(unquote(path))) is None:
-            self.send_error(HTTPStatus.NOT_FOUND)
-        else:
-            self._send(file, is_page=path == urlsplit(self.server.start).path)
-
-    def do_POST(self) -> None:
-        server, length = self.server, self.headers.get("Content-Length", "")
-        path, _, writer = self.path.partition("?")
-        if not self._has_cookie() or path != _INBOX:
-            self.send_error(HTTPStatus.FORBIDDEN)
-        elif server.has_ended or server.writer not in (None, writer):
-            self.send_error(HTTPStatus.CONFLICT)
-        elif not length.isdecimal() or int(length) > min(
-            2 * MAX_RECORD_BYTES, MAX_BYTES - server.file.tell()
-        ):
-            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-        elif len(body := self.rfile.read(int(length))) == int(length):
-            server.writer, server.last_heard = writer, time.monotonic()
-            server.file.write(body)
-            self.respond(b"", "text/plain")
-            server.has_drawn |= _DRAW in body
-            server.has_ended = body.endswith(_END)
-
-    @property
-    def _cookie_name(self) -> str:
-        return f"texpack{self.server.server_address[1]}"
-
-    def _has_cookie(self) -> bool:
-        wanted = f"{self._cookie_name}={self.server.token}".encode()
-        return any(
-            compare_digest(part.strip().encode(), wanted)
-            for part in self.headers.get("Cookie", "").split(";")
-        )
-
-    def _file(self, path: str) -> Path | None:
-        """Only within the folder, even through a link, and never a dotfile."""
-        try:
-            file = (self.server.folder / path.lstrip("/")).resolve()
-            parts = (*file.relative_to(self.server.folder).parts, *re.split(r"[/\\]", path))
-            return file if file.is_file() and not any(part.startswith(".") for part in parts) else None
-        except (OSError, RuntimeError, ValueError):
-            return None
-
-    def _send(self, file: Path, is_page: bool) -> None:
-        body = file.read_bytes()
-        if is_page and (prologue := _PROLOGUE.match(body)):
-            body = prologue[0] + f'<script src="{_RECORDER}"></script>'.encode() + body[prologue.end() :]
-            body = _POLICY.sub(rb"\1x-", body)  # It could forbid the recorder to post.
-        elif self.headers.get("Sec-Fetch-Dest") == "worker":
-            body = self.server.script + body
-        self.respond(
-            body, _TYPES.get(file.suffix) or mimetypes.guess_type(file.name)[0] or "application/octet-stream"
-        )
+def split_query(page: str) -> tuple[Path, str]:
+    """The file, and its query with the question mark."""
+    file, mark, query = (page, "", "") if Path(page).exists() else page.partition("?")
+    return Path(file), mark + quote(query, "&=%+")
 
 
 def record(
@@ -128,42 +44,115 @@ def record(
     *,
     browser: str | None = None,
     announce: Callable[[str], None] | None = None,
+    say: Callable[[str], None] = lambda status: None,
     host: str = "127.0.0.1",
     is_online: bool = False,
-    seconds: float = 120,
-    quiet_seconds: float = 2,
-) -> None:
-    """With `announce`, which is given the URL, it waits for any browser. `page` may end in a query."""
-    file, mark, query = (page, "", "") if Path(page).exists() else page.partition("?")
-    if not Path(file).is_file() or Path(file).name.startswith("."):
+    seconds: float | None = None,
+    quiet_seconds: float | None = None,
+) -> set[Path]:
+    """Returns the files that the page used. Ctrl-C ends the recording, and is not raised.
+
+    With `announce`, which is given the URL, it waits for any browser, and the two times have no defaults.
+    `say` is told what is being waited for.
+    """
+    file, query = split_query(page)
+    if not file.is_file() or file.name.startswith("."):
         raise InputError(f"Cannot serve {file}: it is not a file, or it is a dotfile.")
-    executable = None if announce else find_browser(browser)
-    script = recorder_script(url=_INBOX, quietSeconds=quiet_seconds, seconds=None if announce else seconds)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "wb", buffering=0) as output:
-        with closing(_PageServer(host, Path(file), mark + quote(query, "&=%+"), output, script)) as server:
+    if not announce:
+        seconds, quiet_seconds = seconds or TIMEOUT_SECONDS, quiet_seconds or QUIET_SECONDS
+    with open(path, "wb") as output:
+        output.write(START)
+        with ExitStack() as stack:
+            server = PageServer(
+                host, file, query, output, quietSeconds=quiet_seconds, isHeadless=not announce
+            )
+            stack.enter_context(closing(server))
+            server.deadline = seconds and time.monotonic() + seconds
+            process = None
             if announce:
                 announce(server.url)
-            with (
-                started(executable, SOFTWARE_FLAGS, server.url, is_online)
-                if executable
-                else nullcontext() as process
-            ):
-                problem = _await_the_end(server, process, seconds + _GRACE_SECONDS)
-        if not server.has_ended:
-            records = {"type": "problem", "text": problem}, {"type": "end"}
-            output.write((b"" if output.tell() else START) + b"".join(map(encode_record, records)))
+            else:
+                flags = SOFTWARE_FLAGS + FAKE_CAMERA_FLAGS
+                process = stack.enter_context(started(find_browser(browser), flags, server.url, is_online))
+            problems = _Session(server, process, seconds, say).run()
+        for fields in [*({"type": "problem", "text": text} for text in problems), {"type": "end"}]:
+            output.write(encode_record(fields))
+    return server.served
 
 
-def _await_the_end(server: _PageServer, process: Process | None, patience: float) -> str:
-    """Why it did not come, if so. A person may take any time to open the page, or to start its model."""
-    deadline = time.monotonic() + START_SECONDS
-    while not server.has_ended:
-        time.sleep(0.05)
-        if process and server.last_heard is None and (not process.is_running or time.monotonic() > deadline):
-            raise DeviceError(f"The browser did not open the page. {process.last_words()}", option="browser")
-        if process and not process.is_running:
-            return "The browser closed in mid-run, so the rest is missing."
-        if (process or server.has_drawn) and time.monotonic() > (server.last_heard or deadline) + patience:
-            return f"The page hung: it sent nothing for {patience:g} s."
-    return ""
+class _Session:
+    """`process` is the headless browser, if there is one."""
+
+    def __init__(
+        self, server: PageServer, process: Process | None, seconds: float | None, say: Callable[[str], None]
+    ) -> None:
+        self._server, self._process, self._seconds, self._say = server, process, seconds, say
+        self._said, self._said_at = "", time.monotonic()
+
+    def run(self) -> list[str]:
+        """Returns what the page could not report itself."""
+        problems = []
+        try:
+            if self._process:
+                self._await_the_page(self._process)
+            ending = self._await_a_reason_to_end()
+        except KeyboardInterrupt:
+            ending = {"isByUser": not self._process}
+            if self._process:
+                problems.append("The recording was interrupted, so the rest is missing.")
+        self._server.ending = ending
+        with suppress(KeyboardInterrupt):
+            self._await_the_rest()
+        loads = self._server.loads
+        if not loads:
+            problems.append("No browser opened the page.")
+        elif self._process and not any(load.state == "done" or load.is_open for load in loads):
+            problems.append("The page closed, or went to one that is not recorded.")
+        for load in (load for load in loads if load.state == "working"):
+            what = "did not answer when it was told to stop" if load.is_open else "was closed or reloaded"
+            problems.append(f"The page {what}, so its last work may be missing.")
+        return problems
+
+    def _await_the_page(self, process: Process) -> None:
+        """The time that a browser takes to start is not the page's."""
+        limit = time.monotonic() + START_SECONDS
+        while not self._server.loads:
+            self._server.deadline = self._seconds and time.monotonic() + self._seconds
+            if not process.is_running or time.monotonic() > limit:
+                problem = f"The browser did not open the page. {process.last_words()}"
+                raise DeviceError(problem, option="browser")
+            self._pause("Waiting for the browser to start.")
+
+    def _await_a_reason_to_end(self) -> dict[str, Any]:
+        server = self._server
+        while not any(load.state == "done" for load in server.loads):
+            open_loads = [load for load in server.loads if load.is_open]
+            if server.deadline and time.monotonic() > server.deadline:
+                return {"problem": f"The page did not go quiet within {self._seconds:g} s."}
+            if self._process and not open_loads and self._silence > _LEAVING_SECONDS:
+                break
+            self._pause(
+                f"Recording: {open_loads[-1].status or 'the page is starting.'}"
+                if open_loads
+                else "Waiting for a browser to open the page."
+            )
+        return {}
+
+    def _await_the_rest(self) -> None:
+        server = self._server
+        ordered_at = server.last_heard = time.monotonic()
+        while working := [load for load in server.loads if load.state == "working"]:
+            patience = _FINISH_SECONDS if server.last_heard > ordered_at else _ANSWER_SECONDS
+            if self._silence > (patience if any(load.is_open for load in working) else 1):
+                return
+            self._pause("Waiting for the page to send the rest. Ctrl-C judges what has come.")
+
+    @property
+    def _silence(self) -> float:
+        return time.monotonic() - self._server.last_heard
+
+    def _pause(self, status: str) -> None:
+        if status != self._said and time.monotonic() > self._said_at + _SAY_SECONDS:
+            self._said, self._said_at = status, time.monotonic()
+            self._say(status)
+        time.sleep(_POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""A trace as one HTML page: its ops with their errors, and the textures and shaders of the chosen one."""
+"""A trace as one HTML page: a row for each op, which opens to show its cause, textures and shaders."""
 
 from __future__ import annotations
 
@@ -6,81 +6,113 @@ from contextlib import suppress
 from dataclasses import replace
 from html import escape
 from math import log10
-from pathlib import Path
 
+from .._support.progress import Progress
 from ..debug.checking import view_texels
-from ..debug.report import section_of
 from ..errors import InputError
 from ..views import page
 from .recording import Texture
-from .trace import Step, Trace
+from .step import Examination, Step
+from .trace import Trace
 
-MAX_SHOWN, _MAX_EXPLAINED = 200, 20
+MAX_SHOWN = 200  # ops with textures and shaders
 _WINDOW = {"columns": 4, "rows": 4}
 _QUIETEST = -8  # the power of ten at which an error's bar is empty
+_STATUS: dict[str, page.Status] = {
+    **dict.fromkeys(("right", "passed"), "right"),
+    **dict.fromkeys(("wrong", "failed"), "wrong"),
+    **dict.fromkeys(("unjudged", "incomplete"), "unsure"),
+}
 
 
 def as_html(trace: Trace, title: str) -> str:
-    wrong = [step for step in trace if step.verdict == "wrong"][:_MAX_EXPLAINED]
-    chosen = trace.first_wrong or next(iter(trace), None)
-    shown = {
-        *wrong,
-        *sorted(trace, key=lambda step: abs(step.number - (chosen.number if chosen else 0)))[:MAX_SHOWN],
-    }
-    style = Path(__file__).with_name("timeline.css").read_text("utf-8")
-    style += "".join(
-        f'body:has(#step{step.number}:checked) [for="step{step.number}"] {{ background: #8883; }}\n'
-        for step in shown
+    first = trace.first_wrong
+    centre = first.number if first else 0
+    shown = set(
+        sorted(trace, key=lambda step: (step.verdict != "wrong", abs(step.number - centre)))[:MAX_SHOWN]
     )
-    headline = str(trace).partition("\n")[0]
-    panels = []
-    for step in trace:
-        choice = (
-            f'<input type="radio" name="step" id="step{step.number}"{" checked" if step is chosen else ""}>'
-        )
-        panel = _panel(step, step in wrong) if step in shown else _heading(step, "Its textures are left out.")
-        panels.append(f"{choice}<section>{panel}</section>\n")
-    parts = [
-        f"<style>{style}</style>",
-        f"<header>{page.section(f'{title}: {headline}', '', chr(10).join(trace.summary()), None)}</header>",
-        f"<nav>{''.join(map(_row, trace))}</nav><main>{''.join(panels)}</main>",
-    ]
-    return page.document(title, parts)
+    with trace.judges(), Progress("Drawing the timeline") as progress:
+        rows = [_row(trace, step, step in shown) for step in progress.track(trace)]
+    return page.document(
+        title, [_header(trace, title), page.filter_field("Filter by op, name or verdict"), *rows]
+    )
 
 
-def _row(step: Step) -> str:
-    error = "" if step.error is None else f"{step.error:.1e}" if step.error else "exact"
+def _header(trace: Trace, title: str) -> str:
+    headline = escape(trace.headline)
+    link = f'<p><a href="#step{step.number}">Go to that op</a></p>' if (step := trace.first_wrong) else ""
+    return (
+        f'<h1>{escape(title)}</h1><p class="status {_STATUS[trace.verdict]}">{headline}</p>{link}'
+        f"{_lines(trace.summary())}"
+    )
+
+
+def _row(trace: Trace, step: Step, is_shown: bool) -> str:
+    anchor, is_first_wrong = f"step{step.number}", step is trace.first_wrong
+    examination = (
+        trace.first_failure if is_first_wrong else step.examine() if step.verdict == "wrong" else None
+    )
+    parts = [_lines([*step.describe(), *step.reasons])]
+    if examination:
+        parts = [_lines(examination.describe()), *([_replay(trace)] if is_first_wrong else []), *parts]
+    if is_shown:
+        parts += _textures_and_shaders(step, examination)
+    else:
+        parts.append(f"<p>Textures and shaders are shown for {MAX_SHOWN} ops, and this is not one.</p>")
+    parts.append(f'<p><a href="#{anchor}">Link to this op</a></p>')
+    return page.row(
+        f"{step.number} {step.op} {step.name}".strip(),
+        [f'<span class="status">{step.verdict}</span>', *_error(step)],
+        "".join(parts),
+        anchor=anchor,
+        status=_STATUS[step.verdict],
+        is_fault=is_first_wrong,
+    )
+
+
+def _error(step: Step) -> list[str]:
+    """As a number and as a bar."""
+    if step.error is None:
+        return ["", ""]
     size = min(log10(step.error), 0) if step.error else _QUIETEST
     scale = f'min="{_QUIETEST}" max="0" low="-4" high="-2" optimum="{_QUIETEST}"'
-    name = escape(f"{step.number} {step.op} {step.name}")
-    return (
-        f'<label for="step{step.number}" class="{step.verdict}" title="{step.verdict}"><span>{name}</span>'
-        f'<meter {scale} value="{size:.2f}"></meter><span>{error}</span></label>\n'
-    )
+    return [
+        f"{step.error:.1e}" if step.error else "exact",
+        f'<meter {scale} value="{size:.2f}" aria-hidden="true"></meter>',
+    ]
 
 
-def _heading(step: Step, *more: str) -> str:
-    return page.section(
-        f"{step.title}: {step.verdict}", "", "\n".join([*step.describe(), *step.reasons, *more]), None
-    )
+def _replay(trace: Trace) -> str:
+    if trace.replay_command:
+        return page.command(trace.replay_command)
+    return f"<p>No replay: {escape(trace.no_replay)}</p>" if trace.no_replay else ""
 
 
-def _panel(step: Step, is_explained: bool) -> str:
-    parts = [_heading(step)]
-    if is_explained and (report := step.report) is not None:
-        parts.append(section_of(report, "The result"))
+def _textures_and_shaders(step: Step, examination: Examination | None) -> list[str]:
+    parts = []
+    if examination and examination.report.data.wrong is not None:
+        parts.append(replace(examination.report.show(), title="The result", notes="").__html__())
     if step.recorded.source:
-        parts.append(f"<details><summary>Shader</summary><pre>{escape(step.recorded.source)}</pre></details>")
-    for number, draw in enumerate(step.recorded.draws, 1):
+        parts.append(_folded("Shader", _lines([step.recorded.source])))
+    for number, draw in enumerate(step.recorded.draws):
         textures = {**{f"Input {name}": each for name, each in draw.inputs.items()}, "Output": draw.output}
         pictures = "".join(_picture(title, texture) for title, texture in textures.items() if texture)
-        title = escape(f"Pass {number} {draw.name}".strip())
-        is_open = " open" if number == len(step.recorded.draws) and not is_explained else ""
-        parts.append(f"<details{is_open}><summary>{title}: textures</summary>{pictures}</details>")
-        parts.append(
-            f"<details><summary>{title}: shader</summary><pre>{escape(draw.fragment)}</pre></details>"
-        )
-    return "".join(parts)
+        title = f"Pass {number + 1} {draw.name}".strip()
+        if examination and number == examination.pass_number:
+            title += ", which gave the wrong result"
+        parts += [
+            _folded(f"{title}: textures", pictures),
+            _folded(f"{title}: shader", _lines([draw.fragment])),
+        ]
+    return parts
+
+
+def _lines(lines: list[str]) -> str:
+    return f"<pre>{escape(chr(10).join(lines))}</pre>" if lines else ""
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{escape(title)}</summary>{body}</details>"
 
 
 def _picture(title: str, texture: Texture) -> str:

@@ -1,12 +1,11 @@
-"""Trace and Step: a recording with the verdict on each op."""
+"""Trace: a recording with the verdict on each op, and on the whole."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
@@ -15,26 +14,25 @@ import numpy as np
 
 from .._support.progress import Progress
 from .._support.vocabulary import command_line, plural
-from ..debug.causes import Cause
 from ..debug.comparison import Comparison
-from ..debug.report import Report
 from ..device import DeviceLike, as_device
 from ..errors import DeviceError, InputError, InputTypeError
 from ..failures import failure_files
 from ..kernels.execution import KernelExecutor
 from ..kernels.judging import Answer, Judge, Trial
 from ..shaders.kernels import OUTPUT
-from ..storage import Array
-from .judging import Finding, Judges, Verdict, has_dirty_padding
+from .judging import Judges
 from .onnx_reference import OnnxReference
-from .recording import Op, Recording, Value
+from .recording import Recording
 from .redrawing import as_kernel
+from .step import Examination, Step
 
 _MAX_TOLD = 5
-_WITNESSES = {
-    "reference": "the CPU reference",
-    "replay": "a replay on this machine",
-    "upload": "the values on the CPU",
+_NO_REPLAY = {
+    "bad_upload": "the upload is at fault, and no shader",
+    "half_overflow": "the shader is right, and its texture's format is too narrow",
+    "wrong_shape": "the engine chose the shape before any shader ran",
+    "wrong_size": "the engine chose the texture before any shader ran",
 }
 
 
@@ -43,116 +41,35 @@ def _some_of(ops: list[str]) -> str:
     return ", ".join(names[:_MAX_TOLD]) + (" and more" if names[_MAX_TOLD:] else "")
 
 
-class Step:
-    """One op. Its tensors and its report are worked out when they are asked for, and are not kept."""
+def _grouped(reasons: Iterable[tuple[str, str]]) -> list[str]:
+    """A clause for each reason, with the ops that it holds for. The commonest comes first."""
+    by_reason: dict[str, list[str]] = {}
+    for op, reason in reasons:
+        by_reason.setdefault(reason, []).append(op)
+    return [
+        f"{plural(len(ops), 'op')} ({_some_of(ops)}): {reason.rstrip('.')}."
+        for reason, ops in sorted(by_reason.items(), key=lambda item: (-len(item[1]), item[0]))
+    ]
 
-    def __init__(self, trace: Trace, number: int, recorded: Op, verdict: Verdict) -> None:
-        self.trace, self.number, self.recorded = trace, number, recorded
-        self.op, self.name = recorded.op, recorded.name
-        self.verdict = "wrong" if verdict.wrong else "right" if verdict.has_reference else "unjudged"
-        self.error = max((each.error for each in verdict.findings), default=None)
-        self.replayed, self.reasons = verdict.replayed, verdict.reasons
-        self.has_dirty_padding = any(has_dirty_padding(each.texture) for each in recorded.outputs if each)
 
-    @property
-    def inputs(self) -> dict[str, Array]:
-        """An op's by its engine's names. For a lone draw they are its textures, by sampler."""
-        if not self.recorded.engine:
-            return {name: each.tensor() for name, each in self.recorded.draws[0].inputs.items() if each}
-        return {name: value.numpy() for name, value in self.recorded.inputs.items() if value}
-
-    @property
-    def outputs(self) -> list[Array]:
-        if not self.recorded.engine:
-            return [draw.output.tensor() for draw in self.recorded.draws if draw.output]
-        return [value.numpy() for value in self.recorded.outputs if value]
-
-    @property
-    def report(self) -> Report | None:
-        """None if the op is unjudged."""
-        return None if self.verdict == "unjudged" else self.examine()[1]
-
-    @property
-    def causes(self) -> list[Cause]:
-        return report.causes if self.verdict == "wrong" and (report := self.report) is not None else []
-
-    def examine(self) -> tuple[Finding | None, Report | None]:
-        """The comparison that decides, or else the last, with its explanation."""
-        with self.trace.judges() as judges:
-            verdict = judges.judge(self.recorded)
-            if not verdict.findings:
-                return None, None
-            finding = verdict.wrong or verdict.findings[-1]
-            report = finding.report()
-            if verdict.replayed:  # Then each texel was written.
-                report = replace(
-                    report, explanations=[each for each in report.explanations if each[0].kind != "unwritten"]
-                )
-            if finding.is_wrong and finding.judge == "replay":
-                sentence = (
-                    "The browser's GPU and this machine give other results for the same shader and inputs."
-                )
-                causes = (Cause("device_differs", sentence),)
-                return finding, replace(
-                    report, explanations=[causes + each for each in report.explanations or [()]]
-                )
-            if finding.is_wrong and judges.overflows_half(self.recorded, finding):
-                sentence = (
-                    "A value passed 65504, the most that a float16 texture holds. In float32 the op is right."
-                )
-                finding = replace(finding, causes=(Cause("half_overflow", sentence),))
-                return finding, finding.report()
-            if finding.is_wrong and (dirty := judges.with_clean_padding(self.recorded, finding)):
-                return finding, replace(
-                    report, explanations=[(self._dirtied({each.blob for each in dirty}),)], notes=[]
-                )
-        return finding, report
-
-    def _dirtied(self, blobs: set[Any]) -> Cause:
-        makers = [
-            step
-            for step in self.trace[: self.number]
-            if any(draw.output and draw.output.blob in blobs for draw in step.recorded.draws)
-        ][-_MAX_TOLD:]
-        sentence = "The result is right once the inputs' padding is zeroed."
-        if makers:
-            sentence += f" It was dirtied by {' and '.join(step.title for step in makers)}."
-        return Cause(
-            "reads_padding",
-            sentence,
-            {"dirtied_by": [{"step": each.number, "op": each.op, "name": each.name} for each in makers]},
-        )
-
-    @property
-    def title(self) -> str:
-        return (
-            f"{self.op} {self.name!r} (step {self.number})"
-            if self.name
-            else f"{self.op} (step {self.number})"
-        )
-
-    def describe(self) -> list[str]:
-        inputs = [f"Input {name}: {value}" for name, value in self.recorded.inputs.items() if value]
-        return inputs + [f"Output: {value}" for value in self.recorded.outputs if value]
-
-    def to_dict(self) -> dict[str, Any]:
-        def described(value: Value | None) -> dict[str, Any] | None:
-            return {"shape": value.shape, "layout": value.texture and value.texture.layout} if value else None
-
-        return {
-            "step": self.number,
-            **{
-                name: getattr(self, name)
-                for name in ("op", "name", "verdict", "replayed", "reasons", "has_dirty_padding")
-            },
-            "error": "inf" if self.error == np.inf else self.error,
-            "draws": len(self.recorded.draws),
-            "inputs": {name: described(value) for name, value in self.recorded.inputs.items()},
-            "outputs": list(map(described, self.recorded.outputs)),
-        }
-
-    def __repr__(self) -> str:
-        return f"<{self.title}: {self.verdict}>"
+def _as_failure(failure: Examination, renderer: str) -> failure_files.SavedFailure:
+    """Raises InputError with the reason if no one pass gives the op's result."""
+    finding, comparison = failure.finding, failure.finding.comparison
+    if finding.causes:
+        raise InputError(f"{_NO_REPLAY[finding.causes[0].kind]}.")
+    if not (finding.answer and finding.draw and (target := finding.draw.output)):
+        raise InputError("no recorded draw gave this result.")
+    if target.plan.size != comparison.plan.size:
+        raise InputError("the result is only a part of the texture that was drawn.")
+    known, shape = finding.answer, target.plan.shape
+    slack = np.broadcast_to(known.slack, known.plan.shape).reshape(shape)
+    answer = Answer(target.plan, known.expected.reshape(shape), known.rules, slack)
+    launch, tensors = as_kernel(finding.draw, target.plan)
+    texels, wanted = target.fitted(target.texels()), comparison.tensor.reshape(shape)
+    seen = Comparison(texels, wanted, answer.plan, answer.rules, False)
+    trial = Trial(tensors, seen, launch=launch, judge=Judge(tensors, {OUTPUT: answer}), output=OUTPUT)
+    recipe = {"subject": "kernel", "timeout": None, **trial.to_json()}
+    return failure_files.SavedFailure(recipe, seen, failure.report.explanations, renderer)
 
 
 class Trace(Sequence[Step]):
@@ -161,7 +78,8 @@ class Trace(Sequence[Step]):
     def __init__(self, recording: Recording, onnx: OnnxReference | None, device: DeviceLike | None) -> None:
         self.recording, self.renderer, self._device = recording, recording.renderer, device
         self.replay_file: Path | None = None
-        self._has_model = onnx is not None
+        self.no_replay = ""  # why save_failure wrote no file
+        self._users = 0
         self._executor: KernelExecutor | None = None
         self._judges = Judges(self._local_executor, recording.renderer, onnx)
         with self.judges() as judges, Progress("Judging") as progress:
@@ -172,12 +90,15 @@ class Trace(Sequence[Step]):
 
     @contextmanager
     def judges(self) -> Iterator[Judges]:
-        """Their programs last for the `with`."""
+        """Their programs last for the outermost `with`."""
+        self._users += 1
         try:
             yield self._judges
         finally:
-            if self._executor:
-                self._executor.close()
+            self._users -= 1
+            if self._executor and not self._users:
+                executor, self._executor = self._executor, None
+                executor.close()
 
     def _local_executor(self) -> KernelExecutor:
         try:
@@ -196,69 +117,52 @@ class Trace(Sequence[Step]):
     def __len__(self) -> int:
         return len(self._steps)
 
-    @property
+    @cached_property
     def first_wrong(self) -> Step | None:
         return next((step for step in self if step.verdict == "wrong"), None)
 
-    @property
+    @cached_property
     def problems(self) -> list[str]:
-        """Why the recording may not be the whole run, or why it shows nothing."""
-        problems = [*dict.fromkeys(self.recording.problems), *filter(None, [self.recording.damage])]
-        if not any(op.draws or op.source for op in self.recording.ops):
-            return problems or ["The page never drew into a WebGL texture."]
-        nodes = [step for step in self if step.recorded.engine == "ort"]
-        if self._has_model and nodes and all(step.verdict == "unjudged" for step in nodes):
-            problems.append(f"No op could be judged, as {nodes[0].reasons[0]}.")
-        if not any(step.replayed or step.verdict != "unjudged" for step in self):
-            problems.append("No op could be judged, and no draw replayed.")
-        return problems
+        """Every reason to think that some of the page's work was not seen, or not judged."""
+        recording = self.recording
+        problems = [*recording.problems, *filter(None, [recording.damage])]
+        problems += [f"Not recorded: {omission}" for omission in recording.omissions]
+        if recording.pending:
+            problems.append(f"More work may follow: the page still waited for {_some_of(recording.pending)}.")
+        if not recording.has_work:
+            problems.append("The page never drew into a WebGL texture.")
+        doubts = ((step.op, step.doubt) for step in self if step.verdict == "unjudged")
+        problems += [f"Not judged: {each}" for each in _grouped(doubts)]
+        return list(dict.fromkeys(problems))
+
+    @property
+    def verdict(self) -> str:
+        """The one verdict that every report and the exit status give: "passed", "failed" or "incomplete"."""
+        return "failed" if self.first_wrong else "incomplete" if self.problems else "passed"
 
     @property
     def ok(self) -> bool:
-        return not self.first_wrong and not self.problems
+        return self.verdict == "passed"
 
     def __bool__(self) -> bool:
         return self.ok
 
     @cached_property
-    def _first_failure(self) -> tuple[Finding | None, Report | None]:
-        return self.first_wrong.examine() if self.first_wrong else (None, None)
+    def first_failure(self) -> Examination | None:
+        return self.first_wrong.examine() if self.first_wrong else None
 
     def save_failure(self, folder: str | os.PathLike[str] | None = None) -> Path | None:
-        """The first wrong op's pass, as a kernel's failure file. None if no one pass gives its result."""
-        finding, report = self._first_failure
-        if (
-            not (finding and finding.answer and finding.draw and finding.draw.output)
-            or report is None
-            or finding.causes
-        ):
-            return None
-        comparison, target = finding.comparison, finding.draw.output
-        with suppress(InputError), self.judges():
-            if target.plan.size != comparison.plan.size:
-                return None
-            known, shape = finding.answer, target.plan.shape
-            slack = np.broadcast_to(known.slack, known.plan.shape).reshape(shape)
-            answer = Answer(target.plan, known.expected.reshape(shape), known.rules, slack)
-            launch, tensors = as_kernel(finding.draw, target.plan)
-            seen = Comparison(
-                target.fitted(target.texels()),
-                comparison.tensor.reshape(shape),
-                answer.plan,
-                answer.rules,
-                False,
-            )
-            trial = Trial(tensors, seen, launch=launch, judge=Judge(tensors, {OUTPUT: answer}), output=OUTPUT)
-            recipe = {"subject": "kernel", "timeout": None, **trial.to_json()}
-            self.replay_file = failure_files.save(
-                failure_files.SavedFailure(recipe, seen, report.explanations, self.renderer), folder
-            )
+        """Save the first wrong op's pass as a kernel's failure file. Otherwise `no_replay` says why not."""
+        if self.first_failure:
+            try:
+                self.replay_file = failure_files.save(_as_failure(self.first_failure, self.renderer), folder)
+            except InputError as error:
+                self.no_replay = error.problem
         return self.replay_file
 
-    def _pass_of_failure(self) -> int | None:
-        finding, step = self._first_failure[0], self.first_wrong
-        draws = step.recorded.draws if step else []
-        return next((number for number, draw in enumerate(draws) if finding and draw is finding.draw), None)
+    @property
+    def replay_command(self) -> str:
+        return command_line("texpack", "replay", self.replay_file) if self.replay_file else ""
 
     def summary(self) -> list[str]:
         counts, draws = (
@@ -271,56 +175,51 @@ class Trace(Sequence[Step]):
             f"{counts['unjudged']} unjudged. {replayed} of {plural(draws, 'draw')} replayed.",
             f"Recorded on {self.renderer or 'no device'}",
         ]
-        by_reason: dict[str, list[str]] = {}
-        for step in self:
-            for reason in dict.fromkeys(step.reasons):
-                by_reason.setdefault(reason, []).append(step.op)
-        for reason, ops in sorted(by_reason.items(), key=lambda item: -len(item[1]))[:_MAX_TOLD]:
-            lines.append(f"Note: for {plural(len(ops), 'op')} ({_some_of(ops)}), {reason}.")
-        lines += [f"Not recorded: {omission}" for omission in self.recording.omissions[:_MAX_TOLD]]
+        lines += self.problems[: 2 * _MAX_TOLD]
+        if more := self.problems[2 * _MAX_TOLD :]:
+            lines.append(f"And {plural(len(more), 'more problem')}.")
+        others = ((step.op, each) for step in self for each in set(step.reasons) - {step.doubt})
+        lines += [f"Note: for {each}" for each in _grouped(others)[:_MAX_TOLD]]
         if dirty := sum(step.has_dirty_padding for step in self):
             lines.append(f"Note: {plural(dirty, 'op')} left dirty padding, which is no fault by itself.")
-        return lines + [f"Problem: {problem}" for problem in self.problems[:_MAX_TOLD]]
+        return lines
 
-    def _headline(self) -> str:
-        """Where no op is wrong."""
-        if self.problems:
-            return "INCOMPLETE"
-        if not any(step.verdict == "right" and step.recorded.engine for step in self):
-            return "REPLAYED ALIKE, with no op judged"
-        unjudged = [step.op for step in self if step.verdict == "unjudged"]
-        limits = [f"{plural(len(unjudged), 'op')} unjudged ({_some_of(unjudged)})"] if unjudged else []
-        if self.recording.omissions:
-            limits.append("work that may not have been recorded")
-        return f"PASSED, with {' and '.join(limits)}" if limits else "PASSED"
+    @property
+    def headline(self) -> str:
+        if step := self.first_wrong:
+            if step.has_bad_upload:
+                return f"FAILED: the first fault is in an upload for {step.title}"
+            return f"FAILED: the first wrong op is {step.title}"
+        if self.verdict == "incomplete":
+            return "INCOMPLETE: no op was found wrong, but not all the work was seen and judged"
+        return "PASSED, up to where the page was stopped" if self.recording.was_stopped else "PASSED"
 
     def __repr__(self) -> str:
-        step, (finding, report) = self.first_wrong, self._first_failure
-        if step is None or finding is None:
-            return "\n".join([self._headline(), *self.summary()])
-        lines = [f"FAILED: the first wrong op is {step.title}", *step.describe()]
-        if (number := self._pass_of_failure()) is not None and finding.draw:
-            name = f", {finding.draw.name}" if finding.draw.name else ""
-            lines.append(f"The pass that gave the result: {number + 1} of {len(step.recorded.draws)}{name}")
-        lines.append(f"Against {_WITNESSES[finding.judge]}: {str(report).removeprefix('FAILED ')}")
-        if self.replay_file:
-            lines.append(f"Replay: {command_line('texpack', 'replay', self.replay_file)}")
-        return "\n".join([*lines, "", *self.summary()])
+        lines = [self.headline]
+        if self.first_wrong and self.first_failure:
+            lines += [*self.first_wrong.describe(), *self.first_failure.describe()]
+            if self.replay_file or self.no_replay:
+                lines.append(
+                    f"Replay: {self.replay_command}" if self.replay_file else f"No replay: {self.no_replay}"
+                )
+            lines.append("")
+        return "\n".join([*lines, *self.summary()])
 
     def to_dict(self) -> dict[str, Any]:
-        first, (finding, report) = None, self._first_failure
-        if self.first_wrong and finding and report is not None:
-            told = report.to_dict()
-            first = self.first_wrong.to_dict() | {
-                key: told[key] for key in ("causes", "max_abs_error", "max_rel_error", "mismatches")
-            }
-            first |= {
-                "judge": finding.judge,
-                "pass": self._pass_of_failure(),
+        first = None
+        if self.first_wrong and (failure := self.first_failure):
+            told = failure.report.to_dict()
+            first = {
+                **self.first_wrong.to_dict(),
+                **{key: told[key] for key in ("causes", "max_abs_error", "max_rel_error", "mismatches")},
+                "judge": failure.finding.judge,
+                "pass": failure.pass_number,
                 "file": self.replay_file and str(self.replay_file),
+                "no_replay": self.no_replay or None,
             }
         counts = Counter(step.verdict for step in self)
         return {
+            "verdict": self.verdict,
             "ok": self.ok,
             "renderer": self.renderer,
             "first_wrong": first,

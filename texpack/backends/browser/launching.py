@@ -37,6 +37,7 @@ _CHROMIUM_FLAGS = [
 _OFFLINE_FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 _OFFLINE_SETTINGS = {"network.dns.disabled": True, "network.proxy.type": 0}
 SOFTWARE_FLAGS = ["--use-gl=angle", "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+FAKE_CAMERA_FLAGS = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 _HARDWARE_FLAGS = ["--enable-gpu", "--ignore-gpu-blocklist"]
 # On Linux with no display, Chromium's own choice is SwiftShader.
 _LINUX_DRIVERS = ("--use-angle=gl-egl", "--use-angle=vulkan")
@@ -48,6 +49,8 @@ _FIREFOX_SETTINGS = {
     "datareporting.policy.dataSubmissionEnabled": False,
     "browser.shell.checkDefaultBrowser": False,
     "browser.aboutwelcome.enabled": False,
+    "media.navigator.streams.fake": True,
+    "media.navigator.permission.disabled": True,
     "dom.max_script_run_time": 0,
 }
 

@@ -14,34 +14,46 @@ function whenAnyGets(name, react) {
 const ortLayout = (data) => ({ layout: data.isPacked ? "ort_packed" : "ort_unpacked", shape: [...data.unpackedShape] });
 
 whenAnyGets("attributesBound", (manager) => {
-  const run = manager.run;
-  if (!run) return;
-  manager.run = function (artifact, inputs, output) {
-    const isPlain = output.isPacked || output.channels === 1;
-    const pass = { name: artifact.programInfo.name, tensor: isPlain ? ortLayout(output) : undefined };
-    return asPass(pass, () => run.call(this, artifact, inputs, output));
-  };
+  if (!("glContext" in manager)) return; // The WebGPU back end has the field too.
+  hook(manager, "run", (proceed, [artifact, , output]) => {
+    const isPlain = () => output.isPacked || output.channels === 1;
+    return asPass(guarded(() => ({ name: artifact.programInfo.name, tensor: isPlain() ? ortLayout(output) : undefined })), proceed);
+  });
 });
 
+let ortUploads = []; // of the op that is running
+
+whenAnyGets("pendingRead", (manager) => after(manager, "createTextureFromLayout", (_, [dtype, { channels }, data], texture) => {
+  const seen = current.op && data?.length && snapshot(texture);
+  if (!seen || seen.fields.format === "unorm8") return;
+  const shape = [Math.min(data.length, seen.fields.width * seen.fields.height * channels)];
+  const tensor = { layout: channels === 1 ? "ort_unpacked" : "tfjs_dense", shape };
+  const given = onCpu(Float32Array.from(data).subarray(0, shape[0]), shape, "float32").fields;
+  ortUploads.push([data, { shape, dtype, texture: { ...seen.fields, tensor }, given }]);
+}));
+
 whenAnyGets("_starter", (plan) => {
-  for (const each of plan._ops ?? []) {
+  for (const each of Array.isArray(plan._ops) ? plan._ops : []) {
     const { op, node } = each;
-    each.op = {
-      ...op,
-      impl(handler, given, context) {
-        if (!recording.isOn || current.op) return op.impl(handler, given, context);
-        return asOp((id) => {
-          const inputs = guarded(() => Object.fromEntries(given.map((tensor, n) => [n, describeOrtTensor(handler, tensor)])));
-          const result = op.impl(handler, given, context);
-          guarded(() => {
-            const outputs = result.map((tensor) => describeOrtTensor(handler, tensor));
-            const fused = node.attributes.getString("activation", "");
-            write({ type: "op", id, engine: "ort", op: node.opType, name: node.name, fused, inputs, outputs });
+    const impl = hooked(op.impl, (proceed, [handler, given]) => {
+      if (!recording.isOn || current.op) return proceed();
+      return asOp(node.opType, (id) => {
+        const inputs = guarded(() => Object.fromEntries(given.map((tensor, n) => [n, describeOrtTensor(handler, tensor)])));
+        ortUploads = [];
+        const result = proceed();
+        guarded(() => {
+          const outputs = result.map((tensor) => describeOrtTensor(handler, tensor));
+          const fused = node.attributes.getString("activation", "");
+          const uploads = ortUploads.map(([data, value]) => {
+            const number = given.findIndex((tensor) => tensor.cache === data);
+            return [number < 0 ? "" : String(number), value]; // The engine rearranges some weights first.
           });
-          return result;
+          write({ type: "op", id, engine: "ort", op: node.opType, name: node.name, fused, inputs, outputs, uploads });
         });
-      },
-    };
+        return result;
+      });
+    });
+    each.op = { ...op, impl };
   }
 });
 

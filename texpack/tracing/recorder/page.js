@@ -1,40 +1,44 @@
-// Watches the page for work that is under way, for errors, and for what would escape or end the recording.
+// Notices when the page fails, and when it computes where the recorder cannot follow.
 
-globalThis.fetch = function (...given) {
-  recording.fetches++;
-  markBusy();
-  return realFetch(...given).finally(() => recording.fetches--);
-};
-
-globalThis.setTimeout = function (work, delay, ...given) {
-  recording.lastTimer = Math.max(recording.lastTimer, performance.now() + (Number(delay) || 0));
-  return realTimeout(work, delay, ...given);
-};
-
-// A worker gets the recorder from texpack's server, which knows its request only from a secure origin.
-globalThis.Worker &&= new Proxy(Worker, {
-  construct(real, given, made) {
-    const isServed = settings.url && isSecureContext && new URL(given[0], location.href).href.startsWith(`${location.origin}/`);
-    if (!isServed) omit("what a worker drew, as its script was not served by texpack on loopback.");
-    return Reflect.construct(real, given, made);
-  },
-});
-
-recording.hasLoaded = globalThis.document?.readyState === "complete";
-addEventListener("load", () => (recording.hasLoaded = true));
-addEventListener("error", (event) => {
-  if (event.message) complain(`The page threw: ${event.message}`);
-  else if (event.target.tagName === "SCRIPT") complain(`The page could not load ${event.target.src}`);
-}, true);
-addEventListener("unhandledrejection", (event) => complain(`The page threw: ${event.reason}`));
-
-// Nobody is there to answer a headless browser.
-if (settings.seconds && !isWorker) {
-  Object.assign(globalThis, { alert() {}, confirm: () => true, prompt: (question, answer) => answer ?? "" });
+function couldNotLoad(url) {
+  const { href, origin } = new URL(url, globalThis.document?.baseURI ?? location.href);
+  tell("problem", `The page could not load ${href}`, { other_host: origin !== location.origin });
 }
 
-globalThis.navigation?.addEventListener("navigate", (event) => {
-  if (!settings.url || !recording.isOn || event.destination.sameDocument || event.downloadRequest !== null) return;
-  event.preventDefault();
-  stop("The page tried to go to another, so the rest is missing.");
-});
+keepListening(globalThis, "error", (event) => {
+  if (event.message) complain(`The page threw: ${event.message}`);
+  else if (event.target.tagName === "SCRIPT") couldNotLoad(event.target.src);
+}, true);
+keepListening(globalThis, "unhandledrejection", (event) => complain(`The page threw: ${event.reason}`));
+
+// A page that catches these has most likely not run its model.
+after(console, "error", (_, given) => given.filter((each) => each instanceof Error).forEach((error) => complain(`The page logged: ${error}`)));
+after(XMLHttpRequest.prototype, "open", (request, [, url]) => listen(request, "loadend", () => {
+  if (!request.status || request.status >= 400) couldNotLoad(url);
+}, { once: true }));
+
+function onFailure(owner, name, react) {
+  hook(owner, name, (proceed, given) => proceed().then(
+    (result) => (result.status >= 400 && guarded(() => react(...given)), result),
+    (error) => (error?.name !== "AbortError" && guarded(() => react(...given)), Promise.reject(error)),
+  ));
+}
+onFailure(globalThis, "fetch", (request) => couldNotLoad(request?.url ?? request));
+onFailure(globalThis.MediaDevices?.prototype, "getUserMedia", () => complain("The page did not get the camera or microphone."));
+
+// Asking is enough. If this browser refuses, the page falls back to code that another browser would not run.
+const UNRECORDED = { gpu: "WebGPU, which the page asked for.", ml: "WebNN, which the page asked for." };
+after(globalThis.GPU?.prototype, "requestAdapter", () => omit(UNRECORDED.gpu));
+after(globalThis.ML?.prototype, "createContext", () => omit(UNRECORDED.ml));
+
+// Only a look-up of what `navigator` lacks gets this far, and it still finds nothing.
+const noticing = (lookUp) => (target, name, ...rest) => (Object.hasOwn(UNRECORDED, name) && omit(UNRECORDED[name]), lookUp(target, name, ...rest));
+Object.setPrototypeOf(Object.getPrototypeOf(navigator), new Proxy({}, { get: noticing(Reflect.get), has: noticing(Reflect.has) }));
+
+// Both engines have a small module for 64-bit integers, which has no memory. One that takes tensors does.
+afterAccess(globalThis.WebAssembly?.Memory.prototype, "buffer", "get", () => omit("what the page computed in WebAssembly."));
+
+// Nobody is there to answer a headless browser.
+if (settings.isHeadless && !isWorker) {
+  Object.assign(globalThis, { alert() {}, confirm: () => true, prompt: (question, answer) => answer ?? "" });
+}

@@ -1,20 +1,30 @@
-// Writes the records of a recording, and ends it when the page goes quiet. docs/guides/tracing.md has the format.
+// Makes the records of a recording. docs/guides/tracing.md has the format.
 
-const FORMAT = "texpack trace 1\n";
-const TICK_MS = 100, SETTLE_MS = 500, FIRST_DRAW_MS = 10000;
-const BATCH_BYTES = 16 << 20, MAX_BYTES = 2 ** 31, MAX_DRAWS = 20000, MAX_WAITING_BYTES = 256 << 20;
+const MAX_BYTES = 2 ** 30, MAX_DRAWS = 20000, MAX_DEFERRED_BYTES = 256 << 20;
 
-const settings = { url: null, quietSeconds: 2, seconds: null, ...globalThis.texpackSettings };
+const settings = { url: null, quietSeconds: null, isHeadless: false, ...globalThis.texpackSettings };
 const isWorker = typeof document === "undefined";
-const scope = Math.random().toString(36).slice(2, 8); // Workers number their records too.
-const relay = settings.url && new BroadcastChannel("texpack"); // Only the page writes.
-const realFetch = fetch.bind(globalThis), realTimeout = setTimeout.bind(globalThis);
+const scope = Math.random().toString(36).slice(2, 10); // Each load, frame and worker numbers its own records.
+const realFetch = fetch.bind(globalThis), realTimeout = setTimeout.bind(globalThis), realListen = EventTarget.prototype.addEventListener;
+const listen = (target, ...rest) => realListen.call(target, ...rest);
 
 const recording = {
-  isOn: true, count: 0, draws: 0, bytes: 0, idleMs: 0, fetches: 0, hasFailed: false, hasLoaded: false, lastTimer: 0,
-  parts: [FORMAT], busyWorkers: new Set(), blobs: new Set(), waiting: [], waitingBytes: 0,
+  isOn: true, count: 0, ops: 0, draws: 0, bytes: 0, hasProblem: false,
+  idleMs: 0, // since the page last did anything
+  staleMs: 0, // since it last computed anything new
+  parts: [], // not yet handed on
+  blobs: new Set(), told: new Set(), deferred: [], deferredBytes: 0,
 };
+const current = { op: null, passes: [] }; // Adapters say here what is being drawn.
 const newId = () => `${scope}.${recording.count++}`;
+
+// How a worker or a frame hands its records up. The top page has none.
+const toParent = (() => {
+  if (isWorker) return ((post) => (message) => post({ texpack: message }))(postMessage.bind(globalThis));
+  try {
+    return parent === self ? undefined : parent.texpackAdopt?.(self);
+  } catch {} // The parent is of another origin.
+})();
 
 const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, value) => {
   for (let bit = 0; bit < 8; bit++) value = value & 1 ? 0xedb88320 ^ (value >>> 1) : value >>> 1;
@@ -28,14 +38,24 @@ function crc32(bytes, start = 0) {
 }
 
 function write(fields, data = new Uint8Array()) {
-  if (isWorker) return relay?.postMessage({ fields, data });
+  if (toParent) {
+    recording.parts.push([fields, data]);
+    return handUp();
+  }
   const text = new TextEncoder().encode(JSON.stringify(fields));
   recording.parts.push(new Blob([Uint32Array.of(text.length, data.length, crc32(data, crc32(text))), text, data]));
   recording.bytes += text.length + data.length;
+  recording.ops += fields.type === "op" ? 1 : 0;
   recording.draws += fields.type === "draw" ? 1 : 0;
-  recording.idleMs = 0;
-  if (recording.bytes > MAX_BYTES / 2) stop("The recording passed 1 GiB, the limit, so the rest is missing.");
-  if (recording.draws >= MAX_DRAWS) stop(`The recording has ${MAX_DRAWS} draws, the limit, so the rest is missing.`);
+  recording.hasProblem ||= fields.type === "problem" || fields.type === "omission";
+  if (fields.type === "blob") recording.staleMs = 0;
+  if (recording.bytes > MAX_BYTES) abandon("The recording passed 1 GiB, the limit, so the rest is missing.");
+  if (recording.draws >= MAX_DRAWS) abandon(`The recording has ${MAX_DRAWS} draws, the limit, so the rest is missing.`);
+}
+
+// An op goes up whole, since the recording may end at any message.
+function handUp() {
+  if (toParent && !current.op && recording.parts.length) toParent({ records: recording.parts.splice(0) });
 }
 
 // Equal contents are written once. An insecure origin has no crypto.subtle, so the hash is our own.
@@ -55,21 +75,20 @@ function writeBlob(array) {
   return id;
 }
 
-function complain(text) {
-  if (!recording.isOn) return;
-  recording.hasFailed = true;
-  write({ type: "problem", text: String(text).slice(0, 2000) });
+function tell(type, text, more) {
+  if (!recording.isOn || recording.told.has(text)) return;
+  recording.told.add(text);
+  write({ type, text: text.slice(0, 2000), ...more });
 }
 
-function omit(text) {
-  if (recording.isOn) write({ type: "omission", text });
-}
+const complain = (sentence) => tell("problem", sentence);
+const omit = (what) => tell("omission", what);
+const markActive = () => void (recording.idleMs = 0);
 
-function stop(problem) {
+function abandon(problem) {
   if (!recording.isOn) return;
   recording.isOn = false;
   write({ type: "problem", text: problem });
-  relay?.postMessage({ stop: true });
 }
 
 // A fault of the recorder's must not reach the page.
@@ -77,79 +96,54 @@ function guarded(work) {
   try {
     return recording.isOn ? work() : undefined;
   } catch (error) {
-    stop(`The recorder failed: ${error.stack ?? error}`);
+    abandon(`The recorder failed: ${error.stack ?? error}`);
   }
 }
 
-// Slow work, such as a CPU reference, waits until the page has its result.
-function later(bytes, work) {
-  recording.waiting.push(work);
-  recording.waitingBytes += bytes;
-  if (recording.waitingBytes > MAX_WAITING_BYTES) while (recording.waiting.length) recording.waiting.shift()();
-  if (!recording.waiting.length) recording.waitingBytes = 0;
+// Every hook goes through here, so the real function keeps its name, its `this` and all its arguments.
+// `around(proceed, given, self)` calls `proceed()` once, or `proceed(others)` to change the arguments.
+function hooked(real, around) {
+  return new Proxy(real, {
+    apply: (_, self, given) => around((passed = given) => Reflect.apply(real, self, passed), given, self),
+    construct: (_, given, made) => around((passed = given) => Reflect.construct(real, passed, made), given),
+  });
 }
 
-function markBusy() {
-  recording.idleMs = 0;
-  if (isWorker) relay?.postMessage({ scope, isBusy: (recording.isBusy = true) });
+function hook(owner, name, around) {
+  if (typeof owner?.[name] === "function") owner[name] = hooked(owner[name], around);
 }
 
-async function flush() {
-  while (settings.url && recording.parts.length) {
-    let bytes = 0, count = 0;
-    while (count < recording.parts.length && bytes < BATCH_BYTES) bytes += recording.parts[count++].size ?? 0;
-    const body = new Blob(recording.parts.splice(0, count));
-    const response = await realFetch(`${settings.url}?${scope}`, { method: "POST", body });
-    if (!response.ok) throw new Error(`texpack refused the recording: ${response.status}`);
+// `react(self, given, result)` follows each call.
+const following = (react) => (proceed, given, self) => {
+  const result = proceed();
+  guarded(() => react(self ?? globalThis, given, result));
+  return result;
+};
+const after = (owner, name, react) => hook(owner, name, following(react));
+
+function afterAccess(owner, name, side, react) {
+  const real = owner && Object.getOwnPropertyDescriptor(owner, name);
+  if (real?.[side] && real.configurable) Object.defineProperty(owner, name, { [side]: hooked(real[side], following(react)) });
+}
+
+// document.write on a loaded page erases the listeners of its window and document.
+function keepListening(...what) {
+  listen(...what);
+  for (const name of ["open", "write", "writeln"]) after(globalThis.Document?.prototype, name, () => listen(...what));
+}
+
+// Slow work, such as a CPU reference, waits until the page has its result. A worker or a frame may be gone by then.
+function defer(bytes, work) {
+  recording.deferred.push({ bytes, work });
+  recording.deferredBytes += bytes;
+  if (toParent || recording.deferredBytes > MAX_DEFERRED_BYTES) catchUp();
+}
+
+function catchUp(milliseconds = Infinity) {
+  const until = performance.now() + milliseconds;
+  while (recording.deferred.length && performance.now() < until) {
+    const { bytes, work } = recording.deferred.shift();
+    recording.deferredBytes -= bytes;
+    work();
   }
 }
-
-function hasEnded() {
-  if (!recording.isOn) return !recording.busyWorkers.size;
-  if (!recording.hasLoaded || recording.fetches || recording.busyWorkers.size) return false;
-  if (recording.draws || recording.hasFailed) return recording.idleMs >= 1000 * settings.quietSeconds;
-  return Boolean(settings.seconds) && recording.idleMs >= Math.min(FIRST_DRAW_MS, 1000 * settings.seconds);
-}
-
-// Time counts in ticks, so a page that is busy computing is not quiet.
-async function watch() {
-  const start = performance.now();
-  while (isWorker || recording.waiting.length || !hasEnded()) {
-    await new Promise((resolve) => realTimeout(resolve, recording.waiting.length && recording.isSettled ? 0 : TICK_MS));
-    recording.idleMs += TICK_MS;
-    recording.isSettled = !recording.isOn || recording.idleMs >= SETTLE_MS;
-    if (recording.isSettled && recording.waiting.length) {
-      const until = performance.now() + TICK_MS;
-      while (recording.waiting.length && performance.now() < until) recording.waiting.shift()();
-      [recording.idleMs, recording.waitingBytes] = [SETTLE_MS, 0];
-    } else if (recording.isSettled && recording.isBusy) {
-      relay?.postMessage({ scope, isBusy: (recording.isBusy = false) });
-    } else if (!isWorker && !recording.isSettled && settings.seconds && performance.now() - start > 1000 * settings.seconds) {
-      stop(`The page did not go quiet within ${settings.seconds} s.`);
-    }
-    if (!isWorker) await flush();
-  }
-  if (globalThis.frames.length) omit("what the page's frames drew.");
-  if (recording.lastTimer > performance.now()) omit("what a timer that was still set may draw. --quiet waits longer.");
-  recording.isOn = false;
-  write({ type: "end" });
-  await flush();
-  if (!settings.url) offerDownload();
-}
-
-function offerDownload() {
-  const link = Object.assign(document.createElement("a"), { id: "texpack-download", download: "run.trace" });
-  link.href = URL.createObjectURL(new Blob(recording.parts));
-  link.textContent = `Download the texpack recording (${recording.draws} draws)`;
-  link.style.cssText = "position: fixed; top: 0; right: 0; z-index: 2147483647; padding: 1em; background: #fff; color: #00e";
-  document.documentElement.append(link);
-}
-
-relay && (relay.onmessage = ({ data: message }) => {
-  if (message.stop) recording.isOn = false;
-  else if (isWorker) return;
-  else if (message.fields) write(message.fields, message.data);
-  else recording.busyWorkers[message.isBusy ? "add" : "delete"](message.scope);
-  recording.hasFailed ||= message.fields?.type === "problem";
-});
-watch();

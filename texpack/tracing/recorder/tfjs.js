@@ -20,38 +20,42 @@ function whenSet(owner, name, react) {
 }
 
 whenSet(globalThis, "_tfengine", (engine) => {
-  const runKernel = engine.runKernel, hooked = new WeakSet();
+  const backends = new WeakSet();
   let cpu, isReferring = false;
 
-  engine.runKernel = function (op, given, attributes) {
-    const run = () => runKernel.call(this, op, given, attributes);
-    const backend = recording.isOn && !current.op && !isReferring && this.backend;
-    if (!backend?.texData) return run();
-    if (!hooked.has(backend)) hookPasses(backend), hooked.add(backend);
+  // Every version runs every op through here, though before 3.0 most do not pass runKernel.
+  after(engine, "runKernelFunc", () => {
+    if (!engine.backendInstance?.texData) omit(`what TensorFlow.js computed on its ${engine.backendName} back end.`);
+  });
+
+  hook(engine, "runKernel", (proceed, [op, given, attributes]) => {
+    const backend = recording.isOn && !current.op && !isReferring && engine.backend;
+    if (!backend?.texData) return proceed();
+    if (!backends.has(backend)) hookPasses(backend), backends.add(backend);
     const describeAll = () => guarded(() => Object.entries(given).filter(([, each]) => each).map(([name, each]) => [name, describeTensor(backend, each)]));
-    return asOp((id) => {
+    return asOp(op, (id) => {
       let inputs = describeAll();
-      const result = run();
+      const result = proceed();
       guarded(() => {
         // The op is judged on the texture that it read, and the upload on its own.
         const uploaded = describeAll();
         inputs = inputs.map(([name, before], n) => {
-          const after = uploaded[n][1];
-          if (!before?.fields.blob || !after?.fields.texture) return [name, before];
-          return [name, { ...after, fields: { ...after.fields, given: before.fields } }];
+          const now = uploaded[n][1];
+          if (!before?.fields.blob || !now?.fields.texture) return [name, before];
+          return [name, { ...now, fields: { ...now.fields, given: before.fields } }];
         });
         const outputs = [result].flat().map((each) => describeTensor(backend, each)?.fields ?? null);
         const fields = Object.fromEntries(inputs.map(([name, each]) => [name, each?.fields ?? null]));
-        const name = this.state.scopeStack.findLast((scope) => !/__op$|^unnamed scope$/.test(scope.name))?.name ?? ""; // of a tf.tidy
+        const name = engine.state.scopeStack.findLast((scope) => !/__op$|^unnamed scope$/.test(scope.name))?.name ?? ""; // of a tf.tidy
         write({ type: "op", id, engine: "tfjs", op, name, inputs: fields, outputs });
         const bytes = inputs.reduce((sum, [, each]) => sum + 4 * sizeOf(each?.fields.shape ?? []), 0);
         const kept = Object.fromEntries(Object.entries(attributes ?? {}).map(([name, each]) => [name, Array.isArray(each) ? [...each] : each]));
         const isList = Array.isArray(given);
-        later(bytes, () => write({ type: "reference", op: id, ...refer(op, inputs, isList, kept) }));
+        defer(bytes, () => write({ type: "reference", op: id, ...refer(op, inputs, isList, kept) }));
       });
       return result;
     });
-  };
+  });
 
   function refer(op, inputs, isList, attrs) {
     const kernel = globalThis._tfGlobals?.get("kernelRegistry")?.get(`cpu_${op}`);
@@ -74,12 +78,11 @@ whenSet(globalThis, "_tfengine", (engine) => {
 });
 
 function hookPasses(backend) {
-  const run = backend.runWebGLProgram;
-  backend.runWebGLProgram = function (program, ...rest) {
+  hook(backend, "runWebGLProgram", (proceed, [program]) => asPass(guarded(() => {
     const layout = program.outPackingScheme === TFJS_DENSE ? "tfjs_dense" : program.packedOutput ? "tfjs_packed" : "tfjs_unpacked";
     const name = program.constructor.name.endsWith("Program") ? program.constructor.name : undefined; // A minified one is "e".
-    return asPass({ name, tensor: { layout, shape: [...program.outputShape] } }, () => run.call(this, program, ...rest));
-  };
+    return { name, tensor: { layout, shape: [...program.outputShape] } };
+  }), proceed));
 }
 
 function onCpu(values, shape, dtype) {

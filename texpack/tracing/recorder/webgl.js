@@ -3,7 +3,7 @@
 const textures = new WeakMap(); // size and format; `snapshot` and `tensor` last until the texture is written
 const programs = new WeakMap();
 const contexts = new WeakMap();
-const current = { op: null, passes: [] }; // Adapters say here what is being drawn.
+const extensions = new WeakSet();
 
 // By internal format: the name in a recording, and the lanes.
 const FORMATS = {
@@ -17,17 +17,6 @@ const READING = {
 };
 const SAMPLERS_2D = [0x8b5e, 0x8dca, 0x8dd2];
 const PACK_SETTINGS = ["PACK_ROW_LENGTH", "PACK_SKIP_ROWS", "PACK_SKIP_PIXELS"];
-
-function wrap(owner, name, after, before = () => {}) {
-  const real = owner?.[name];
-  if (!real) return;
-  owner[name] = function (...given) {
-    const found = guarded(() => before(this, given));
-    const result = real.apply(this, given);
-    guarded(() => after(this, given, found));
-    return result;
-  };
-}
 
 function declare(gl, target, level, internalFormat, type, width, height) {
   if (target !== gl.TEXTURE_2D || level) return;
@@ -108,11 +97,11 @@ function uniformsOf(gl, program) {
 
 function beforeDraw(gl) {
   const target = drawTarget(gl), program = gl.getParameter(gl.CURRENT_PROGRAM);
-  if (!textures.has(target) || !programs.has(program)) return null;
+  if (!program) return null;
+  if (!textures.has(target) || !programs.has(program)) return omit("a draw to the canvas, or to anything else but a 2D texture.");
   greet(gl);
-  const isProbe = !current.op && gl.isEnabled(gl.BLEND) && textures.get(target).width * textures.get(target).height === 1;
-  if (isProbe) return forget(target); // ONNX Runtime Web tries blending as it starts.
-  markBusy();
+  if (programs.get(program).sources.vertex === "void main(){}") return forget(target); // ONNX Runtime Web tries blending.
+  markActive();
   const draw = { type: "draw", op: current.op, uniforms: {}, inputs: {}, caveats: [] };
   const active = gl.getParameter(gl.ACTIVE_TEXTURE);
   for (const { base, type, names, locations } of uniformsOf(gl, program)) {
@@ -143,16 +132,22 @@ function beforeDraw(gl) {
   return { target, draw: { ...draw, shader: programs.get(program).id } };
 }
 
-function afterDraw(gl, given, found) {
-  if (!found) return;
+function aroundDraw(proceed, given, gl) {
+  const found = guarded(() => beforeDraw(gl));
+  proceed();
+  if (found) guarded(() => afterDraw(gl, found));
+}
+
+function afterDraw(gl, found) {
   const pass = current.passes.at(-1);
   forget(found.target);
   for (let n = 1; n < (gl.MAX_COLOR_ATTACHMENTS ? 4 : 0); n++) {
-    forget(gl.getFramebufferAttachmentParameter(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0 + n, gl.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME));
+    const other = gl.getFramebufferAttachmentParameter(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0 + n, gl.FRAMEBUFFER_ATTACHMENT_OBJECT_NAME);
+    if (other) forget(other), omit("a draw's further render targets.");
   }
   textures.get(found.target).tensor = pass?.tensor;
   const output = snapshot(found.target)?.fields ?? null;
-  if (gl.isContextLost()) return stop(LOST);
+  if (gl.isContextLost()) return abandon(LOST);
   write({ ...found.draw, name: pass?.name, output });
 }
 
@@ -163,17 +158,21 @@ function greet(gl) {
   contexts.set(gl, true);
   const names = gl.getExtension("WEBGL_debug_renderer_info");
   write({ type: "device", renderer: gl.getParameter(names ? names.UNMASKED_RENDERER_WEBGL : gl.RENDERER) });
-  gl.canvas.addEventListener("webglcontextlost", () => stop(LOST));
+  listen(gl.canvas, "webglcontextlost", () => abandon(LOST));
 }
 
 // For adapters: draws inside `work` belong to this op, or to this pass.
-function asOp(work) {
-  markBusy();
+function asOp(name, work) {
+  markActive();
   current.op = newId();
   try {
     return work(current.op);
+  } catch (error) {
+    complain(`The op ${name} threw: ${error}`);
+    throw error;
   } finally {
     current.op = null;
+    handUp();
   }
 }
 
@@ -188,19 +187,27 @@ function asPass(pass, work) {
 
 // Engines draw on an OffscreenCanvas too, so the prototypes are wrapped and not getContext.
 for (const owner of [globalThis.WebGLRenderingContext?.prototype, globalThis.WebGL2RenderingContext?.prototype]) {
-  wrap(owner, "texImage2D", (gl, [target, level, internalFormat, ...rest]) => {
+  after(owner, "texImage2D", (gl, [target, level, internalFormat, ...rest]) => {
     const source = rest[2], sizeOf = (side) => source?.[`video${side}`] ?? source?.[`natural${side}`] ?? source?.[side.toLowerCase()];
     if (rest.length > 3) declare(gl, target, level, internalFormat, rest[4], rest[0], rest[1]);
     else declare(gl, target, level, internalFormat, rest[1], sizeOf("Width"), sizeOf("Height"));
   });
-  wrap(owner, "texStorage2D", (gl, [target, , format, width, height]) => declare(gl, target, 0, format, 0, width, height));
-  wrap(owner, "copyTexImage2D", (gl, [target, level, format, , , width, height]) => declare(gl, target, level, format, 0, width, height));
-  for (const name of ["texSubImage2D", "copyTexSubImage2D"]) wrap(owner, name, (gl) => forget(gl.getParameter(gl.TEXTURE_BINDING_2D)));
-  for (const name of ["clear", "clearBufferfv", "clearBufferiv", "clearBufferuiv", "blitFramebuffer"]) wrap(owner, name, (gl) => forget(drawTarget(gl)));
-  wrap(owner, "linkProgram", (gl, [program]) => describeProgram(gl, program));
+  after(owner, "texStorage2D", (gl, [target, , format, width, height]) => declare(gl, target, 0, format, 0, width, height));
+  after(owner, "copyTexImage2D", (gl, [target, level, format, , , width, height]) => declare(gl, target, level, format, 0, width, height));
+  for (const name of ["texSubImage2D", "copyTexSubImage2D"]) after(owner, name, (gl) => forget(gl.getParameter(gl.TEXTURE_BINDING_2D)));
+  for (const name of ["clear", "clearBufferfv", "clearBufferiv", "clearBufferuiv", "blitFramebuffer"]) after(owner, name, (gl) => forget(drawTarget(gl)));
+  after(owner, "linkProgram", (gl, [program]) => describeProgram(gl, program));
   for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced", "drawRangeElements"]) {
-    wrap(owner, name, afterDraw, beforeDraw);
+    hook(owner, name, aroundDraw);
   }
+  after(owner, "getExtension", (gl, given, extension) => {
+    if (!extension || extensions.has(extension)) return;
+    extensions.add(extension);
+    for (const name in extension) if (/^(multiDraw|drawArrays|drawElements)/.test(name)) hook(extension, name, (proceed) => aroundDraw(proceed, [], gl));
+  });
 }
 // For texpack's own tools, whose pages ask an engine for single textures.
-globalThis.texpackNote = (fields, texture) => write({ type: "note", fields, texture: texture && snapshot(texture)?.fields });
+globalThis.texpackNote = (fields, texture) => {
+  markActive();
+  write({ type: "note", fields, texture: texture && snapshot(texture)?.fields });
+};

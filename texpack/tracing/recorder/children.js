@@ -1,0 +1,69 @@
+// Workers and frames. Each that has the recorder hands up its records, and says at every tick what it has pending.
+
+const SILENCE_MS = 300;
+const children = new Map(); // by Worker or window
+
+// Returns what takes the child's messages.
+function adopt(key) {
+  const child = { pending: [], silentMs: Infinity, hasRecords: false, noun: key.window ? "a frame" : "a worker" };
+  children.set(key, child);
+  return ({ records, isClosed, ...status }) => guarded(() => {
+    Object.assign(child, { silentMs: 0 }, status);
+    child.hasRecords ||= Boolean(records);
+    isUsed ||= Boolean(status.isUsed);
+    recording.idleMs = Math.min(recording.idleMs, status.idleMs ?? 0);
+    for (const [fields, data] of records ?? []) write(fields, data);
+    if (isClosed) children.delete(key);
+  });
+}
+
+function allPending() {
+  const all = ownPending();
+  for (const [key, { pending, silentMs, hasRecords, noun }] of children) {
+    if (key.closed) continue;
+    all.push(...pending);
+    if (silentMs > SILENCE_MS) all.push({ kind: hasRecords ? "loop" : "due", text: `${noun} that is busy`, inMs: 0 });
+  }
+  return all;
+}
+
+// The server puts the recorder before a worker's script, but knows such a request only from a secure origin.
+after(globalThis, "Worker", (_, [url], worker) => {
+  const isServed = settings.url && isSecureContext && new URL(url, location.href).href.startsWith(`${location.origin}/`);
+  const receive = adopt(worker);
+  listen(worker, "message", (event) => {
+    if (!event.data?.texpack) return;
+    event.stopImmediatePropagation();
+    receive(event.data.texpack);
+  }, true);
+  listen(worker, "error", (event) => {
+    if (!event.message) couldNotLoad(url), children.delete(worker);
+    else complain(`The page threw: ${event.message}`);
+  });
+  if (!isServed) omit("what a worker did, as its script was not served by texpack on loopback."), children.delete(worker);
+});
+after(globalThis.Worker?.prototype, "terminate", (worker) => children.delete(worker));
+if (isWorker) after(globalThis, "close", () => toParent({ isClosed: true }));
+
+after(globalThis, "SharedWorker", () => omit("what a shared worker did."));
+after(globalThis.ServiceWorkerContainer?.prototype, "register", () => omit("what a service worker did."));
+after(globalThis, "open", () => omit("what another window did."));
+
+function requireRecorder(frame) {
+  try {
+    if (frame.texpackNote) return;
+  } catch {} // It is of another origin.
+  omit("what a frame did, as its page was not served by texpack.");
+}
+
+if (!isWorker) {
+  Object.defineProperty(globalThis, "texpackAdopt", { value: adopt });
+  const checkFrame = ({ target }) => target.contentWindow && requireRecorder(target.contentWindow);
+  keepListening(document, "load", checkFrame, true);
+  after(Element.prototype, "attachShadow", (_, given, root) => listen(root, "load", checkFrame, true));
+}
+
+// A frame that is still loading has had no load event.
+function requireRecorders() {
+  for (let n = 0; !isWorker && n < window.length; n++) requireRecorder(window[n]);
+}
