@@ -72,10 +72,10 @@ def test_the_option_that_skips_a_suspect_is_named_and_works(texpack, name, comma
     [
         (lines("{i} {}", VALUES[:5]), "--skip-columns 1"),
         ("old,new\n" + lines("0,{}", VALUES.reshape(-1, 1)), "'old', 'new'.*--key"),
-        ("# old\n" + lines("{}") + "# new\n" + lines("{}"), "'new', 'old'"),
-        ("first value 7\n" + " ".join(map(str, VALUES.ravel()[1:])), "remark on line 1"),
+        ("# old\n" + lines("{}") + "# new\n" + lines("{}"), "'old' on line 1, 'new' on line 8"),
+        ("first value 7\n" + " ".join(map(str, VALUES.ravel()[1:])), "words on line 1"),
         ("0,1,2,3\n" + lines("{}", VALUES[:5]).replace(" ", ","), "--skip-lines 0"),
-        (lines("{}", VALUES[:5]).replace(" ", ",").replace("\n", "\n,,,\n", 1), "empty rows"),
+        (lines("{}", VALUES[:5]).replace(" ", ",").replace("\n", "\n,,,\n", 1), "no values on line 2"),
     ],
 )
 def test_other_suspects(texpack, contents, message):
@@ -108,6 +108,23 @@ def test_a_gpu_series_cannot_pass_on_the_cpus_values(texpack):
         texpack("check", "dump", "1x4", *LAYOUT, *key)[0] for key in ((), ("--key=gpu",), ("--key=cpu",))
     ]
     assert statuses == [2, 1, 0]
+
+
+def test_data_that_looks_like_indices_passes_but_is_never_blamed(texpack):
+    tensor = np.column_stack([np.arange(6), VALUES[:, 1:]]).astype("f4")
+    np.save("tensor.npy", tensor)
+    write("\n".join(" ".join(f"{value:g}" for value in row) for row in tensor))
+    status, output = texpack("check", "dump", "tensor.npy", *LAYOUT)
+    assert (status, "Read 24 values from lines 1 to 6 of dump" in output) == (0, True)
+    status, output = texpack("check", "dump", SAVED / "values.npy", *LAYOUT)
+    assert (status, "--skip-columns 0" in output) == (2, True)
+    assert texpack("check", "dump", SAVED / "values.npy", *LAYOUT, "--skip-columns", 0)[0] == 1
+
+
+def test_sizes_are_compared_before_repeats_are_expanded(texpack):
+    write("{0 <repeats 16777216 times>}")
+    status, output = texpack("check", "dump", "2x2")
+    assert (status, "far more than the 4" in output) == (2, True)
 
 
 def test_flip_rows_follows_the_plan(texpack):

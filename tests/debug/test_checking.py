@@ -1,9 +1,10 @@
+import itertools
 import json
 from math import prod
 
 import numpy as np
 import pytest
-from helpers import DATA, plans, run_python
+from helpers import DATA, assert_same_bits, plans, run_python
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -222,3 +223,18 @@ def test_a_reports_dict_is_a_copy():
     report = tp.check(TEXELS[::-1], TENSOR)
     report.to_dict()["data"]["ok"] = report.to_dict()["padding"]["ok"] = True
     assert not report.ok
+
+
+def test_a_buffers_memory_may_have_any_shape():
+    sizes = (1, 2, 3, 4, 8)
+    for shape in (shape for rank in range(1, 5) for shape in itertools.product(sizes, repeat=rank)):
+        tensor = tp.ascending(shape)
+        for layout in ("webgpu_buffer", "tfjs_dense"):
+            assert tp.check(tensor, tensor, layout), (shape, layout)
+        assert_same_bits(tp.reference.unpack(tensor, shape, "webgpu_buffer"), tensor)
+
+
+def test_a_dump_of_any_shape_gets_a_report():
+    for shape in itertools.product((1, 2, 3), repeat=3):
+        for dtype in ("f4", "f2", "u1"):
+            assert not tp.check(np.full(shape, 9, dtype), tp.ascending(shape), "unpacked")

@@ -7,8 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import texpack as tp
-from texpack.dumps import loading
-from texpack.dumps.options import Options
 
 SAVED = DATA / "saved_files"
 VALUES = np.load(SAVED / "values.npy")
@@ -97,6 +95,21 @@ READ = {
     "values under a remark's name": "size: {value}",
     "counts of NaN": ["{row}", "nan count: 0\nInf: 0\ninference: 12.5 ms"],
     "MATLAB": ["ans =", "", "   {row}"],
+    "llama.cpp": ["ggml_debug:   norm-0 = (f32)   NORM(CUDA0#inp_embd#0{{4, 6, 1, 1}}, }}) = {{4, 6, 1, 1}}", "    [", "     [", "      [ {list} ],", "     ],", "    ]", "    sum = 12.500000"],
+    "ExecuTorch": ["I 00:00:00.000294 executorch:cpuinfo_utils.cpp:78] Failed to open midr file", "I 00:00:00.000310 executorch:executor_runner.cpp:62] Resetting threadpool with num threads = 4", "I 00:00:00.001200 executorch:executor_runner.cpp:184] 1 outputs: ", "Output 0: tensor(sizes=[6, 4], [", "  {list},", "])"],
+    "a shape and a type": "(6, 4) float32\n{array}",
+    "torch's shape, type and device": "torch.Size([6, 4]) torch.float32 cuda:0\n{repr}",
+    "a last word": ["out:", "{row}", "Done."],
+    "gtest": ["[ RUN      ] A.B", "out:", "{row}", "[  FAILED  ] A.B (0 ms)", "[==========] 1 test from 1 test suite ran. (0 ms total)", " 1 FAILED TEST"],
+    "kernel times": "[   12.34{i}] {row}",
+    "kernel times and lists": "[12.34{i}] [{list}]",
+    "a row of units": ["texel, r, g, b, a", "-, V, V, V, V", "{i}, {list}"],
+    "B,G,R,A": ["B,G,R,A", "{t[2]},{t[1]},{t[0]},{t[3]}"],
+    "Blue,Green,Red,Alpha": ["Blue,Green,Red,Alpha", "{t[2]},{t[1]},{t[0]},{t[3]}"],
+    "savetxt's header": ["# b,g,r,a", "{t[2]},{t[1]},{t[0]},{t[3]}"],
+    "lanes of a variable": ["out.a out.r out.g out.b", "{t[3]} {t[0]} {t[1]} {t[2]}"],
+    "words before each value": "value {value}",
+    "an empty margin": [",r,g,b,a,", ",{list},"],
 }  # fmt: skip
 
 
@@ -125,16 +138,19 @@ def test_saved_files(name):
         ("[2, 2]\n[1, 2]\n[3, 4]", [[2, 2], [1, 2], [3, 4]]),
         ("[1, 2]\n[3, 4]", [[1, 2], [3, 4]]),
         ("0:1.5\n1:-2\n2:3", [1.5, -2, 3]),
-        ("10:30\n1.5\n2", [1.5, 2]),
         ("sum: 10", [10]),
         ("0,1\n4.0,5.0", [[0, 1], [4, 5]]),
         ("x,y,z,w\n0,1.5,2.5,3.5\n0,4.5,5.5,6.5", [[0, 1.5, 2.5, 3.5], [0, 4.5, 5.5, 6.5]]),
         ("x,y,z,w\n0,0,0,1\n1,0,0,1", [[0, 0, 0, 1], [1, 0, 0, 1]]),
         ("x,y,z\n0,1.5,2\n1,2.5,3", [[0, 1.5, 2], [1, 2.5, 3]]),
-        ("index,value\n0,1.5\n1,2.5\n3,3.5", [[0, 1.5], [1, 2.5], [3, 3.5]]),
         ("0 1.5\n1 2.5", [[0, 1.5], [1, 2.5]]),
         ("out: 1.5\n2.5\n3.5", [1.5, 2.5, 3.5]),
-        ("r: 1 2\ng: 3 4\nb: 5 6", [[1, 2], [3, 4], [5, 6]]),
+        ("r: 1 2\ng: 3 4\nb: 5 6", [[1, 3, 5], [2, 4, 6]]),
+        ("A:\n7 8\nB:\n5 6\nG:\n3 4\nR:\n1 2", [[1, 3, 5, 7], [2, 4, 6, 8]]),
+        ("lane 0: 1 2\nlane 1: 3 4\nlane 2: 5 6\nlane 3: 7 8", [[1, 3, 5, 7], [2, 4, 6, 8]]),
+        ("Red channel\n1 2\nGreen channel\n3 4", [[1, 3], [2, 4]]),
+        ("Columns 1 through 2\n\n1 2\n5 6\n\nColumns 3 through 4\n\n3 4\n7 8", [[1, 2, 3, 4], [5, 6, 7, 8]]),
+        ("ans =\n  1.0e+03 *\n\n 1.5 0.002", [[1500, 2]]),
         ("out[0..1] = 1 2\nout[2..3] = 3 4", [[1, 2], [3, 4]]),
         ("0-1: 1 2\n2-3: 3 4", [[1, 2], [3, 4]]),
         ("E1\n1 2", [1, 2]),
@@ -203,7 +219,7 @@ def test_no_series_hides_behind_another(load, names, prefix, form, other):
     ("text", "options", "message"),
     [
         *((f"cpu: [1, 2]\ngpu: {other}", {}, "'cpu' on line 1, 'gpu' on line 2") for other in ("0", "nan", "[]", "undefined", "failed")),
-        ("cpu:\n1 2\ngpu:\n", {}, "'cpu' on line 2, 'gpu' on line 3"),
+        ("cpu:\n1 2\ngpu:\n", {}, "'cpu' on line 1, 'gpu' on line 3"),
         ("expected: 1 2\nwebgl: failed", {}, "'webgl' on line 2"),
         ("[cpu] 1 2\n[webgl] failed", {}, "'webgl failed' on line 2"),
         ('{"cpu": [1, 2], "gpu": null}', {}, "'cpu', 'gpu'"),
@@ -214,7 +230,29 @@ def test_no_series_hides_behind_another(load, names, prefix, form, other):
         ("1,#####\n3.5,4", {}, "'#####' on line 1"),
         (",0,1\n5,1.5,2.5", {}, "empty cell on line 1.*--skip-lines"),
         ("[1, 2]\ngpu: 0", {}, "'line 1', 'gpu' on line 2"),
-        ("first: 1\nsecond: 2\n3 4", {}, "'first' on line 1, 'second' on line 2"),
+        ("host: 1 2\ndevice: CL_OUT_OF_RESOURCES", {}, "'host' on line 1, 'device' on line 2"),
+        ("host=1.5, device=2.5", {}, "'host' on line 1, 'device' on line 1"),
+        ("host: 1 2\nstatus: -5", {}, "'status' on line 2"),
+        ("--- host ---\n1 2\n--- device ---", {}, "'device' on line 3"),
+        ("Running on CPU\n1 2\nRunning on GPU", {}, "'Running on GPU' on line 3"),
+        ("ref: 1 2\nSegmentation fault (core dumped)", {}, "'Segmentation fault core dumped' on line 2"),
+        ("I/host: 1 2\nE/device: CL_OUT_OF_RESOURCES", {}, "'device CL_OUT_OF_RESOURCES' on line 2"),
+        ("want: 1.5 2.5\nvalue at 0 is 0\nvalue at 1 is 0", {}, "'value at is' on line 2"),
+        ("gpu: failed\ncpu: 1 2", {"key": "gpu"}, "no series 'gpu'"),
+        ('{"host": [1, 2], "device": "CL_OUT_OF_RESOURCES"}', {}, "'host', 'device'"),
+        ("host,device\n1,0\n2,0", {}, "several series, in the columns 'host', 'device'"),
+        ("index,value\n0,1.5\n1,2.5\n3,3.5", {}, "index column that does not count up"),
+        ("x=0 y=0: 1\nx=0 y=1: 2\nx=1 y=0: 3\nx=1 y=1: 4", {}, "out of order"),
+        ("0 1.5\n1 2.5\n2 3.5", {}, "pass --skip-columns 1"),
+        ("gain: 3\n1.5\n2.5", {}, "setting on line 1.*--skip-lines 1"),
+        ("[1,0000, 2,0000]", {}, "decimal marks or separators"),
+        ("[1,0000,2,0000]", {}, "decimal marks or separators"),
+        ("1,234\t2,345", {}, "decimal marks or separators"),
+        ("1,5\t1.040,5", {}, "between thousands"),
+        ("1,05\n2,50", {}, "decimal commas"),
+        ("r: 1 2\ng: 3", {}, "lanes of different lengths"),
+        ("[1, 2]\n[3, 4, 5]", {}, "not a rectangular array"),
+        ("{0 <repeats 16777216 times>}", {}, "the limit"),
         ("out: [1, 2]\nextra: 5", {}, "'extra' on line 2"),
         ("out: [1, 2]\ncount: [3, 4]", {}, "'count' on line 2"),
         ("1 2 3 4 sum: 10\n5 6 7 8 sum: 26", {}, "'sum' on line 1"),
@@ -229,15 +267,14 @@ def test_no_series_hides_behind_another(load, names, prefix, form, other):
         ("1\nERR\n3", {}, "'ERR' on line 2"),
         ("n/a,2\n3.5,4", {}, "'n/a' on line 1"),
         ("The output values are 1.5 2.5\n3.5 4.5", {}, "'The' on line 1.*--skip-lines"),
-        ("value 1\nvalue 2.5", {}, "'value' on line 1.*--skip-columns"),
-        ("value 1\nvalue 2", {}, "only among words.*--skip-columns"),
+        ("value at 0 is 1\nvalue at 1 is 2\nmax: 2", {}, "only among words.*--skip-columns"),
         ("1,2,3\n4,5,\n7,8,9", {}, "empty cell on line 2"),
         ("r,g,b,a\n1,2,3,\n4,5,6,", {}, "empty cell on line 2"),
         (",0,1\n0,,1.5\n1,2.5,3.5", {}, "empty cell on line 2"),
         ('1.5\n""\n2.5', {}, "empty cell on line 2"),
         ("1 046,5;2,5\n3,5;4,5", {}, "between thousands"),
         ("(2, 4)\n[1, 2, 3]", {}, r"shape \(2, 4\), but holds 3"),
-        ("Columns 1 through 2\n1 2\n5 6\nColumns 3 through 4\n3 4\n7 8", {}, "several blocks"),
+        ("ans(:,:,1) =\n1 2\nans(:,:,2) =\n3 4", {}, "page by page"),
         ("I/T: 0 0\nI/chatty: uid=1(a) identical 2 lines\nI/T: 0 0", {}, "logcat left out, at line 2"),
         ("0000000    0    0\n*\n0000040", {}, "od -v"),
         ("00000000: 0000 4000 0000 4040", {}, "xxd -r"),
@@ -268,6 +305,9 @@ def test_refusals(load, text, options, message):
         ("I/tag: 0 1.5\nI/tag: 1 2.5", {"skip_columns": 1}, [1.5, 2.5]),
         ("i,value\n0,1.5\n1,2.5", {"skip_columns": 0}, [[0, 1.5], [1, 2.5]]),
         ("0,1\n3.0,2.0\n4.0,5.0", {"skip_lines": 0}, [[0, 1], [3, 2], [4, 5]]),
+        ("value at 0 is 1\nvalue at 1 is 2", {"skip_columns": 4}, [1, 2]),
+        ("0 1.5\n1 2.5\n2 3.5", {"skip_columns": 0}, [[0, 1.5], [1, 2.5], [2, 3.5]]),
+        ("Output 0: [1, 2]\nOutput 1: [3, 4]", {"key": "Output 1"}, [3, 4]),
         ("a,out\n1,2\n3,4", {"key": "out"}, [2, 4]),
         ("r: 1 2\ng: 3 4", {"key": "g"}, [3, 4]),
         ("{'a': [1, 2], 'b': 3}", {"key": "b"}, [3]),
@@ -280,28 +320,53 @@ def test_options(load, text, options, wanted):
     assert load("dump.txt", text, **options).tolist() == wanted
 
 
-def test_planes_of_lanes_are_not_taken_for_texels(tmp_path):
-    path, options = tmp_path / "dump.txt", Options(texels_shape=(1, 2, 4))
-    path.write_text("r: 1 2\ng: 3 4\nb: 5 6\na: 7 8")
-    with pytest.raises(tp.TexpackError, match="r, g, b, a one after another"):
-        loading.load(path, options)
-    path.write_text("r: 1\ng: 2\nb: 3\na: 4\n" * 2)
-    assert loading.load(path, options).values.tolist() == [1, 2, 3, 4] * 2
+@pytest.mark.parametrize(
+    ("name", "shape", "step"),
+    [("pages", (2, 3, 2, 3), 0.125), ("columns", (2, 2, 23), 0.125), ("factor", (2, 14), 1e-4)],
+)
+def test_libtorch_prints_blocks_in_an_order_of_its_own(name, shape, step):
+    wanted = ((np.arange(np.prod(shape)) * 37 % 101 - 50) * step).reshape(shape)
+    np.testing.assert_array_equal(
+        tp.load_dump(SAVED / f"libtorch_{name}.txt"), wanted.astype("f4"), strict=True
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("nan\n0 1.5\n1 2.5", "--skip-lines 1 --skip-columns 1"),
-        ("gain: 3\n1.5\n2.5", "--skip-lines 1"),
-        (",value\n7,1.5\n3,2.5", "--skip-columns 1"),
+        ("0 1\n1 2", "--skip-columns 1"),
+        ("2\n1\n5", "--skip-lines 1"),
+        ("1,5\n2,5", "--decimal ,"),
+        ("1 2\n\n3 4", "several series, with the second on line 3"),
     ],
 )
-def test_a_suspect_gives_the_values_without_it(tmp_path, text, advice):
-    (tmp_path / "dump.txt").write_text(text)
-    dump = loading.load(tmp_path / "dump.txt", Options())
-    advised = [each for each in dump.suspects() if advice in dump.describe(each)]
-    assert [each.values.ravel().tolist() for each in advised] == [[1.5, 2.5]]
+def test_python_callers_are_told_of_another_reading_that_fits(load, text, advice):
+    dump, tensor = load("dump.txt", text), np.array([1, 2], "f4")
+    for call in (
+        lambda: tp.check(dump, tensor, "webgpu_buffer"),
+        lambda: tp.check(dump.ravel(), tensor, "webgpu_buffer"),
+        lambda: tp.reference.unpack(dump, (2,), "webgpu_buffer"),
+        lambda: tp.check(tensor, dump, "webgpu_buffer"),
+    ):
+        with pytest.raises(tp.TexpackError, match=f"dump.txt has . values, which do not fit.*{advice}"):
+            call()
+    assert not tp.check(
+        dump + 0, tensor, "webgpu_buffer"
+    )  # What is computed from a file is the caller's own.
+
+
+def test_planes_that_are_the_order_in_memory_are_not_blamed_on_the_gpu(load):
+    dump = load("dump.txt", "r: 1 2\ng: 3 4\nb: 5 6")
+    with pytest.raises(tp.TexpackError, match="texel by texel"):
+        tp.check(dump, tp.ascending((3, 2)), "webgpu_buffer")
+
+
+def test_a_report_says_which_lines_were_read(load):
+    dump = load("dump.txt", "Title\n1 2\n3 4\n\n5 6\nDone.")
+    assert type(dump) is np.ndarray
+    report = tp.check(dump, tp.ascending((6,)), "webgpu_buffer")
+    assert report.ok
+    assert "Read 6 values from lines 2 to 3, 5 of" in str(report)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

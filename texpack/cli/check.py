@@ -45,18 +45,10 @@ def run(options: argparse.Namespace) -> Status:
 
 
 def compare(options: argparse.Namespace, **rules: Any) -> Report:
-    expected = reading.read_expected(options.expected, options)
-    tensor = expected.values
+    tensor = reading.read_expected(options.expected, options)
     keywords: dict[str, Any] = arguments.layout_keywords(options) | {
         "storage": storage_type(options.storage, tensor.dtype)
     }
     planned = plan(tensor.shape, options.layout, **keywords)
-    dump = reading.read_texels(options.dump, options, planned)
-    if not reading.fits(dump, planned):
-        reading.refuse_suspects(
-            options.expected,
-            expected,
-            options.dump,
-            lambda values: reading.fits(dump, plan(values.shape, options.layout, **keywords)),
-        )
+    dump = reading.read_dump(options.dump, options, planned, is_compared=True)
     return check(dump, reading.filled(options.expected, tensor, dump), options.layout, **keywords, **rules)

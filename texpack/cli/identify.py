@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import argparse
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from ..debug.identification import Matches, identify
+from .._support.origin import origin_of
+from ..debug.identification import identify
 from ..debug.inference.inferring import has_distinct_values, infer_layout
-from ..dumps.suspects import Dump
 from ..errors import InputError
 from ..storage import FLOAT32, Array, Storage, storage_type
 from . import arguments, reading
@@ -33,46 +32,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     shape = None if options.ascending else reading.typed_shape(options.tensor)
-    expected = reading.read_expected(options.tensor, options) if shape is None else None
-    tensor: Any = expected.values if expected else shape
-    default, shape = (tensor.dtype, tensor.shape) if expected else (FLOAT32, tensor)
+    has_values = shape is None
+    tensor: Any = reading.read_expected(options.tensor, options) if has_values else shape
+    default, shape = (tensor.dtype, tensor.shape) if has_values else (FLOAT32, tensor)
 
-    def read(storage: Storage) -> Dump:
+    def read(storage: Storage) -> Array:
         return reading.read_dump(options.dump, options, dtype=storage_type(storage, default), shape=shape)
 
     dump = read(options.storage)
-    if expected:
-        tensor = reading.filled(options.tensor, tensor, dump.values)
-
-    def matches_of(texels: Array, tensor: Any = tensor, storage: Storage = options.storage) -> Matches:
-        limits = {name: getattr(options, name) for name in ("rtol", "atol", "max_texture_size")}
-        return identify(texels, tensor, storage=storage, **limits)
-
-    matches = matches_of(dump.values)
+    if has_values:
+        tensor = reading.filled(options.tensor, tensor, dump)
+    limits = {name: getattr(options, name) for name in ("rtol", "atol", "max_texture_size")}
+    matches = identify(dump, tensor, storage=options.storage, **limits)
     if not matches and default == FLOAT32 and not (options.storage or options.dtype):
         with suppress(InputError):  # Raw bytes do not say their type.
-            if (halves := read("float16").values).dtype != dump.values.dtype:
-                matches = matches_of(halves, storage="float16") or matches
-    if not matches:
-        reading.refuse_suspects(options.dump, dump, f"any layout of shape {shape}", matches_of)
-    for suspect in dump.suspects() if matches else ():
-        # Among so many layouts, one takes an index column for an unused lane.
-        if suspect.is_likely and matches_of(suspect.values):
-            raise InputError(
-                f"{options.dump} {dump.describe(suspect)}.",
-                "If not, pass --skip-columns 0.",
-                option="skip_columns",
-            )
-    if not matches and expected:
-        reading.refuse_suspects(options.tensor, expected, options.dump, partial(matches_of, dump.values))
+            if (halves := read("float16")).dtype != dump.dtype:
+                matches = identify(halves, tensor, storage="float16", **limits) or matches
     text, inferred = str(matches), None
-    if not matches and expected:
-        inferred = infer_layout(
-            dump.values, tensor, rtol=options.rtol, atol=options.atol, storage=options.storage
-        )
+    if not matches and has_values:
+        inferred = infer_layout(dump, tensor, rtol=options.rtol, atol=options.atol, storage=options.storage)
         if inferred:
             text = f"No known layout fits shape {shape}.\n{inferred!r}"
-        elif tensor.size <= dump.values.size and not has_distinct_values(tensor):
+        elif tensor.size <= dump.size and not has_distinct_values(tensor):
             text += "\nTo infer an unknown layout, dump distinct values, such as 1, 2, 3, ... (--ascending)."
+    text += f"\nNote: {note}" if (note := origin_of(dump).note) else ""
     emit(text, {**matches.to_dict(), "inferred": inferred and inferred.to_dict()}, options.json)
     return Status.PASSED if matches or inferred else Status.MISMATCH

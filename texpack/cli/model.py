@@ -193,7 +193,7 @@ def _read(path: str, executor: Executor, global_id: int) -> Array:
     """Raw bytes have the object's type."""
     executor.known(global_id)
     dtype = executor.shared[global_id].first.object.dtype
-    return load_file(path, Options(raw_default=dtype or FLOAT32)).values
+    return load_file(path, Options(raw_default=dtype or FLOAT32))
 
 
 def _as_tensor(expected: Array, snapshot: Snapshot) -> Array:

@@ -6,7 +6,6 @@ import argparse
 
 from .. import reference
 from ..debug.checking import view_texels
-from ..dumps.suspects import Dump
 from ..layouts.shapes import parse_shape
 from ..reference.packing import memory_of
 from ..reference.samples import ascending
@@ -29,7 +28,7 @@ def run(options: argparse.Namespace) -> Status:
     if (shape := reading.typed_shape(options.tensor)) is None:
         file = reading.read_dump(options.tensor, options, shape=options.shape and parse_shape(options.shape))
     else:
-        file = Dump(ascending(shape))
+        file = ascending(shape)
     tensor = reading.shaped(file, options.tensor, options)
     texels = reference.pack(tensor, options.layout, **arguments.layout_keywords(options))
     options.storage = texels.dtype

@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> Status:
             return Status.PASSED
         view = report.show(shade=options.shade, **options.window)
     elif options.dump:
-        dump = reading.read_texels(options.dump, options, plan)
+        dump = reading.read_dump(options.dump, options, plan)
         view = show(dump, plan.shape, plan.layout, **arguments.layout_keywords(options), **options.window)
     else:
         view = plan.show(**options.window)

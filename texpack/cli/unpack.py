@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     shape = parse_shape(options.shape)
-    dump = reading.read_texels(options.dump, options, arguments.plan_of(shape, options))
+    dump = reading.read_dump(options.dump, options, arguments.plan_of(shape, options))
     tensor = reference.unpack(dump, shape, options.layout, **arguments.layout_keywords(options))
     options.storage = tensor.dtype
     return deliver(tensor, "tensor", lambda: tensor, arguments.plan_of(shape, options), options)

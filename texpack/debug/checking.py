@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._support.origin import origin_of, refuse_likely_doubt, refuse_misreading
 from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
 from ..layouts import registry, viewing
 from ..layouts.inputs import Sizing, dump_to_compare, plan_dump, plan_tensor
@@ -86,10 +87,32 @@ def check(
     ):
         forced = replace(plan, width=held.width, height=held.height)  # No guess is needed: the tensor knows.
         comparison = compare(texels, expected, forced, rules, may_refold=False)
+    _refuse_misread_files(comparison, sizing)
     report = report_on(comparison)
+    report.notes.extend(filter(None, (origin_of(each).note for each in (comparison.dump, expected))))
     if held is None and any(cause.kind == "rows_flipped" for cause in report.causes):
         return replace(report, hints=[_FLIP_HINT])
     return report
+
+
+def _refuse_misread_files(comparison: Comparison, sizing: Sizing) -> None:
+    """A mismatch is no verdict on the GPU if another reading of a file would remove it."""
+    dump, expected, plan = comparison.dump, comparison.expected, comparison.own_plan
+    if not (origin_of(dump).name or origin_of(expected).name) or _passes(comparison):
+        return
+
+    def is_better(texels: Array, tensor: Array) -> bool:
+        other_plan = plan_tensor(tensor, plan.layout, plan.dtype, sizing)[0]
+        other = Comparison(texels, tensor, other_plan, comparison.rules, comparison.may_refold)
+        return other.got is not None and (comparison.got is None or _passes(other))
+
+    refuse_misreading(dump, plan.title, lambda texels: is_better(texels, expected))
+    refuse_likely_doubt(dump)
+    refuse_misreading(expected, "the dump", lambda tensor: is_better(dump, tensor))
+
+
+def _passes(comparison: Comparison) -> bool:
+    return comparison.is_identical or (comparison.slots is not None and not comparison.slots.wrong.any())
 
 
 def compare(texels: object, expected: Array, plan: Plan, rules: Rules, may_refold: bool = True) -> Comparison:

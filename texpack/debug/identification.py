@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.origin import refuse_misreading
 from .._support.validation import as_positive
 from .._support.vocabulary import DATA, PADDING, SPARE, plural
 from ..errors import InputError
@@ -192,6 +193,16 @@ def identify(
     >>> identify([1.0, 2, 4, 5, 3, 0, 6, 0], ascending((2, 3)))[0].layout
     <Layout packed>
     """
+    search = partial(_identify, rtol=rtol, atol=atol, storage=storage, max_texture_size=max_texture_size)
+    if not (matches := search(texels, tensor)):
+        refuse_misreading(texels, "any layout of that shape", lambda other: search(other, tensor))
+        refuse_misreading(tensor, "the dump", partial(search, texels))
+    return matches
+
+
+def _identify(
+    texels: Any, tensor: Any, rtol: float | None, atol: float | None, storage: Storage, max_texture_size: int
+) -> Matches:
     limit = as_positive(max_texture_size, "max_texture_size")
     rules = replace(_RULES, rtol=0 if rtol is None else rtol, atol=0 if atol is None else atol)
     if isinstance(tensor, tuple | list) and all(isinstance(size, int | np.integer) for size in tensor):

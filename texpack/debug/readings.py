@@ -54,10 +54,8 @@ def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]
             options.append((dtype, Cause("wrong_dtype", sentence, {"dtype": dtype.name})))
     for dtype, cause in options:
         if memory.nbytes % dtype.itemsize == 0:
-            keeps_extent = memory.ndim >= 3 and memory.shape[-1] * memory.itemsize // dtype.itemsize in (
-                plan.lanes,
-                4,
-            )
+            lanes = memory.shape[-1] * memory.itemsize / dtype.itemsize if memory.ndim >= 3 else None
+            keeps_extent = lanes in (plan.lanes, 4)
             values = (memory if keeps_extent else memory.reshape(-1)).view(dtype)
             if _is_likely(values, comparison) and _differs_from(values, memory):
                 with suppress(InputError):  # The texel type cannot hold them.

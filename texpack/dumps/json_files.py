@@ -11,7 +11,7 @@ from typing import Any
 from ..storage import Array
 from .numerals import NotANumber, as_values
 from .options import MAX_AXES, Options, Unreadable, choose_key, refuse_key, too_deep
-from .wrappers import REFERENCE, TESTED
+from .vocabulary import FAILURE, OUTCOME, REMARK
 
 _SHAPE_KEYS = ("shape", "dims")
 _OBJECT = re.compile(r'\{\s*"\w+"\s*:')
@@ -86,9 +86,18 @@ def _only_array(document: dict[str, Any], keys: list[str]) -> str:
             "holds numbered objects, which pandas writes for columns as well as for rows",
             'Save it with to_json(orient="values"), or choose one with key= ({prefix}key)',
         )
-    if len(keys) == 1 and REFERENCE.search(keys[0]):  # It must not stand in for `"gpu": null`.
-        keys = [key for key in document if key in keys or document[key] is None or TESTED.search(key)]
-    return choose_key(keys, None)
+    return choose_key(
+        [key for key in document if key in keys or (keys and _is_lost(key, document[key]))], None
+    )
+
+
+def _is_lost(key: str, value: Any) -> bool:
+    """Whether a member stands where an array should, as in `"gpu": null`. The only array may be the CPU's."""
+    if isinstance(value, list | dict) or REMARK.search(key):
+        return False
+    if OUTCOME.search(key):
+        return isinstance(value, str) and not re.fullmatch(r"|0|200|ok|none|\w*success", value, re.IGNORECASE)
+    return value is None or value in ("", "NaN") or bool(FAILURE.search(str(value)))
 
 
 def _is_typed_array(document: dict[str, Any]) -> bool:

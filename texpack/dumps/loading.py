@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._support.files import read_bytes
+from .._support.origin import Origin, refuse_likely_doubt, with_origin
 from ..errors import InputError, InputTypeError, MissingFileError
 from ..storage import Array, DType
 from . import arrays, images, raw, text
 from .formats import format_of
-from .options import MAX_BYTES, Options, Unreadable, refuse_key
-from .suspects import Dump
+from .options import MAX_BYTES, Contents, Options, Unreadable, refuse_key
 
 _BINARY_READERS: dict[str, Callable[[bytes, Options], Array]] = {
     "npy": arrays.read_npy,
@@ -68,16 +68,18 @@ def load_dump(
     """
     options = Options(dtype, byte_order, offset, row_pitch, width, lanes, key, decimal, format)
     options = replace(options, flip_rows=flip_rows, skip_lines=skip_lines, skip_columns=skip_columns)
-    return load(path, options).values
+    return load(path, options)
 
 
-def load(path: str | os.PathLike[str], options: Options) -> Dump:
+def load(path: str | os.PathLike[str], options: Options) -> Array:
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"load_dump takes a file's name, not {type(path).__name__}.")
     try:
         if not (data := read_bytes(path, MAX_BYTES, "a dump")):
             raise Unreadable("is empty")
-        values, suspects, _ = _parse(data, options.format or format_of(Path(path), data, options), options)
+        values, lines_read, doubts = _parse(
+            data, options.format or format_of(Path(path), data, options), options
+        )
         if options.flip_rows:
             values = _flipped(values, options.texels_shape)
     except MissingFileError:
@@ -85,10 +87,13 @@ def load(path: str | os.PathLike[str], options: Options) -> Dump:
     except Unreadable as error:
         hint = error.hint and f"{error.hint.format(prefix=options.flag_prefix)}."
         raise InputError(f"{os.fspath(path)} {error.problem}.", hint, option=error.option) from None
-    return Dump(np.array(values, values.dtype.newbyteorder("="), order="C"), suspects, options.flag_prefix)
+    array = with_origin(values, Origin(os.fspath(path), lines_read, doubts, options.flag_prefix))
+    if not options.is_compared:
+        refuse_likely_doubt(array)
+    return array
 
 
-def _parse(data: bytes, format: str, options: Options) -> Dump:
+def _parse(data: bytes, format: str, options: Options) -> Contents:
     if format in ("npy", "png", "dds", "raw"):
         refuse_key(options.key)
     if format != "text" and options.skips:
@@ -104,7 +109,7 @@ def _parse(data: bytes, format: str, options: Options) -> Dump:
     options = replace(options, dtype=options.dtype and options.dtype.newbyteorder("="))
     if format == "text":
         return text.read_text(data, options)
-    return Dump(_as_type(_BINARY_READERS[format](data, options), options.dtype, format))
+    return Contents(_as_type(_BINARY_READERS[format](data, options), options.dtype, format))
 
 
 def _as_type(array: Array, dtype: DType | None, format: str) -> Array:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._support.origin import Doubt
 from .._support.validation import as_choice, as_positive, as_whole
 from ..errors import InputTypeError
-from ..storage import FLOAT32, DType
+from ..storage import FLOAT32, Array, DType
 
 FORMATS = ("npy", "npz", "png", "dds", "exr", "onnx", "safetensors", "text", "raw")
 MAX_BYTES = 1 << 30
@@ -27,6 +28,12 @@ class Unreadable(Exception):
     def __init__(self, problem: str, hint: str = "", *, option: str | None = None) -> None:
         super().__init__(problem)
         self.problem, self.hint, self.option = problem, hint, option
+
+
+class Contents(NamedTuple):
+    values: Array
+    lines_read: str = ""
+    doubts: Callable[[], Iterator[Doubt]] = lambda: iter(())
 
 
 @dataclass
@@ -49,6 +56,7 @@ class Options:
     flag_prefix: str = "--"  # a command that reads two files has flags for each
     texels_shape: tuple[int, ...] | None = None  # of a command's plan
     needed_values: int | None = None  # about how many a command's shape takes
+    is_compared: bool = False  # with its tensor, which settles a doubt if it passes
 
     def __post_init__(self) -> None:
         for name, choices in (("byte_order", ("little", "big")), ("decimal", ".,"), ("format", FORMATS)):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..layouts.shapes import ceil_div
-from .options import Options, Unreadable
-from .suspects import Dump, in_raw_bytes
+from .doubts import in_raw_bytes
+from .options import Contents, Options, Unreadable
 
 
-def read_raw(data: bytes, options: Options) -> Dump:
+def read_raw(data: bytes, options: Options) -> Contents:
     """Flat, or (rows, width, lanes) if the width is known. The last row may lack its padding."""
     dtype = (options.dtype or options.raw_default).newbyteorder(options.byte_order or "|")
     offset, row_pitch, width, lanes = options.offset, options.row_pitch, options.width, options.lanes
@@ -25,7 +25,7 @@ def read_raw(data: bytes, options: Options) -> Dump:
                 "It is truncated, or needs dtype= ({prefix}dtype) or offset= ({prefix}offset)",
             )
         values = np.frombuffer(data, dtype, offset=offset)
-        return Dump(values) if offset else Dump(values, lambda: in_raw_bytes(data, values))
+        return Contents(values) if offset else Contents(values, doubts=lambda: in_raw_bytes(data, values))
     row = width * lanes * dtype.itemsize
     pitch = row if row_pitch is None else row_pitch
     if pitch < row:
@@ -39,4 +39,4 @@ def read_raw(data: bytes, options: Options) -> Dump:
             "It is truncated, or needs another row_pitch=, width=, offset= or dtype=",
         )
     strides = (min(pitch, size), lanes * dtype.itemsize, dtype.itemsize)
-    return Dump(np.ndarray((rows, width, lanes), dtype, data, offset, strides))
+    return Contents(np.ndarray((rows, width, lanes), dtype, data, offset, strides))

@@ -1,174 +1,252 @@
-"""Sorts the data of a text into named series, and takes the only one, or the one that `key` names."""
+"""Splits a text into series: the fields that share a log's tag and a label, with the rows below them."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from . import wrappers
-from .numerals import value_of
-from .options import Options, Unreadable
-from .pieces import Piece, brackets_in, is_in, may_be_a_lost_series, name_of, pieces_of
-from .suspects import counts_up
+from ..storage import Array
+from .fields import Field, fields_of
+from .logs import Log
+from .numerals import LENGTH, NotANumber, as_doubles, mask, pattern, unmask
+from .vocabulary import COORDINATES
 
 
-class Series(NamedTuple):
-    lines: list[str]  # its numbers, on the lines where they stood
-    passed_over: Counter[int]  # how many numbers each heading and remark has, by line
-    header: str = ""  # the line of words just above them
-    stated_count: int | None = None
-    is_named: bool = False  # by the key
-    is_in_object: bool = False  # Braces around all the series are no axis.
+@dataclass(slots=True, eq=False)
+class Piece:
+    """A field, where it stands."""
+
+    line: int  # from 1
+    field: Field
+    start: int  # the place of its first number among the file's
+    source: str
+    heading: Piece | None = None  # the last line of words above it
 
 
-@dataclass(slots=True)
-class _Run:
-    """A piece of data, and those without a label that follow it."""
+@dataclass(eq=False)
+class Series:
+    """A line of words is one too, with no values."""
 
-    start: Piece
-    heading: list[str]  # shared by the runs below it
-    pieces: list[Piece] = field(default_factory=list)
+    tag: str
+    label: str
+    pieces: list[Piece]
+    lines: list[str]  # the whole file's
+    numbers: list[str]  # the whole file's
 
+    @property
+    def name(self) -> str:
+        return f"{self.tag.strip('[]')} {self.label}".strip()
 
-def choose(text: str, options: Options) -> Series:
-    if wrappers.is_plain(text):
-        return Series(text.split("\n"), Counter())
-    logs, text = wrappers.split_logs(text)
-    text, stated_counts = wrappers.unwrap(text)
-    pieces = pieces_of(text, logs, options)
-    series = _by_name(_runs(pieces))
-    _add_lost_series(series, pieces)
-    name = _pick(series, options.key)
-    runs = series.get(name, [])
-    _require_order(runs)
+    @property
+    def first(self) -> Field:
+        return self.pieces[0].field
 
-    if not runs and sum(bool(re.search("[0-9]", piece.text)) for piece in pieces) > 1:
-        raise Unreadable(
-            "has numbers only among words",
-            "Leave those out with skip_columns= ({prefix}skip-columns)",
-            option="skip_columns",
+    @property
+    def line(self) -> int:
+        return self.pieces[0].line
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Its values, as they are spelled."""
+        return [self.numbers[piece.start + place] for piece in self.pieces for place in piece.field.values]
+
+    @cached_property
+    def fields(self) -> set[Field]:
+        return {piece.field for piece in self.pieces}
+
+    @cached_property
+    def labelled(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.field.label]
+
+    def numbers_of(self, piece: Piece) -> list[str]:
+        return self.numbers[piece.start : piece.start + piece.field.count]
+
+    def text_of(self, piece: Piece) -> str:
+        field = piece.field
+        return unmask(f"{field.label}{':' * field.is_marked}{field.text}", self.numbers_of(piece))
+
+    def stated_sizes(self) -> list[tuple[int, ...]]:
+        """Those that its syntax states, as in `Float32Array(8)`."""
+        sizes = []
+        stating = {field for field in self.fields if LENGTH in field.text}
+        for piece in [piece for piece in self.pieces if piece.field in stating]:
+            numbers = iter(self.numbers_of(piece))
+            for marks in pattern("L+|[IRM]").findall(piece.field.label + piece.field.text):
+                words = [next(numbers) for _ in marks]
+                sizes += [tuple(int(word[:18]) for word in words)] if LENGTH in marks else []
+        return sizes
+
+    @cached_property
+    def words_above(self) -> list[str]:
+        """The lines that may be its header, the nearest first."""
+        first = self.pieces[0]
+        pieces = (
+            [first, first.heading]
+            if not first.field.values
+            else [None if first.field.name else first.heading]
         )
+        return [self.lines[piece.line - 1] for piece in pieces if piece]
 
-    kept = {piece for run in runs for piece in run.pieces}
-    lines, passed_over, header = [""] * len(logs), Counter[int](), ""
-    for piece in pieces:
-        if piece in kept:
-            lines[piece.line - 1] += f"{brackets_in(piece.label)} {piece.text}" if piece.label else piece.text
-            continue
-        lines[piece.line - 1] += brackets_in(piece.label + piece.text)
-        if piece.role != "data" and piece.words:
-            passed_over.update(piece.line for word in piece.words if value_of(word) is not None)
-            if runs and piece.line < runs[0].start.line:
-                header = "" if piece.label else piece.text
-    is_named = options.key is not None and (len(series) > 1 or is_in(options.key, name))
-    stated_count = stated_counts[0] if len(series) == len(stated_counts) == 1 else None
-    is_in_object = len(series) > 1 and text.lstrip().startswith("{")
-    return Series(lines, passed_over, header, stated_count, is_named, is_in_object)
+    def indices_of(self, piece: Piece) -> list[str]:
+        return [self.numbers[piece.start + place] for place in piece.field.indices]
 
+    @cached_property
+    def disorder(self) -> Piece | None:
+        """Where the numbers in its labels stop counting up. Dropping them loses nothing only if they do."""
+        if len(self.labelled) < 2 or not self.first.indices:
+            return None
+        words = [self.numbers[each.start + place] for each in self.labelled for place in each.field.indices]
+        return _disorder(self.labelled, words, self.first.label)
 
-def _runs(pieces: list[Piece]) -> list[_Run]:
-    """The tags of a log take turns, so each has its own heading and its own last label."""
-    runs: list[_Run] = []
-    last: dict[str, _Run] = {}
-    headings: dict[str, list[str]] = defaultdict(list)
-    for piece in pieces:
-        tag = piece.log.tag
-        if piece.role == "heading":
-            if last.pop(tag, None):
-                headings[tag] = []
-            headings[tag].append(f"{piece.label} {piece.text}")
-        elif piece.role == "data":
-            if tag not in last or piece.label or piece.log.source != last[tag].start.log.source:
-                last[tag] = _Run(piece, headings[tag])
-                runs.append(last[tag])
-            last[tag].pieces.append(piece)
-    # The file's title is no part of the first heading, which is as long as the second.
-    if second := next((run.heading for run in runs if run.heading is not runs[0].heading), None):
-        del runs[0].heading[: -len(second)]
-    return runs
+    def divided(self, label_of: Callable[[Piece], str]) -> list[Series]:
+        """The rows without labels go with the label above them."""
+        parts: dict[str, list[Piece]] = defaultdict(list)
+        label = self.label
+        for piece in self.pieces:
+            label = label_of(piece) if piece.field.label else label
+            parts[label].append(piece)
+        return [replace(self, label=label, pieces=pieces) for label, pieces in parts.items()]
+
+    def by_last_index(self) -> list[Series]:
+        if not self.first.indices:
+            return [self]
+        gap = "" if pattern(r"[a-z_$]I\W*$").search(self.first.label) else " "
+        return self.divided(lambda piece: f"{self.label}{gap}{self.indices_of(piece)[-1]}".strip())
 
 
-def _have_headings(runs: list[_Run]) -> bool:
-    """One above them all is only a title."""
-    return any(run.heading is not runs[0].heading for run in runs)
-
-
-def _by_name(runs: list[_Run]) -> dict[str, list[_Run]]:
-    """A name is a log's tag, the heading, and the label or else the line of code that printed it."""
-    series, has_headings = defaultdict(list), _have_headings(runs)
-    headings = {id(run.heading): run.heading for run in runs}  # A log may have thousands of lines in one.
-    titles = {key: " ".join(filter(None, map(name_of, lines))) for key, lines in headings.items()}
-    for run in runs:
-        log, label = run.start.log, name_of(run.start.label)
-        title = titles[id(run.heading)] if has_headings or not label else ""
-        parts = [log.tag, title, label or log.source]
-        series[" ".join(filter(None, parts))].append(run)
-    # `conv1` and `conv2` are two series, but `v0`, `v1`, `v2` and so on, all of one length, are one.
-    families = defaultdict(list)
-    for name in series:
-        families[re.sub("[ _.]?[0-9]+$", "", name)].append(name)
-    for stem, names in families.items():
-        members = [run for name in names for run in series[name]]
-        lengths = {sum(len(piece.words) for piece in run.pieces) for run in members}
-        if len(members) == len(names) >= (3 if names[0].endswith("0") else 4) and len(lengths) == 1:
-            for name in names:
-                del series[name]
-            series[stem] = members
-    return series
-
-
-def _add_lost_series(series: dict[str, list[_Run]], pieces: list[Piece]) -> None:
-    """If the only numbers are the CPU's, they must not pass for a GPU's that were never printed."""
-    if len(series) != 1:
-        return
-    ((name, runs),) = series.items()
-    if wrappers.REFERENCE.search(" ".join([name, *runs[0].heading])):
-        for piece in pieces:
-            if may_be_a_lost_series(piece, runs[0].start):
-                own_name = name_of(f"{piece.log.tag} {piece.label or piece.text}")
-                series.setdefault(own_name, [_Run(piece, [])])
-
-
-def _pick(series: dict[str, list[_Run]], key: str | None) -> str:
-    if len(series) <= 1:
-        return next(iter(series), "")
-    starts = {name: f"line {runs[0].start.line}" for name, runs in series.items()}
-    exact = [
-        name for name, runs in series.items() if key in (name, starts[name], name_of(runs[0].start.label))
-    ]
-    found = exact or [name for name in series if is_in(key, name)]
-    if len(found) == 1:
-        return found[0]
-    listing = ", ".join(
-        f"{name[-60:]!r} on {starts[name]}" if name else repr(starts[name])
-        for name in (found or list(series))[:12]
+def split(logs: list[Log], text: str, words_are_cells: bool) -> list[Series]:
+    lines, (forms, numbers) = text.split("\n"), mask(text)
+    streams: dict[str, list[Piece]] = defaultdict(list)  # The tags of a log take turns.
+    known: dict[str, list[Field]] = {}
+    start = 0
+    for line, (form, (tag, source)) in enumerate(zip(forms.split("\n"), logs, strict=True), 1):
+        if (fields := known.get(form)) is None:
+            fields = known[form] = fields_of(form, words_are_cells)
+        for field in fields:
+            streams[tag].append(Piece(line, field, start, source))
+            start += field.count
+    if any(field.is_rule or field.is_comment for fields in known.values() for field in fields):
+        streams = {tag: _without_decoration(stream) for tag, stream in streams.items()}
+    found = (
+        Series(tag, label, pieces, lines, numbers)
+        for tag, stream in streams.items()
+        for (label, _), pieces in _by_label(stream).items()
     )
-    if key is not None and not found:
-        raise Unreadable(f"has no series {key!r}, only {listing}")
-    raise Unreadable(f"holds several series ({listing})", "Choose one with key= ({prefix}key)", option="key")
+    return sorted((part for series in found for part in _parts(series)), key=lambda series: series.line)
 
 
-def _require_order(runs: list[_Run]) -> None:
-    """The numbers in labels and headings are dropped, which loses nothing only if they count up."""
-    has_headings = _have_headings(runs)
-    texts = [" ".join([*(run.heading if has_headings else ()), run.start.label]) for run in runs]
-    indices = [list(map(value_of, re.findall("0x[0-9a-fA-F]{1,8}|[0-9]{1,15}", text))) for text in texts]
-    if all(index == indices[0] for index in indices):
-        return
-    if len(set(map(len, indices))) == 1:
-        table = np.array(indices)
-        # In `(x, y)` the first index changes fastest. In subscripts, that would be a transposed array.
-        if counts_up(table) or ("[" not in texts[0] and counts_up(table[:, ::-1])):
-            return
-        steps = np.diff(table, axis=0)
-        odd = runs[1 + int((steps != steps[0]).any(axis=1).argmax())]
-    else:
-        odd = next(run for run, index in zip(runs, indices, strict=True) if len(index) != len(indices[0]))
-    raise Unreadable(
-        f"has indices that do not count up evenly, near line {odd.start.line}. "
-        "Lines are missing, repeated or out of order"
+def _without_decoration(pieces: list[Piece]) -> list[Piece]:
+    """Comments inside brackets, and rules. A rule that has rows on both sides may stand for a row."""
+    kept, depth = [], 0
+    for place, piece in enumerate(pieces):
+        field = piece.field
+        depth += field.depth
+        if field.is_rule:
+            around = pieces[max(place - 1, 0) : place + 2 : 2]
+            is_row = [each.field.values and not each.field.label for each in around]
+            if len(around) < 2 or not all(is_row) or around[1].line - around[0].line > 2 or "|" in field.text:
+                continue
+        if not (field.is_comment and depth > 0):
+            kept.append(piece)
+    return kept
+
+
+def _by_label(pieces: list[Piece]) -> dict[tuple[str, int], list[Piece]]:
+    found: dict[tuple[str, int], list[Piece]] = defaultdict(list)
+    current: list[Piece] = []
+    heading = None
+    for piece, below in zip(pieces, [*pieces[1:], None], strict=False):
+        field, piece.heading = piece.field, heading
+        if field.label:
+            if below and not below.field.label and below.line > piece.line and _heads(field, below.field):
+                field = piece.field = field.as_heading
+            elif not field.values and field.name:
+                heading = piece
+            current = found[field.name, len(field.indices)]
+        elif not current or (piece.source != current[-1].source and current[-1].field.values):
+            current = found[piece.source, 0]
+        current.append(piece)
+    return found
+
+
+def _heads(field: Field, row: Field) -> bool:
+    """Words label the rows below them. So does a setting such as `gain: 2`, which is no first value."""
+    if not (row.values or row.word or row.depth > 0) or field.depth > 0:
+        return False
+    is_setting = (
+        len(field.values) == 1 and "[" not in field.label and (len(row.values) > 1 or not field.is_marked)
     )
+    return not field.values or field.is_remark or (is_setting and bool(field.name))
+
+
+def _parts(series: Series) -> list[Series]:
+    """Under one label there may be several series: below different headings, or `conv1` and `conv2`."""
+    if len(series.labelled) < 2:
+        return [series]
+    if pattern(r"(?:lane|component)[ _]?I\W*$").search(series.first.label) or _are_numbered_names(series):
+        return series.by_last_index()
+    if len({piece.heading for piece in series.labelled}) == 1 or not series.words:
+        return [series]
+    if series.first.indices and not series.disorder:
+        return [series]
+    parts = series.divided(
+        lambda piece: f"{piece.heading.field.name if piece.heading else ''} {series.label}"
+    )
+    for part in parts:
+        part.label = part.label.strip()
+        headings = [part.indices_of(piece.heading) if piece.heading else [] for piece in part.labelled]
+        if len(set(map(len, headings))) == 1:  # `batch 0` above `row 0:` gives it a further index.
+            rows = zip(headings, map(part.indices_of, part.labelled), strict=True)
+            words = [word for above, own in rows for word in above + own]
+            part.disorder = _disorder(part.labelled, words, series.first.label)
+    return parts
+
+
+def _are_numbered_names(series: Series) -> bool:
+    """`v0`, `v1`, `v2` and so on, all of one length, are one series. So are two rows or texels."""
+    if not pattern(r"(?<!row)(?<!row_)(?<!texel)(?<=[a-z_$])I\W*$").search(series.first.label):
+        return False
+    lengths = {len(piece.field.values) for piece in series.labelled}
+    fewest = 3 if series.indices_of(series.pieces[0])[-1] == "0" else 4
+    return len(series.labelled) < fewest or len(lengths) > 1 or series.disorder is not None
+
+
+def _disorder(pieces: list[Piece], words: list[str], label: str) -> Piece | None:
+    try:
+        table = as_doubles(words)
+    except NotANumber:  # A range such as `0..3` counts by its start.
+        table = as_doubles([re.split(r"[^0-9]", word)[0] or "0" for word in words])
+    table = table.reshape(len(pieces), -1)
+    steps = np.diff(table, axis=0)
+    is_time = (table % 1 != 0).any(axis=0) & (steps >= 0).all(axis=0)
+    table, steps = table[:, ~is_time], steps[:, ~is_time]
+    if not steps.any() or any(counts_up(table[:, order]) for order in _orders(label, table.shape[1])):
+        return None
+    return pieces[1 + int((steps != steps[0]).any(axis=1).argmax())]
+
+
+def _orders(label: str, count: int) -> Iterable[list[int]]:
+    """Which index may change fastest. In `(x, y)` the first may. In subscripts that would be a transpose."""
+    names = [name.lower() for name in pattern(r"([a-z]+)\W*I").findall(label)]
+    places = list(range(count))
+    if len(names) == count and {"x", "y"} <= set(names) <= set(COORDINATES):
+        return [sorted(places, key=lambda place: COORDINATES.index(names[place]))]
+    return [places] if "[" in label else [places, places[::-1]]
+
+
+def counts_up(indices: Array) -> bool:
+    """Whether the rows go through a grid in even steps, with the last column changing fastest."""
+    axes = [np.unique(column, return_inverse=True) for column in indices.T]
+    if any(len(np.unique(np.diff(values))) > 1 for values, _ in axes):
+        return False
+    place, in_order = np.zeros(len(indices)), np.arange(len(indices))
+    for values, ranks in axes:
+        if np.array_equal(ranks, in_order):  # One index counts the rows, and the others only repeat it.
+            return True
+        place = place * len(values) + ranks
+    return np.array_equal(place, in_order)

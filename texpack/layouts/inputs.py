@@ -10,6 +10,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from .._support.origin import refuse_misreading
 from ..errors import InputError, InputTypeError
 from ..storage import Array, DType, Storage, as_array, convert, storage_type
 from .extents import as_written
@@ -38,14 +39,21 @@ def plan_dump(
     """The plan that a dump follows, and the dump as that plan's texels."""
     array = dump_as_array(dump, storage)
     planned = plan(shape, layout, storage=storage_type(storage, array.dtype), **sizing)
-    planned, texels = fit_dump(
-        array, planned, may_refold=sizing["width"] is None and sizing["height"] is None
-    )
-    return planned, convert(texels, planned.dtype)
+    may_refold = sizing["width"] is None and sizing["height"] is None
+    try:
+        fitted, texels = fit_dump(array, planned, may_refold)
+    except InputError:
+        refuse_misreading(array, planned.title, lambda values: fit_dump(values, planned, may_refold))
+        raise
+    return fitted, convert(texels, fitted.dtype)
 
 
 def fit_dump(array: Array, planned: Plan, may_refold: bool, is_compared: bool = False) -> tuple[Plan, Array]:
-    if may_refold and array.ndim == 3 and array.shape[2] in _lane_counts(planned):
+    is_texture = array.ndim == 3 and array.shape[2] in _lane_counts(planned)
+    if _is_memory(array, planned) and not (is_texture and array.shape[2] == planned.lanes and may_refold):
+        tail = prod(planned.texels_shape) - array.size
+        return planned, (np.pad(array.ravel(), (0, tail)) if tail else array).reshape(planned.texels_shape)
+    if may_refold and is_texture:
         planned = adopt_extent(planned, array.shape[1], array.shape[0], lambda: array, is_compared)
     return planned, _as_texels(array, planned)
 
@@ -112,6 +120,17 @@ def _lane_counts(planned: Plan) -> set[int]:
     return {planned.lanes, 4}
 
 
+def _is_memory(array: Array, planned: Plan) -> bool:
+    """Memory has no extent and no lanes, so the array that holds it may have any shape."""
+    if planned.layout.kind == "buffer":
+        return array.size == planned.stream_length * planned.lanes
+    return (
+        planned.layout.is_download
+        and array.size == planned.size
+        and array.shape in (planned.shape, (planned.size,))
+    )
+
+
 def _as_texels(array: Array, planned: Plan) -> Array:
     *extent, lanes = planned.texels_shape
     count = prod(extent)
@@ -126,9 +145,6 @@ def _as_texels(array: Array, planned: Plan) -> Array:
         return array.reshape(planned.texels_shape)
     if array.size == count * 4 and _is_rgba_readback(array, lanes):
         return array.reshape(*extent, 4)[..., :lanes]
-    is_memory = planned.layout.kind == "buffer" and array.size == planned.stream_length * lanes
-    if is_memory or (planned.layout.is_download and array.ndim == 1 and array.size == planned.size):
-        return np.pad(array.ravel(), (0, count * lanes - array.size)).reshape(planned.texels_shape)
     dump_lanes = array.shape[-1] if array.ndim >= 3 and 0 < array.shape[-1] <= 4 else lanes
     needed = planned.stream_length if planned.layout.kind == "buffer" else count
     raise InputError(
@@ -149,7 +165,9 @@ def _is_rgba_readback(array: Array, lanes: int) -> bool:
 
 def _require_lanes_last(array: Array, planned: Plan) -> None:
     """Four lanes of a small texture must not pass for one lane of a large one."""
-    if array.ndim >= 3 and array.shape[-1] != planned.lanes and array.shape != planned.texels_shape[:-1]:
+    if array.ndim < 3 or (array.shape == planned.shape and array.shape[-1] > 4):
+        return
+    if array.shape[-1] != planned.lanes and array.shape != planned.texels_shape[:-1]:
         raise InputError(
             f"Shape {planned.shape} as {planned.layout} has texels of shape {planned.texels_shape}, but the "
             f"dump has shape {array.shape}.",

@@ -27,6 +27,7 @@ GROUPS = {
         debugging.noisy,
         debugging.inference,
         debugging.scaling,
+        debugging.logs,
         kernels.kernels,
         kernels.sweeps,
         kernels.other_apis,

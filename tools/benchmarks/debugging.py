@@ -5,6 +5,8 @@ from __future__ import annotations
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -133,3 +135,25 @@ def scaling() -> Iterator[Row]:
     yield Row(
         "its peak memory; the same for 5M", figures, f"{ours / peer:.1f}x", "at most 12x", ours <= 12 * peer
     )
+
+
+def logs() -> Iterator[Row]:
+    forms = {
+        "CSV": "{value:f}",
+        "`out[i] = 1.5`": "out[{index}] = {value:f}",
+        "logcat": "12-25 20:26:30.{millisecond:03} 12345 12367 D Engine  : {value:f}",
+    }
+    with TemporaryDirectory() as folder:
+
+        def reader(name: str, count: int) -> Callable[[], object]:
+            path, values = Path(folder, f"{list(forms).index(name)}-{count}.txt"), noise((count,)).tolist()
+            lines = (forms[name].format(index=i, millisecond=i % 1000, value=v) for i, v in enumerate(values))
+            path.write_text("\n".join(lines))
+            assert tp.load_dump(path).shape == (count,)
+            return partial(tp.load_dump, path)
+
+        csv = reader("CSV", 200_000)
+        for name in list(forms)[1:]:
+            usual = reader(name, 200_000)
+            yield of_its_time(f"reading 200,000 lines of {name}; of CSV", *race(usual, csv, 5), 3)
+            yield of_its_time("ten times as many; 200,000", *race(reader(name, 2_000_000), usual, 1), 12)

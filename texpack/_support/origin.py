@@ -1,0 +1,76 @@
+"""Where a loaded array came from, so that a fault of its file is never blamed on the GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..storage import Array
+
+
+class Doubt(NamedTuple):
+    """Another way to read a file."""
+
+    sentence: str  # It follows the file's name. {prefix} stands for the start of the file's flags.
+    values: Array  # about what that reading gives
+    is_likely: bool = False  # If not, it counts only where it fits and the plain reading does not.
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str = ""
+    lines_read: str = ""  # for text
+    doubts: Callable[[], Iterator[Doubt]] = lambda: iter(())  # searched for on demand
+    flag_prefix: str = "--"
+
+    @property
+    def note(self) -> str:
+        return self.lines_read and f"Read {self.lines_read} of {self.name}."
+
+    def refusal(self, doubt: Doubt, start: str = "") -> InputError:
+        sentence = doubt.sentence.replace("{prefix}", self.flag_prefix)
+        return InputError(f"{start or self.name} {sentence}.")
+
+
+class _Owner(np.ndarray[Any, Any]):
+    origin: Origin
+
+
+def with_origin(values: Array, origin: Origin) -> Array:
+    """A plain copy in native byte order. Its base holds the origin, so only its views keep that."""
+    owner = _Owner(values.shape, values.dtype.newbyteorder("="))
+    owner[...], owner.origin = values, origin
+    return owner.view(np.ndarray)
+
+
+def origin_of(array: object) -> Origin:
+    """Blank unless this is all of what a file gave."""
+    while (
+        isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray) and array.base.size == array.size
+    ):
+        array = array.base
+    return getattr(array, "origin", Origin()) if isinstance(array, _Owner) else Origin()
+
+
+def refuse_misreading(array: Any, wanted: str, fits: Callable[[Array], object]) -> None:
+    """For an array that does not fit what is wanted. Raises if another reading of its file would."""
+    origin = origin_of(array)
+    for doubt in origin.doubts():
+        is_explained = False
+        with suppress(InputError):
+            is_explained = bool(fits(doubt.values))
+        if is_explained:
+            raise origin.refusal(
+                doubt, f"{origin.name} has {array.size} values, which do not fit {wanted}. It"
+            )
+
+
+def refuse_likely_doubt(array: object) -> None:
+    origin = origin_of(array)
+    if doubt := next((each for each in origin.doubts() if each.is_likely), None):
+        raise origin.refusal(doubt)

@@ -1,0 +1,63 @@
+"""The prefixes that loggers put before each line."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+_DATE = r"[0-9]{2,4}(?:[-/][0-9]{2}){1,2}"
+_TIME = rf"(?:{_DATE}[ T])?[0-9]{{1,2}}:[0-9]{{2}}:[0-9]{{2,10}}(?:[.,][0-9]+)?(?:Z|[-+][0-9:]{{4,5}})?"
+_EPOCH = r"[0-9]{10}(?:\.?[0-9]{3,9})?"
+# `[ 12.345]`, unless it is a column's cell among others like it.
+_UPTIME = r"\[ *[0-9]+\.[0-9]+ ?m?s?\](?=:? *(?!\[ *[-+.0-9eE]+ *\])[^\s,\]])"
+_LEVEL = r"TRACE|VERBOSE|DEBUG|INFO|LOG|WARN(?:ING)?"
+_TAG = r"(?!\[(?i:nan|inf|infinity|null|none)\])(\[[A-Za-z][\w.-]{0,40}\])"
+_FILE = r"VM[0-9]+|\(index\)|[\w./-]{1,200}\.(?:m?js|ts|html|c|cc|cpp|cu|h|hpp|mm|py)"
+_SOURCE = rf"(?P<source>(?:{_FILE}):[0-9]+)(?::[0-9]+)?"
+# Each has at most one group, its tag. What is left of the line may start with its source.
+_DIALECTS = (
+    rf"(?:{_TIME}|{_EPOCH})(?: +[0-9]+){{2,3}} [VDIWEFA] ([^:\n]{{0,80}}):",  # logcat
+    rf"(?:{_TIME} +(?:[0-9]+-[0-9]+/\S+ )?)?[VDIWEFA]/([^:(]{{1,80}})(?:\( *[0-9]+\))?:",  # its older forms
+    rf"{_TIME} +(?:[0-9]+-[0-9]+ +)?([^\s0-9\[]\S*) +(?:\S+ +)?[VDIWEFA](?:  |$)",  # Android Studio
+    rf"[IWEF][0-9]{{4,8}} {_TIME} +\w+ |{_TIME}: [IWEF] ",  # glog, TensorFlow
+    rf"[DIWEF] {_TIME} (executorch):",
+    rf"{_TIME} ([\w.-]+)\[[0-9]+:\w+\]",  # NSLog
+    r"0x[0-9a-f]{4,16}(?: <([^<>+]{1,80})(?:\+[0-9]+)?>)?:",  # a debugger's address
+    rf"(?:{_LEVEL}|ERROR):([A-Za-z_][\w.]*):|{_TIME} - ([\w.]+) - (?:{_LEVEL}|ERROR) - ",  # Python's logging
+    # Any mix of these, or none.
+    rf"{_DATE}(?: [0-9]{{2}}:[0-9]{{2}})? *$|(?:(?:{_TIME}|\[{_TIME}\]|{_UPTIME}|{_EPOCH}(?= [A-Za-z]\w*:)"
+    rf"|{_LEVEL}|\[ *(?i:{_LEVEL}) *\]|{_TAG})(?::? (?:[-|] )?|(?<=\])))*",
+)
+_PREFIX = re.compile(rf" *(?:{'|'.join(_DIALECTS)})(?:{_SOURCE}[\]:]?(?: |$))?")
+
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+
+
+class Log(NamedTuple):
+    tag: str = ""
+    source: str = ""  # the file and line that printed it
+
+
+def split_logs(text: str) -> tuple[list[Log], str]:
+    """What the prefix of each line says, and the text without them."""
+    logs, messages, log = [], [], Log()
+    # Lines that differ only in their digits have their prefixes in the same place.
+    places, log_of = cache(_prefix_in), cache(lambda tag, source: Log(tag.strip(), source))
+    for line, outline in zip(text.split("\n"), text.translate(_AS_ZEROS).split("\n"), strict=True):
+        if found := places(outline):
+            end, tag, source = found
+            log, line = log_of(line[tag], line[source]), line[end:]
+        logs.append(log)
+        messages.append(line)
+    return logs, "\n".join(messages)
+
+
+def _prefix_in(line: str) -> tuple[int, slice, slice] | None:
+    """Its end, its tag and its source. None for a line that goes on from the one above."""
+    found = _PREFIX.match(line)
+    if found and found[0].strip():
+        tag = next((group for group in range(1, _PREFIX.groups) if found[group]), None)
+        return found.end(), slice(*found.span(tag)) if tag else slice(0), slice(*found.span("source"))
+    starts_afresh = line[:1].isalpha() and not line.lower().startswith(("nan", "inf"))
+    return (0, slice(0), slice(0)) if starts_afresh else None

@@ -1,0 +1,67 @@
+"""The few words that the text reader knows. A label that it does not know may always be a second series."""
+
+from __future__ import annotations
+
+import re
+
+from .numerals import pattern
+
+# From the slowest to change to the fastest.
+INDEX_NAMES = ("", "(index)", "index", "idx", "element", "id", "texel", "pixel")
+COORDINATES = (*INDEX_NAMES, "layer", "z", "y", "row", "i", "x", "col", "column", "j", "lane")
+COORDINATE = re.compile(rf"(?<![a-z])(?:{'|'.join(filter(str.isalpha, COORDINATES))})\W*$", re.IGNORECASE)
+
+LANE = re.compile(
+    r"(?<![a-z0-9])(?:([rgbaxyzw])|(r)ed|(g)reen|(b)lue|(a)lpha|(?:lane|component)[ _]?([0-3]))"
+    r"""(?: (?:channel|plane|lane))?(?: *[(\[]\w*[)\]])?["' ]*$""",
+    re.IGNORECASE,
+)
+_LANE_ORDERS = ("rgba", "rgb", "rg", "xyzw", "0123")
+
+# What stands in for values that were not printed.
+MISSING = pattern(
+    r"""(?<![^\s,;|"\[(])(?:#[a-z/0]+[!?]|#?n/?a|undefined|true|false|\?+|\.\.\.)(?=["\s]*(?:[,;|\])IR]|$))"""
+    r"(?<![a-z] \.\.\.)"
+)
+FAILURE = re.compile(
+    r"(?i:(?<![a-z])(?<!no )(?<!\b0 )(?:err(?:or)?|fail(?:ed|ure)?|(?:seg)?fault|abort(?:ed)?|crash(?:ed)?"
+    r"|killed|exception|traceback|lost|timed? ?out|unsupported|unavailable|not (?:supported|available|run)"
+    r"|undefined|n/a)(?![a-z])|[:=] *-?(?:nan|inf|null|none)\b)"
+    r"|[a-z]Error\b|\b(?:CL|VK|GL)_(?:ERROR|INVALID|OUT|DEVICE|MEM)\w+"
+)
+CLOSING = re.compile(r"\b(?:end|done|finished|complete|completed|ok|pass|passed|success)\b", re.IGNORECASE)
+
+_WORD_START = r"(?:(?<![a-z])|(?-i:(?=[A-Z][a-z])))"
+_SHAPE = re.compile(rf"{_WORD_START}(?:shape|dims?|dimensions?|strides|size|extent)\W*$", re.IGNORECASE)
+REMARK = re.compile(
+    rf"{_SHAPE.pattern}|{_WORD_START}(?:width|height|depth|rank|count|len|length|numel|layers?|level|batch"
+    r"|channels|rows|cols|columns|stride|pitch|texels|elements|bytes|threads|step|frame|iter|iteration|epoch|id"
+    r"|elapsed|time|took|duration|latency|date|timestamp|fps"
+    r"|min|max|mean|avg|average|std|sum|total|checksum|diff|mismatches|loss|nans?|infs?|(?:max|mean|abs|rel).err(?:or)?"
+    r"|scale|zero.?point|offset|seed|eps|epsilon|[ar]tol|tolerance|threshold"
+    r"|dtype|type|name|format|layout|location|version|renderer|vendor|model)(?:[ _(]+ms)?\W*$",
+    re.IGNORECASE,
+)
+OUTCOME = re.compile(r"(?<![a-z])(?:status|code|errors?)\W*$", re.IGNORECASE)  # a remark if all went well
+_MEASURE = pattern(r"(?:N |[0-9])(?:[mun\u03bc]?s|sec(?:onds)?|[kmg]i?b|bytes|fps)\b|(?:N |[0-9])%")
+
+
+def is_remark(label: str, text: str) -> bool:
+    """Whether a field's form is that of a shape, of a number with a unit, or of one under a usual name."""
+    if pattern(r"N[\s,;|]+N|R.*\w").search(label) and not _MEASURE.search(label):
+        return False
+    if _SHAPE.search(label) and pattern(r"[^IR]*(?:I[^IR]*){0,8}").fullmatch(text):
+        return True
+    is_single = len(pattern("N").findall(text)) <= 1
+    return is_single and bool(REMARK.search(label) or _MEASURE.search(text or label))
+
+
+def lane_order(names: list[str]) -> list[int] | None:
+    """If the names are those of a texel's lanes, in any order, their places in the texel's order."""
+    found = [lane for name in names if (lane := LANE.search(name))]
+    letters = ["".join(lane.groups("")).lower() for lane in found]
+    if len(found) == len(names) and len({lane.string[: lane.start()].strip() for lane in found}) == 1:
+        for order in _LANE_ORDERS:
+            if sorted(order) == sorted(letters):
+                return [letters.index(letter) for letter in order]
+    return None
