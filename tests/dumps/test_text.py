@@ -249,6 +249,7 @@ def test_no_series_hides_behind_another(load, names, prefix, form, other):
         ("[1,0000,2,0000]", {}, "decimal marks or separators"),
         ("1,234\t2,345", {}, "decimal marks or separators"),
         ("1,5\t1.040,5", {}, "between thousands"),
+        ('1.5,2.5\n3.5,"1,040.5"', {}, "between thousands"),
         ("1,05\n2,50", {}, "decimal commas"),
         ("r: 1 2\ng: 3", {}, "lanes of different lengths"),
         ("[1, 2]\n[3, 4, 5]", {}, "not a rectangular array"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from math import prod
@@ -148,9 +149,10 @@ def _in_parts(flat: Array, reading: Reading) -> Iterator[Doubt]:
         yield with_more(width, "was read without a header. If that line is data, pass {prefix}skip-lines 0")
     for count in (len(first.indices), len(first.indices) + 1) if first.indices and not first.values else ():
         yield with_more(count, f"was read without the words on line {reading.series.line}, which may be data")
-    if min(widths[:-1], default=widths[0]) < max(widths):
-        sentence = f"has fewer values on line {lines[widths.index(min(widths[:-1]))]} than on others"
-        yield with_more(max(widths) * len(widths) - flat.size, sentence)
+    usual = Counter(widths).most_common(1)[0][0]
+    if odd := [line for line, count in zip(lines[:-1], widths, strict=False) if count != usual]:
+        sentence = f"has {usual} values on most lines, but not on line {odd[0]}"
+        yield Doubt(sentence, np.resize(flat, usual * len(lines)))
     if gaps.size:
         sentence = f"has no values on line {lines[gaps[0]] + 1}. If that stands for NaN, write nan"
         yield with_more(width * (lines[-1] - lines[0] + 1 - len(lines)), sentence)

@@ -76,7 +76,7 @@ def with_decimal_points(rows: Rows, decimal: str | None) -> Rows:
 def _decimal_mark(rows: Rows) -> str:
     """A comma between two digits separates values, unless the rows have other separators too."""
     forms = [form for form in set(rows.forms) if pattern("N,N").search(form)]
-    in_cells = any(pattern(r'N"? *[;\t] *"?N|"N,N"').search(form) for form in set(rows.forms))
+    in_cells = any(pattern(r'N"? *[;\t] *"?N|"N(?:,N)+"').search(form) for form in set(rows.forms))
     if not forms or not (in_cells or any(pattern(r"N,? +N").search(form) for form in forms)):
         is_padded = forms and any(re.fullmatch("0[0-9]+", word) for word in rows.words[:1000])
         if is_padded and pattern("N,N,N").search(forms[0]) and rows.has_brackets:  # `[1,0000,2,0000]`
@@ -84,6 +84,7 @@ def _decimal_mark(rows: Rows) -> str:
         return "."
     text = rows.text()
     groups = re.findall(r"(?<![-+.\w])[-+.\w]+(?:,[-+.\w]+)+", text)
+    groups = re.findall(r'"([-+.\w]+(?:,[-+.\w]+)+)"', text) or groups  # Outside quotes they separate.
     thousands = [group for group in groups if _THOUSANDS.fullmatch(group)]
     if not all(_PAIR.fullmatch(group) or _THOUSANDS.fullmatch(group) for group in groups):
         return "."
@@ -155,7 +156,7 @@ def refuse_gaps(rows: Rows, lanes: int) -> None:
         is_inside = "x.x" in re.sub(r"\.+", ".", cells) and "\t" not in form
         if is_short or is_inside or any(cell == "." and column in used for column, cell in enumerate(cells)):
             problem = f"has an empty cell on line {rows.lines[place]}"
-            if place:
+            if place or cells[0] == "x":
                 raise Unreadable(problem)
             hint = "If that is a header, pass skip_lines= ({prefix}skip-lines)"
             raise Unreadable(problem, hint, option="skip_lines")
