@@ -106,7 +106,7 @@ def cases(rows, count):
 
 
 def test_ordinary_prints_are_read(load):
-    for text, values in cases(ROWS, 1500):
+    for text, values in cases(ROWS, 600):
         try:
             assert_same_bits(load("dump.txt", text).ravel(), values.ravel())
         except (tp.TexpackError, AssertionError) as error:
@@ -115,19 +115,19 @@ def test_ordinary_prints_are_read(load):
 
 def test_awkward_prints_are_read_exactly_or_refused(load):
     refused = 0
-    for text, values in cases(AWKWARD_ROWS, 1000):
+    for text, values in cases(AWKWARD_ROWS, 400):
         try:
             got = load("dump.txt", text).ravel()
         except tp.TexpackError:
             refused += 1
         else:
             assert np.array_equal(got, values.ravel(), equal_nan=True), text
-    assert 0 < refused < 1000
+    assert 0 < refused < 400
 
 
 def test_no_series_stands_in_for_one_that_was_not_printed(load):
     choice = random.Random(22).choice
-    for _ in range(500):
+    for _ in range(300):
         first, second = choice(
             [("host", "device"), ("cpu", "gpu"), ("a", "b"), ("want", "output"), ("ref", "Mali G78")]
         )

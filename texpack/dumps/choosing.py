@@ -11,7 +11,7 @@ from .options import Unreadable
 from .rows import not_a_number
 from .series import Piece, Series
 from .tables import cells_of
-from .vocabulary import CLOSING, FAILURE, LANE, OUTCOME, lane_order
+from .vocabulary import CLOSING, FAILURE, LANE, MEASURE, OUTCOME, REFERENCE, lane_order
 
 Lanes = list[Series]  # one series, or one for each lane of a texel, in the texel's order
 
@@ -76,7 +76,7 @@ def _with_lanes_joined(found: list[Series]) -> list[Lanes]:
 
 
 def _is_remark(series: Series) -> bool:
-    if _has_rows(series):
+    if _has_rows(series) or not series.labelled:
         return False
     if len(series.words) == 1 and re.search(r"\b[nhwNHW]$", series.label):
         return series.words[0].isdecimal()
@@ -108,25 +108,41 @@ def _is_among_words(series: Series, found: list[Series]) -> bool:
 
 def _could_be_series(other: Series, main: Series, size: int) -> bool:
     """Whether those lines hold other values, or stand where other values should have been printed."""
+    return _has_other_values(other, main, size) or (
+        not _is_shape(other, size) and _stands_for_values(other, main)
+    )
+
+
+def _has_other_values(other: Series, main: Series, size: int) -> bool:
     numbers = [word for piece in other.pieces for word in _loose_numbers(other, piece)]
-    if len(other.pieces) > 1 and len(numbers) >= size > 1:
+    if other.first.is_comment and numbers == [str(row) for row in range(len(numbers))]:
+        return False
+    if len(numbers) >= size > 1 and (len(other.pieces) > 1 or other.first.is_comment):
+        return True
+    if _is_remark(other) or _is_shape(other, size):
+        return False
+    has_lists = _has_rows(other) or any(len(field.values) > 1 for field in other.fields)
+    has_our_label = bool(other.words) and other.label == main.label
+    return has_lists or has_our_label or sum(not word.lstrip("-").isdecimal() for word in numbers) > 2
+
+
+def _stands_for_values(other: Series, main: Series) -> bool:
+    is_below, text = other.pieces[-1].line >= main.line, other.text_of(other.pieces[-1])
+    is_closing = not other.first.is_marked and CLOSING.search(text) and not re.search("code -?[1-9]", text)
+    if is_below and REFERENCE.search(main.name) and not (is_closing or MEASURE.search(text)):
         return True
     if _is_remark(other):
         return not other.words and _reports_failure(other, main)
-    if _has_rows(other) or any(len(field.values) > 1 for field in other.fields):
-        return not _is_shape(other, size)
-    if other.words and other.label in ("", main.label):
+    if _reports_failure(other, main):
         return True
-    if sum(not word.lstrip("-").isdecimal() for word in numbers) > 2 or _reports_failure(other, main):
-        return True
-    if other.tag != main.tag:
-        return other.tag.startswith("[") and main.tag.startswith("[") and not main.first.is_marked
-    is_below = other.pieces[-1].line >= main.line
+    if other.tag != main.tag:  # Tags are labels where the user chose them, or where one has an empty line.
+        return not main.first.is_marked and (other.tag[:1] == main.tag[:1] == "[" or not other.label)
     if other.first.is_marked and (is_below or _are_peers(other, main)):
         return True
-    if other.words and main.first.values and main.label and not main.first.is_marked:
-        return True  # `gpu 0` beside `cpu 1 2`
-    return _resembles_heading(other, main)
+    is_like_ours = main.first.values and main.first.name and not main.first.is_marked  # as `cpu 1 2` is
+    return not is_closing and bool(
+        (is_like_ours and (is_below or other.words)) or _resembles_heading(other, main)
+    )
 
 
 def _loose_numbers(series: Series, piece: Piece) -> list[str]:
@@ -154,8 +170,8 @@ def _are_peers(above: Series, main: Series) -> bool:
 
 
 def _reports_failure(other: Series, main: Series) -> bool:
-    """It matters where the values have a name, since those that failed to come may have had another."""
-    for piece in other.pieces if main.name else ():
+    """It matters beside a name or a list, since what failed to come may have been another."""
+    for piece in other.pieces if main.name or "[" in main.first.text else ():
         text = other.text_of(piece)
         if other.tag != main.tag:  # A phone's log is full of others' failures, so it must lead with it.
             text = " ".join(text.split()[:2]) if piece.line > main.line or not main.label else ""
@@ -170,7 +186,7 @@ def _resembles_heading(other: Series, main: Series) -> bool:
     theirs = _words_and_signs(other.pieces[0])
     for heading in filter(None, (own.heading, own if not own.field.values else None)):
         ours = _words_and_signs(heading)
-        if heading not in other.pieces and len(ours) == len(theirs) and not CLOSING.search(other.label):
+        if heading not in other.pieces and len(ours) == len(theirs):
             differences = [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]]
             if len(differences) == 1 and all(word[0].isalnum() for word in differences[0]):
                 return True
@@ -205,6 +221,8 @@ def _several(found: list[Series]) -> Unreadable:
 
 
 def _no_series(found: list[Series], key: str | None) -> Unreadable:
+    if empty := [series for series in found if key is not None and _is_named(series, key)]:
+        return Unreadable(f"has no values under {_listing(empty)}")
     if key is not None and (others := [series for series in found if series.words]):
         return Unreadable(f"has no series {key!r}, only {_listing(others)}")
     if not any(piece.field.count for series in found for piece in series.pieces):

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._support.origin import Doubt
 from ..storage import Array
-from .numerals import REAL, WHOLE, as_values, pattern
+from .numerals import REAL, WHOLE, as_doubles, as_values, pattern
 from .reading import Reading
 from .rows import Rows
 from .series import counts_up
@@ -41,9 +41,9 @@ def in_text(values: Array, lanes: list[Reading]) -> Iterator[Doubt]:
         yield from _in_columns(values.reshape(-1, len(reading.names)), reading)
     if options.decimal is None and values.dtype.kind == "f" and not reading.names:
         yield from _in_commas(rows)
-    if values.size == len(rows.words) and not rows.has_brackets and options.skip_lines != 0:
+    if values.size == len(rows.words) and options.skip_lines != 0:
         yield from _in_leading_numbers(values.ravel(), reading)
-    yield from _in_parts(values.ravel(), reading)
+    yield from _in_parts(values, reading)
 
 
 def _in_columns(table: Array, reading: Reading) -> Iterator[Doubt]:
@@ -74,12 +74,15 @@ def _in_commas(rows: Rows) -> Iterator[Doubt]:
 def _in_leading_numbers(flat: Array, reading: Reading) -> Iterator[Doubt]:
     """A setting, a header of numbers, or index columns."""
     series, options = reading.series, reading.options
-    lines, widths, forms = reading.rows.lines, reading.rows.widths, reading.rows.forms
-    if len(series.first.values) == len(series.labelled) == 1 < len(lines):
+    rows = reading.rows.one_list_a_row() if reading.rows.has_brackets else reading.rows
+    lines, widths, forms = rows.lines, rows.widths, rows.forms
+    if len(series.first.values) == len(series.labelled) == 1 < len(lines) and not rows.has_brackets:
         sentence = f"may start with a setting on line {lines[0]}. If so, pass {{prefix}}skip-lines {lines[0]}"
         yield Doubt(sentence, flat[1:], WHOLE in forms[0] and REAL in forms[1])
     has_title = series.first.count and not series.first.values  # skip_columns would cut into its numbers
-    for count in range(min(3, len(lines))) if options.skip_columns is None else ():
+    for count in (
+        range(1 if rows.has_brackets else min(3, len(lines))) if options.skip_columns is None else ()
+    ):
         header, rest = np.split(flat, [sum(widths[:count])])
         if count and not _may_be_header(header, rest, widths[:count], widths[count:]):
             continue
@@ -87,7 +90,10 @@ def _in_leading_numbers(flat: Array, reading: Reading) -> Iterator[Doubt]:
         skip = f" {{prefix}}skip-lines {line}" if line else ""
         if len(set(widths[count:])) == 1 < min(len(lines) - count, widths[count]):
             table = rest.reshape(-1, widths[count])
-            for columns, is_likely in _index_columns(table.astype(np.float64), set(forms[count:])):
+            exact = as_doubles(rows.words[len(header) :]).reshape(table.shape)
+            if _is_shuffled(exact[:, 0]) and not _are_whole(exact):
+                yield Doubt("seems to start with indices that are out of order. Sort the lines", rest, True)
+            for columns, is_likely in _index_columns(exact, set(forms[count:])):
                 what = f"{'a header and ' if count else ''}indices, offsets or times"
                 advice = _either(f"{skip} {{prefix}}skip-columns {columns}", "columns")
                 yield Doubt(f"seems to start with {what}. {advice}", table[:, columns:].squeeze(), is_likely)
@@ -101,6 +107,15 @@ def _in_leading_numbers(flat: Array, reading: Reading) -> Iterator[Doubt]:
                 rest,
                 len(lines) > _ENOUGH_ROWS and is_apart and is_telling,
             )
+
+
+def _is_shuffled(column: Array) -> bool:
+    in_order = np.arange(len(column))
+    return (
+        len(column) > _ENOUGH_ROWS
+        and np.array_equal(np.sort(column), in_order)
+        and (column != in_order).any()
+    )
 
 
 def _either(flags: str, what: str) -> str:
@@ -137,9 +152,10 @@ def _index_columns(table: Array, forms: set[str]) -> Iterator[tuple[int, bool]]:
         yield 1, len(table) >= 2 * _ENOUGH_ROWS and width in (2, 5)
 
 
-def _in_parts(flat: Array, reading: Reading) -> Iterator[Doubt]:
+def _in_parts(values: Array, reading: Reading) -> Iterator[Doubt]:
     """Lines that were passed over may have held values, and the rows may be several prints."""
     lines, widths, first = reading.rows.lines, reading.rows.widths, reading.series.first
+    flat = values.ravel()
     width, gaps = flat.size // len(lines), np.flatnonzero(np.diff(lines) > 1)
 
     def with_more(count: int, sentence: str) -> Doubt:
@@ -156,10 +172,15 @@ def _in_parts(flat: Array, reading: Reading) -> Iterator[Doubt]:
     if gaps.size:
         sentence = f"has no values on line {lines[gaps[0]] + 1}. If that stands for NaN, write nan"
         yield with_more(width * (lines[-1] - lines[0] + 1 - len(lines)), sentence)
-    is_each_a_print = len(lines) > 1 and (reading.rows.has_brackets or (first.label and first.values))
-    for end in [*gaps[:1] + 1, *([1] if is_each_a_print else [])]:
-        sentence = f"may hold several series, with the second on line {lines[end]}. If so, keep only one"
-        yield Doubt(sentence, flat[: sum(widths[:end])])
+    for line in (lines[0] - 1, lines[-1] + 1) if width == 1 else ():
+        if len("".join(reading.series.lines[line - 1 : line]).split()) in (1, 2):
+            yield with_more(1, f"has words on line {line}. If they stand for NaN, write nan")
+    several = "may hold several series, with the second on line {}. If so, keep only one"
+    if gaps.size:
+        yield Doubt(several.format(lines[gaps[0] + 1]), flat[: sum(widths[: gaps[0] + 1])])
+    is_each_a_print = len(values) == 2 or reading.rows.has_brackets or (first.label and first.values)
+    if values.ndim > 1 and len(values) > 1 and is_each_a_print:
+        yield Doubt(several.format(lines[len(lines) // len(values)]), values[0])
 
 
 def _are_whole(values: Array) -> bool:

@@ -30,12 +30,15 @@ _STATED_SIZE = pattern(
 )
 _SYNTAX = pattern(
     # What Python's libraries and JavaScript's consoles say about an array.
-    r"\b(?:dtype=[\w.<>']+|device='[^']*'|(?:shape|size)=[(\[][I, ]*[)\]]|requires_grad=\w+|grad_fn=<\w+>)"
+    r"\b(?:dtype=[\w.<>']+|device='[^']*'|(?:shape|size|strides)=[(\[][I, ]*[)\]]"
+    r"|layout=.{1,30}ndim=I|requires_grad=\w+|grad_fn=<\w+>)"
     r"|\b(?:torch\.size|tensorshape)\(\[[I, ]*\]\)|<tf\.tensor:|\bnumpy=|(?<=\))>$|\[,I\]"
     r"|(?<=[)\]]) +(?:(?:torch\.)?(?:b?float|u?int)(?:8|16|32|64)\b *)(?:cpu$|mps$|cuda:I$)?"
     r"|\bbuffer *: +arraybuffer(?:\(I\))?|(?<![^\s,])(?:bytelength|byteoffset|length) *: +I(?= *(?:[,\]]|$))"
     r"|symbol\(symbol\.tostringtag\) *: +\S\w+\S| [\w.-]{1,80}\.m?js:I(?::I)?$"
+    r"|(?<=\]) \(I\)(?= \(|$)|\([\w.-]{1,80}, line I\)$"
     # Constructors.
+    r"|\[I?\]float(?:32|64)(?=\{)|\bfloat\[I?\](?= \{)"
     rf"|(?:{_TYPED}array(?:\.from|\.?of)?|\b(?:np|numpy|torch|tf)\.\w+|\b(?:tensor|[iu]?vec[234]|(?:float|half)[234]"
     r"|simd[234]<\w+>|float\[I?\]))(?=[({]| \[(?!I\] *[=:]))"
 )
@@ -43,6 +46,7 @@ _SYNTAX = pattern(
 # The colons in `std::`, in a URL, in a time and in a slice such as `[0, :]` end no label.
 _SEPARATOR = pattern(r"=>?|->|(?<!:):(?![:/\\]|[I,: ]{0,20}\] *[=:]|(?<=I:)I:I)")
 _INDEX = r"\[ *I(?:(?:\]\[|, *)[I:]){0,7},? *\]|\( *I(?:, *I){0,7} *\)"
+_BRACKETED_LABEL = pattern(r"^\s*(?:\[ *[a-z][^\[\],]*\]|\(\w+=I\))(?= +[^\s:=-]| +-[^>])")  # `[tid=3] 1.5`
 _INDEX_AT_END = pattern(rf"""(?:{_INDEX}|["']?I["']?) *$""")
 _NEXT_ITEM = pattern(r"""[,;](?=[\s"']*\w[^,;)\]]*$)""")
 _VALUES = pattern(rf"[{_PLAIN}]*")
@@ -108,7 +112,8 @@ def fields_of(form: str, words_are_cells: bool) -> list[Field]:
     if comment and not form[: comment.start()].strip():
         return [_field(form, "", is_comment=True)]
     if comment:
-        form = form[: comment.start()] + _as_syntax(comment[0])
+        return [*fields_of(form[: comment.start()], words_are_cells), _field(comment[0], "", is_comment=True)]
+    form = _BRACKETED_LABEL.sub(lambda found: f"{_SEPARATOR.sub(' ', found[0])}:", form)
     form = _STATED_SIZE.sub(lambda found: f" {LENGTH * found[0].count(WHOLE)} ", form)
     form = _SYNTAX.sub(lambda found: f" {_as_syntax(found[0])}", form)
     *chunks, last = [form] if _RULE.fullmatch(form) else _SEPARATOR.split(form)

@@ -11,7 +11,7 @@ from typing import Any
 from ..storage import Array
 from .numerals import NotANumber, as_values
 from .options import MAX_AXES, Options, Unreadable, choose_key, refuse_key, too_deep
-from .vocabulary import FAILURE, OUTCOME, REMARK
+from .vocabulary import FAILURE, OUTCOME, REFERENCE, REMARK
 
 _SHAPE_KEYS = ("shape", "dims")
 _OBJECT = re.compile(r'\{\s*"\w+"\s*:')
@@ -87,16 +87,18 @@ def _only_array(document: dict[str, Any], keys: list[str]) -> str:
             'Save it with to_json(orient="values"), or choose one with key= ({prefix}key)',
         )
     return choose_key(
-        [key for key in document if key in keys or (keys and _is_lost(key, document[key]))], None
+        [key for key in document if key in keys or (keys and _is_lost(key, document[key], keys[0]))], None
     )
 
 
-def _is_lost(key: str, value: Any) -> bool:
+def _is_lost(key: str, value: Any, array: str) -> bool:
     """Whether a member stands where an array should, as in `"gpu": null`. The only array may be the CPU's."""
     if isinstance(value, list | dict) or REMARK.search(key):
         return False
     if OUTCOME.search(key):
         return isinstance(value, str) and not re.fullmatch(r"|0|200|ok|none|\w*success", value, re.IGNORECASE)
+    if REFERENCE.search(array) or re.search(r"[0-9], ?[-0-9.]+, ?[-0-9]|^\[", str(value)):
+        return True
     return value is None or value in ("", "NaN") or bool(FAILURE.search(str(value)))
 
 

@@ -13,7 +13,7 @@ _EPOCH = r"[0-9]{10}(?:\.?[0-9]{3,9})?"
 _UPTIME = r"\[ *[0-9]+\.[0-9]+ ?m?s?\](?=:? *(?!\[ *[-+.0-9eE]+ *\])[^\s,\]])"
 _LEVEL = r"TRACE|VERBOSE|DEBUG|INFO|LOG|WARN(?:ING)?"
 _TAG = r"(?!\[(?i:nan|inf|infinity|null|none)\])(\[[A-Za-z][\w.-]{0,40}\])"
-_FILE = r"VM[0-9]+|\(index\)|[\w./-]{1,200}\.(?:m?js|ts|html|c|cc|cpp|cu|h|hpp|mm|py)"
+_FILE = r"VM[0-9]+|\(index\)|[\w./-]{1,200}\.(?:m?js|ts|html|c|cc|cpp|cu|h|hpp|mm?|py|rs|go|java|kt|cs|swift)"
 _SOURCE = rf"(?P<source>(?:{_FILE}):[0-9]+)(?::[0-9]+)?"
 # Each has at most one group, its tag. What is left of the line may start with its source.
 _DIALECTS = (
@@ -22,6 +22,7 @@ _DIALECTS = (
     rf"{_TIME} +(?:[0-9]+-[0-9]+ +)?([^\s0-9\[]\S*) +(?:\S+ +)?[VDIWEFA](?:  |$)",  # Android Studio
     rf"[IWEF][0-9]{{4,8}} {_TIME} +\w+ |{_TIME}: [IWEF] ",  # glog, TensorFlow
     rf"[DIWEF] {_TIME} (executorch):",
+    rf"\[{_TIME} +(?:{_LEVEL}|ERROR) +([\w:]+)\]",  # Rust's env_logger
     rf"{_TIME} ([\w.-]+)\[[0-9]+:\w+\]",  # NSLog
     r"0x[0-9a-f]{4,16}(?: <([^<>+]{1,80})(?:\+[0-9]+)?>)?:",  # a debugger's address
     rf"(?:{_LEVEL}|ERROR):([A-Za-z_][\w.]*):|{_TIME} - ([\w.]+) - (?:{_LEVEL}|ERROR) - ",  # Python's logging
@@ -29,7 +30,7 @@ _DIALECTS = (
     rf"{_DATE}(?: [0-9]{{2}}:[0-9]{{2}})? *$|(?:(?:{_TIME}|\[{_TIME}\]|{_UPTIME}|{_EPOCH}(?= [A-Za-z]\w*:)"
     rf"|{_LEVEL}|\[ *(?i:{_LEVEL}) *\]|{_TAG})(?::? (?:[-|] )?|(?<=\])))*",
 )
-_PREFIX = re.compile(rf" *(?:{'|'.join(_DIALECTS)})(?:{_SOURCE}[\]:]?(?: |$))?")
+_PREFIX = re.compile(rf" *(?:{'|'.join(_DIALECTS)})(?:\[?{_SOURCE}[\]:]?(?: |$))?")
 
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 

@@ -30,6 +30,7 @@ class Reading:
         self.has_numbered_header = self._drop_numbered_header()
         self.rows = rows.with_decimal_points(self.rows, options.decimal)
         if options.skip_columns:
+            self.rows = self.rows.one_list_a_row()
             self.rows = rows.without_columns(self.rows, options.skip_columns)
         rows.refuse_words(self.rows)
         if series.disorder:
@@ -86,8 +87,11 @@ class Reading:
         widths, skipped, above = self.rows.widths, self.options.skip_columns or 0, self.series.words_above
         usual = Counter(widths).most_common(1)[0][0]
         names = (self.names or tables.header_among(above, usual + skipped))[skipped:]
-        nearest = tables.cells_of(above[0]) if above else []
-        rows.refuse_gaps(self.rows, sum(map(bool, nearest[skipped:])) if tables.names_lanes(nearest) else 0)
+        rows.refuse_gaps(self.rows)
+        if not names and above and (missing := tables.named_cells(above[0])[usual + skipped :]):
+            raise Unreadable(
+                f"has an empty cell on line {self.rows.lines[0]}, in the column {missing[0][:40]!r}"
+            )
         self.names = []
         if odd := [line for line, width in zip(self.rows.lines, widths, strict=True) if width != usual]:
             if len(names) > 1 and (tables.names_lanes(names) or self.has_delimited_header):

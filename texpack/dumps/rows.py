@@ -38,6 +38,8 @@ class Rows:
                 lines.append(piece.line)
                 forms.append("".join(brackets) + field.text if brackets else field.text)
                 brackets.clear()
+            elif pattern(r"\s*L? *\[\s*\]\s*").fullmatch(field.text):
+                raise Unreadable(f"has an empty list on line {piece.line}, which may be another series")
             else:
                 brackets += re.findall(r"[\[\]{}()]", field.text)
         return cls(
@@ -55,6 +57,12 @@ class Rows:
 
     def without_first(self) -> Rows:
         return Rows(self.lines[1:], self.forms[1:], self.words[self.widths[0] :])
+
+    def one_list_a_row(self) -> Rows:
+        """For a line such as `[(0, 1.5), (1, 2.5)]`."""
+        parts = [pattern(r"(?<=[IR][\])}]),? *(?=[\[({])").split(form) for form in self.forms]
+        lines = [line for line, forms in zip(self.lines, parts, strict=True) for _ in forms]
+        return Rows(lines, [form for forms in parts for form in forms], self.words)
 
     def text(self) -> str:
         return unmask("\n".join(self.forms), self.words)
@@ -121,7 +129,7 @@ def without_columns(rows: Rows, count: int) -> Rows:
             )
     if len(cells[-1]) <= count:
         raise Unreadable(f"has nothing after column {count} on line {rows.lines[-1]}")
-    refuse_gaps(rows, 0)
+    refuse_gaps(rows)
     return rows.with_text("\n".join(" ".join(row[count:]) for row in cells))
 
 
@@ -141,8 +149,8 @@ def not_a_number(word: str, line: int) -> Unreadable:
     return Unreadable(f"has {word[:40]!r} on line {line}, where a number should be")
 
 
-def refuse_gaps(rows: Rows, lanes: int) -> None:
-    """An empty cell would shift every later value. A header's `lanes` say how many there must be."""
+def refuse_gaps(rows: Rows) -> None:
+    """An empty cell would shift every later value."""
     patterns = {}
     for form in set(rows.forms):
         delimiter = next((each for each in ";,|" if each in form), "\t")
@@ -152,9 +160,8 @@ def refuse_gaps(rows: Rows, lanes: int) -> None:
     has_one_length = len(set(map(len, patterns.values()))) == 1
     for place, form in enumerate(rows.forms if "." in "".join(patterns.values()) else ()):
         cells = patterns[form] if has_one_length else patterns[form].rstrip(".")
-        is_short = has_one_length and len(used) < lanes <= len(cells)
         is_inside = "x.x" in re.sub(r"\.+", ".", cells) and "\t" not in form
-        if is_short or is_inside or any(cell == "." and column in used for column, cell in enumerate(cells)):
+        if is_inside or any(cell == "." and column in used for column, cell in enumerate(cells)):
             problem = f"has an empty cell on line {rows.lines[place]}"
             if place or cells[0] == "x":
                 raise Unreadable(problem)

@@ -16,6 +16,8 @@ from .logs import Log
 from .numerals import LENGTH, NotANumber, as_doubles, mask, pattern, unmask
 from .vocabulary import COORDINATES
 
+_COMMENTS = "//"  # the tag of those at the end of a line
+
 
 @dataclass(slots=True, eq=False)
 class Piece:
@@ -123,13 +125,18 @@ def split(logs: list[Log], text: str, words_are_cells: bool) -> list[Series]:
     lines, (forms, numbers) = text.split("\n"), mask(text)
     streams: dict[str, list[Piece]] = defaultdict(list)  # The tags of a log take turns.
     known: dict[str, list[Field]] = {}
+    silent: dict[str, list[Piece]] = {}  # tags that have only empty lines
     start = 0
     for line, (form, (tag, source)) in enumerate(zip(forms.split("\n"), logs, strict=True), 1):
         if (fields := known.get(form)) is None:
             fields = known[form] = fields_of(form, words_are_cells)
         for field in fields:
-            streams[tag].append(Piece(line, field, start, source))
+            stream = _COMMENTS if field.is_comment and field is not fields[0] else tag
+            streams[stream].append(Piece(line, field, start, source))
             start += field.count
+        if not form.strip() and tag and tag not in streams:
+            silent[tag] = [Piece(line, Field("", ""), start, source)]
+    streams = silent | streams
     if any(field.is_rule or field.is_comment for fields in known.values() for field in fields):
         streams = {tag: _without_decoration(stream) for tag, stream in streams.items()}
     found = (
@@ -141,15 +148,15 @@ def split(logs: list[Log], text: str, words_are_cells: bool) -> list[Series]:
 
 
 def _without_decoration(pieces: list[Piece]) -> list[Piece]:
-    """Comments inside brackets, and rules. A rule that has rows on both sides may stand for a row."""
+    """Comments inside brackets, and rules. A rule in a column of values may stand for one."""
     kept, depth = [], 0
     for place, piece in enumerate(pieces):
         field = piece.field
         depth += field.depth
         if field.is_rule:
             around = pieces[max(place - 1, 0) : place + 2 : 2]
-            is_row = [each.field.values and not each.field.label for each in around]
-            if len(around) < 2 or not all(is_row) or around[1].line - around[0].line > 2 or "|" in field.text:
+            is_value = [len(each.field.values) == 1 and not each.field.label for each in around]
+            if is_value != [True, True] or around[1].line - around[0].line > 2 or "|" in field.text:
                 continue
         if not (field.is_comment and depth > 0):
             kept.append(piece)

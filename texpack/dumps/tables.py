@@ -22,8 +22,14 @@ def cells_of(line: str) -> list[str]:
 
 
 def names_lanes(names: Sequence[str]) -> bool:
-    """Or an index, as the words of a title do not."""
-    return len(names) > 1 and (names[0].lower() in COORDINATES or all(map(LANE.search, names)))
+    """As the words of a title do not. The first may name an index."""
+    return len(names) > 1 and (all(map(LANE.search, names[1:])))
+
+
+def named_cells(line: str) -> list[str]:
+    """Those of a line that is certainly a header. A title has spaces after its commas."""
+    cells = cells_of(line)
+    return list(filter(None, cells)) if names_lanes(cells) or re.search(r"\w\"?[,;\t]\"?\w", line) else []
 
 
 def is_printed_frame(header: str, rows: Sequence[str]) -> bool:

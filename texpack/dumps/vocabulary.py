@@ -1,4 +1,4 @@
-"""The few words that the text reader knows. A label that it does not know may always be a second series."""
+"""The few words that the text reader knows. A label that it does not know may be a second series."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from .numerals import pattern
 
 # From the slowest to change to the fastest.
-INDEX_NAMES = ("", "(index)", "index", "idx", "element", "id", "texel", "pixel")
+INDEX_NAMES = ("", "(index)", "index", "idx", "element", "id", "gid", "tid", "thread", "texel", "pixel")
 COORDINATES = (*INDEX_NAMES, "layer", "z", "y", "row", "i", "x", "col", "column", "j", "lane")
 COORDINATE = re.compile(rf"(?<![a-z])(?:{'|'.join(filter(str.isalpha, COORDINATES))})\W*$", re.IGNORECASE)
 
@@ -20,14 +20,19 @@ _LANE_ORDERS = ("rgba", "rgb", "rg", "xyzw", "0123")
 
 # What stands in for values that were not printed.
 MISSING = pattern(
-    r"""(?<![^\s,;|"\[(])(?:#[a-z/0]+[!?]|#?n/?a|undefined|true|false|\?+|\.\.\.)(?=["\s]*(?:[,;|\])IR]|$))"""
+    r"""(?<![^\s,;|"\[(])(?:#[a-z/0]+[!?]|#?n/?a|<na>|nan[qs]|undefined|true|false|\?+|\.\.\.)(?=["\s]*(?:[,;|\])IR]|$))"""
     r"(?<![a-z] \.\.\.)"
 )
 FAILURE = re.compile(
     r"(?i:(?<![a-z])(?<!no )(?<!\b0 )(?:err(?:or)?|fail(?:ed|ure)?|(?:seg)?fault|abort(?:ed)?|crash(?:ed)?"
     r"|killed|exception|traceback|lost|timed? ?out|unsupported|unavailable|not (?:supported|available|run)"
-    r"|undefined|n/a)(?![a-z])|[:=] *-?(?:nan|inf|null|none)\b)"
+    r"|fatal|illegal|pending|undefined|nil|n/a)(?![a-z])|[:=] *-?(?:nan|inf|null|none)\b)"
     r"|[a-z]Error\b|\b(?:CL|VK|GL)_(?:ERROR|INVALID|OUT|DEVICE|MEM)\w+"
+)
+# Beside a series of such a name, any line may be what became of the GPU's.
+REFERENCE = re.compile(
+    r"(?<![a-z])(?:cpu|host|expected|want(?:ed)?|ref(?:erence)?|golden|baseline|input)(?![a-z])",
+    re.IGNORECASE,
 )
 CLOSING = re.compile(r"\b(?:end|done|finished|complete|completed|ok|pass|passed|success)\b", re.IGNORECASE)
 
@@ -43,17 +48,17 @@ REMARK = re.compile(
     re.IGNORECASE,
 )
 OUTCOME = re.compile(r"(?<![a-z])(?:status|code|errors?)\W*$", re.IGNORECASE)  # a remark if all went well
-_MEASURE = pattern(r"(?:N |[0-9])(?:[mun\u03bc]?s|sec(?:onds)?|[kmg]i?b|bytes|fps)\b|(?:N |[0-9])%")
+MEASURE = pattern(r"(?:N |[0-9] ?)(?:[mun\u03bc]?s|sec(?:onds)?|[kmg]i?b|bytes|fps)\b|(?:N |[0-9])%")
 
 
 def is_remark(label: str, text: str) -> bool:
     """Whether a field's form is that of a shape, of a number with a unit, or of one under a usual name."""
-    if pattern(r"N[\s,;|]+N|R.*\w").search(label) and not _MEASURE.search(label):
+    if pattern(r"N[\s,;|]+N|R.*\w").search(label) and not MEASURE.search(label):
         return False
     if _SHAPE.search(label) and pattern(r"[^IR]*(?:I[^IR]*){0,8}").fullmatch(text):
         return True
     is_single = len(pattern("N").findall(text)) <= 1
-    return is_single and bool(REMARK.search(label) or _MEASURE.search(text or label))
+    return is_single and bool(REMARK.search(label) or MEASURE.search(text or label))
 
 
 def lane_order(names: list[str]) -> list[int] | None:

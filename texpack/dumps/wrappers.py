@@ -23,6 +23,7 @@ _SPOILED = {
     r"chatty\b.{0,200}(?:identical|expire) [0-9]+ line": (
         "lacks lines that logcat left out, at line {line}. Log an index with each line"
     ),
+    r"message repeated [0-9]+ time": "lacks lines that the logger left out, at line {line}",
     r"\n\*\n[0-9a-f]{6,8}\b": "lacks the repeated lines that '*' stands for. Print them with od -v",
 }
 _HEX_DUMP = re.compile(
@@ -36,7 +37,7 @@ _REPEAT = re.compile(r"(\{[^{}\n]{1,200}\}|[^\s,{}]{1,40}) <repeats ([0-9]{1,9})
 # libtorch and MATLAB print blocks, headed by a page, columns or a common factor. A row may follow at once.
 _HEADING = (
     r"\((?:[0-9]{1,9},)+\.,\.\) =|(?:0\.0{0,30}1|10{1,30}|1(?:\.0+)?e[-+][0-9]{1,3}) \*(?= *\n)"
-    r"|Columns? [0-9]+(?: (?:through|to|and) [0-9]+?(?=[-\s]|0\.0*1 \*))?(?=[-\s0])"
+    r"|Columns? [0-9]+(?: (?:through|to|and) [0-9]+?(?=[-:\s]|0\.0*1 \*))?:?(?=[-\s0])"
 )
 _VALUE = r"[-+]?(?:[0-9][-+.e0-9]*|(?i:nan|inf))(?=\s|$)(?! \*)"
 _MATRIX = re.compile(rf"(?:(?:(?:{_HEADING})\s*)+{_VALUE}(?:\s+{_VALUE})*(?:\s+(?={_HEADING}))?)+")
@@ -59,7 +60,7 @@ def refuse_spoiled(text: str) -> None:
 
 def unfold(text: str, options: Options) -> str:
     if "*/" in text:
-        text = re.sub(r"/\*(?s:.*?)(?:\*/|\Z)", lambda found: " " + "\n" * found[0].count("\n"), text)
+        text = re.sub(r"/\*((?s:.*?))(?:\*/|\Z)( *\n)?", _line_comments, text)
     text = _CHROME_ITEM.sub(r": \1\n\n", text)
     text = _CHROME_HEADER.sub(lambda found: "\n" * found[0].count("\n") + "\t".join(found[0].split()), text)
     if re.match(r"\s*0{6,8} ", text) and re.search(r"\n[0-9a-f]{6,8}\s*\Z", text[-100:]):  # od's offsets
@@ -71,6 +72,11 @@ def unfold(text: str, options: Options) -> str:
     if any(sign in text for sign in (",.,.)", "Column", " *\n")):
         text = _MATRIX.sub(_in_row_order, text)
     return text
+
+
+def _line_comments(block: re.Match[str]) -> str:
+    """Where more follows on its line, it goes."""
+    return f" //{block[1]}".replace("\n", "\n//") + "\n" if block[2] else " " + "\n" * block[1].count("\n")
 
 
 def _ggml_label(header: re.Match[str]) -> str:
