@@ -175,3 +175,12 @@ def test_rows_open_at_the_fault_and_can_be_filtered_and_copied_from(visit):
 
 def test_a_link_goes_before_the_fault(visit):
     assert is_in_sight(visit(*rows(), anchor="#op20").locator("#op20 code"))
+
+
+def test_the_conformance_report_on_a_phone(phone, plant, tmp_path):
+    plant("gather.frag", "store(bits);", "store(bits.rbga);")
+    selection = ["--layout", "packed", "-k", "packed/3x5/ascending"]
+    assert main(["conform", *selection, "--html", str(tmp_path / "report.html")]) == 1
+    phone.goto((tmp_path / "report.html").as_uri())
+    assert is_in_sight(phone.locator(".texture [data-fault]").first)
+    assert flaws_on_a_phone(phone) == []

@@ -45,7 +45,9 @@ window.texpackWatchPictures ??= (() => {
     event.stopPropagation();
     const [neighbour, step] = MOVES[event.key], lit = event.target.querySelector(".lit");
     const slot = lit ? neighbour(lit, step) ?? lit : event.target.querySelector(".slot");
-    if (slot) choose(slot).forEach(reveal);
+    if (!slot) return;
+    choose(slot).forEach(reveal);
+    slot.scrollIntoView({ block: "nearest" });
   }
 
   // Rows and commands

@@ -3,7 +3,11 @@
 const BATCH = 50, MAX_LISTED = 20, MAX_KEPT = 50, POISON = 0x6b, DIRT = 0x5d5d5d5d, FLOAT32_BITS = 24, FLOAT16_BITS = 11;
 const byId = (id) => document.getElementById(id);
 const append = (id, tag, textContent) => byId(id).append(Object.assign(document.createElement(tag), { textContent }));
-const fromBase64 = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+const fromBase64 = (text) => {
+  const letters = atob(text), bytes = new Uint8Array(letters.length);
+  for (let n = 0; n < bytes.length; n++) bytes[n] = letters.charCodeAt(n);
+  return bytes;
+};
 const toBase64 = (array) => btoa(Array.from(new Uint8Array(array.buffer), (byte) => String.fromCharCode(byte)).join(""));
 const wordsOf = (text) => new Uint32Array(fromBase64(text).buffer);
 
@@ -85,13 +89,13 @@ function isAccepted(got, type, range) {
   return got.every((word, n) => (lowest[n] <= rank(word) && rank(word) <= highest[n]) || (anyNaN[n] && Number.isNaN(floats[n])));
 }
 
-async function runKernel({ draws, ranges, seconds }) {
+async function runKernel({ draws, contents, ranges, seconds }) {
   if (!draws.every(({ textures }) => textures.every(([form]) => fits(form, result.limits)))) return result.skipped++;
   say(`running the kernel, for up to ${seconds} s a draw`);
   await pause(50); // A busy GPU may not show that any more.
   result.outputs = [];
   for (const { output: name, is_loop_probe, textures, drawing } of draws) {
-    const [got] = await runJobs([{ textures: textures.map(([form, data]) => [form, fromBase64(data)]), drawing }], seconds);
+    const [got] = await runJobs([{ textures: textures.map(([form, number]) => [form, fromBase64(contents[number])]), drawing }], seconds);
     if (got instanceof Error) return result.failed || fail(name, "the kernel", got);
     const output = { name, is_loop_probe, got: toBase64(got) };
     if (!result.outputs.some((other) => other.name === name && other.got === output.got)) result.outputs.push(output);

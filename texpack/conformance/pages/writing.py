@@ -16,7 +16,7 @@ import numpy as np
 
 from ..._support.validation import as_timeout
 from ...backends import browser
-from ...backends.base import TARGET, Info, Mover, Spec, Texture, as_bits
+from ...backends.base import TARGET, Info, Mover, Resource, Spec, Texture, as_bits
 from ...backends.browser.backend import form_of, settings_of
 from ...backends.glsl import Pass
 from ...device import Device, device_of
@@ -162,6 +162,11 @@ def _with_lanes(texels: Array, lanes: int, fill: float) -> Array:
 def kernel_page(launch: Launch, judge: Judge, failure: Mapping[str, Any], device: Device) -> str:
     """The page has each draw that a check would make, and the range that each slot may lie in."""
     numbered, draws, ranges = _Programs(), [], {}
+    contents: dict[str, int] = {}  # Most draws have the same inputs.
+
+    def texture(resource: Resource) -> tuple[dict[str, Any], int]:
+        return form_of(resource.spec), contents.setdefault(to_base64(resource.data), len(contents))
+
     for output, is_loop_probe, program, job in draws_of(launch, judge.inputs, device):
         target = job.resources[TARGET].spec
         if target.dtype != launch.outputs[output].dtype:
@@ -181,12 +186,17 @@ def kernel_page(launch: Launch, judge: Judge, failure: Mapping[str, Any], device
             {
                 "output": output,
                 "is_loop_probe": is_loop_probe,
-                "textures": [
-                    (form_of(job.resources[each].spec), to_base64(job.resources[each].data))
-                    for each in (*samplers, TARGET)
-                ],
+                "textures": [texture(job.resources[each]) for each in (*samplers, TARGET)],
                 "drawing": {"program": number, "samplers": samplers, **settings_of(job, program.bindings)},
             }
         )
     seconds = as_timeout(failure["timeout"]) or _SECONDS
-    return _page(numbered, 1, {"failure": failure}, draws=draws, ranges=ranges, seconds=seconds)
+    return _page(
+        numbered,
+        1,
+        {"failure": failure},
+        draws=draws,
+        contents=list(contents),
+        ranges=ranges,
+        seconds=seconds,
+    )
