@@ -1,24 +1,34 @@
 // llvmpipe counts the turns of all loops together, and ends each at once when they run out.
 // So a loop after the user's code shows whether that happened.
 
-#undef main
-#ifdef VULKAN
-layout(binding = 98) uniform tp_probe { int tp_turns; };
-layout(binding = 99) buffer tp_loops { uint tp_were_cut; };
-#else
-uniform highp int tp_turns;  // 3
 #if $is_compute
-layout(std430) buffer tp_loops { highp uint tp_were_cut; };
+#ifdef VULKAN
+layout(binding = 99)
 #endif
+layout(std430) buffer tp_loops { highp uint tp_unfinished, tp_three, tp_most_turns; };
+#else
+uniform highp uint tp_three, tp_most_turns;
 #endif
 
+// Each of the user's loops adds to this. It is used below, so the compiler cannot remove an idle loop.
+highp uint tp_turns = 0u;
+
+#define main tp_main
+// ---
+#undef main
+
 void main() {
-    tp_main();
-    highp int sum = 0;
-    for (highp int turn = 0; turn < tp_turns; turn++) sum = 3 * sum + 1;
 #if $is_compute
-    if (sum != 13) tp_were_cut = 1u;
-#else
-    if (sum != 13) discard;
+    atomicAdd(tp_unfinished, 1u);
 #endif
+    tp_main();
+    highp uint tp_sum = 0u;
+    for (highp uint tp_turn = 0u; tp_turn < tp_three; tp_turn++) tp_sum = 3u * tp_sum + 1u;
+    if (tp_sum == 13u && tp_turns <= tp_most_turns) {
+#if $is_compute
+        atomicAdd(tp_unfinished, 0xffffffffu);
+#else
+        discard;
+#endif
+    }
 }

@@ -1,11 +1,13 @@
 // As loop_probe.glsl.
 
-@group(0) @binding(98) var<uniform> tp_turns: i32;
-@group(0) @binding(99) var<storage, read_write> tp_loops: array<u32>;
+var<private> tp_turns: u32;
+// The invocations that have not finished; 3; the most turns allowed.
+@group(0) @binding(99) var<storage, read_write> tp_loops: array<atomic<u32>>;
 
 $attributes fn tp_main($parameters) {
+    atomicAdd(&tp_loops[0], 1u);
     $entry($arguments);
-    var tp_sum = 0;
-    for (var tp_turn = 0; tp_turn < tp_turns; tp_turn++) { tp_sum = 3 * tp_sum + 1; }
-    if (tp_sum != 13) { tp_loops[0] = 1u; }
+    var tp_sum = 0u;
+    for (var tp_turn = atomicLoad(&tp_loops[1]); tp_turn > 0u; tp_turn--) { tp_sum = 3u * tp_sum + 1u; }
+    if (tp_sum == 13u && tp_turns <= atomicLoad(&tp_loops[2])) { atomicSub(&tp_loops[0], 1u); }
 }

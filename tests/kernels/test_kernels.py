@@ -348,3 +348,42 @@ def test_a_failure_mentions_an_output_that_was_left_to_default():
 def test_an_endless_timeout_is_saved_as_json():
     report = tp.check_kernel(COPY, np.negative, A, shapes=[(1, 1)], timeout=np.inf)
     assert '"timeout": null' in report.replay_file.read_text()
+
+
+DENSE = {"inputs": {"a": "tfjs_dense"}, "output": "tfjs_dense", "padding": "ignore", "shapes": [(9,)]}
+
+
+def test_infinite_values_raise_no_warning_from_numpy(device):
+    def values(random, shape):
+        return np.where(random.random(shape) < 0.4, np.inf, random.normal(size=shape))
+
+    assert tp.check_kernel(COPY, same, values=values, **DENSE)
+    assert not tp.check_kernel(COPY, lambda a: a + 1, values=values, shrink=False, **DENSE)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "ivec4 compute(ivec3 texel) { return floatBitsToInt(fetch_a(texel)); }",
+        """uniform sampler2D a; out ivec4 r;
+        void main() { r = floatBitsToInt(texelFetch(a, ivec2(gl_FragCoord.xy), 0)); }""",
+        """#version 430
+        layout(local_size_x = 1) in; buffer A { vec4 a[]; }; buffer B { ivec4 b[]; };
+        void main() { b[gl_WorkGroupID.x] = floatBitsToInt(a[gl_WorkGroupID.x]); }""",
+        """#version 430
+        layout(local_size_x = 1) in; uniform sampler2D a; layout(rgba32i) writeonly uniform iimage2D b;
+        void main() { ivec2 at = ivec2(gl_WorkGroupID);
+            imageStore(b, at, floatBitsToInt(texelFetch(a, at, 0))); }""",
+    ],
+    ids=["accessors", "fragment", "buffer", "image"],
+)
+def test_an_integer_result_takes_the_type_that_the_shader_declares(device, source):
+    assert tp.check_kernel(source, lambda a: a.view(np.int32), **DENSE)
+    assert not tp.check_kernel(source, lambda a: a.view(np.int32) + 1, shrink=False, **DENSE)
+
+
+def test_round_may_take_a_half_either_way(device):
+    source = COPY.replace("fetch_a(texel)", "round(fetch_a(texel))")
+    reports = [tp.check_kernel(source, each, shrink=False, **DENSE) for each in (np.round, np.floor)]
+    assert ["roundEven" in str(each) for each in reports] == [True, True]
+    assert "roundEven" not in str(tp.check_kernel(source.replace("round", "roundEven"), np.round, **DENSE))

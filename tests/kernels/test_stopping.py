@@ -123,3 +123,25 @@ def test_compiling_has_a_limit_and_an_error_of_its_own(device, monkeypatch):
     source = COPY.replace("fetch_a(texel)", "sin(" * 200 + "fetch_a(texel)" + ")" * 200)
     with pytest.raises(tp.DeviceError, match="did not finish compiling"):
         tp.check_kernel(source, lambda a: a, A)
+
+
+def test_the_budget_for_added_shapes_counts_invocations(device):
+    source = """#version 430
+    layout(local_size_x = 512) in;
+    buffer A { float a[]; }; buffer B { float b[]; }; uniform uint count;
+    void main() {
+        uint row = gl_WorkGroupID.x + 512u * gl_WorkGroupID.y;
+        if (gl_LocalInvocationID.x == 0u && row < count) b[row] = a[row];
+    }"""
+    report = tp.check_kernel(
+        source,
+        lambda a: a,
+        {"a": "webgpu_buffer"},
+        "webgpu_buffer",
+        shapes="n",
+        uniforms=lambda a, b: {"count": a.size},
+        workgroups=lambda a, b: (min(a.size, 512), -(-a.size // 512)),
+    )
+    assert (report.ok, "n up to 2,051" in str(report), "invocations are over the budget" in str(report)) == (
+        True,
+    ) * 3

@@ -308,5 +308,89 @@ def test_replay_takes_a_file_with_its_includes(tmp_path):
     assert [main([*replay, "--source", str(tmp_path / name)]) for name in ("a.comp", "a.spv")] == [0, 0]
     assert main([*replay, "--page", str(tmp_path / "a.html")]) == 2
     (tmp_path / "a.h").write_text(SCALE.removeprefix("#version 450"), "utf-8-sig")
-    with pytest.raises(tp.TexpackError, match=r"a\.h:1 .* byte order mark"):
-        scale(tmp_path / "a.comp")
+    assert scale(tmp_path / "a.comp", shapes=[(5,)])
+
+
+def test_includes_in_any_encoding_keep_their_guards_and_lines(tmp_path):
+    guarded = '#ifndef A_H\n#define A_H\n#include "b.h"\nfloat two() { return B; }\n#endif'
+    (tmp_path / "a.h").write_text(guarded, "utf-8-sig")
+    circular = '#include "a.h"\n#if 0\n#include "none.h"\n#endif\nconst float B = 2;'
+    (tmp_path / "b.h").write_text(circular, "utf-16")
+    source = SCALE.replace("void main", "#include <a.h>\nvoid main").replace("GAIN * a", "two() * a")
+    assert scale(source, include_dirs=[tmp_path], shapes=[(5,)])
+    (tmp_path / "b.h").write_text("")
+    with pytest.raises(tp.TexpackError, match=r"a\.h:4: 'B'"):
+        scale(source, include_dirs=[tmp_path])
+
+
+def declaring(declaration, term="0.0", extension=None):
+    source = SCALE.replace("void main", f"{declaration}\nvoid main").replace(
+        "GAIN * a[i]", f"GAIN * a[i] + {term}"
+    )
+    return source.replace("450", f"450\n#extension {extension} : require") if extension else source
+
+
+TILE = "layout(constant_id = 1) const uint N = 1; shared vec4 tile[N > 1 ? N * gl_WorkGroupSize.x : 1];"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "term", "constants", "limit"),
+    [
+        ("shared float tile[65536];", "tile[i]", {}, "maxComputeSharedMemorySize"),
+        (TILE, "tile[i].x", {"N": 256, 0: 64}, "262,144 bytes .* maxComputeSharedMemorySize"),
+        ("layout(constant_id = 0) const uint N = 32;", "N", {"N": 2048}, "maxComputeWorkGroupInvocations"),
+        ("layout(binding = 5) uniform U { vec4 u[8192]; };", "u[i].x", {}, "maxUniformBufferRange"),
+    ],
+)
+def test_what_is_over_a_limit_names_it(on_lavapipe, declaration, term, constants, limit):
+    with pytest.raises(tp.DeviceError, match=limit):
+        scale(declaring(declaration, term), constants=constants)
+
+
+def test_constants_with_one_number_are_one():
+    source = declaring("layout(constant_id = 0) const uint N = 32;", "float(N - gl_WorkGroupSize.x)")
+    assert scale(source, constants={"GAIN": 2, "N": 4, "local_size_x": 4}, shapes=[(9,)])
+    with pytest.raises(tp.TexpackError, match="two values"):
+        scale(source, constants={"N": 4, "local_size_x": 8})
+
+
+def test_two_views_of_binding_0_beside_push_constants():
+    source = declaring(
+        "layout(binding = 0) readonly buffer Bits { uint bits[]; };", "uintBitsToFloat(bits[i])"
+    )
+    source = source.replace("set = 1, ", "").replace("int i =", "int i = 0 * p.count +")
+    assert scale(source, lambda a: 3 * a, shapes=[(5,)])
+
+
+def test_float_controls_and_what_needs_vulkan_1_2(on_lavapipe):
+    rte, denormals = (
+        f"spirv_execution_mode(capabilities = [{each}, 32);" for each in ("4467], 4462", "4464], 4459")
+    )
+    report = scale(declaring(rte + denormals, extension="GL_EXT_spirv_intrinsics"), shapes=[(5,)])
+    assert report.ok
+    assert not any("RoundingModeRTE" in each for each in report.warnings)
+    any_lane = "subgroupBroadcast(0.0, uint(p.count) / 99u)"
+    assert scale(declaring("", any_lane, "GL_KHR_shader_subgroup_ballot"), shapes=[(5,)])
+
+
+def test_a_device_of_vulkan_1_1_gets_its_features_from_extensions(on_lavapipe):
+    script = """
+        from texpack.backends.base import Request
+        from texpack.backends.vulkan import session
+        session._NEWEST = 1
+        opened = session.Session(Request())
+        with opened.checked():
+            print(opened.version, {"StorageBuffer16BitAccess", "Float16", "Int8"} - opened.capabilities)
+    """
+    assert run_python("-c", script).stdout == "1.1 set()\n"
+
+
+def test_the_portability_subset_and_the_order_of_memory_types():
+    from texpack.backends.vulkan.session import extensions_to_enable, ranked_memory_types
+
+    offered = ["VK_KHR_8bit_storage", "VK_KHR_portability_subset", "VK_KHR_swapchain"]
+    assert [extensions_to_enable(offered, minor) for minor in (1, 2)] == [offered[:2], offered[1:2]]
+    plain, protected, local, mapped, cached = 0, 33, 1, 6, 14
+    flags = [plain, protected, local, mapped, cached]
+    assert ranked_memory_types(flags, 0b11111, is_mapped=True) == [4, 3]
+    assert ranked_memory_types(flags, 0b00111, is_mapped=False) == [2, 0]

@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -136,7 +139,7 @@ def test_an_error_names_the_file_and_the_line(tmp_path):
         ({"source": "fn main() {}"}, "needs a function with @compute"),
         ({"source": SCALE[:-3]}, "does not compile|needs a function"),
         ({"source": SCALE.replace("(WIDTH)", "(2 * WIDTH)")}, "workgroups="),
-        ({"constants": {"GAIN": 2, "WIDTH": 9999}}, "work group is"),
+        ({"constants": {"GAIN": 2, "WIDTH": 9999}}, "maxComputeInvocationsPerWorkgroup"),
         ({"defines": {"A": 1}}, "defines= does not go with"),
         ({"dialect": "glsl", "constants": None}, "dialect='wgsl'"),
     ],
@@ -156,3 +159,39 @@ def test_shared_memory_starts_at_zero_and_a_local_may_hide_a_binding():
         source + "var<workgroup> tile: array<f32, WIDTH>; var<workgroup> total: atomic<u32>;", shapes=[(999,)]
     )
     assert (report.ok, "Not tried: missing barriers" in str(report)) == (True, True)
+
+
+def test_what_browsers_reject_is_refused_with_its_file_and_line(tmp_path):
+    (tmp_path / "a.wgsl").write_text(
+        SCALE.replace("if (id.x <", "if (id.x > 99) { return; } workgroupBarrier(); if (id.x <")
+    )
+    with pytest.raises(tp.TexpackError, match=r"a\.wgsl:9: workgroupBarrier .* depends on `id`"):
+        scale(tmp_path / "a.wgsl")
+
+
+def test_more_than_the_default_limits_is_said_and_more_than_the_devices_is_refused():
+    source = (
+        SCALE.replace("GAIN * a", "(GAIN + tile[id.x]) * a") + "var<workgroup> tile: array<f32, 16 * WIDTH>;"
+    )
+    usual, large = (scale(source, constants={"GAIN": 2, "WIDTH": each}, shapes=[(5,)]) for each in (256, 257))
+    assert (usual.ok, usual.warnings, large.ok) == (True, [], True)
+    assert "maxComputeInvocationsPerWorkgroup is 256" in large.warnings[0]
+    assert "16,448 bytes of workgroup memory" in large.warnings[0]
+    with pytest.raises(tp.DeviceError, match="maxComputeWorkgroupStorageSize"):
+        scale(source.replace("16 * WIDTH", "65536"))
+
+
+def test_directives_that_wgpu_does_not_know():
+    directives = "enable f16, subgroups; requires unrestricted_pointer_parameters;"
+    directives += "diagnostic(off, subgroup_uniformity);"
+    assert scale(directives + SCALE, shapes=[(5,)])
+
+
+def test_running_out_of_memory_is_a_limit_and_no_crash():
+    import wgpu
+
+    from texpack.backends.wgpu.programs import WgpuProgram
+
+    program = SimpleNamespace(_run=Mock(side_effect=wgpu.GPUOutOfMemoryError("")), _info=Mock())
+    with pytest.raises(tp.errors.DeviceLimitError, match="too little memory"):
+        WgpuProgram.run(program, None)

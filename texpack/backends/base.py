@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -280,6 +280,8 @@ class Program(Protocol):
         int | str, ...
     ]  # of a work group: numbers, or constants' names; empty if it is not known
 
+    remarks: Sequence[str] = ()  # what the user should be told about the last run, right or wrong
+
     def run(self, job: Job) -> Mapping[str, Array]:
         """Each result, in its spec's shape."""
 
@@ -352,11 +354,29 @@ def chosen_by(request: Request, renderers: Sequence[str], api: str) -> int:
     return min(suitable, key=lambda number: not is_hardware(renderers[number]))
 
 
-def require_local_size(size: Sequence[int], limits: Sequence[int], most: int, renderer: str) -> None:
-    if prod(size) > most or not all(0 < side <= limit for side, limit in zip(size, limits, strict=False)):
-        raise UnsuitableDeviceError(
-            f"The work group is {tuple(size)}, and {renderer} allows {tuple(limits)} and {most} in all."
-        )
+class Need(NamedTuple):
+    """How much of something a program takes."""
+
+    amount: int
+    what: str
+    limit: str  # its name in the API
+
+
+def local_size_needs(size: Sequence[int], side_limits: Sequence[str], total_limit: str) -> list[Need]:
+    sides = zip(size, "xyz", side_limits, strict=False)
+    return [
+        Need(prod(size), f"invocations in its work group of {'x'.join(map(str, size))}", total_limit),
+        *(Need(side, f"invocations along {axis} of its work group", limit) for side, axis, limit in sides),
+    ]
+
+
+def require_limits(needs: Iterable[Need], limits: Mapping[str, int], renderer: str) -> None:
+    """A software driver runs what is over its own limits, so they are checked here."""
+    for amount, what, limit in needs:
+        if amount > limits[limit]:
+            raise UnsuitableDeviceError(
+                f"The shader needs {amount:,} {what}, and {limit} is {limits[limit]:,} on {renderer}."
+            )
 
 
 def local_size_with(program: Program, constants: Mapping[str, Array]) -> tuple[int, ...]:

@@ -176,7 +176,8 @@ class _RemoteProgram(Program):
         else:
             invocations = prod(job.groups) * prod(local_size_with(self, job.uniforms))
         seconds = self.runner.timeout or default_seconds(invocations)
-        return dict(self.runner.worker.call(_run, (self.source, self.stage, job), seconds))
+        results, self.remarks = self.runner.worker.call(_run, (self.source, self.stage, job), seconds)
+        return dict(results)
 
 
 # The rest runs in the worker.
@@ -200,13 +201,13 @@ def _reflect(runner: Runner, source: str, stage: Stage) -> tuple[Any, ...]:
     return program.bindings, program.local_size
 
 
-def _run(runner: Runner, source: str, stage: Stage, job: Job) -> Mapping[str, Array]:
+def _run(runner: Runner, source: str, stage: Stage, job: Job) -> tuple[Any, ...]:
     program, variants = _compiled(runner, source, stage)
     if (variant := _variant(program, job)) not in variants:
         with compiling():
             program.warm_up(job)
         variants.add(variant)
-    return program.run(job)
+    return program.run(job), program.remarks
 
 
 def _variant(program: Program, job: Job) -> object:

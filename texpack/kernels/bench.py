@@ -37,6 +37,7 @@ class Bench:
     reach: Reach
     limit: int
     selection: Selection
+    untyped_outputs: set[str]  # that storage= does not name, until the first case has asked the shader
     rounds_at_jumps: dict[str, bool] = field(default_factory=dict)  # by parameters
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,12 +21,13 @@ from ..backends.base import (
     Spec,
     local_size_with,
     longest_side,
+    numbers_of,
     odd_side,
 )
 from ..errors import CompileError, InputError, TexpackError, amended
 from ..layouts.shapes import Shape, ceil_div
 from ..shaders.kernels import OUTPUT, Shader
-from ..storage import Array, bits
+from ..storage import Array, DType, bits
 from .blocks import Block
 from .dispatches import Dispatch
 from .engines import HOSTS
@@ -62,6 +63,7 @@ class Binder:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.dummies: dict[str, None] = {}  # buffers that a host has filled in
+        self.remarks: dict[str, None] = {}
         self._programs: dict[str, Program] = {}
 
     def run(
@@ -81,7 +83,7 @@ class Binder:
             is_hidden = shader.samplers[name] != name
             draft.give_input(name, self._with_odd_sides(inputs[name]) if is_hidden else inputs[name])
         for name, value in launch.constants.items():
-            if not draft.give_constant(name, value):
+            if not (draft.give_constant(name, value) or draft.has_constant(name, value)):
                 known = ", ".join(each.name for each in program.bindings.values() if each.kind == "constant")
                 problem = f"The shader has no constant {name!r}; it has {known or 'none'}."
                 raise InputError(problem, option="constants")
@@ -93,8 +95,11 @@ class Binder:
                 )
         draft.give_hosts_values()
         if shader.user.is_compute:
-            results = draft.dispatch(outputs, Dispatch(workgroups, launch.max_workgroups))
+            results = draft.dispatch(
+                outputs, Dispatch(workgroups, launch.max_workgroups, launch.max_invocations)
+            )
             self.dummies |= dict.fromkeys(draft.dummies)
+            self.remarks |= dict.fromkeys(program.remarks)
             return results
         if workgroups is not None:
             problem = "workgroups= is for a compute shader, and this one has no local_size."
@@ -104,6 +109,11 @@ class Binder:
                 "Only a compute shader can work in place, and this one has no local_size.", option="in_place"
             )
         return draft.draw(outputs)
+
+    def declared_type(self, shader: Shader, launch: Launch, output: str) -> DType | None:
+        """Of the numbers in a complete shader's output, where it tells."""
+        draft = _Draft(self._program(shader), shader, self.runner.info, Setup(), launch.has_storage)
+        return draft.declared_type(output, launch.inputs)
 
     def close(self) -> None:
         while self._programs:
@@ -198,6 +208,16 @@ class _Draft:
                 return True
         return False
 
+    def has_constant(self, name: str, value: Any) -> bool:
+        """Whether it was given under another of its names. The values must then agree."""
+        for binding in self.program.bindings.values():
+            if binding.kind == "constant" and name in (binding.name, *binding.aliases):
+                if (self.uniforms[binding.name] != binding.converted(value)).any():
+                    problem = f"Constant {binding.name}, number {binding.number}, is given two values."
+                    raise InputError(problem, option="constants")
+                return True
+        return False
+
     def give_hosts_values(self) -> None:
         for name, value in self.setup.constants.items():
             self.give_constant(name, value)
@@ -247,6 +267,23 @@ class _Draft:
             else results[each.name]
             for name, each in bindings.items()
         }
+
+    def declared_type(self, output: str, inputs: Iterable[str]) -> DType | None:
+        if target := self.unbound.get(TARGET):
+            declared = {each.name: each.type for each in target.members}.get(output, target.type)
+            return numbers_of(declared)[0] if declared else None
+        for taken in filter(None, map(self._find, inputs)):
+            self.unbound.pop(taken.name, None)
+        try:
+            binding = self._binding_of_output(output)
+        except InputError:  # The run says so, if the host does not know better.
+            return None
+        if binding.kind == "image":
+            if binding.type.startswith("image"):
+                return None
+            return np.dtype(f"{binding.type[0]}{int(re.sub('[a-z_]', '', binding.format or '32')) // 8}")
+        declared = binding.members[0].type if len(binding.members) == 1 else binding.type
+        return numbers_of(declared)[0] if declared else None
 
     def _find(self, name: str) -> Binding | None:
         buffers = (each for each in self.unbound.values() if each.kind == "buffer" and name in each.aliases)

@@ -95,7 +95,8 @@ def check_kernel(
         dialect: "tfjs" for the userCode of a TensorFlow.js op; "vulkan" or "wgsl" for a compute shader;
             "executorch", "ncnn" or "mnn" for a Vulkan shader that gets what its engine would give it.
         ulps, atol, rtol: Replace the default tolerance. atol=0 compares bits.
-        storage: The texel type of all textures, or a dict by input name and "output".
+        storage: The texel type of all textures, or a dict by input name and "output". By default it is
+            float32, but whole results take the integer type that the shader declares for them.
         values: A function (numpy generator, shape) that makes an input, or a dict of them by name.
         workgroups: The counts for a compute shader. By default there is an invocation for each texel.
         timeout: Seconds for each run, not counting compiling. By default 30, and one more for each 100,000
@@ -345,6 +346,7 @@ def _bench(
         reach=Reach(probes_inputs=effort != "quick"),
         limit=limit,
         selection=select(shapes, inputs, outputs, limit),
+        untyped_outputs=outputs.keys() - inputs.keys() - storages.keys(),
     )
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import prod
 
 from ..backends.base import Info
-from ..errors import DeviceLimitError, InputError, TexpackError
+from ..errors import DeviceLimitError, InputError, TexpackError, TooLargeError
 from ..layouts.shapes import Shape, ceil_div
 
 
@@ -19,6 +20,7 @@ class Dispatch:
 
     groups: Shape | None = None
     limit: int | None = None  # along an axis
+    budget: int | None = None  # of invocations
 
     def counts(self, invocations: Shape, local_size: Shape, may_fold: bool, info: Info) -> Shape:
         """Over a forced limit, a dispatch along x goes on along y and z, as in WebGPU's engines."""
@@ -44,4 +46,8 @@ class Dispatch:
                 raise DeviceLimitError(
                     f"{problem}, and the limit here is {limit}.", hint, option="workgroups"
                 )
+        if self.budget and prod(groups) * prod(local_size) > self.budget:
+            raise TooLargeError(
+                f"Its {prod(groups) * prod(local_size):,} invocations are over the budget of work."
+            )
         return groups

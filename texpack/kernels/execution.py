@@ -14,7 +14,7 @@ import numpy as np
 from .._support.processes import NoAnswer
 from .._support.vocabulary import PADDING, SPARE
 from ..backends import BACKENDS, reopening, worker_for
-from ..backends.base import POISON_BYTE, Feature, Spec
+from ..backends.base import POISON_BYTE, Feature, Spec, numbers_of
 from ..backends.isolation import IsolatedRunner, TimedOut
 from ..debug.causes import Cause
 from ..debug.masks import slot_kinds
@@ -23,9 +23,10 @@ from ..errors import CompileError, InputError, UnsuitableDeviceError
 from ..layouts.planning import Plan, plan
 from ..passes import spec_for
 from ..reference.packing import encode
-from ..shaders import files
+from ..shaders import files, loop_probes
 from ..shaders.files import Dialect
 from ..shaders.kernels import OUTPUT, Shader, as_es, assemble
+from ..shaders.loop_probes import ANY_TURNS
 from ..storage import FLOAT32, Array, DType
 from .binding import Binder, Operand, Overrun
 from .dispatches import OverTheLimit
@@ -63,6 +64,7 @@ class Executor(ABC):
 
     def __init__(self) -> None:
         self.untried: dict[str, None] = {}  # what it could not do, in order
+        self.remarks: dict[str, None] = {}  # the back end's, on the shader
 
     def runs(
         self, launch: Launch, tensors: Mapping[str, Array], clean: Collection[Place] = ()
@@ -95,8 +97,13 @@ class Executor(ABC):
     def require_room(self, planned: Plan) -> None:
         return
 
-    def cuts_loops_short(self, launch: Launch, tensors: Tensors) -> bool:
+    def cuts_loops_short(self, launch: Launch, tensors: Tensors, most_turns: int = ANY_TURNS) -> bool:
+        """Whether the driver leaves a loop early, or would if it allowed only `most_turns`."""
         return False
+
+    def declared_type(self, launch: Launch, output: str) -> DType | None:
+        """Of the numbers that the code writes there, if it tells."""
+        return None
 
     def has_real_mediump(self) -> bool:
         return False
@@ -163,22 +170,41 @@ class KernelExecutor(Executor):
     def require_room(self, planned: Plan) -> None:
         spec_for(planned, self.device)
 
-    def cuts_loops_short(self, launch: Launch, tensors: Tensors) -> bool:
-        """Whether the driver left a loop early, as llvmpipe does after 65,535 turns."""
-        if "llvmpipe" not in self.device.renderer or launch.text.words.isdisjoint(("for", "while")):
+    def cuts_loops_short(self, launch: Launch, tensors: Tensors, most_turns: int = ANY_TURNS) -> bool:
+        if not loop_probes.is_needed(launch.text, self.device.renderer):
             return False
         texels = {name: encode(tensors[name], plan) for name, plan in launch.inputs.items()}
-        flag = np.zeros((1, 1, 4), np.uint32)
-        extra = {"tp_loops": Operand(Spec(1, 1, 4, flag.dtype), flag, 1, 0)} if launch.text.is_compute else {}
-        with suppress(Accident, InputError):
-            for shader, outputs in self._shaders(launch):
-                probed = self._run(launch, shader.with_loop_probe(), outputs, texels, 0, extra)
-                if extra:
-                    return bool(probed["tp_loops"].any())
-                plain = self._run(launch, shader, outputs, texels, 0)
-                if any(_count_unwritten(probed[name]) > _count_unwritten(plain[name]) for name in plain):
-                    return True
+        try:
+            return any(self._probe(launch, *each, texels, most_turns) for each in self._shaders(launch))
+        except (CompileError, UnsuitableDeviceError):
+            self.untried["whether its loops end, as it does not compile with a counter in them"] = None
+        except InputError:  # The run itself raises this too.
+            pass
+        except Accident as accident:
+            if accident.cause.kind in ("timeout", "crash"):
+                raise
         return False
+
+    def declared_type(self, launch: Launch, output: str) -> DType | None:
+        shader = self._shaders(launch)[0][0]
+        if shader.is_complete:
+            with suppress(NoAnswer):  # The run meets that too.
+                return self._binder.declared_type(shader, launch, output)
+            return None
+        vector = launch.text.result_type(_entry_of(launch, output))
+        return numbers_of(vector)[0] if vector else None
+
+    def _probe(
+        self, launch: Launch, shader: Shader, outputs: dict[str, Plan], texels: Tensors, most_turns: int
+    ) -> bool:
+        shader = shader._replace(text=loop_probes.probed(shader.text, launch.dialect))
+        if launch.text.is_compute:
+            counts = loop_probes.buffer_contents(most_turns).reshape(1, 1, 4)
+            extra = {loop_probes.BUFFER: Operand(Spec(1, 1, 4, counts.dtype), counts, 1, 0)}
+            return bool(self._run(launch, shader, outputs, texels, 0, extra)[loop_probes.BUFFER].flat[0])
+        shader = shader._replace(uniforms=shader.uniforms | loop_probes.uniforms(most_turns))
+        results = self._run(launch, shader, outputs, texels, 0).values()
+        return any((each != fill_value(each.dtype)).any() for each in results)
 
     def has_real_mediump(self) -> bool:
         fine, planned = np.array([1 + 2.0**-12], FLOAT32), plan((1,), "tfjs_dense")
@@ -213,7 +239,7 @@ class KernelExecutor(Executor):
             if guarded and is_guarded:
                 try:
                     yield self._run(launch, guarded, all_outputs, texels, outside)
-                except CompileError:
+                except (CompileError, UnsuitableDeviceError):  # Guards take a uniform more.
                     self._unguardable.add(guarded.text)
                     self.untried[
                         "poison outside textures and before buffers, with which this shader does not compile"
@@ -241,7 +267,7 @@ class KernelExecutor(Executor):
         version: Dialect = "300 es" if prefers_es and Feature.GLSL_ES_300 in features else "330"
         shaders = []
         for name, output in launch.outputs.items():
-            entry = f"compute_{name}" if len(launch.outputs) > 1 else "compute"
+            entry = _entry_of(launch, name)
             shader = assemble(source, launch.dialect, launch.inputs, output, launch.uniforms, version, entry)
             if shader.is_complete:
                 return [(shader, launch.outputs)]
@@ -284,6 +310,7 @@ class KernelExecutor(Executor):
         self.untried |= dict.fromkeys(
             f"{name}, which is not in inputs= and held NaN" for name in self._binder.dummies
         )
+        self.remarks |= self._binder.remarks
         return results | {
             name: results[name].view(each.dtype).reshape(*each.texels_shape[:-1], -1)[..., : each.lanes]
             for name, each in outputs.items()
@@ -305,5 +332,5 @@ class KernelExecutor(Executor):
         return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
 
 
-def _count_unwritten(texels: Array) -> int:
-    return int(np.count_nonzero(texels == fill_value(texels.dtype)))
+def _entry_of(launch: Launch, output: str) -> str:
+    return f"compute_{output}" if len(launch.outputs) > 1 else "compute"

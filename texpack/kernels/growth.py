@@ -29,6 +29,7 @@ _THOROUGH_EDGES = (48, 96, 127, 129, 255, 257, 511, 512, 513, 1023, 1024, 1025, 
 _PAST_A_TILE = 67
 _MANY_ELEMENTS = 66_500
 _WORK_OF_A_CASE, _WORK_IN_ALL = 5e6, 2.5e7
+_INVOCATIONS_OF_A_CASE = 5_000_000
 _WORK_OF_A_LAYER = 2000  # A fragment shader is drawn for each.
 _MAX_TERMS = 5000  # of one result: more would near llvmpipe's limit on loops, and float32's on sums
 _MAX_TILED_ELEMENTS = 20_000
@@ -40,8 +41,17 @@ class Budget:
     is_thorough: bool
     spent: float = 0
 
+    @property
+    def _factor(self) -> int:
+        return 8 if self.is_thorough else 1
+
+    @property
+    def invocations(self) -> int:
+        """Of one case. Each costs time even if it does no work, as most do in a group for each short row."""
+        return self._factor * _INVOCATIONS_OF_A_CASE
+
     def take(self, work: float) -> bool:
-        factor = 8 if self.is_thorough else 1
+        factor = self._factor
         fits = work <= factor * _WORK_OF_A_CASE and (
             self.spent + work <= factor * _WORK_IN_ALL or work < _WORK_OF_A_CASE / 50
         )

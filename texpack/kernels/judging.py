@@ -17,6 +17,7 @@ from ..failures.attempts import Attempt
 from ..failures.json_forms import array_from_json, array_to_json, plan_from_json, plan_to_json
 from ..layouts.planning import Plan
 from ..reference.packing import decode
+from ..shaders.loop_probes import CUT_SHORT
 from ..storage import FLOAT16, FLOAT32, Array, convert
 from .execution import Accident, Executor
 from .launch import Launch, Tensors
@@ -138,6 +139,8 @@ class Judge:
         """With the first poison under which the code fails, if there is one."""
         passed: dict[str, bytes] = {}
         try:
+            if executor.cuts_loops_short(launch, self.inputs):  # Even right values would prove nothing.
+                raise Accident("loop_limit", CUT_SHORT)
             for results in executor.runs(launch, self.inputs):
                 for name, texels in results.items():
                     if passed.get(name) != (contents := texels.tobytes()):

@@ -70,6 +70,7 @@ class Launch:
     constants: dict[str, Array] = field(default_factory=dict)
     defines: dict[str, str] = field(default_factory=dict)  # They are in the source already.
     max_workgroups: int | None = None  # along an axis, if the user has forced a limit
+    max_invocations: int | None = None  # for a case that the sweep added
     has_storage: bool = True  # The user has named the texel types.
     preparer: Preparer = field(default_factory=Preparer)
 

@@ -19,7 +19,7 @@ _MAX_TOLD = 3
 @dataclass
 class Reach:
     probes_inputs: bool = True
-    shapes: set[Shapes] = field(default_factory=set)
+    shapes: set[Shapes] = field(default_factory=set)  # that passed
     kinds: dict[str, None] = field(default_factory=dict)
     smallest: float = np.inf
     largest: float = 0
@@ -36,7 +36,8 @@ class Reach:
     left_out: dict[str, str] = field(default_factory=dict)  # the first case for each reason
 
     def record(self, trial: Trial, kind: str, reference: Reference) -> None:
-        self.shapes.add(tuple(tensor.shape for tensor in trial.inputs.values()))
+        if not trial.fault:
+            self.shapes.add(tuple(tensor.shape for tensor in trial.inputs.values()))
         self.kinds[kind] = None
         self.has_run_as_es |= trial.launch.as_es
         for tensor in trial.inputs.values():

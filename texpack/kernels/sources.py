@@ -13,10 +13,9 @@ from ..errors import InputError, InputTypeError
 from ..shaders import spirv_tools
 from ..shaders.dialects import DIALECTS, likely_dialect
 from ..shaders.files import IDENTIFIER
-from ..shaders.vulkan_text import self_contained
-from ..shaders.wgsl_text import with_one_entry
+from ..shaders.vulkan_text import MAX_BYTES, self_contained
+from ..shaders.wgsl_text import WgslText, with_one_entry, with_origin
 
-MAX_BYTES = 4 << 20
 _SUFFIXES = (".comp", ".glsl", ".spv", ".wgsl")
 
 
@@ -55,7 +54,11 @@ class Preparer:
                 f"This is not written for dialect={self.dialect!r}.", hint_for(text, self.dialect)
             )
         if self.dialect == "wgsl":
-            return with_one_entry(text, self.entry_point, str(file) if file else None)
+            from ..shaders.wgsl.portability import require_portable  # Its parser is slow to import.
+
+            text = with_origin(text, file)
+            require_portable(WgslText(text))
+            return with_one_entry(text, self.entry_point)
         if text.startswith(spirv_tools.HEADER):
             return self._prepare(spirv_tools.binary_of(text), defines, prelude)
         return self_contained(text, file, prelude, defines, self.include_dirs)

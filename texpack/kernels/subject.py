@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -19,10 +20,13 @@ from ..failures.attempts import Attempt, LeftOut, Subject, label_of
 from ..failures.shrinking import Shapes, bulk
 from ..layouts.planning import Plan, plan
 from ..layouts.shapes import Shape
-from ..storage import FLOAT16, FLOAT32, Array, cast, convert
+from ..shaders.loop_probes import CUT_SHORT, MOST_TURNS
+from ..shaders.user_text import ROUNDING
+from ..storage import FLOAT16, FLOAT32, Array, cast, convert, storage_type
 from . import causes, tolerance
 from .bench import Bench
 from .engines import HOSTS
+from .growth import Budget
 from .inputs import ORDINARY
 from .judging import NEARLY_THE_LARGEST_HALF, Answer, Judge, Trial
 from .launch import POISONS, Launch, Tensors, call_users
@@ -33,6 +37,19 @@ _HALF_WORDS = ("mediump", "lowp", "packHalf2x16", "float16_t", "f16vec2", "f16ve
 _DRIFT, _LONG_AXIS, _SMALL_ELEMENTS = 4e-7, 16, 2000
 _LOOSEST_LEVEL = 0.01
 _SHORT_SUM = 1024  # terms; the rounding in a longer one adds up
+_SPREAD_OF_TURNS = 4  # between cases of one size, from their values and from rounding up to tiles
+
+
+def _is_whole(tensor: Array) -> bool:
+    return bool((tensor % 1 == 0).all())
+
+
+def _growth(small: Shapes, large: Shapes) -> float:
+    """By how much the elements of an input grow at most, if no axis shrinks."""
+    return max(
+        prod(max(new / old, 1) for old, new in zip(*pair, strict=True))
+        for pair in zip(small, large, strict=True)
+    )
 
 
 @dataclass
@@ -61,15 +78,12 @@ class KernelSubject(Subject):
         drawn = self.bench.maker.draw(self.bench.named(shapes), ORDINARY, round)
         return drawn | {name: np.asarray(abs(drawn[name])) for name in self.bench.maker.unsigned}
 
+    @np.errstate(all="ignore")  # The user's values may be infinite.
     def attempt(self, shapes: Shapes) -> Trial:
         try:
-            trial = self._attempt(self.bench.named(shapes))
-            if (
-                self.is_extra
-                and trial.fault
-                and self.bench.executor.cuts_loops_short(trial.launch, trial.inputs)
-            ):
-                raise InputError(causes.LOOP_LIMIT.sentence)
+            trial = self._attempt(self.bench.named(shapes), self.kind)
+            if self.is_extra and trial.fault == "loop_limit" and self._is_just_long(shapes):
+                raise InputError(CUT_SHORT)
         except InputError as error:
             if not self.is_extra:
                 raise
@@ -79,20 +93,55 @@ class KernelSubject(Subject):
         self.bench.reach.has_refolded |= self.limit < self.bench.limit
         return trial
 
-    def _attempt(self, shapes: dict[str, Shape]) -> Trial:
+    def _is_just_long(self, shapes: Shapes) -> bool:
+        """Whether the sizes explain why a loop ran into the driver's limit.
+
+        They do if the nearest shapes that passed took enough turns to get there, by growing with the cube of
+        the elements. Otherwise the loop has jumped to the limit, as one does that never ends.
+        """
+        passed = [each for each in self.bench.reach.shapes if list(map(len, each)) == list(map(len, shapes))]
+        if not passed:
+            return True
+        nearest = min(passed, key=lambda each: (_growth(each, shapes), -bulk(each)[0], each))
+        trial = self._attempt(self.bench.named(nearest), ORDINARY)
+        enough = int(MOST_TURNS / (_SPREAD_OF_TURNS * _growth(nearest, shapes) ** 3))
+        return self.bench.executor.cuts_loops_short(trial.launch, trial.inputs, enough)
+
+    def _attempt(self, shapes: dict[str, Shape], kind: str) -> Trial:
         plans = {name: self.plan(name, shape) for name, shape in shapes.items()}
         thresholds = [float(each) for each in self.params.values() if isinstance(each, Real)]
-        inputs = self.bench.maker.draw(shapes, self.kind, self.round, thresholds)
-        if self.kind == ORDINARY:
+        inputs = self.bench.maker.draw(shapes, kind, self.round, thresholds)
+        if kind == ORDINARY:
             inputs, expected = self.bench.maker.within_domain(inputs, self.reference)
         else:
             expected = self.reference(inputs)
+        if self.bench.untyped_outputs:
+            self._infer_types(plans, inputs, expected)
         outputs = {name: self._output_plan(name, expected[name], shapes) for name in expected}
         launch = self.bench.complete(Launch("", plans, outputs, as_es=self.as_es, params=self.params))
+        if self.is_extra:
+            launch = replace(launch, max_invocations=Budget(self.bench.effort == "thorough").invocations)
         if self.is_extra and self.bench.effort == "normal":  # The small shapes have had all three.
-            may_drop_it = self.kind == ORDINARY and (not launch.source or launch.text.mentions("min"))
+            may_drop_it = kind == ORDINARY and (not launch.source or launch.text.mentions("min"))
             launch = replace(launch, poisons=POISONS[1:] if may_drop_it else POISONS[1:2])
         return self._judge(launch, inputs, expected).attempt(self.bench.executor, launch)
+
+    def _infer_types(self, plans: dict[str, Plan], inputs: Tensors, expected: Tensors) -> None:
+        """Whole results take the integer type that the shader declares. Otherwise it may hold bits."""
+        bench, has_whole_inputs = self.bench, all(map(_is_whole, inputs.values()))
+        names = [
+            name
+            for name in bench.untyped_outputs
+            if expected[name].dtype.kind != "f" or (_is_whole(expected[name]) and not has_whole_inputs)
+        ]
+        bench.untyped_outputs.clear()
+        for name in names:
+            with suppress(InputError):  # The case itself then says what is wrong.
+                outputs = {each: self.plan(each, expected[each].shape) for each in expected}
+                launch = bench.complete(Launch("", plans, outputs, params=self.params))
+                declared = bench.executor.declared_type(launch, name)
+                if declared is not None and declared.kind != "f":
+                    bench.dtypes[name] = storage_type(declared)
 
     def _retry(self, launch: Launch, inputs: Tensors) -> Trial | None:
         """The same launch on other values. None if the reference does not take them."""
@@ -277,6 +326,8 @@ class KernelSubject(Subject):
             notes.append(
                 f"The reference returned shape {shape}, which no input has, for a texel-wise kernel."
             )
+        if source and attempt.launch.text.rounds_halves_either_way:
+            notes.append(f"It calls {ROUNDING}.")
         return [*notes, attempt.tolerance_note()]
 
     def is_made_for(self, attempt: Attempt) -> bool:

@@ -53,9 +53,10 @@ _Case = tuple[KernelSubject, Shapes]
 def run(bench: Bench, params: list[dict[str, Any]], shrink: bool | None, save_to: Folder) -> SweepReport:
     report = sweep(_stages(bench, params), shrink, save_to)
     if not report:
-        return report
+        return replace(report, warnings=[*report.warnings, *bench.executor.remarks])
     bench.require_a_real_test()
-    return replace(report, notes=bench.notes_on_a_pass(), warnings=bench.reach.warnings(list(bench.inputs)))
+    warnings = [*bench.executor.remarks, *bench.reach.warnings(list(bench.inputs))]
+    return replace(report, notes=bench.notes_on_a_pass(), warnings=warnings)
 
 
 def _stages(bench: Bench, params: list[dict[str, Any]]) -> Iterator[list[_Case]]:

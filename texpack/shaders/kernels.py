@@ -37,10 +37,6 @@ class Shader(NamedTuple):
         guarded = self.user.with_guards() if self.is_complete else None
         return guarded and self._replace(text=guarded[0], first_line=guarded[1])
 
-    def with_loop_probe(self) -> Shader:
-        text, uniforms = self.user.with_loop_probe(self.text), {**self.uniforms, "tp_turns": 3}
-        return self._replace(text=text, first_line=self.first_line + 1, uniforms=uniforms)
-
 
 @lru_cache(maxsize=16)
 def as_es(source: str) -> str:

@@ -18,9 +18,9 @@ _PACKAGES = {
     "spirv-dis": "spirv-tools",
     "spirv-as": "spirv-tools",
 }
-_GLSLC = ("-fshader-stage=compute", "--target-env=vulkan1.1")
+_GLSLC = ("glslc", "-fshader-stage=compute")
 _LOGGED_LINE = re.compile(r"^(.*?):(\d+): error: (.*)", re.MULTILINE)
-_SECONDS = 25
+_SECONDS = 120
 
 
 def require_tools(names: Sequence[str] = tuple(_PACKAGES)) -> None:
@@ -48,7 +48,7 @@ def _call(command: Sequence[str], data: bytes, folder: Path | None = None) -> tu
 def preprocess(source: str, folder: Path | None, include_dirs: Sequence[str]) -> str:
     """The result has #line directives that name each file."""
     includes = [f"-I{os.path.abspath(each)}" for each in include_dirs]
-    text, log = _call(["glslc", *_GLSLC, "-E", *includes, "-"], source.encode(), folder)
+    text, log = _call([*_GLSLC, "--target-env=vulkan1.1", "-E", *includes, "-"], source.encode(), folder)
     if log:
         told = [f"{file}:{line}: {message}" for file, line, message in _LOGGED_LINE.findall(log)]
         hint = "include_dirs= names more folders." if "include file" in log else ""
@@ -56,13 +56,13 @@ def preprocess(source: str, folder: Path | None, include_dirs: Sequence[str]) ->
     return text.decode(errors="replace")
 
 
-def binary_of(source: str) -> bytes:
+def binary_of(source: str, vulkan: str = "1.1") -> bytes:
     """From GLSL or from a disassembly. It keeps its names, as it is not optimised."""
     if source.startswith(HEADER):
         version = re.search(r"; Version: (1\.\d)", source)
         command = ["spirv-as", "--target-env", f"spv{version[1] if version else '1.0'}", "-", "-o", "-"]
     else:
-        command = ["glslc", *_GLSLC, "-", "-o", "-"]
+        command = [*_GLSLC, f"--target-env=vulkan{vulkan}", "-", "-o", "-"]
     binary, log = _call(command, source.encode())
     if log:
         complaints = [(int(line), message) for _, line, message in _LOGGED_LINE.findall(log)]
@@ -77,7 +77,7 @@ def validate(binary: bytes, version: str = "1.3", has_scalar_layout: bool = True
     if len(binary) % 4:
         raise InputError(f"The SPIR-V is cut short: {len(binary)} bytes are no whole number of words.")
     if log := _call(["spirv-val", "--target-env", f"vulkan{version}", *layout, "-"], binary)[1]:
-        raise InputError(f"The SPIR-V is cut short, or is not valid for Vulkan {version}: {log[:1000]}")
+        raise CompileError(f"The SPIR-V is cut short, or is not valid for Vulkan {version}: {log[:1000]}")
 
 
 def disassemble(binary: bytes) -> str:

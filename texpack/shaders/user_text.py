@@ -14,6 +14,7 @@ from .declarations import Declaration
 from .files import HEADERS, Dialect
 
 MAX_CHARACTERS = 1 << 20
+ROUNDING = "round(), which GLSL lets take 0.5 either way (roundEven() rounds as numpy does)"
 
 _COMMENT = re.compile(r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 # A directive goes on through a comment of several lines, so those line breaks move to its end.
@@ -182,6 +183,11 @@ class UserText:
     def defines(self, function: str) -> bool:
         return bool(re.search(rf"\w\s+{function}\s*\([^)]*\)\s*{{", self.code))
 
+    def result_type(self, function: str) -> str:
+        """Empty unless it is a plain vector."""
+        found = re.search(rf"\b([iu]?vec4)\s+{function}\s*\(", self.code)
+        return found[1] if found else ""
+
     def needs_uniform(self, name: str) -> bool:
         """Whether the code uses it, and leaves its declaration to texpack."""
         return name in self.words and not any(
@@ -221,18 +227,17 @@ class UserText:
         prelude = f"{version}\n{self.extensions}{files.read('kernel/guards.glsl')}"
         return prelude + body, prelude.count("\n") + 1
 
-    def with_loop_probe(self, shader: str) -> str:
-        """`shader` was made from this text."""
-        version, _, rest = shader.partition("\n")
-        probe = files.fill("kernel/loop_probe.glsl", is_compute=int(self.is_compute))
-        return f"{version}\n#define main tp_main\n{rest}{probe}"
-
     @property
     def untried(self) -> list[str]:
         """What a run of this text cannot show."""
-        if not any(word in ("shared", "workgroup") or "subgroup" in word.lower() for word in self.words):
-            return []
-        return ["missing barriers, stray indices in shared memory, and other sizes of subgroup"]
+        untried = [f"other drivers' {ROUNDING}"] if self.rounds_halves_either_way else []
+        if any(word in ("shared", "workgroup") or "subgroup" in word.lower() for word in self.words):
+            untried.append("missing barriers, stray indices in shared memory, and other sizes of subgroup")
+        return untried
+
+    @cached_property
+    def rounds_halves_either_way(self) -> bool:
+        return bool(re.search(r"\bround\s*\(", self.code)) and not self.defines("round")
 
     def place(self, line: int) -> str:
         return f"line {line}"

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from .._support.files import decode, read_bytes
 from ..errors import InputError
 from . import spirv_tools
 from .user_text import UserText, as_plain_lines
 
+MAX_BYTES = 4 << 20  # of a shader's file
 _UNNAMED = "the source"
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 _ORIGIN = re.compile(r'#line (\d+)(?: "(.*)")?')
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b[^\n]*", re.MULTILINE)
 _GLSL_WORDS = {
     "FMin": "min",
     "NMin": "min",
+    "Round": "round(",
     "OpLoopMerge": "for",
     "Workgroup": "shared",
     "Float16": "float16_t",
@@ -34,7 +40,7 @@ def self_contained(
             "This is a template, and not yet GLSL.",
             "For ExecuTorch, pass a file that gen_vulkan_spv.py wrote.",
         )
-    name = file.as_posix().replace('"', "'") if file else _UNNAMED
+    name = _name_of(file) if file else _UNNAMED
     lines = [
         user.version or "#version 450",
         *(f"#define {macro} {value}" for macro, value in defines.items()),
@@ -47,7 +53,41 @@ def self_contained(
         return "\n".join(
             filter(None, [lines[0], *lines[-2:]])
         )  # Starting glslc takes as long as a small sweep.
-    return spirv_tools.preprocess("\n".join(lines) + "\n", file and file.parent, include_dirs)
+    with TemporaryDirectory() as folder:
+        text = _Includes(Path(folder), include_dirs).redirected(
+            "\n".join(lines), file.parent if file else Path()
+        )
+        return spirv_tools.preprocess(text + "\n", file and file.parent, [folder])
+
+
+class _Includes:
+    """glslc reads only UTF-8 without a byte order mark, so it gets such a copy of each included file."""
+
+    def __init__(self, folder: Path, include_dirs: Sequence[str]) -> None:
+        self._folder, self._include_dirs = folder, list(map(Path, include_dirs))
+        self._copies: dict[Path, Path] = {}
+
+    def redirected(self, code: str, beside: Path) -> str:
+        """One that is not found is left to glslc, as it may be in a branch that is not taken."""
+
+        def to_copy(include: re.Match[str]) -> str:
+            folders = [beside, *self._include_dirs] if include[1] else self._include_dirs
+            files = (folder / (include[1] or include[2]) for folder in folders)
+            file = next(filter(os.path.isfile, files), None)
+            return f"#include <{self._copy(file).name}>" if file else include[0]
+
+        return _INCLUDE.sub(to_copy, code)
+
+    def _copy(self, file: Path) -> Path:
+        if (key := file.resolve()) not in self._copies:
+            copy = self._copies[key] = self._folder / f"tp_include{len(self._copies)}"
+            code = UserText(decode(read_bytes(file, MAX_BYTES, "a shader"))).code
+            copy.write_text(f'#line 1 "{_name_of(file)}"\n{self.redirected(code, file.parent)}\n', "utf-8")
+        return self._copies[key]
+
+
+def _name_of(file: Path) -> str:
+    return file.as_posix().replace('"', "'")
 
 
 class VulkanText(UserText):
@@ -57,10 +97,7 @@ class VulkanText(UserText):
         super().__init__(source)
         if (place := source.find("<bad token>")) >= 0:
             line = source.count("\n", 0, place) + 1
-            raise InputError(
-                f"{self.place(line)} has a character that GLSL does not allow.",
-                "glslc takes an included file as UTF-8 without a byte order mark.",
-            )
+            raise InputError(f"{self.place(line)} has a character that GLSL does not allow.")
         if "gl_FragCoord" in self.words or not self.defines("main"):
             raise InputError("A Vulkan kernel is a complete compute shader, with `void main()`.")
 
@@ -111,7 +148,3 @@ class SpirvText(UserText):
 
     def with_guards(self) -> None:
         return None
-
-    def with_loop_probe(self, shader: str) -> str:
-        """The probe goes into the GLSL only."""
-        raise InputError("SPIR-V takes no probe.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError
@@ -15,7 +16,13 @@ _ORIGIN = "\n// from "
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 _ATTRIBUTE = re.compile(rf"@\s*(\w+)\s*({_ARGUMENTS})?")
 _HEAD = re.compile(rf"\s*((?:@\s*\w+\s*(?:{_ARGUMENTS})?\s*)*)(\w+)\s*(?:<([^>]*)>)?\s*(\w*)")
-_FOR_SUBGROUPS = re.compile(r"\benable\s+subgroups\s*;|@builtin\(subgroup_\w+\)\s*(\w+)\s*:\s*u32\s*,?")
+_FOR_SUBGROUPS = re.compile(
+    r"\benable\s+subgroups\s*;|(?<=enable)\s+subgroups\s*,|,\s*subgroups(?=\s*;)|@builtin\(subgroup_\w+\)\s*(\w+)\s*:\s*u32\s*,?"
+)
+# They change no result, and wgpu does not know them all.
+_FOR_THE_COMPILER = re.compile(
+    r"@\s*diagnostic\s*\([\w\s,.]*\)|\b(?:diagnostic\s*\([\w\s,.]*\)|requires\s[\w\s,]*)\s*;"
+)
 _LOCAL_INDEX = re.compile(r"local_invocation_index\s*\)\s*(\w+)")
 _STAGES = ("compute", "fragment", "vertex")
 
@@ -69,7 +76,7 @@ def _blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
 
 
-def _closing(text: str, opening: int) -> int:
+def closing(text: str, opening: int) -> int:
     depth = 0
     for place in range(opening, len(text)):
         depth += (text[place] == "(") - (text[place] == ")")
@@ -89,7 +96,12 @@ def _without_comments(source: str) -> str:
     return "".join(parts)
 
 
-def with_one_entry(source: str, entry_point: str | None, file: str | None) -> str:
+def with_origin(source: str, file: Path | None) -> str:
+    """A last comment keeps the file's name, for errors."""
+    return source + (f"{_ORIGIN}{str(file)!r}" if file else "")
+
+
+def with_one_entry(source: str, entry_point: str | None) -> str:
     """The other entry points are blanked out."""
     text = WgslText(source)
     entries = [item for item in text.items if not item.attributes.keys().isdisjoint(_STAGES)]
@@ -105,7 +117,7 @@ def with_one_entry(source: str, entry_point: str | None, file: str | None) -> st
     source = _FOR_SUBGROUPS.sub(
         lambda found: found[0] if text.counts[found[1]] > 1 else _blank(found[0]), source
     )
-    return source + (f"{_ORIGIN}{file!r}" if file else "")
+    return _FOR_THE_COMPILER.sub(lambda found: _blank(found[0]), source)
 
 
 class WgslText(UserText):
@@ -174,6 +186,11 @@ class WgslText(UserText):
         found = re.findall(r"\barrayLength\s*\(\s*(&?)\s*(\w*)", self.code)
         return frozenset(name for _, name in found) if all(sign and name for sign, name in found) else None
 
+    @cached_property
+    def rounds_halves_either_way(self) -> bool:
+        """WGSL's round() goes to the even number."""
+        return False
+
     @property
     def has_low_precision(self) -> bool:
         return False
@@ -202,7 +219,7 @@ class WgslText(UserText):
         for call in reversed(list(re.finditer(r"\btextureLoad\s*(\()\s*(\w+)\s*,", self.code))):
             if self._passes_textures or not self.named.get(call[2], self.entry).type.startswith("texture_"):
                 continue
-            end, texture = _closing(code, call.start(1)), self.named[call[2]]
+            end, texture = closing(code, call.start(1)), self.named[call[2]]
             arguments = split(code[call.end() : end], "()[]")
             types = [f"vec{3 if '_3d' in texture.type else 2}<i32>", *["i32"] * (len(arguments) - 1)]
             guards[texture.name] = _guard(texture, types)
@@ -251,7 +268,7 @@ class WgslText(UserText):
         if not steps:
             return self.code
         opening = self.code.index("(", self.entry.end - len(self.entry.rest))
-        body = self.code.index("{", _closing(self.code, opening)) + 1
+        body = self.code.index("{", closing(self.code, opening)) + 1
         if own := _LOCAL_INDEX.search(self.code, opening, body):
             index, parameter = own[1], ""
         elif "local_invocation_index" in self.words:  # It is in a struct, so all invocations do the work.
@@ -262,21 +279,6 @@ class WgslText(UserText):
         return (
             f"{self.code[: opening + 1]}{parameter}{self.code[opening + 1 : body]}{zeroing}{self.code[body:]}"
         )
-
-    def with_loop_probe(self, shader: str) -> str:
-        entry = self.entry
-        opening = self.code.index("(", entry.end - len(entry.rest))
-        end = _closing(self.code, opening)
-        parameters = self.code[opening + 1 : end]
-        probe = files.fill(
-            "kernel/loop_probe.wgsl",
-            attributes=f"@compute @workgroup_size({','.join(entry.attributes['workgroup_size'])})",
-            parameters=parameters,
-            entry=entry.name,
-            arguments=", ".join(re.findall(r"(\w+)\s*:", parameters)),
-        )
-        plain_head = without_attributes(self.code[entry.start : end])
-        return f"\n{self.code[: entry.start]}{plain_head}{self.code[end:]}\n{probe}"
 
     def place(self, line: int) -> str:
         _, has_file, file = self.source.rpartition(_ORIGIN)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
 
@@ -14,8 +14,17 @@ from ..backends.gl.programs import GLProgram
 from ..backends.gl.textures import GLTexture
 from ..backends.glsl import require_compute
 from ..device import Device, opengl_of
-from ..errors import CompileError, DeviceLimitError, InputError, TexpackError, UnsuitableDeviceError, amended
+from ..errors import (
+    CompileError,
+    DeviceError,
+    DeviceLimitError,
+    InputError,
+    TexpackError,
+    UnsuitableDeviceError,
+    amended,
+)
 from ..layouts.shapes import ceil_div
+from ..shaders import loop_probes
 from ..shaders.user_text import UserText
 from ..storage import Array
 from .flow import Use, shared_objects
@@ -42,6 +51,8 @@ class ModelRunner:
                 for place, each in enumerate(program.objects)
                 if each.global_id is None
             }
+            counts = loop_probes.buffer_contents()
+            self._loops = self._allocate(Spec(1, 1, 4, counts.dtype, kind="buffer"), counts, "A loop probe")
             self._run_item({}, {}, is_warm_up=True)
 
     def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Use]) -> list[Array]:
@@ -78,9 +89,16 @@ class ModelRunner:
         by_name = {
             name: [textures[binding.kind, binding.number + element] for element in range(binding.count)]
             for name, binding in self._compiled[number].bindings.items()
-            if binding.kind != "uniform"
+            if binding.kind != "uniform" and name != loop_probes.BUFFER
         }
+        if is_probed := loop_probes.BUFFER in self._compiled[number].bindings:
+            _fill(self._loops, loop_probes.buffer_contents())
+            by_name[loop_probes.BUFFER] = [self._loops]
         self._compiled[number].dispatch_on(by_name, groups)
+        if is_probed and self._loops.read().flat[0]:
+            raise DeviceError(
+                f"Program {number}, with shader {program.shader_index}: {loop_probes.CUT_SHORT}"
+            )
 
     def _allocate(self, spec: Spec, contents: Array | bytes, subject: str) -> GLTexture:
         with self.backend.allocate(spec, subject).released_on_error() as texture:
@@ -113,10 +131,14 @@ class ModelRunner:
     def _link(self, header: str, source: str) -> GLProgram:
         user = UserText(source)
         try:
-            return self.backend.compile(header + user.code, "compute")
+            compiled = self.backend.compile(header + user.code, "compute")
         except CompileError as error:
             headline = f"it does not compile on {self.backend.info.renderer}:"
             raise user.explain(error, header.count("\n") + 1, headline) from None
+        if loop_probes.is_needed(user, self.backend.info.renderer):
+            with suppress(CompileError):
+                return self.backend.compile(loop_probes.probed(header + user.code, "glsl"), "compute")
+        return compiled
 
 
 def _check_objects(compiled: GLProgram, program: Program, info: Info) -> Iterator[str]:
@@ -126,7 +148,7 @@ def _check_objects(compiled: GLProgram, program: Program, info: Info) -> Iterato
         if number >= (limit := compiled.max_bindings(kind)):
             raise DeviceLimitError(f"it has binding {number}, but {info.renderer} has {limit}.")
     for name, binding in compiled.bindings.items():
-        if binding.kind == "uniform":
+        if binding.kind == "uniform" or name == loop_probes.BUFFER:
             continue
         if binding.kind not in _KINDS.values():
             raise InputError(

@@ -8,6 +8,7 @@ import tempfile
 from ...errors import DeviceError, InputError, UnsuitableDeviceError, amended
 from ...shaders import spirv_tools
 from ..base import Program, Request, Runner, Stage
+from .capabilities import without_lacking_float_controls
 from .reflection import Module
 
 DRIVER_HINT = "On Debian or Ubuntu run: sudo apt-get install libvulkan1 mesa-vulkan-drivers"
@@ -33,7 +34,7 @@ class VulkanBackend(Runner):
     def compile(self, source: str, stage: Stage) -> Program:
         from .programs import VulkanProgram
 
-        session, binary = self._session, spirv_tools.binary_of(source)
+        session, binary = self._session, spirv_tools.binary_of(source, self._session.version)
         try:
             spirv_tools.validate(binary, session.version, "scalarBlockLayout" in session.features)
         except InputError as error:
@@ -41,7 +42,12 @@ class VulkanBackend(Runner):
             raise amended(
                 error, hint="glslc made it so; a newer one may not." if is_compiled else ""
             ) from None
-        module = Module(spirv_tools.disassemble(binary))
+        whole = spirv_tools.disassemble(binary)
+        disassembly, dropped = without_lacking_float_controls(whole, session.features)
+        module, binary = (
+            Module(disassembly),
+            binary if disassembly == whole else spirv_tools.binary_of(disassembly),
+        )
         if lacking := [
             each for each in module.capabilities if each.removesuffix("KHR") not in session.capabilities
         ]:
@@ -49,7 +55,8 @@ class VulkanBackend(Runner):
                 f"The shader needs the capability {' and '.join(lacking)}, "
                 f"which texpack cannot switch on for {self.info.renderer}."
             )
-        return VulkanProgram(session, binary, module)
+        remarks = [f"The shader ran without {mode}, which this device lacks." for mode in dropped]
+        return VulkanProgram(session, binary, module, remarks)
 
 
 def open_backend(request: Request) -> VulkanBackend:

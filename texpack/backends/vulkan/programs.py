@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import vulkan as vk
 
-from ...errors import UnsuitableDeviceError
 from ...storage import Array
-from ..base import Job, Program, local_size_with, require_local_size
+from ..base import Job, Need, Program, local_size_needs, local_size_with, require_limits
 from .reflection import PUSH, Module, Slot
 from .resources import Buffer, Image, barrier
 from .session import Session
 
 _COMPUTE, _AS_COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
 _MAX_PIPELINES = 64
+_COUNTED = {
+    "maxPerStageDescriptorUniformBuffers": ("uniform blocks", ["UNIFORM_BUFFER"]),
+    "maxPerStageDescriptorStorageBuffers": ("storage buffers", ["STORAGE_BUFFER"]),
+    "maxPerStageDescriptorStorageImages": ("storage images", ["STORAGE_IMAGE"]),
+    "maxPerStageDescriptorSampledImages": ("sampled images", ["SAMPLED_IMAGE", "COMBINED_IMAGE_SAMPLER"]),
+    "maxPerStageDescriptorSamplers": ("samplers", ["SAMPLER", "COMBINED_IMAGE_SAMPLER"]),
+}
+_SIZED = {
+    "UNIFORM_BUFFER": "maxUniformBufferRange",
+    "STORAGE_BUFFER": "maxStorageBufferRange",
+    PUSH: "maxPushConstantsSize",
+}
 
 
 def _descriptor_type(slot: Slot) -> Any:
     return getattr(vk, f"VK_DESCRIPTOR_TYPE_{slot.descriptor}")
 
 
+def _needs(module: Module) -> Iterator[Need]:
+    """Those that no constant changes."""
+    for limit, (what, descriptors) in _COUNTED.items():
+        yield Need(
+            sum(each.length for each in module.slots.values() if each.descriptor in descriptors), what, limit
+        )
+    for name, slot in module.slots.items():
+        yield Need(slot.set + 1, "descriptor sets", "maxBoundDescriptorSets")
+        if slot.descriptor in _SIZED:
+            yield Need(module.bindings[name].size, f"bytes for {name}", _SIZED[slot.descriptor])
+
+
 class VulkanProgram(Program):
-    def __init__(self, session: Session, binary: bytes, module: Module) -> None:
+    def __init__(self, session: Session, binary: bytes, module: Module, remarks: Sequence[str]) -> None:
+        require_limits(_needs(module), session.limits, session.info.renderer)
+        self.remarks, self._shared_bytes = remarks, module.shared_bytes
         self.bindings, self.local_size = module.bindings, module.local_size
         self._session, self._entry, self._objects = session, module.entry, ExitStack()
         self._slots = {name: slot for name, slot in module.slots.items() if slot.descriptor != PUSH}
@@ -33,14 +58,6 @@ class VulkanProgram(Program):
         self._bound: dict[str, Buffer] = {}
         set_count = 1 + max((slot.set for slot in self._slots.values()), default=0)
         push_bytes = self.bindings[self._pushed].size if self._pushed else 0
-        for what, needed, limit in (
-            ("descriptor sets", set_count, session.limits.maxBoundDescriptorSets),
-            ("bytes of push constants", push_bytes, session.limits.maxPushConstantsSize),
-        ):
-            if needed > limit:
-                raise UnsuitableDeviceError(
-                    f"The shader has {needed} {what}, and {session.info.renderer} allows {limit}."
-                )
         with session.checked():
             self._module = session.create(self._objects, "ShaderModule", codeSize=len(binary), pCode=binary)
             layouts = [self._set_layout(number) for number in range(set_count)]
@@ -103,9 +120,12 @@ class VulkanProgram(Program):
             return self._pipelines[key]
         if len(self._pipelines) >= _MAX_PIPELINES:
             self._release_pipelines()
-        session, limits = self._session, self._session.limits
-        allowed = list(limits.maxComputeWorkGroupSize), limits.maxComputeWorkGroupInvocations
-        require_local_size(local_size_with(self, constants), *allowed, session.info.renderer)
+        session, sides = self._session, [f"maxComputeWorkGroupSize[{axis}]" for axis in range(3)]
+        needs = local_size_needs(local_size_with(self, constants), sides, "maxComputeWorkGroupInvocations")
+        needs.append(
+            Need(self._shared_bytes(constants), "bytes of shared memory", "maxComputeSharedMemorySize")
+        )
+        require_limits(needs, session.limits, session.info.renderer)
         data, entries = b"", []
         for name, value in key:
             entries.append(vk.VkSpecializationMapEntry(self.bindings[name].number, len(data), len(value)))

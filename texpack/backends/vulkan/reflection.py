@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,8 +15,9 @@ import numpy as np
 
 from ...errors import InputError
 from ...shaders.programs import opaque_type
-from ...storage import DType
+from ...storage import Array, DType
 from ..base import Binding, Member, glsl_type_of
+from .constants import value_of
 
 PUSH = "push constants"
 _WORD = re.compile(r'"((?:\\.|[^"\\])*)"|(\S+)', re.DOTALL)
@@ -49,22 +50,40 @@ class Module:
         self._uses: defaultdict[str, set[_Path]] = defaultdict(set)
         self._entries: list[str] = []
         self._local_size: list[str] = []
+        self._constants: dict[str, str] = {}  # the binding of each id that can be specialised
         self._read(disassembly)
         if len(self._entries) != 1:
             found = ", ".join(self._entries) or "none"
             raise InputError(f"The SPIR-V must have one compute entry point, and has {found}.")
         self.entry = self._entries[0]
-        for side, name in zip(self._local_size, _LOCAL_SIZES, strict=False):
-            self._names.setdefault((side,), name)
-        self.local_size = tuple(map(self._side, self._local_size))
         for id, (op, *operands) in self._made.items():
             if "SpecId" in self._marks[id,]:
                 self._add_constant(id)
             elif op == "OpVariable" and operands[1] in _RESOURCES and id in self._uses:
                 self._add_variable(id, self._made[operands[0]][2], operands[1])
+        self.local_size = tuple(map(self._side, self._local_size, _LOCAL_SIZES))
         for id, (op, *operands) in self._made.items():
             if op == "OpVariable" and operands[1] in _RESOURCES and id not in self._uses:
                 self._add_names(id, self._made[operands[0]][2])
+
+    def shared_bytes(self, constants: Mapping[str, Array]) -> int:
+        """The least that any driver needs for the shared variables that are used."""
+        given = {id: constants[name].item() for id, name in self._constants.items() if name in constants}
+
+        def size(type_id: str) -> int:
+            op, *operands = self._made[type_id]
+            if op == "OpTypeArray":
+                return value_of(operands[1], self._made, given) * size(operands[0])
+            if op == "OpTypeStruct":
+                return sum(map(size, operands))
+            dtype, columns, rows = self._numbers(type_id)
+            return dtype.itemsize * columns * rows
+
+        return sum(
+            size(self._made[operands[0]][2])
+            for id, (op, *operands) in self._made.items()
+            if op == "OpVariable" and operands[1] == "Workgroup" and id in self._uses
+        )
 
     def _add_names(self, id: str, type_id: str) -> None:
         """An unused view of a buffer lends its names to the one that is used."""
@@ -115,10 +134,14 @@ class Module:
             path += (int(self._made[index][2]),)
         self._uses[operands[1]].add(path)
 
-    def _side(self, side: str) -> int | str:
-        if "SpecId" in self._marks[side,]:
-            return self._names[side,]
-        return self._whole(side) if side in self._made else int(side)
+    def _side(self, side: str, alias: str) -> int | str:
+        if side not in self._constants:
+            return self._whole(side) if side in self._made else int(side)
+        known = self.bindings[self._constants[side]]
+        # Another constant with its number may have another default.
+        default = int(self._made[side][2])
+        self.bindings[known.name] = replace(known, aliases=(*known.aliases, alias), default=default)
+        return known.name
 
     def _whole(self, id: str) -> int:
         if self._made[id][0] != "OpConstant":
@@ -126,14 +149,19 @@ class Module:
         return int(self._made[id][2])
 
     def _add_constant(self, id: str) -> None:
+        """All that have one number are one constant."""
         number, (op, type_id, *value) = self._marks[id,]["SpecId"], self._made[id]
-        name, text = self._names.get((id,), number), value[0] if value else str(int(op.endswith("True")))
+        twins = [other for other in self._made if self._marks[other,].get("SpecId") == number]
+        names = [self._names[other,] for other in twins if (other,) in self._names]
+        names += [name for side, name in zip(self._local_size, _LOCAL_SIZES, strict=False) if side in twins]
+        name, *aliases = *names, number
+        self._constants[id], text = name, value[0] if value else str(int(op.endswith("True")))
         self.bindings[name] = Binding(
             name,
             "constant",
             glsl_type_of(*self._numbers(type_id)),
             number=int(number),
-            aliases=(number,),
+            aliases=tuple(aliases),
             has_default=True,
             default=float.fromhex(text) if "x" in text else float(text),
         )
@@ -161,14 +189,11 @@ class Module:
             slot._replace(descriptor=descriptor),
             replace(binding, number=slot.number, is_used=True),
         )
-        twin = next((other for other, each in self.slots.items() if each[:2] == slot[:2]), None)
-        if twin and PUSH not in (descriptor, self.slots[twin].descriptor):
-            if binding.kind != "buffer" or self.slots[twin] != slot:
+        bound = (other for other, each in self.slots.items() if PUSH not in (descriptor, each.descriptor))
+        if twin := next((other for other in bound if self.slots[other][:2] == slot[:2]), None):
+            if binding.kind not in ("buffer", "block") or self.slots[twin] != slot:
                 raise InputError(f"{twin} and {binding.name} both have binding {slot.number}.")
-            known = self.bindings[twin]  # One buffer, seen as two types.
-            self.bindings[twin] = replace(
-                known, type="", size=0, aliases=(*known.aliases, binding.name, *binding.aliases)
-            )
+            self.bindings[twin] = _as_one(self.bindings[twin], binding)
         else:
             binding = replace(binding, name=name) if binding.name in self.bindings else binding
             self.bindings[binding.name], self.slots[binding.name] = binding, slot
@@ -253,3 +278,12 @@ class Module:
             raise InputError(f"texpack cannot fill a block that holds an {op}.")
         kind = "f" if op == "OpTypeFloat" else "i" if operands[1] == "1" else "u"
         return np.dtype(f"{kind}{int(operands[0]) // 8}"), 1, 1
+
+
+def _as_one(first: Binding, second: Binding) -> Binding:
+    """One buffer, seen as two types."""
+    both = replace(first, aliases=(*first.aliases, second.name, *second.aliases))
+    if first.kind == second.kind == "block":
+        return replace(both, size=max(first.size, second.size), members=first.members + second.members)
+    is_writable = first.is_writable or second.is_writable
+    return replace(both, kind="buffer", type="", size=0, members=(), is_writable=is_writable)

@@ -29,8 +29,9 @@ class Buffer:
 
     def __init__(self, session: Session, undo: ExitStack, spec: Spec) -> None:
         self.spec, device, size = spec, session.device, spec.nbytes + -spec.nbytes % 4
-        if size > session.limits.maxStorageBufferRange:
-            raise DeviceLimitError(f"A tensor has {size} bytes, more than {session.info.renderer} can bind.")
+        if size > (limit := session.limits["maxStorageBufferRange"]):
+            problem = f"A tensor has {size:,} bytes, and maxStorageBufferRange is {limit:,}"
+            raise DeviceLimitError(f"{problem} on {session.info.renderer}.")
         self.buffer = session.create(undo, "Buffer", size=size, usage=_BUFFER_USES)
         memory = session.allocate(undo, vk.vkGetBufferMemoryRequirements(device, self.buffer), is_mapped=True)
         vk.vkBindBufferMemory(device, self.buffer, memory, 0)

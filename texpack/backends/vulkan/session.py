@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import vulkan as vk
@@ -17,7 +17,23 @@ _LATER_FEATURES = {
     2: (vk.VkPhysicalDeviceVulkan11Features, vk.VkPhysicalDeviceVulkan12Features),
     3: (vk.VkPhysicalDeviceVulkan13Features,),
 }
+# Each with the minor version that took it in, if any did, and the struct of its features.
+_EXTENSIONS = {
+    "VK_KHR_8bit_storage": (2, vk.VkPhysicalDevice8BitStorageFeatures),
+    "VK_KHR_shader_atomic_int64": (2, vk.VkPhysicalDeviceShaderAtomicInt64Features),
+    "VK_KHR_shader_float16_int8": (2, vk.VkPhysicalDeviceShaderFloat16Int8Features),
+    "VK_KHR_shader_float_controls": (2, None),
+    "VK_KHR_shader_subgroup_extended_types": (2, vk.VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures),
+    "VK_KHR_vulkan_memory_model": (2, vk.VkPhysicalDeviceVulkanMemoryModelFeatures),
+    "VK_EXT_scalar_block_layout": (2, vk.VkPhysicalDeviceScalarBlockLayoutFeatures),
+    "VK_KHR_shader_integer_dot_product": (3, vk.VkPhysicalDeviceShaderIntegerDotProductFeatures),
+    "VK_KHR_shader_non_semantic_info": (3, None),
+    "VK_EXT_shader_atomic_float": (None, vk.VkPhysicalDeviceShaderAtomicFloatFeaturesEXT),
+    "VK_KHR_portability_subset": (None, None),  # A device that offers it, as MoltenVK's do, requires it.
+}
+_FEATURES_OF_1_1 = (vk.VkPhysicalDevice16BitStorageFeatures, vk.VkPhysicalDeviceVariablePointersFeatures)
 _MAPPED = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+_CACHED, _LOCAL = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 
 
 class NoDriver(Exception):
@@ -42,7 +58,10 @@ class Session:
         self.physical, self.version = devices[number], f"1.{_minor(devices[number])}"
         self._properties = vk.vkGetPhysicalDeviceProperties(self.physical)  # It owns the limits' memory.
         self._memory = vk.vkGetPhysicalDeviceMemoryProperties(self.physical)
-        limits = self.limits = self._properties.limits
+        limits = self._properties.limits
+        self.limits = {name: getattr(limits, name) for name in dir(limits) if name.startswith("max")}
+        for axis, side in enumerate(self.limits.pop("maxComputeWorkGroupSize")):
+            self.limits[f"maxComputeWorkGroupSize[{axis}]"] = side
         self.info = Info(
             "vulkan",
             names[number],
@@ -84,25 +103,37 @@ class Session:
 
     def _open_device(self) -> None:
         """Robust access is among the features, so that a stray read does not crash the driver."""
+        minor = _minor(self.physical)
+        offered = [
+            each.extensionName for each in vk.vkEnumerateDeviceExtensionProperties(self.physical, None)
+        ]
+        extensions = extensions_to_enable(offered, minor)
+        kinds = [kind for since, each in _LATER_FEATURES.items() if since <= minor for kind in each]
         chain: list[Any] = []
-        for minor, kinds in _LATER_FEATURES.items():
-            for kind in kinds if minor <= _minor(self.physical) else ():
-                chain.append(kind(pNext=chain[-1] if chain else None))
+        for kind in filter(
+            None, [*(kinds or _FEATURES_OF_1_1), *(_EXTENSIONS[name][1] for name in extensions)]
+        ):
+            chain.append(kind(pNext=chain[-1] if chain else None))
         features = vk.VkPhysicalDeviceFeatures2(pNext=chain[-1] if chain else None)
         vk.vkGetPhysicalDeviceFeatures2(self.physical, features)
         self.features = {
             name for each in (features.features, *chain) for name in dir(each) if getattr(each, name) == 1
         }
-        subgroups = vk.VkPhysicalDeviceSubgroupProperties()
+        controls = vk.VkPhysicalDeviceFloatControlsProperties()
+        has_controls = minor >= 2 or "VK_KHR_shader_float_controls" in extensions
+        subgroups = vk.VkPhysicalDeviceSubgroupProperties(pNext=controls if has_controls else None)
         vk.vkGetPhysicalDeviceProperties2(self.physical, vk.VkPhysicalDeviceProperties2(pNext=subgroups))
+        self.features |= {name for name in dir(controls) if getattr(controls, name) == 1}
+        self.features |= {f"VK_VERSION_1_{each}" for each in range(minor + 1)}
         self.capabilities = capabilities_of(self.features, subgroups.supportedOperations)
 
         families = enumerate(vk.vkGetPhysicalDeviceQueueFamilyProperties(self.physical))
         family = next(number for number, each in families if each.queueFlags & vk.VK_QUEUE_COMPUTE_BIT)
         queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=family, queueCount=1, pQueuePriorities=[1.0])
-        self.device = vk.vkCreateDevice(
-            self.physical, vk.VkDeviceCreateInfo(pNext=features, pQueueCreateInfos=[queue]), None
+        creation = vk.VkDeviceCreateInfo(
+            pNext=features, pQueueCreateInfos=[queue], ppEnabledExtensionNames=extensions or None
         )
+        self.device = vk.vkCreateDevice(self.physical, creation, None)
         self._queue = vk.vkGetDeviceQueue(self.device, family, 0)
         self._pool = vk.vkCreateCommandPool(
             self.device, vk.VkCommandPoolCreateInfo(queueFamilyIndex=family), None
@@ -119,14 +150,15 @@ class Session:
         return made
 
     def allocate(self, undo: ExitStack, needs: Any, is_mapped: bool) -> Any:
-        wanted = _MAPPED if is_mapped else 0
-        kind = next(
-            number
-            for number in range(self._memory.memoryTypeCount)
-            if needs.memoryTypeBits >> number & 1
-            and self._memory.memoryTypes[number].propertyFlags & wanted == wanted
-        )
-        allocation = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=kind)
+        flags = [self._memory.memoryTypes[n].propertyFlags for n in range(self._memory.memoryTypeCount)]
+        *better, last = ranked_memory_types(flags, needs.memoryTypeBits, is_mapped)
+        for kind in better:
+            with suppress(vk.VkErrorOutOfDeviceMemory):  # The next may have a larger heap.
+                return self._allocate(undo, needs.size, kind)
+        return self._allocate(undo, needs.size, last)
+
+    def _allocate(self, undo: ExitStack, size: int, kind: int) -> Any:
+        allocation = vk.VkMemoryAllocateInfo(allocationSize=size, memoryTypeIndex=kind)
         memory = vk.vkAllocateMemory(self.device, allocation, None)
         undo.callback(vk.vkFreeMemory, self.device, memory, None)
         return memory
@@ -158,6 +190,26 @@ class Session:
         complaints, self._complaints = self._complaints, []
         if complaints:
             raise DeviceError(f"Vulkan's validation layer reports: {complaints[0]:.2000}")
+
+
+def extensions_to_enable(offered: Collection[str], minor: int) -> list[str]:
+    return [
+        name for name, (since, _) in _EXTENSIONS.items() if name in offered and (not since or minor < since)
+    ]
+
+
+def ranked_memory_types(flags: Sequence[int], allowed: int, is_mapped: bool) -> list[int]:
+    """The best first: cached for what the host reads, and local to the device for the rest.
+
+    Other properties, such as protected memory, need features of their own.
+    """
+    required, preferred = (_MAPPED, _CACHED) if is_mapped else (0, _LOCAL)
+    usable = [
+        number
+        for number, each in enumerate(flags)
+        if allowed >> number & 1 and each & required == required and not each & ~(_MAPPED | _CACHED | _LOCAL)
+    ]
+    return sorted(usable, key=lambda number: not flags[number] & preferred)
 
 
 def _minor(device: Any) -> int:

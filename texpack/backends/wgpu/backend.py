@@ -7,13 +7,14 @@ import re
 import tempfile
 from typing import Any
 
-from ...errors import CompileError, DeviceError, TexpackError, UnsuitableDeviceError
+from ...errors import CompileError, DeviceError, UnsuitableDeviceError
 from ...shaders.wgsl_text import WgslText
 from ..base import Feature, Info, Program, Request, Runner, Stage, chosen_by
 from ..vulkan.backend import DRIVER_HINT
 from .reflection import Module
 
-_FEATURES = re.compile(r"shader-.*|subgroup.*|texture-adapter-specific-format-features")
+# Those that browsers have too. wgpu's own would let it run what they reject.
+_FEATURES = ("shader-f16", "subgroup", "subgroups", "texture-adapter-specific-format-features")
 _MARKED_LINE = re.compile(r"^ *(\d+) │.*\n +│[ │╭╰─]*\^+(.*)", re.MULTILINE)
 
 
@@ -35,7 +36,7 @@ class WgpuBackend(Runner):
         names = [f"{each.info['device']} on wgpu" for each in adapters]
         number = chosen_by(request, names, "wgpu")
         adapter, self._refusal = adapters[number], wgpu.GPUError
-        features, limits = list(filter(_FEATURES.fullmatch, adapter.features)), adapter.limits
+        features, limits = [each for each in _FEATURES if each in adapter.features], adapter.limits
         self._device = adapter.request_device_sync(required_features=features, required_limits=limits)
         self.info = Info(
             "wgpu",
@@ -52,23 +53,29 @@ class WgpuBackend(Runner):
     def compile(self, source: str, stage: Stage) -> Program:
         from .programs import WgpuProgram
 
+        text, features = WgslText(source), " ".join(self._device.features)
+        uses = {
+            "f16": "f16" in text.words,
+            "subgroup": any(re.match("subgroup[A-Z]", word) for word in text.words),
+        }
+        if lacking := [name for name, is_used in uses.items() if is_used and name not in features]:
+            raise UnsuitableDeviceError(
+                f"The shader needs {lacking[0]} support, which {self.info.renderer} lacks."
+            )
         try:
             shader = self._device.create_shader_module(code=source)
-            if "workgroup" in (text := WgslText(source)).words:
+            if "workgroup" in text.words:
                 shader = self._device.create_shader_module(code=text.with_zeroed_workgroups())
         except self._refusal as error:
             raise self._rejection(error) from None
         return WgpuProgram(self._device, self.info, shader, Module(source))
 
-    def _rejection(self, error: Any) -> TexpackError:
+    def _rejection(self, error: Any) -> CompileError:
+        """wgpu-py gives only a log. If its form changes, the whole log is shown."""
         log = str(error.message)
         headline = re.search(r"(?:parsing|validation) error: (.+)", log)
         notes = re.findall(r"^ *= (?!note)(.+)", log, re.MULTILINE)
         message = "; ".join([headline[1], *notes[-1:]]) if headline else log.strip()
-        if re.search("not (?:yet )?supported|capabilit", message, re.IGNORECASE):
-            return UnsuitableDeviceError(
-                f"{self.info.renderer} cannot run this shader: {message.rstrip('.')}."
-            )
         # The last mark is the innermost.
         lines = [found[1] for found in _MARKED_LINE.finditer(log)] or re.findall(r"┌─ \S*:(\d+):\d+", log)
         return CompileError(log.strip(), complaints=[(int(line), message) for line in lines[-1:]])

@@ -11,7 +11,8 @@ import wgpu
 
 from ...errors import DeviceLimitError, InputError
 from ...storage import Array
-from ..base import Info, Job, Program, Spec, local_size_with, require_local_size
+from ..base import Info, Job, Program, Spec, require_limits
+from . import limits
 from .reflection import Module, Slot
 
 _NUMBERS = {"f": "float", "i": "sint", "u": "uint"}
@@ -21,6 +22,8 @@ class WgpuProgram(Program):
     def __init__(self, device: Any, info: Info, shader: Any, module: Module) -> None:
         self.bindings, self.local_size = module.bindings, module.local_size
         self._device, self._info, self._shader, self._module = device, info, shader, module
+        self._limits = limits.of_device(device.limits)
+        require_limits(limits.binding_needs(module), self._limits, info.renderer)
         self._pipeline = lru_cache(maxsize=64)(self._new_pipeline)
         self._readable = lru_cache(maxsize=4)(self._new_readable)
         count = 1 + max((slot.group for slot in module.slots.values()), default=0)
@@ -44,11 +47,17 @@ class WgpuProgram(Program):
     def run(self, job: Job) -> dict[str, Array]:
         try:
             return self._run(job)
+        except wgpu.GPUOutOfMemoryError:
+            raise DeviceLimitError(
+                f"{self._info.renderer} has too little memory for these tensors."
+            ) from None
         except wgpu.GPUValidationError as error:
             raise _refusal(error) from None
 
     def _run(self, job: Job) -> dict[str, Array]:
-        pipeline = self._pipeline(tuple((name, value.item()) for name, value in job.uniforms.items()))
+        pipeline, self.remarks = self._pipeline(
+            tuple((name, value.item()) for name, value in job.uniforms.items())
+        )
         specs, queue = {name: each.spec for name, each in job.resources.items()}, self._device.queue
         made, groups = _bound(self, tuple(specs.items()))
         for name, (spec, data) in job.resources.items():
@@ -88,20 +97,17 @@ class WgpuProgram(Program):
             groups.append(self._device.create_bind_group(layout=layout, entries=entries))
         return made, groups
 
-    def _new_pipeline(self, overrides: tuple[tuple[str, float], ...]) -> Any:
-        limits, values = self._device.limits, {name: np.array([value]) for name, value in overrides}
-        sides = [limits[f"max-compute-workgroup-size-{axis}"] for axis in "xyz"]
-        most = limits["max-compute-invocations-per-workgroup"]
-        require_local_size(local_size_with(self, values), sides, most, self._info.renderer)
+    def _new_pipeline(self, overrides: tuple[tuple[str, float], ...]) -> tuple[Any, list[str]]:
+        """With the remarks on it."""
+        remarks = limits.checked(self._module, dict(overrides), self._limits, self._info.renderer)
         constants = {(*self.bindings[name].aliases, name)[0]: value for name, value in overrides}
         stage = {"module": self._shader, "entry_point": self._module.entry, "constants": constants}
-        return self._device.create_compute_pipeline(layout=self._layout, compute=stage)
+        return self._device.create_compute_pipeline(layout=self._layout, compute=stage), remarks
 
     def _buffer(self, spec: Spec) -> Any:
-        if spec.nbytes > self._device.limits["max-storage-buffer-binding-size"]:
-            raise DeviceLimitError(
-                f"A tensor has {spec.nbytes} bytes, more than {self._info.renderer} can bind."
-            )
+        if spec.nbytes > (limit := self._device.limits["max-storage-buffer-binding-size"]):
+            problem = f"A tensor has {spec.nbytes:,} bytes, and maxStorageBufferBindingSize is {limit:,}"
+            raise DeviceLimitError(f"{problem} on {self._info.renderer}.")
         return self._device.create_buffer(
             size=spec.nbytes + -spec.nbytes % 4, usage="STORAGE|UNIFORM|COPY_SRC|COPY_DST"
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -35,7 +35,9 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.floordiv,
+    ast.Mod: operator.mod,
     ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
 }
 
 
@@ -69,11 +71,27 @@ class Module:
                 self._add_override(item)
             elif "binding" in item.attributes and item.name in text.reached:
                 self._add_variable(item)
-        sides = [*map(str.strip, text.entry.attributes["workgroup_size"]), "1", "1"][:3]
+        self._sides = [*map(str.strip, text.entry.attributes["workgroup_size"]), "1", "1"][:3]
         try:
-            self.local_size = tuple(map(self._side, sides))
+            self.local_size = tuple(map(self._side, self._sides))
         except InputError:
             self.local_size = ()
+
+    def sizes_with(self, overrides: Mapping[str, float]) -> tuple[tuple[int, ...], int]:
+        """The work group, and the bytes of its variables as WebGPU counts them."""
+        variables = [item for item in self._text.reached.values() if "workgroup" in item.space]
+        return (
+            tuple(self._whole(side, overrides) for side in self._sides),
+            sum(_round_up(self._workgroup_bytes(item.type, overrides), 16) for item in variables),
+        )
+
+    def _workgroup_bytes(self, type_name: str, overrides: Mapping[str, float]) -> int:
+        """Only the outermost length can depend on an override."""
+        head, arguments = self._parts(type_name)
+        if head != "array":
+            return self._shape(type_name).size
+        element = self._shape(arguments[0])
+        return self._whole(arguments[1], overrides) * _round_up(element.size, element.alignment)
 
     def _side(self, side: str) -> int | str:
         if side in self.bindings and not (
@@ -82,22 +100,31 @@ class Module:
             return side
         return self._whole(side)
 
-    def _whole(self, expression: str) -> int:
+    def _whole(self, expression: str, overrides: Mapping[str, float] | None = None) -> int:
+        """Without `overrides`, it must not depend on any."""
+        keywords = ("const",) if overrides is None else ("const", "override")
+
         def value(node: ast.expr) -> int:
             match node:
                 case ast.Constant(int(number)):
                     return number
-                case ast.Name(name) if name in self._text.named and self._text.named[name].keyword == "const":
-                    return self._whole(self._text.named[name].value)
+                case ast.Name(name) if overrides and name in overrides:
+                    return int(overrides[name])
+                case ast.Name(name) if (
+                    name in self._text.named and self._text.named[name].keyword in keywords
+                ):
+                    return self._whole(self._text.named[name].value, overrides)
                 case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                     return _OPERATORS[type(op)](value(left), value(right))
                 case ast.Call(ast.Name("u32" | "i32"), [argument]):
                     return value(argument)
+                case ast.Call(ast.Name("min" | "max" as name), [first, second]):
+                    return (min if name == "min" else max)(value(first), value(second))
             raise SyntaxError
 
         try:
             return value(ast.parse(re.sub(r"\b(\d\w*)[iu]\b", r"\1", f"({expression})"), mode="eval").body)
-        except SyntaxError:
+        except (SyntaxError, ZeroDivisionError):
             raise InputError(
                 f"texpack cannot work out `{expression.strip()}`.", "Write it as a number."
             ) from None

@@ -1,0 +1,1 @@
+"""What browsers require of WGSL and wgpu does not: its grammar, its types and uniform control flow."""
