@@ -5,13 +5,14 @@
 #ifdef VULKAN
 layout(binding = 99)
 #endif
-layout(std430) buffer tp_loops { highp uint tp_unfinished, tp_three, tp_most_turns; };
+layout(std430) buffer tp_loops { highp uint tp_unfinished; highp int tp_turns; highp uint tp_most_turns; };
 #else
-uniform highp uint tp_three, tp_most_turns;
+uniform highp int tp_turns;  // 3
+uniform highp uint tp_most_turns;
 #endif
 
 // Each of the user's loops adds to this. It is used below, so the compiler cannot remove an idle loop.
-highp uint tp_turns = 0u;
+highp uint tp_count = 0u;
 
 #define main tp_main
 // ---
@@ -23,12 +24,11 @@ void main() {
 #endif
     tp_main();
     highp uint tp_sum = 0u;
-    for (highp uint tp_turn = 0u; tp_turn < tp_three; tp_turn++) tp_sum = 3u * tp_sum + 1u;
-    if (tp_sum == 13u && tp_turns <= tp_most_turns) {
+    for (highp int turn = 0; turn < tp_turns; turn++) tp_sum = 3u * tp_sum + 1u;
+    bool tp_has_finished = tp_sum == 13u && tp_count <= tp_most_turns;
 #if $is_compute
-        atomicAdd(tp_unfinished, 0xffffffffu);
+    if (tp_has_finished) atomicAdd(tp_unfinished, 0xffffffffu);
 #else
-        discard;
+    if (!tp_has_finished) discard;
 #endif
-    }
 }

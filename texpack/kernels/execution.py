@@ -197,14 +197,13 @@ class KernelExecutor(Executor):
     def _probe(
         self, launch: Launch, shader: Shader, outputs: dict[str, Plan], texels: Tensors, most_turns: int
     ) -> bool:
-        shader = shader._replace(text=loop_probes.probed(shader.text, launch.dialect))
+        probe = shader.with_loop_probe(most_turns)
         if launch.text.is_compute:
             counts = loop_probes.buffer_contents(most_turns).reshape(1, 1, 4)
             extra = {loop_probes.BUFFER: Operand(Spec(1, 1, 4, counts.dtype), counts, 1, 0)}
-            return bool(self._run(launch, shader, outputs, texels, 0, extra)[loop_probes.BUFFER].flat[0])
-        shader = shader._replace(uniforms=shader.uniforms | loop_probes.uniforms(most_turns))
-        results = self._run(launch, shader, outputs, texels, 0).values()
-        return any((each != fill_value(each.dtype)).any() for each in results)
+            return bool(self._run(launch, probe, outputs, texels, 0, extra)[loop_probes.BUFFER].flat[0])
+        unwritten = _count_unwritten(self._run(launch, probe, outputs, texels, 0))
+        return unwritten > 0 and unwritten > _count_unwritten(self._run(launch, shader, outputs, texels, 0))
 
     def has_real_mediump(self) -> bool:
         fine, planned = np.array([1 + 2.0**-12], FLOAT32), plan((1,), "tfjs_dense")
@@ -330,6 +329,10 @@ class KernelExecutor(Executor):
             spec = spec._replace(width=spec.width // 4, dtype=np.dtype("int32"))
             texels = np.ascontiguousarray(texels).reshape(*spec.shape[:-1], -1).view(spec.dtype)
         return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
+
+
+def _count_unwritten(results: Tensors) -> int:
+    return sum(int(np.count_nonzero(each == fill_value(each.dtype))) for each in results.values())
 
 
 def _entry_of(launch: Launch, output: str) -> str:

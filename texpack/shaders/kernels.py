@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..layouts.planning import Plan
-from . import files, tfjs
+from . import files, loop_probes, tfjs
 from .dialects import text_of
 from .files import Dialect
 from .kernel_tensors import KernelTensor
@@ -36,6 +36,10 @@ class Shader(NamedTuple):
     def with_guards(self) -> Shader | None:
         guarded = self.user.with_guards() if self.is_complete else None
         return guarded and self._replace(text=guarded[0], first_line=guarded[1])
+
+    def with_loop_probe(self, most_turns: int = loop_probes.ANY_TURNS) -> Shader:
+        uniforms = {**self.uniforms, "tp_turns": 3, "tp_most_turns": most_turns}
+        return self._replace(text=loop_probes.probed(self.text, self.user.api), uniforms=uniforms)
 
 
 @lru_cache(maxsize=16)

@@ -1,7 +1,7 @@
 """Rewrites a shader so that it tells whether llvmpipe left a loop early, as it does after 65,535 turns.
 
-A compute shader counts its unfinished invocations in the buffer `tp_loops`. A fragment shader writes only the
-texels that are unfinished. glsl/kernel/loop_probe.glsl says how.
+A compute shader counts its unfinished invocations in the buffer `tp_loops`. A fragment shader leaves their
+texels unwritten. glsl/kernel/loop_probe.glsl says how.
 """
 
 from __future__ import annotations
@@ -13,9 +13,8 @@ import numpy as np
 
 from ..storage import Array
 from . import files
-from .dialects import text_of
+from .spirv_tools import HEADER
 from .user_text import UserText
-from .vulkan_text import SpirvText
 from .wgsl_text import WgslText, closing, without_attributes
 
 BUFFER = "tp_loops"
@@ -37,26 +36,21 @@ def buffer_contents(most_turns: int = ANY_TURNS) -> Array:
     return np.array([0, 3, most_turns, 0], np.uint32)
 
 
-def uniforms(most_turns: int) -> dict[str, int]:
-    return {"tp_three": 3, "tp_most_turns": most_turns}
-
-
 @lru_cache(maxsize=64)
-def probed(shader: str, dialect: str) -> str:
+def probed(shader: str, api: str = "") -> str:
     """`shader` is complete."""
-    text = text_of(shader, dialect)
-    if isinstance(text, WgslText):
-        return _probed_wgsl(text)
-    return _probed_spirv(shader) if isinstance(text, SpirvText) else _probed_glsl(text)
+    if api == "wgpu":
+        return _probed_wgsl(WgslText(shader))
+    return _probed_spirv(shader) if shader.startswith(HEADER) else _probed_glsl(UserText(shader))
 
 
 def _probed_glsl(text: UserText) -> str:
     def counted(loop: re.Match[str]) -> str:
         """A compiler removes a loop without an exit, so each gets one, unless that would stop unrolling."""
         if _COUNTS_UP.match(text.body, loop.end()):
-            return f"{loop[0]} tp_turns++, "
+            return f"{loop[0]} tp_count++, "
         has_no_condition = text.body.startswith(";", loop.end())
-        return f"{loop[0]} ++tp_turns == 0u ? false : {'true' if has_no_condition else ''}"
+        return f"{loop[0]} ++tp_count == 0u ? false : {'true' if has_no_condition else ''}"
 
     body = _BEFORE_CONDITION.sub(counted, text.body)
     head, tail = files.fill("kernel/loop_probe.glsl", is_compute=int(text.is_compute)).split("// ---")
@@ -76,7 +70,7 @@ def _probed_wgsl(text: WgslText) -> str:
         arguments=", ".join(re.findall(r"(\w+)\s*:", parameters)),
     )
     plain = code[: entry.start] + without_attributes(code[entry.start : end]) + code[end:]
-    return re.sub(r"\b(?:for|while|loop)\b[^{]*\{", r"\g<0> tp_turns++;", plain) + f"\n{probe}"
+    return re.sub(r"\b(?:for|while|loop)\b[^{]*\{", r"\g<0> tp_count++;", plain) + f"\n{probe}"
 
 
 def _probed_spirv(disassembly: str) -> str:
@@ -106,7 +100,7 @@ def _probed_spirv(disassembly: str) -> str:
         if line.startswith(("OpEntryPoint", "OpExecutionMode")):
             lines[number] = re.sub(rf"{entry}\b", "%tp_main", line, count=1)
         if line.startswith("OpEntryPoint") and is_recent:
-            lines[number] += " %tp_loops %tp_turns"
+            lines[number] += " %tp_loops %tp_count"
         if line.startswith("OpLoopMerge"):
             lines[number] = f"%tp_call{number} = OpFunctionCall {void} %tp_count_turn\n{line}"
     lines.insert(first(r"%\w+ = OpFunction "), "\n".join([*new_types, variables]))

@@ -137,7 +137,7 @@ class ModelRunner:
             raise user.explain(error, header.count("\n") + 1, headline) from None
         if loop_probes.is_needed(user, self.backend.info.renderer):
             with suppress(CompileError):
-                return self.backend.compile(loop_probes.probed(header + user.code, "glsl"), "compute")
+                return self.backend.compile(loop_probes.probed(header + user.code), "compute")
         return compiled
 
 
