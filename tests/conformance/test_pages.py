@@ -283,17 +283,16 @@ def test_each_of_several_outputs_is_judged(phone, tmp_path):
 
 def test_a_driver_that_leaves_a_loop_early_does_not_pass(phone, tmp_path):
     failure = tp.check_kernel(COPY.replace("(t);", "(t) * 2.0;"), np.copy, A, shapes=[(4, 6)], shrink=False)
-    title, result = run(phone, page_of(failure, tmp_path, COPY), 'edit("turn < tp_turns", "turn < 1")')
+    page = page_of(failure, tmp_path, COPY.replace("return", "for (int k = 0; k != 8; k += 2) {} return"))
+    title, result = run(phone, page, 'edit("turn < tp_turns", "turn < 1")')
     assert (title, tp.replay(result).causes[0].kind) == ("texpack: 0 passed, 1 failed", "loop_limit")
+    assert run(phone, page)[0] == "texpack: 1 passed, 0 failed"
 
 
 @posix_only
 def test_a_shader_that_never_ends_is_given_up(launch, tmp_path):
-    endless = """vec4 compute(ivec3 t) {
-        vec4 value = fetch_a(t);
-        while (value.x < 1e30) value = max(value, fetch_a(t));
-        return value;
-    }"""
+    """The compiler would remove this loop, and the values are right."""
+    endless = COPY.replace("return ", "for (int k = 0; k != 7; k += 2) {} return -")
     file = tp.check_kernel(COPY, np.negative, A, shapes=[(2,)], shrink=False).replay_file
     file.write_text(json.dumps(json.loads(file.read_text()) | {"timeout": 1}))
     (tmp_path / "kernel.html").write_text(as_page(file, endless, None), "utf-8")

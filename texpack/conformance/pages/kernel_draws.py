@@ -43,7 +43,8 @@ class _Rehearsal(KernelExecutor):
     def _run(self, launch: Launch, shader: Shader, outputs: dict[str, Plan], *rest: Any) -> Tensors:
         """An output's first draw is made again with the loop probe, so that an endless loop cannot pass."""
         is_first = not any(draw.output in outputs for draw in self.draws)
-        for is_loop_probe in (False, True) if is_first else (False,):
+        has_loops = not launch.text.words.isdisjoint(("for", "while"))
+        for is_loop_probe in (False, True) if is_first and has_loops else (False,):
             self.witness.jobs.clear()
             chosen = shader.with_loop_probe() if is_loop_probe else shader
             results = super()._run(launch, chosen, outputs, *rest)

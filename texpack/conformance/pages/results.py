@@ -138,12 +138,12 @@ def of_a_kernel(
         for each in outputs
     ]
     wrong = next((trial for trial in trials if trial.fault), None)
-    if wrong and _was_cut_short(outputs, judge):
+    if accident := _accident(result):  # It comes first, as an endless loop may be why texels are wrong.
+        report = _without_texels(judge.inputs, first.expected, first.plan, accident)
+    elif wrong and _was_cut_short(outputs, judge):
         report = replace(SweepReport.of(wrong, []), explanations=[(LOOP_LIMIT,)], notes=[])
     elif wrong:
         report = SweepReport.of(wrong, [], explain)
-    elif accident := _accident(result):
-        report = _without_texels(judge.inputs, first.expected, first.plan, accident)
     elif result["stopped"]:
         raise _no_verdict(result)
     elif result["format_version"] < 2 and not trials:
@@ -173,11 +173,11 @@ def _was_cut_short(outputs: list[Result], judge: Judge) -> bool:
 
 def _accident(result: Result) -> Cause | None:
     """A lost context is none, since the kernel need not be to blame."""
+    if result["stopped"] and result["stopped"]["kind"] == "timeout":
+        return Cause("timeout", f"On that device {result['stopped']['message']}.")
     for failure in result["failures"]:
         if "error" in failure:
             return Cause("device_error", str(failure["error"]))
-    if result["stopped"] and result["stopped"]["kind"] == "timeout":
-        return Cause("timeout", f"On that device {result['stopped']['message']}.")
     return None
 
 

@@ -96,7 +96,10 @@ async function runKernel({ draws, contents, ranges, seconds }) {
   result.outputs = [];
   for (const { output: name, is_loop_probe, textures, drawing } of draws) {
     const [got] = await runJobs([{ textures: textures.map(([form, number]) => [form, fromBase64(contents[number])]), drawing }], seconds);
-    if (got instanceof Error) return result.failed || fail(name, "the kernel", got);
+    if (got instanceof Error) {
+      if (!result.failed) fail(name, "the kernel", got);
+      continue; // The loop probe may still tell why.
+    }
     const output = { name, is_loop_probe, got: toBase64(got) };
     if (!result.outputs.some((other) => other.name === name && other.got === output.got)) result.outputs.push(output);
     if (!result.failed && !isAccepted(got, textures.at(-1)[0].type, ranges[name])) fail(name, "the kernel");
