@@ -13,6 +13,10 @@ function before(name, change) {
 const edit = (old, now) => before("shaderSource", ([shader, text]) => [shader, text.replaceAll(old, now)]);
 const spoilUploads = () =>
   before("texSubImage2D", (all) => [...all.slice(0, -1), all.at(-1).map((v) => v + 1)]);
+function spoilDownloads() {
+  const real = gl.getBufferSubData;
+  gl.getBufferSubData = function (...all) { real.apply(this, all); all.at(-1)[1] += 1; };
+}
 const half = () => tf.env().set("WEBGL_FORCE_F16_TEXTURES", true);
 let state = 1;
 const random = () => (state = (state * 48271) %% 2147483647) / 2147483647;
@@ -62,6 +66,7 @@ def test_awkward_values_raise_no_alarm(trace, flags):
         ('edit("return floor(x);", "return ceil(x) - 1.0;"); tf.range(-9, 9).floor()', "Floor", None),
         ("spoilUploads(); values([40], 1, 2).neg()", "Neg", "bad_upload"),
         ("half(); spoilUploads(); values([40], 1, 2).neg()", "Neg", "bad_upload"),
+        ("spoilDownloads(); values([40], 1, 2).neg().data()", "Download", "bad_download"),
         ("half(); values([4, 400], 200, 400).sum(1)", "Sum", "half_overflow"),
     ],
 )

@@ -90,11 +90,12 @@ def test_work_that_comes_late_is_waited_for(headless):
 
 def test_all_that_could_start_more_work_is_named(headless):
     recording = headless(f"""{OWN}<button id="a"></button><input oninput="run()"><select></select>
-    <a href="javascript:run()"></a><p style="margin-top: 900vh">.</p><script>
+    <meta http-equiv="refresh" content="900"><a href="javascript:run()"></a><p style="margin-top: 900vh">.</p><script>
       const run = () => runEngine();
       a.onclick = run;
       addEventListener("keydown", run);
       setTimeout(run, 1e6);
+      AbortSignal.timeout(1e6).onabort = run;
       new IntersectionObserver(() => {{}}).observe(document.querySelector("p"));
 
       // None of these can.
@@ -106,11 +107,13 @@ def test_all_that_could_start_more_work_is_named(headless):
     </script>""")
     assert sorted(recording.pending) == [
         "<p> to come into view",
+        "a timer (AbortSignal.timeout)",
         "a timer (setTimeout, 1000 s)",
         "the click event of <a>",
         'the click event of <button id="a">',
         "the input event of <input>",
         "the keydown event of Window",
+        "the page to refresh",
     ]
 
 
@@ -134,11 +137,11 @@ def test_all_work_that_is_not_recorded_is_named(headless):
 
 def test_a_served_page_survives_a_reload_and_ends_when_its_user_says_so(served, tab):
     def use():
-        tab.wait_for_selector("text=3 ops")
+        tab.wait_for_selector("text=4 ops")
         tab.reload()
-        tab.wait_for_selector("text=texpack is recording: 3 ops")
+        tab.wait_for_selector("text=texpack is recording: 4 ops")
         tab.click("#run")
-        tab.wait_for_selector("text=6 ops")
+        tab.wait_for_selector("text=8 ops")
         tab.click("text=Stop")
 
     trace = served(f'{TFJS}<button id="run" onclick="bad()">Run</button><script>good()</script>', use)

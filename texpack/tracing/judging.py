@@ -250,6 +250,9 @@ class Judges:
             raise InputError("an output could not be recorded")
         pairs = zip(outputs, map(np.asarray, references), strict=False)
         findings = [self._finding(op, *pair) for pair in pairs if pair[1].size or prod(pair[0].shape)]
+        if op.engine == "download":
+            cause = Cause("bad_download", "A tensor changed on its way from its texture to the CPU.")
+            return [replace(each, causes=(cause,)) if each.is_wrong else each for each in findings]
         if any(each.is_wrong for each in findings) and _has_ties(op):
             raise InputError("it differs, but its input has ties, which may go either way")
         if any(each.is_blind for each in findings) and not any(each.is_wrong for each in findings):

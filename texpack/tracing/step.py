@@ -38,14 +38,14 @@ class Examination(NamedTuple):
         return next((number for number, draw in enumerate(self.op.draws) if draw is self.finding.draw), None)
 
     def describe(self) -> list[str]:
-        lines = []
+        lines, witness = [], "its texture" if self.op.engine == "download" else _WITNESSES[self.finding.judge]
         if (number := self.pass_number) is not None:
             name = self.op.draws[number].name
             place = f"{number + 1} of {len(self.op.draws)}"
             lines.append(f"The pass that gave the result: {place}{f', {name}' if name else ''}")
         return [
             *lines,
-            f"Against {_WITNESSES[self.finding.judge]}: {str(self.report).removeprefix('FAILED ')}",
+            f"Against {witness}: {str(self.report).removeprefix('FAILED ')}",
         ]
 
 

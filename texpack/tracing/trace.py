@@ -30,6 +30,7 @@ from .step import Examination, Step
 _MAX_TOLD = 5
 _NO_REPLAY = {
     "bad_upload": "the upload is at fault, and no shader",
+    "bad_download": "the download is at fault, and no shader",
     "half_overflow": "the shader is right, and its texture's format is too narrow",
     "wrong_shape": "the engine chose the shape before any shader ran",
     "wrong_size": "the engine chose the texture before any shader ran",

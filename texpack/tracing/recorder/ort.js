@@ -23,14 +23,25 @@ whenAnyGets("attributesBound", (manager) => {
 
 let ortUploads = []; // of the op that is running
 
-whenAnyGets("pendingRead", (manager) => after(manager, "createTextureFromLayout", (_, [dtype, { channels }, data], texture) => {
+whenAnyGets("pendingRead", (manager) => {
+  if (!("glContext" in manager)) return;
+  after(manager, "createTextureFromLayout", noteOrtUpload);
+  for (const name of ["readTexture", "readTextureAsync"]) {
+    hook(manager, name, (proceed, [data, dtype]) => watchDownload(proceed, () => {
+      const seen = dtype === "float32" && !data.isPacked && data.channels === 1 && snapshot(data.texture);
+      return seen && seen.texels.filter((_, n) => n % seen.fields.lanes === 0).subarray(0, sizeOf(data.shape));
+    }));
+  }
+});
+
+function noteOrtUpload(manager, [dtype, { channels }, data], texture) {
   const seen = current.op && data?.length && snapshot(texture);
   if (!seen || seen.fields.format === "unorm8") return;
   const shape = [Math.min(data.length, seen.fields.width * seen.fields.height * channels)];
   const tensor = { layout: channels === 1 ? "ort_unpacked" : "tfjs_dense", shape };
   const given = onCpu(Float32Array.from(data).subarray(0, shape[0]), shape, "float32").fields;
   ortUploads.push([data, { shape, dtype, texture: { ...seen.fields, tensor }, given }]);
-}));
+}
 
 whenAnyGets("_starter", (plan) => {
   for (const each of Array.isArray(plan._ops) ? plan._ops : []) {

@@ -1,29 +1,25 @@
 // Keeps track of all that could make the page do more work. Each is `{ text, kind, inMs }`, of one of four kinds:
 //   "due"      comes by itself, in `inMs`
-//   "loop"     has come before, from the same place in the code
+//   "loop"     has come before, as has a timer that is set again from the same place in the code
 //   "control"  is an element's or an object's handler that has never run
 //   "ambient"  is the same for the whole window, as libraries and extensions set them
 
 const underWay = new Set();
-const finishedPlaces = new Set();
+const firedPlaces = new Set();
+const timedSignals = new Map();
 
-function begin(text, delay = 0) {
-  const work = { text, place: new Error().stack, dueAt: performance.now() + delay };
+function begin(text, delay = 0, place = null) {
+  const work = { text, place, dueAt: performance.now() + delay };
   underWay.add(work);
   return work;
-}
-
-function finish(work) {
-  underWay.delete(work);
-  finishedPlaces.add(work.place);
 }
 
 function hookTimer(owner, set, clear, timers, name = (delay) => `a timer (${set}, ${delay / 1000} s)`) {
   hook(owner, set, (proceed, [callback, ...rest]) => {
     if (!recording.isOn) return proceed();
-    const delay = Number(rest[0]) || 0, work = begin(name(delay), delay);
+    const delay = Number(rest[0]) || 0, work = begin(name(delay), delay, new Error().stack);
     const fired = () => {
-      finishedPlaces.add(work.place);
+      firedPlaces.add(work.place);
       if (set !== "setInterval") underWay.delete(work), timers.delete(id);
     };
     const isFunction = typeof callback === "function";
@@ -56,7 +52,7 @@ for (const [text, owner, ...names] of [
   for (const name of names) {
     hook(owner, name, (proceed) => {
       const promise = proceed(), work = begin(text);
-      return promise.finally(() => finish(work));
+      return promise.finally(() => underWay.delete(work));
     });
   }
 }
@@ -64,8 +60,11 @@ for (const [text, owner, ...names] of [
 after(XMLHttpRequest.prototype, "send", (request) => {
   if (request.readyState === request.DONE) return;
   const work = begin("a download");
-  listen(request, "loadend", () => finish(work), { once: true });
+  listen(request, "loadend", () => underWay.delete(work), { once: true });
 });
+
+// Its abort is harmless to a download, but it is a timer to a page that listens.
+after(AbortSignal, "timeout", (_, [delay], signal) => timedSignals.set(signal, performance.now() + delay));
 
 const connections = new Set();
 for (const name of ["WebSocket", "EventSource"]) after(globalThis, name, (_, given, made) => connections.add(made));
@@ -110,7 +109,8 @@ for (const owner of new Set([globalThis, ...interfaces.filter((each) => each ins
   }
 }
 
-function noteInlineHandlers(element) {
+function noteMarkup(element) {
+  if (element.httpEquiv?.toLowerCase() === "refresh") begin("the page to refresh", 1000 * parseFloat(element.content) || 0);
   for (const name of element.getAttributeNames()) if (name.startsWith("on")) handlersOf(element, name.slice(2)).add(name);
   if (element.protocol === "javascript:") handlersOf(element, "click").add("href");
 }
@@ -118,8 +118,8 @@ function noteInlineHandlers(element) {
 function watchMarkup(root) {
   new MutationObserver((changes) => guarded(() => {
     for (const { type, target, attributeName, addedNodes } of changes) {
-      if (type === "attributes" && attributeName.startsWith("on")) noteInlineHandlers(target);
-      for (const node of addedNodes) if (node instanceof Element) [node, ...node.querySelectorAll("*")].forEach(noteInlineHandlers);
+      if (type === "attributes" && attributeName.startsWith("on")) noteMarkup(target);
+      for (const node of addedNodes) if (node instanceof Element) [node, ...node.querySelectorAll("*")].forEach(noteMarkup);
     }
   })).observe(root, { subtree: true, childList: true, attributes: true });
 }
@@ -141,7 +141,11 @@ function ownPending() {
   const now = performance.now(), all = [];
   const add = (kind, text, inMs = 0) => all.push({ kind, text, inMs });
   if (isLoading) add("due", "the page to load");
-  for (const { text, place, dueAt } of underWay) add(finishedPlaces.has(place) ? "loop" : "due", text, dueAt - now);
+  for (const { text, place, dueAt } of underWay) add(firedPlaces.has(place) ? "loop" : "due", text, dueAt - now);
+  for (const [signal, dueAt] of timedSignals) {
+    if (signal.aborted) timedSignals.delete(signal);
+    else if (watched.get(signal)?.get("abort")?.handlers.size) add("due", "a timer (AbortSignal.timeout)", dueAt - now);
+  }
   for (const each of connections) if (each.readyState !== each.CLOSED) add("loop", `a message from ${each.url}`);
   for (const each of globalThis.document?.getAnimations() ?? []) {
     if (each.playState === "running" && each.effect?.getComputedTiming().endTime < Infinity) add("loop", "an animation to end");

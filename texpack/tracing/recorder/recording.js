@@ -45,7 +45,7 @@ function write(fields, data = new Uint8Array()) {
   const text = new TextEncoder().encode(JSON.stringify(fields));
   recording.parts.push(new Blob([Uint32Array.of(text.length, data.length, crc32(data, crc32(text))), text, data]));
   recording.bytes += text.length + data.length;
-  recording.ops += fields.type === "op" ? 1 : 0;
+  recording.ops += fields.type === "op" || (fields.type === "draw" && !fields.op) ? 1 : 0;
   recording.draws += fields.type === "draw" ? 1 : 0;
   recording.hasProblem ||= fields.type === "problem" || fields.type === "omission";
   if (fields.type === "blob") recording.staleMs = 0;

@@ -13,8 +13,9 @@ const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const namesOf = (pending) => [...new Set(pending.map(({ text }) => text))];
 
 function statusOf(pending) {
-  const names = namesOf(pending), more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-  const counts = `${counted(recording.ops, "op")} and ${counted(recording.draws, "draw")} so far.`;
+  const names = namesOf(pending.filter(({ kind }) => kind !== "ambient"));
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
+  const counts = recording.draws ? `${counted(recording.ops, "op")} so far.` : "waiting for a WebGL draw.";
   return names.length ? `${counts} The page waits for ${names.slice(0, MAX_NAMED).join(", ").slice(0, 500)}${more}.` : counts;
 }
 

@@ -3,7 +3,6 @@
 const TFJS_DENSE = 0;
 const TFJS_TYPES = { float32: Float32Array, int32: Int32Array, bool: Uint8Array };
 const TFJS_RANDOM = ["Multinomial"];
-const sizeOf = (shape) => shape.reduce((product, size) => product * size, 1);
 
 // The engine is made before any global names it, and a module build has no global at all.
 function whenSet(owner, name, react) {
@@ -31,7 +30,7 @@ whenSet(globalThis, "_tfengine", (engine) => {
   hook(engine, "runKernel", (proceed, [op, given, attributes]) => {
     const backend = recording.isOn && !current.op && !isReferring && engine.backend;
     if (!backend?.texData) return proceed();
-    if (!backends.has(backend)) hookPasses(backend), backends.add(backend);
+    if (!backends.has(backend)) hookBackend(backend), backends.add(backend);
     const describeAll = () => guarded(() => Object.entries(given).filter(([, each]) => each).map(([name, each]) => [name, describeTensor(backend, each)]));
     return asOp(op, (id) => {
       let inputs = describeAll();
@@ -77,7 +76,13 @@ whenSet(globalThis, "_tfengine", (engine) => {
   }
 });
 
-function hookPasses(backend) {
+function hookBackend(backend) {
+  for (const name of ["readSync", "read"]) {
+    hook(backend, name, (proceed, [dataId]) => watchDownload(proceed, () => {
+      const data = backend.texData.get(dataId);
+      return data.texture && !data.values && describeTensor(backend, { ...data, dataId })?.values();
+    }));
+  }
   hook(backend, "runWebGLProgram", (proceed, [program]) => asPass(guarded(() => {
     const layout = program.outPackingScheme === TFJS_DENSE ? "tfjs_dense" : program.packedOutput ? "tfjs_packed" : "tfjs_unpacked";
     const name = program.constructor.name.endsWith("Program") ? program.constructor.name : undefined; // A minified one is "e".
@@ -85,17 +90,15 @@ function hookPasses(backend) {
   }), proceed));
 }
 
-function onCpu(values, shape, dtype) {
-  const copy = (values instanceof Float32Array ? Float32Array : Int32Array).from(values);
-  const fields = { shape: [...shape], dtype, blob: writeBlob(copy), format: copy instanceof Float32Array ? "float32" : "int32" };
-  return { fields, values: () => TFJS_TYPES[dtype].from(copy) };
-}
-
 // `fields` go into the recording, and `values()` are the elements in order. Null if it cannot be recorded.
 function describeTensor(backend, { dataId, shape, dtype }) {
   const data = TFJS_TYPES[dtype] && backend.texData.has(dataId) && backend.texData.get(dataId);
   if (!data) return null;
-  if (!data.texture) return data.values || !sizeOf(shape) ? onCpu(data.values ?? [], shape, dtype) : null;
+  if (!data.texture) {
+    if (!data.values && sizeOf(shape)) return null;
+    const { fields, copy } = onCpu(data.values ?? [], shape, dtype);
+    return { fields, values: () => TFJS_TYPES[dtype].from(copy) };
+  }
   const seen = snapshot(data.texture.texture ?? data.texture);
   if (!seen || seen.fields.format === "unorm8") return null;
   const { isPacked } = data, { texels, fields: { lanes } } = seen, offset = data.slice?.flatOffset ?? 0, size = sizeOf(shape);

@@ -18,6 +18,8 @@ const READING = {
 const SAMPLERS_2D = [0x8b5e, 0x8dca, 0x8dd2];
 const PACK_SETTINGS = ["PACK_ROW_LENGTH", "PACK_SKIP_ROWS", "PACK_SKIP_PIXELS"];
 
+const sizeOf = (shape) => shape.reduce((product, size) => product * size, 1);
+
 function declare(gl, target, level, internalFormat, type, width, height) {
   if (target !== gl.TEXTURE_2D || level) return;
   const [format, lanes] = FORMATS[internalFormat] ?? [internalFormat === gl.RGBA && UNSIZED_RGBA[type], 4];
@@ -176,6 +178,29 @@ function asOp(name, work) {
   }
 }
 
+// `read` brings a tensor to the CPU, and `held` gives what its texture holds. Only a download that differs is an op.
+function watchDownload(read, held) {
+  const wanted = guarded(held);
+  if (!wanted) return read();
+  const compare = (got) => {
+    guarded(() => {
+      if (got.length !== wanted.length || wanted.every((value, n) => value === got[n] || Object.is(value, got[n]))) return;
+      const id = newId(), outputs = (values) => [onCpu(Float32Array.from(values), [values.length], "float32").fields];
+      write({ type: "op", id, engine: "download", op: "Download", inputs: {}, outputs: outputs(got) });
+      write({ type: "reference", op: id, outputs: outputs(wanted) });
+    });
+    return got;
+  };
+  const result = read();
+  return result.then ? result.then(compare) : compare(result);
+}
+
+function onCpu(values, shape, dtype) {
+  const copy = (values instanceof Float32Array ? Float32Array : Int32Array).from(values);
+  const fields = { shape: [...shape], dtype, blob: writeBlob(copy), format: copy instanceof Float32Array ? "float32" : "int32" };
+  return { fields, copy };
+}
+
 function asPass(pass, work) {
   current.passes.push(pass);
   try {
@@ -188,9 +213,9 @@ function asPass(pass, work) {
 // Engines draw on an OffscreenCanvas too, so the prototypes are wrapped and not getContext.
 for (const owner of [globalThis.WebGLRenderingContext?.prototype, globalThis.WebGL2RenderingContext?.prototype]) {
   after(owner, "texImage2D", (gl, [target, level, internalFormat, ...rest]) => {
-    const source = rest[2], sizeOf = (side) => source?.[`video${side}`] ?? source?.[`natural${side}`] ?? source?.[side.toLowerCase()];
+    const source = rest[2], sideOf = (side) => source?.[`video${side}`] ?? source?.[`natural${side}`] ?? source?.[side.toLowerCase()];
     if (rest.length > 3) declare(gl, target, level, internalFormat, rest[4], rest[0], rest[1]);
-    else declare(gl, target, level, internalFormat, rest[1], sizeOf("Width"), sizeOf("Height"));
+    else declare(gl, target, level, internalFormat, rest[1], sideOf("Width"), sideOf("Height"));
   });
   after(owner, "texStorage2D", (gl, [target, , format, width, height]) => declare(gl, target, 0, format, 0, width, height));
   after(owner, "copyTexImage2D", (gl, [target, level, format, , , width, height]) => declare(gl, target, level, format, 0, width, height));
