@@ -14,8 +14,8 @@ from ..debug.rules import Rules
 from ..errors import InputError
 from ..failures.attempts import Attempt, Subject
 from ..failures.json_forms import layout_to_json
-from ..failures.pipeline import SHRINK_SECONDS, Search
-from ..failures.report import SweepReport
+from ..failures.pipeline import SHRINK_SECONDS
+from ..failures.search import Search
 from ..failures.shrinking import Shapes
 from ..kernels.awkward_shapes import allowed_plan
 from ..kernels.shapes import edge_shapes
@@ -78,14 +78,16 @@ def shrink_and_save(results: list[Result], target: Target, seed: int, folder: Pa
     """
     deadline = time.monotonic() + SHRINK_SECONDS
     searches: dict[object, Search] = {}
+    files: dict[tuple[Search, Shapes], Path] = {}
 
     @cache
     def examples(layout: Layout) -> list[Shapes]:
         return [(shape,) for shape in edge_shapes(layout, ranks=range(9))]
 
-    @cache
-    def save(search: Search, shapes: Shapes) -> Path:
-        return search.save(shapes, SweepReport.of(search.failures[shapes], []).explanations, folder)
+    def save(search: Search, shapes: Shapes, start: Shapes) -> Path:
+        if (search, shapes) not in files:
+            files[search, shapes] = search.save(shapes, search.explain(shapes, start).explanations, folder)
+        return files[search, shapes]
 
     def follow_up(result: Result) -> Result:
         case, failure, seconds = result.case, result.failure, deadline - time.monotonic()
@@ -97,11 +99,15 @@ def shrink_and_save(results: list[Result], target: Target, seed: int, folder: Pa
         else:
             return result
         search = searches.setdefault(_all_but_the_shape(case), Search(_CaseSubject(case, target, seed)))
-        shapes: Shapes = (attempt.comparison.plan.shape,)
-        search.record(shapes, attempt)
-        if sample:
-            shapes, _ = search.shrink(shapes, [*examples(sample.plan.layout), shapes], seconds)
-        return result._replace(smallest=shapes[0] if sample else None, file=save(search, shapes))
+        start: Shapes = (attempt.comparison.plan.shape,)
+        search.record(start, attempt)
+        if not sample:
+            return result._replace(file=save(search, start, start))
+        search.grow(start)
+        shapes = search.shrink(start, [*examples(sample.plan.layout), start], seconds).shapes
+        if (report := result.report) is not None:
+            report = replace(report, explanations=search.explain(start, start).explanations)
+        return result._replace(report=report, smallest=shapes[0], file=save(search, shapes, start))
 
     return list(map(follow_up, results))
 

@@ -19,6 +19,8 @@ from ..layouts.planning import Plan
 from ..storage import Array
 from .shrinking import Shapes
 
+_LARGEST_BYTE = 255
+
 
 class LeftOut(InputError):
     """A case that texpack added cannot be run. The sweep goes on without it."""
@@ -38,7 +40,7 @@ class Attempt:
 
     @cached_property
     def fault(self) -> str | None:
-        """The kind of failure. Shrinking keeps to one, so as not to end at another bug."""
+        """The kind of failure."""
         if self.accident:
             return self.accident.kind
         if self.comparison.is_identical:
@@ -48,6 +50,23 @@ class Attempt:
         if slots.counts[DATA]:
             return "data"
         return "padding" if slots.counts[PADDING] and self.comparison.rules.checks_padding else None
+
+    @cached_property
+    def symptoms(self) -> frozenset[str]:
+        """A NaN, a slot that still holds a fill of one byte, and a wrong number are different bugs."""
+        got, slots = self.comparison.got, self.comparison.slots
+        if self.fault != "data" or got is None or slots is None:
+            return frozenset()
+        wrong = got[slots.wrong & (slots.kinds == DATA)]
+        octets = wrong.view(np.uint8).reshape(len(wrong), -1)
+        is_nan = np.isnan(wrong)
+        is_fill = (octets == octets[:, :1]).all(1) & (abs(wrong) > _LARGEST_BYTE)
+        kinds = {"nan": is_nan, "fill": is_fill, "number": ~(is_nan | is_fill)}
+        return frozenset(name for name, is_so in kinds.items() if is_so.any())
+
+    def fails_as(self, other: Attempt) -> bool:
+        """Whether it shows nothing that the other failure lacks."""
+        return self.fault == other.fault and self.symptoms <= other.symptoms
 
     @property
     def label(self) -> str:

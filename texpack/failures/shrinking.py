@@ -21,6 +21,11 @@ def bulk(shapes: Shapes) -> tuple[int, int, Shapes]:
     return sum(map(prod, shapes)), sum(map(len, shapes)), shapes
 
 
+def fits_in(shapes: Shapes, other: Shapes) -> bool:
+    """Whether no size is larger than the other's."""
+    return _ranks(shapes) == _ranks(other) and all(map(int.__le__, sum(shapes, ()), sum(other, ())))
+
+
 def _ranks(shapes: Shapes) -> Shape:
     return tuple(map(len, shapes))
 
@@ -29,14 +34,17 @@ class Family:
     """What cases of the same ranks have in common, which the code under test may rely on.
 
     Sizes that are equal in every case stay equal, and with several cases their common factor stays.
+    One case does not show what its sizes must be multiples of, so they keep what they share with `alignment`.
     """
 
-    def __init__(self, cases: list[Shapes]) -> None:
+    def __init__(self, cases: list[Shapes], alignment: int = 1) -> None:
         self.ranks = _ranks(cases[0])
         columns = list(zip(*(sum(case, ()) for case in cases), strict=True))
         distinct = list(dict.fromkeys(columns))
         self._variables = [distinct.index(column) for column in columns]
-        self.steps = tuple((gcd(*column) if len(cases) > 1 else min(*column, 1)) for column in distinct)
+        self.steps = tuple(
+            gcd(*column) if len(cases) > 1 else min(*column, gcd(*column, alignment)) for column in distinct
+        )
         self._limits = [max(column) for column in distinct]
 
     def shapes(self, sizes: Shape) -> Shapes:
@@ -82,12 +90,19 @@ def _with(sizes: Shape, place: int, size: int) -> Shape:
 class Shrinker:
     """`cases` show what is allowed. Past `seconds`, counted from now, it settles for what it has."""
 
-    def __init__(self, cases: Iterable[Shapes], seconds: float) -> None:
+    def __init__(self, cases: Iterable[Shapes], seconds: float, alignment: int = 1) -> None:
         by_ranks: dict[Shape, list[Shapes]] = {}
         for case in dict.fromkeys(cases):
             by_ranks.setdefault(_ranks(case), []).append(case)
-        self._families = {ranks: Family(members) for ranks, members in by_ranks.items()}
+        self._families = {ranks: Family(members, alignment) for ranks, members in by_ranks.items()}
         self._deadline = time.monotonic() + seconds
+
+    def steps(self, shapes: Shapes) -> Shape:
+        """What the sizes of such shapes stay multiples of."""
+        return self._families[_ranks(shapes)].steps
+
+    def allows(self, shapes: Shapes) -> bool:
+        return shapes in self._families.get(_ranks(shapes), ())
 
     def shrink(self, failing: Shapes, fails: Callable[[Shapes], bool]) -> Shapes:
         """It is reduced until no single step fails. Then the shapes below it are searched in full."""
@@ -117,6 +132,6 @@ class Shrinker:
         found = set(self._families[_ranks(shapes)].below(shapes))
         for start, stop in combinations(range(max(_ranks(shapes)) + 1), 2):
             fewer = tuple(shape[:start] + shape[stop:] for shape in shapes)
-            if fewer in self._families.get(_ranks(fewer), ()):
+            if self.allows(fewer):
                 found.add(fewer)
         return sorted((other for other in found if bulk(other) < bulk(shapes)), key=bulk)

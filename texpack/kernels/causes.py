@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from math import prod
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from .inputs import ORDINARY
 from .judging import Trial
 from .launch import POISONS, Launch, Tensors
 from .reference import Reference
-from .variations import variations
+from .variations import Variation, variations
 
 LOOP_LIMIT = Cause(
     "loop_limit", "llvmpipe left the kernel's loops after 65,535 turns, where a GPU would go on."
@@ -266,28 +266,31 @@ def _misread(trial: Trial, executor: Executor, lab: Lab) -> tuple[Cause, ...]:
     is_telling = bool(wrong[np.isfinite(wrong)].any())  # Zeros alone fit any way of losing data.
 
     def foretells(cause: Cause, other: Trial, got: Array) -> bool:
-        alike = [inputs for each, inputs in variations(other.inputs, other.launch) if each == cause]
+        alike = (each for each in variations(other.inputs, other.launch) if each.cause == cause)
+        first = next(alike, Variation(cause, other.inputs))  # It may change nothing for these values.
         return other.output != trial.output or any(
-            _gives(lab.reference, inputs, got, other) is not None for inputs in alike or [other.inputs]
+            _gives(lab.reference, each, got, other) is not None for each in chain([first], alike)
         )
 
     fitting = (
-        cause
-        for cause, inputs in variations(trial.inputs, trial.launch)
-        if (is_telling or cause.kind == "input_lanes_swapped")
-        and _gives(lab.reference, inputs, results[0], trial)
-        and all(foretells(cause, *pair) for pair in zip(trials[1:], results[1:], strict=True))
+        each.cause
+        for each in variations(trial.inputs, trial.launch)
+        if (is_telling or each.cause.kind == "input_lanes_swapped")
+        and _gives(lab.reference, each, results[0], trial)
+        and all(foretells(each.cause, *pair) for pair in zip(trials[1:], results[1:], strict=True))
     )
     first = list(islice(fitting, _MAX_VARIATIONS))  # A later kind that fits too is mostly the same fault.
     return tuple(dict.fromkeys(cause for cause in first if cause.kind == first[0].kind))
 
 
-def _gives(reference: Reference, inputs: Tensors, got: Array, trial: Trial) -> bool | None:
+def _gives(reference: Reference, variation: Variation, got: Array, trial: Trial) -> bool | None:
     """None unless the reference's result for these inputs, cut to the output's shape, is the kernel's.
 
     Then it is whether that is news: a change that only rounds differently proves nothing.
     """
-    answer, result = trial.judge.answers[trial.output], (reference.tried(inputs) or {}).get(trial.output)
+    answer = trial.judge.answers[trial.output]
+    if (result := (reference.tried(variation.inputs) or {}).get(trial.output)) is not None:
+        result = variation.written(result, answer.plan)
     if result is None or result.ndim != got.ndim or any(map(int.__lt__, result.shape, got.shape)):
         return None
     box: Any = tuple(map(slice, got.shape))

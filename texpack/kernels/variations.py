@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import combinations, islice, pairwise, permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +15,70 @@ from ..layouts.shapes import Shape, ceil_div
 from ..reference.packing import decode, encode
 from ..storage import Array
 from .launch import Launch, Tensors
+from .other_layouts import OtherLayout, built_in_layouts, channel_orders
 
-Variation = tuple[Cause, Tensors]
 _MAX_ORDERS = 120
+
+
+class Variation(NamedTuple):
+    cause: Cause
+    inputs: Tensors  # as the kernel sees them
+    written: Callable[[Array, Plan], Array | None] = lambda result, _: result  # the result, as it comes back
 
 
 def variations(inputs: Tensors, launch: Launch) -> Iterator[Variation]:
     """The simplest first."""
     for first, second in combinations(inputs, 2):
         sentence = f"The result is the reference's with {first} and {second} exchanged."
-        yield Cause("inputs_swapped", sentence), {**inputs, first: inputs[second], second: inputs[first]}
+        yield Variation(
+            Cause("inputs_swapped", sentence), {**inputs, first: inputs[second], second: inputs[first]}
+        )
     yield from _padding_as_data(inputs, launch)
-    for misread in (_ignored, _tail_dropped, _axis_ignored, _lanes_swapped, _axes_permuted, _wrong_index):
+    each_input = partial(_of_each_input, inputs, launch)
+    yield from each_input([_ignored, _tail_dropped, _axis_ignored, _lanes_swapped])
+    yield from _in_other_layouts(inputs, launch, channel_orders)
+    yield from each_input([_axes_permuted, _wrong_index])
+    yield from _in_other_layouts(inputs, launch, built_in_layouts)
+
+
+def _of_each_input(
+    inputs: Tensors, launch: Launch, misreadings: Iterable[Callable[[str, Array, Plan], _Misreading]]
+) -> Iterator[Variation]:
+    for misread in misreadings:
         for name, tensor in inputs.items():
             for kind, sentence, details, seen in misread(name, tensor, launch.inputs[name]):
                 if not np.array_equal(seen, tensor):
-                    yield Cause(kind, sentence, {"input": name, **details}), {**inputs, name: seen}
+                    yield Variation(Cause(kind, sentence, {"input": name, **details}), {**inputs, name: seen})
+
+
+def _in_other_layouts(
+    inputs: Tensors, launch: Launch, candidates: Callable[[Plan], Iterable[OtherLayout]]
+) -> Iterator[Variation]:
+    """One input alone; then all that have its plan, and the output, as in a kernel from another engine."""
+    for name, own in launch.inputs.items():
+        tried = {inputs[name].tobytes()}
+        peers = [
+            other
+            for other, plan in launch.inputs.items()
+            if (plan.shape, plan.layout) == (own.shape, own.layout)
+        ]
+        for other in candidates(own):
+            if (seen := other.misread(inputs[name], own)) is None or seen.tobytes() in tried:
+                continue
+            tried.add(seen.tobytes())
+            all_seen = inputs | {peer: np.asarray(other.misread(inputs[peer], own)) for peer in peers}
+            everyone = f"reads {' and '.join(peers)}"
+            yield Variation(_layout_cause(f"reads {name}", name, other), {**inputs, name: seen})
+            if name == peers[0] and peers[1:]:
+                yield Variation(_layout_cause(everyone, name, other), all_seen)
+            if name == peers[0]:
+                cause = _layout_cause(f"{everyone}, and writes its result,", name, other)
+                yield Variation(cause, all_seen, other.miswritten)
+
+
+def _layout_cause(deed: str, name: str, other: OtherLayout) -> Cause:
+    details = {"input": name, "layout": str(other.layout), "order": other.order}
+    return Cause("other_layout", f"The kernel {deed} in another layout: {other.name}.", details)
 
 
 _Misreading = Iterator[tuple[str, str, dict[str, object], Array]]
@@ -42,7 +92,8 @@ def _ignored(name: str, tensor: Array, plan: Plan) -> _Misreading:
 def _tail_dropped(name: str, tensor: Array, plan: Plan) -> _Misreading:
     for axis, size in enumerate(tensor.shape):
         whole_tiles = (size % tile or tile for tile in (8, 16, 32, 64))
-        for count in sorted(count for count in {1, 2, 3, *whole_tiles} if count < size):
+        past_a_limit = (size - (1 << power) for power in range(5, 17))
+        for count in sorted(count for count in {1, 2, 3, *whole_tiles, *past_a_limit} if 0 < count < size):
             shorter = tensor.copy()
             np.moveaxis(shorter, axis, 0)[-count:] = 0
             last = "index" if count == 1 else f"{count} indices"
@@ -60,8 +111,11 @@ def _axis_ignored(name: str, tensor: Array, plan: Plan) -> _Misreading:
 
 
 def _lanes_swapped(name: str, tensor: Array, plan: Plan) -> _Misreading:
-    for order in ("RBGA", "BGRA", "ABGR") if plan.lanes == 4 else ():
-        misread = decode(encode(tensor, plan)[..., ["RGBA".index(lane) for lane in order]], plan)
+    """A plain buffer may be read as vectors too."""
+    texels = encode(tensor, plan)
+    is_of_vectors = plan.lanes == 4 or (plan.layout.kind == "buffer" and not tensor.size % 4)
+    for order in ("RBGA", "BGRA", "ABGR") if is_of_vectors and not texels.size % 4 else ():
+        misread = decode(texels.reshape(-1, 4)[:, ["RGBA".index(lane) for lane in order]], plan)
         sentence = f"The result is the reference's with the lanes of {name} read as {order}."
         yield "input_lanes_swapped", sentence, {"order": order}, misread
 
@@ -128,7 +182,7 @@ def _padding_as_data(inputs: Tensors, launch: Launch) -> Iterator[Variation]:
                 )
                 for name, shape in changed.items()
             }
-            yield Cause("padding_as_data", sentence, {"shapes": changed}), {**inputs, **padded}
+            yield Variation(Cause("padding_as_data", sentence, {"shapes": changed}), {**inputs, **padded})
 
 
 def _whole_blocks(plan: Plan) -> Shape:

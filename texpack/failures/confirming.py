@@ -1,0 +1,107 @@
+"""A cause is named only if it also holds on another, larger failure. Many fit one small case by chance."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+from ..debug.causes import Cause
+from ..debug.diagnosis import Explanation
+from .attempts import Attempt
+from .report import SweepReport
+
+TELLING_SIZE = 64  # elements; below this a wrong index looks like a shift, a flip or a transposition
+_IDEAL_SIZE = 300  # elements; beyond this, diagnosis only gets slower
+_BEYOND_CHANCE = 6  # elements
+_MANY_WRONG = 16
+_SECOND_OPINIONS = 3
+# These were seen, or shown by running the code again, and are not fitted to the numbers.
+_OBSERVED = (
+    *("dirty_padding", "wrong_size", "reads_spare", "reads_padding", "reads_outside", "uninitialised"),
+    *("not_repeatable", "loop_limit", "folded_dispatch", "wrong_dispatch", "mediump"),
+    *("large_values", "special_values"),
+)
+_SUBJECTS, _AMOUNTS = ("input", "axis"), ("by", "factor", "offset", "order", "layout")
+
+
+def size_of(attempt: Attempt) -> int:
+    return max(prod(tensor.shape) for tensor in attempt.inputs.values())
+
+
+def confirmed(
+    attempt: Attempt, others: Iterable[Attempt], diagnose: Callable[[Attempt], SweepReport]
+) -> SweepReport:
+    """The attempt's report, with the causes that one larger failure shares with it or with a third.
+
+    `others` fail in the same way. If none is larger, there is only the attempt's own evidence.
+    """
+    report = diagnose(attempt)
+    if attempt.accident:
+        return report
+    own = _plausible(report)
+    larger = sorted((each for each in others if size_of(each) > size_of(attempt)), key=_doubts)
+    if not larger:
+        return replace(report, explanations=own if size_of(attempt) >= _BEYOND_CHANCE else _observed(own))
+    witness, *rest = larger
+    theirs = _plausible(diagnose(witness))
+    if shared := [each for each in own if _is_among(each, theirs, _SUBJECTS + _AMOUNTS)]:
+        return replace(report, explanations=shared)
+    for third in [attempt, *rest[:_SECOND_OPINIONS]] if theirs else ():
+        if agreed := [each for each in theirs if is_among(each, _plausible(diagnose(third)))]:
+            seen = [tuple(_seen_at(witness, cause) for cause in each) for each in agreed]
+            notes = report.notes if report.explanations else []  # They say why none was found.
+            return replace(report, explanations=seen, notes=notes)
+    return replace(report, explanations=_observed(own))
+
+
+def _plausible(report: SweepReport) -> list[Explanation]:
+    """What a long shift leaves behind may hold anything, so it fits at every size and explains little."""
+
+    def is_long(cause: Cause) -> bool:
+        return (
+            cause.kind == "shifted"
+            and not cause.details["wraps"]
+            and 3 * abs(cause.details["by"]) > report.plan.size
+        )
+
+    return [each for each in report.explanations if not any(map(is_long, each))]
+
+
+def _observed(explanations: Iterable[Explanation]) -> list[Explanation]:
+    parts = (tuple(cause for cause in each if cause.kind in _OBSERVED) for each in explanations)
+    return [*dict.fromkeys(filter(None, parts))]
+
+
+def is_among(explanation: Explanation, others: Sequence[Explanation]) -> bool:
+    """Amounts may differ, since a stride or a factor may follow the shape."""
+    return _is_among(explanation, others, _SUBJECTS)
+
+
+def _is_among(explanation: Explanation, others: Sequence[Explanation], details: Sequence[str]) -> bool:
+    def gist(causes: Explanation) -> set[tuple[str, ...]]:
+        return {(cause.kind, *(_rounded(cause.details.get(name)) for name in details)) for cause in causes}
+
+    return gist(explanation) in map(gist, others)
+
+
+def _rounded(detail: Any) -> str:
+    return f"{detail:.3g}" if isinstance(detail, float) else str(detail)
+
+
+def _seen_at(attempt: Attempt, cause: Cause) -> Cause:
+    return replace(cause, sentence=f"(Seen at {attempt.label}.) {cause}")
+
+
+def _doubts(attempt: Attempt) -> tuple[bool, int, int, float]:
+    """The best witness is large but not huge, with distinct sizes above 1 and many wrong slots."""
+    shapes, size = [tensor.shape for tensor in attempt.inputs.values()], size_of(attempt)
+    ambiguous = sum(len(shape) - len(set(shape) - {1}) + (len(shape) < 2) for shape in shapes)
+    wrong = int(slots.wrong.sum()) if (slots := attempt.comparison.slots) else 0
+    return (
+        size < TELLING_SIZE,
+        ambiguous,
+        -min(wrong, _MANY_WRONG),
+        max(size / _IDEAL_SIZE, _IDEAL_SIZE / size),
+    )
