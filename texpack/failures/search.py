@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from .shrinking import Shapes, Shrinker, bulk, fits_in
 _ALIGNMENTS = (256, 64, 16, 4, 2, 1)  # of blocks, tiles and vectors
 _GROWTH_FACTORS = (2, 3, 5, 9, 17, 33, 65)
 _MAX_GROWN_SIZE = 5000  # elements
+_NEIGHBOURS = 4
 _LARGE_SIZE = 10
 
 Folder = str | os.PathLike[str] | None
@@ -52,22 +54,19 @@ class Search:
         first, and lose them only while the failure stays the same.
         """
         deadline = time.monotonic() + seconds
-        found: list[Shapes] = []
-        coarser: Shrinker | None = None
-        for alignment in _ALIGNMENTS:
-            shrinker = Shrinker(examples, deadline - time.monotonic(), alignment)
-            if coarser and shrinker.steps(start) == coarser.steps(start):
-                continue
-            smaller = shrinker.shrink(found[-1] if found else start, lambda each: self._fails_as(each, start))
-            if (
-                coarser
-                and not coarser.allows(smaller)
-                and not self._is_the_same_bug(smaller, found[0], coarser)
-            ):
-                return Shrunk(found[-1], True, smaller)
-            found.append(smaller)
-            coarser = shrinker
-        return Shrunk(found[-1], time.monotonic() <= deadline)
+        fails = partial(self._fails_as, start=start)
+        every = (Shrinker(examples, seconds, alignment) for alignment in _ALIGNMENTS)
+        shrinkers = [*{each.steps(start): each for each in every}.values()]
+        if len(self._alike(start)) <= _NEIGHBOURS:  # A cause needs other large failures to hold on.
+            for shapes in shrinkers[0].neighbours(start)[-_NEIGHBOURS:]:
+                fails(shapes)
+        best = start
+        for coarser, shrinker in zip([None, *shrinkers], shrinkers, strict=False):
+            smaller = (shrinker.shrink if shrinker is shrinkers[-1] else shrinker.reduced)(best, fails)
+            if coarser and not coarser.allows(smaller) and not self._is_the_same_bug(smaller, start, coarser):
+                return Shrunk(best, time.monotonic() <= deadline, smaller)
+            best = smaller
+        return Shrunk(best, time.monotonic() <= deadline)
 
     def _fails_as(self, shapes: Shapes, start: Shapes) -> bool:
         if shapes not in self.faults:

@@ -107,7 +107,7 @@ class Shrinker:
     def shrink(self, failing: Shapes, fails: Callable[[Shapes], bool]) -> Shapes:
         """It is reduced until no single step fails. Then the shapes below it are searched in full."""
         if bulk(failing)[0] > _FEW_ELEMENTS:
-            failing = self._reduced(failing, fails)
+            failing = self.reduced(failing, fails)
         total_rank = sum(_ranks(failing))
         streams = (family.ascending() for ranks, family in self._families.items() if sum(ranks) <= total_rank)
         for shapes in islice(heapq.merge(*streams, key=bulk), _SEARCHED_IN_FULL):
@@ -115,11 +115,12 @@ class Shrinker:
                 return failing
             if fails(shapes):
                 return shapes
-        return self._reduced(failing, fails)
+        return self.reduced(failing, fails)
 
-    def _reduced(self, failing: Shapes, fails: Callable[[Shapes], bool]) -> Shapes:
+    def reduced(self, failing: Shapes, fails: Callable[[Shapes], bool]) -> Shapes:
+        """One step at a time, until no step fails."""
         while True:
-            steps = (shapes for shapes in self._neighbours(failing) if not self.is_out_of_time)
+            steps = (shapes for shapes in self.neighbours(failing) if not self.is_out_of_time)
             if (smaller := next(filter(fails, steps), None)) is None:
                 return failing
             failing = smaller
@@ -128,7 +129,8 @@ class Shrinker:
     def is_out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def _neighbours(self, shapes: Shapes) -> list[Shapes]:
+    def neighbours(self, shapes: Shapes) -> list[Shapes]:
+        """One step smaller, in ascending order."""
         found = set(self._families[_ranks(shapes)].below(shapes))
         for start, stop in combinations(range(max(_ranks(shapes)) + 1), 2):
             fewer = tuple(shape[:start] + shape[stop:] for shape in shapes)

@@ -30,7 +30,7 @@ class OtherLayout:
     def plan(self, own: Plan) -> Plan | None:
         if len(own.shape) != len(self.order):
             return None
-        return allowed_plan(tuple(own.shape[axis] for axis in self.order), self.layout)
+        return allowed_plan(tuple(own.shape[axis] for axis in self.order), self.layout, own.max_texture_size)
 
     def misread(self, tensor: Array, own: Plan) -> Array | None:
         """What a kernel sees that reads this layout from texels of the `own` one."""
