@@ -11,7 +11,10 @@ layout(local_size_x = 64) in;
 layout(std430) readonly buffer X {{ {reads} x[]; }};
 layout(std430) writeonly buffer Y {{ {writes} y[]; }};
 uniform int count, width;
-void main() {{ int e = int(gl_GlobalInvocationID.x), q = width / 4; if (e < count && q >= 0) {{ {body} }} }}"""
+void main() {{
+    int e = int(gl_GlobalInvocationID.x), q = width / 4;
+    if (e < count && q >= 0) {{ {body} }}
+}}"""
 
 
 def check(body, reference, shapes, reads="float", writes="float", **options):
@@ -113,4 +116,4 @@ def test_a_kernel_for_vectors_keeps_whole_vectors(device, body, writes, referenc
 
 @pytest.mark.parametrize(("factor", "smallest"), [("0.5", (1, 1)), ("(e % width > 16 ? 0.5 : 1.0)", (1, 18))])
 def test_a_kernel_for_any_size_loses_the_alignment(device, factor, smallest):
-    assert check(f"y[e] = {factor} * x[e];", np.copy, [(3, 64)]).shapes["x"] == smallest
+    assert check(f"y[e] = {factor} * x[e];", np.copy, [(3, 192)]).shapes["x"] == smallest

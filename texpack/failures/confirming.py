@@ -16,7 +16,8 @@ TELLING_SIZE = 64  # elements; below this a wrong index looks like a shift, a fl
 _IDEAL_SIZE = 300  # elements; beyond this, diagnosis only gets slower
 _BEYOND_CHANCE = 6  # elements
 _MANY_WRONG = 16
-_SECOND_OPINIONS = 3
+_READABLE_SIZE = 48  # elements, for the case whose figures a cause quotes
+_SECOND_OPINIONS = 2
 # These were seen, or shown by running the code again, and are not fitted to the numbers.
 _OBSERVED = (
     *("dirty_padding", "wrong_size", "reads_spare", "reads_padding", "reads_outside", "uninitialised"),
@@ -46,14 +47,21 @@ def confirmed(
         return replace(report, explanations=own if size_of(attempt) >= _BEYOND_CHANCE else _observed(own))
     witness, *rest = larger
     theirs = _plausible(diagnose(witness))
-    if shared := [each for each in own if _is_among(each, theirs, _SUBJECTS + _AMOUNTS)]:
-        return replace(report, explanations=shared)
-    for third in [attempt, *rest[:_SECOND_OPINIONS]] if theirs else ():
-        if agreed := [each for each in theirs if is_among(each, _plausible(diagnose(third)))]:
-            seen = [tuple(_seen_at(witness, cause) for cause in each) for each in agreed]
-            notes = report.notes if report.explanations else []  # They say why none was found.
-            return replace(report, explanations=seen, notes=notes)
+    readable = sorted(rest, key=lambda each: (_ambiguity(each), abs(size_of(each) - _READABLE_SIZE)))[:1]
+    for third in [attempt, *readable, *rest[:_SECOND_OPINIONS]] if theirs else ():
+        found = _plausible(diagnose(third))
+        if shared := [each for each in found if _is_among(each, theirs, _SUBJECTS + _AMOUNTS)]:
+            return _with_causes(report, shared, None if third is attempt else third)
+        if alike := [each for each in theirs if is_among(each, found)]:
+            return _with_causes(report, alike, witness)
     return replace(report, explanations=_observed(own))
+
+
+def _with_causes(report: SweepReport, found: list[Explanation], seen_at: Attempt | None) -> SweepReport:
+    before = f"(Seen at {seen_at.label}.) " if seen_at else ""
+    explanations = [tuple(replace(cause, sentence=f"{before}{cause}") for cause in each) for each in found]
+    notes = report.notes if report.explanations else []  # They say why none was found.
+    return replace(report, explanations=explanations, notes=notes)
 
 
 def _plausible(report: SweepReport) -> list[Explanation]:
@@ -90,18 +98,14 @@ def _rounded(detail: Any) -> str:
     return f"{detail:.3g}" if isinstance(detail, float) else str(detail)
 
 
-def _seen_at(attempt: Attempt, cause: Cause) -> Cause:
-    return replace(cause, sentence=f"(Seen at {attempt.label}.) {cause}")
-
-
 def _doubts(attempt: Attempt) -> tuple[bool, int, int, float]:
-    """The best witness is large but not huge, with distinct sizes above 1 and many wrong slots."""
-    shapes, size = [tensor.shape for tensor in attempt.inputs.values()], size_of(attempt)
-    ambiguous = sum(len(shape) - len(set(shape) - {1}) + (len(shape) < 2) for shape in shapes)
-    wrong = int(slots.wrong.sum()) if (slots := attempt.comparison.slots) else 0
-    return (
-        size < TELLING_SIZE,
-        ambiguous,
-        -min(wrong, _MANY_WRONG),
-        max(size / _IDEAL_SIZE, _IDEAL_SIZE / size),
-    )
+    """The best witness is large but not huge, with distinct sizes and many wrong slots."""
+    size, slots = size_of(attempt), attempt.comparison.slots
+    wrong = min(int(slots.wrong.sum()), _MANY_WRONG) if slots else 0
+    return size < TELLING_SIZE, _ambiguity(attempt), -wrong, max(size / _IDEAL_SIZE, _IDEAL_SIZE / size)
+
+
+def _ambiguity(attempt: Attempt) -> int:
+    """An axis of 1, or two alike, lets one fault look like another."""
+    shapes = [tensor.shape for tensor in attempt.inputs.values()]
+    return sum(len(shape) - len(set(shape) - {1}) + (len(shape) < 2) for shape in shapes)
