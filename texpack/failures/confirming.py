@@ -21,7 +21,7 @@ _SECOND_OPINIONS = 2
 # These were seen, or shown by running the code again, and are not fitted to the numbers.
 _OBSERVED = (
     *("dirty_padding", "wrong_size", "reads_spare", "reads_padding", "reads_outside", "uninitialised"),
-    *("not_repeatable", "loop_limit", "folded_dispatch", "wrong_dispatch", "mediump"),
+    *("not_repeatable", "loop_limit", "folded_dispatch", "mediump"),
     *("large_values", "special_values"),
 )
 _SUBJECTS, _AMOUNTS = ("input", "axis"), ("by", "factor", "offset", "order", "layout")
