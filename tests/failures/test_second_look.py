@@ -56,6 +56,13 @@ def test_an_amount_comes_from_the_larger_case():
     assert (report.shapes["x"], kinds(report), report.causes[0].details["by"]) == ((2,), ["shifted"], 3)
 
 
+def test_the_larger_case_is_larger_along_the_axis_at_fault():
+    """At a width of 2, taking every other term is also missing the last."""
+    shapes = [(1, 2), (61, 2), (3, 9), (5, 13)]
+    report = check_op(lambda memory, shape: memory.reshape(shape)[:, ::2].sum(1), lambda x: x.sum(1), shapes)
+    assert kinds(report) == ["input_index_scaled"]
+
+
 def test_a_packer_is_not_said_to_flip_rows_that_it_exchanges_in_pairs():
     def packer(array, plan):
         return tp.reference.pack(array)[np.minimum(np.arange(plan.height) ^ 1, plan.height - 1)]

@@ -42,12 +42,15 @@ def confirmed(
     if attempt.accident:
         return report
     own = _plausible(report)
-    larger = sorted((each for each in others if size_of(each) > size_of(attempt)), key=_doubts)
+    larger = [each for each in others if size_of(each) > size_of(attempt)]
     if not larger:
         return replace(report, explanations=own if size_of(attempt) >= _BEYOND_CHANCE else _observed(own))
-    witness, *rest = larger
+    witness, *rest = sorted(larger, key=lambda each: _doubts(each, attempt))
     theirs = _plausible(diagnose(witness))
-    readable = sorted(rest, key=lambda each: (_ambiguity(each), abs(size_of(each) - _READABLE_SIZE)))[:1]
+    readable = sorted(
+        (each for each in larger if each is not witness),
+        key=lambda each: (_ambiguity(each), abs(size_of(each) - _READABLE_SIZE)),
+    )[:1]
     for third in [attempt, *readable, *rest[:_SECOND_OPINIONS]] if theirs else ():
         found = _plausible(diagnose(third))
         if shared := [each for each in found if _is_among(each, theirs, _SUBJECTS + _AMOUNTS)]:
@@ -98,11 +101,18 @@ def _rounded(detail: Any) -> str:
     return f"{detail:.3g}" if isinstance(detail, float) else str(detail)
 
 
-def _doubts(attempt: Attempt) -> tuple[bool, int, int, float]:
-    """The best witness is large but not huge, with distinct sizes and many wrong slots."""
-    size, slots = size_of(attempt), attempt.comparison.slots
+def _doubts(witness: Attempt, small: Attempt) -> tuple[bool, int, int, float]:
+    """The best witness is not huge, but larger along each axis, with distinct sizes and many wrong slots."""
+    size, slots = size_of(witness), witness.comparison.slots
     wrong = min(int(slots.wrong.sum()), _MANY_WRONG) if slots else 0
-    return size < TELLING_SIZE, _ambiguity(attempt), -wrong, max(size / _IDEAL_SIZE, _IDEAL_SIZE / size)
+    not_larger = sum(
+        mine <= theirs
+        for name, tensor in witness.inputs.items()
+        for mine, theirs in zip(tensor.shape[::-1], small.inputs[name].shape[::-1], strict=False)
+        if theirs > 1
+    )
+    distance = max(size / _IDEAL_SIZE, _IDEAL_SIZE / size)
+    return size < TELLING_SIZE, not_larger + _ambiguity(witness), -wrong, distance
 
 
 def _ambiguity(attempt: Attempt) -> int:
