@@ -1,9 +1,19 @@
 """A cause holds on a larger failure too, and shrinking keeps the same failure."""
 
+import json
+from functools import partial
+from types import MappingProxyType
+
 import numpy as np
 import pytest
 
 import texpack as tp
+from texpack.conformance import runner, suite
+from texpack.conformance.cases.case import Failure
+from texpack.conformance.failed_cases import shrink_and_save
+from texpack.conformance.known_failures import KnownFailures
+from texpack.debug.checking import compare
+from texpack.debug.rules import Rules
 
 PLAIN = "webgpu_buffer"
 SHADER = """#version 430
@@ -63,11 +73,35 @@ def test_the_larger_case_is_larger_along_the_axis_at_fault():
     assert kinds(report) == ["input_index_scaled"]
 
 
-def test_a_packer_is_not_said_to_flip_rows_that_it_exchanges_in_pairs():
-    def packer(array, plan):
-        return tp.reference.pack(array)[np.minimum(np.arange(plan.height) ^ 1, plan.height - 1)]
+def exchange_rows(array, plan):
+    return tp.reference.pack(array)[np.minimum(np.arange(plan.height) ^ 1, plan.height - 1)]
 
-    assert kinds(tp.check_packer(packer, shapes=[(4, 6)])) == []
+
+def test_a_packer_is_not_said_to_flip_rows_that_it_exchanges_in_pairs():
+    assert kinds(tp.check_packer(exchange_rows, shapes=[(4, 6)])) == []
+
+
+def test_a_case_of_the_suite_gets_a_second_look(tmp_path):
+    """Two rows exchanged in pairs are upside down, but more rows are not."""
+
+    class Engine:
+        name = renderer = version = "command"
+        settings = MappingProxyType({})
+
+        def run(self, cases):
+            return (runner.judge(case, partial(self.check, case.sample)) for case in cases)
+
+        def check(self, sample):
+            tensor, plan = sample.tensor(), sample.plan
+            comparison = compare(exchange_rows(tensor, plan), tensor, plan, Rules(), may_refold=False)
+            if not comparison.is_identical:
+                raise Failure("wrong", comparison)
+
+    cases = suite.select(suite.build(["packed"]), ["packed/3x5/ascending"])
+    (alone,) = runner.diagnosed(Engine().run(cases), KnownFailures())
+    (result,) = shrink_and_save([alone], Engine(), 0, tmp_path)
+    assert "rows_flipped" in kinds(alone.report)
+    assert (kinds(result.report), json.loads(result.file.read_text())["explanations"]) == ([], [])
 
 
 def channels_first(memory, shape):

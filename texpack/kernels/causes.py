@@ -117,7 +117,9 @@ def _of_the_run(trial: Trial, executor: Executor) -> Cause | None:
             "and passes along x alone."
         )
         return Cause("folded_dispatch", sentence, {"max_workgroups": launch.max_workgroups})
-    if (groups := launch.workgroups) and (count := prod(groups)) != groups[0] and passes(workgroups=(count,)):
+    # A shader that uses y and z passes along x alone too, wherever one work group covers those.
+    groups = None if launch.text.is_one_dimensional is False else launch.workgroups
+    if groups and (count := prod(groups)) != groups[0] and passes(workgroups=(count,)):
         sentence = f"The dispatch {groups} is wrong: the same {count} work groups pass along x alone."
         return Cause("wrong_dispatch", sentence, {"workgroups": (count, 1, 1)})
     return _unwritten(trial, executor) if launch.source else None
