@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ from helpers import posix_only
 
 import texpack as tp
 from texpack._support.files import replacing
+from texpack.cli import COMMANDS
 
 ONE = ["conform", "--layout", "packed", "-k", "packed/3x5/ascending"]
 CHECK = ["check", "good.npy", "2x3x5"]
@@ -170,6 +172,12 @@ def test_files_are_written_though_the_reader_has_left(arguments):
         assert run.stderr.read() == b""
     assert (run.returncode, json.loads(Path("r.json").read_text())["ok"]) == (141, True)
     assert "</html>" in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_command_writes_behind_the_dispatchers_back(name):
+    names = vars(import_module(f"texpack.cli.{name}"))
+    assert names.keys().isdisjoint(["write_atomically", "write_together", "replacing"])
 
 
 def test_a_draft_replaces_a_file_only_on_success():

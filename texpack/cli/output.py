@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
@@ -13,10 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._support.files import STANDARD_OUTPUT, require_writable, write_atomically
+from .._support.files import STANDARD_OUTPUT, write_atomically
 from ..debug.report import Report, section_of
 from ..dumps.saving import serialise
-from ..errors import InputError
 from ..layouts.planning import Plan
 from ..storage import Array
 from ..views import page
@@ -67,16 +65,6 @@ def with_progress(items: Sequence[Item], description: str) -> Generator[Item, No
         yield item
         if done % tenth == 0:
             print(f"{description} {done}/{len(items)}", flush=True)
-
-
-def check_paths(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
-    """No output may replace an input or another output."""
-    taken = {os.path.realpath(path) for path in inputs if path}
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in taken:
-            raise InputError(f"{path} is named twice. Inputs and outputs must be different files.")
-        taken.add(os.path.realpath(path))
-        require_writable(path)
 
 
 def emit(text: object, data: dict[str, Any], path: Path | None) -> None:
