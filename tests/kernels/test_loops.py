@@ -14,6 +14,7 @@ ENDLESS = [
     "for (uint k = 3u; k >= 0u; k--) r = v;",
     "r = v; if (v.x > -1e30) for (;;) {}",
     "int k = 1; do { r = v; k += 2; } while (k != 8);",
+    "for (int k = 0; k < 4; k++) { r = v; if (v.x > -1e30) k = 0; }",
 ]
 # The compiler unrolls the inner loop, so its turns do not count.
 LONG = """r = v;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from importlib import import_module
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ BACKENDS = {
 }
 
 
+_IDLE_BYTES = 64 << 20  # of textures that a shared worker keeps between checks
 _shared_workers: dict[Request, Worker] = {}
 
 
@@ -53,7 +55,9 @@ def worker_for(backend: Backend, is_required: bool) -> Iterator[Worker | None]:
     else:
         shared: Worker | None = None
         try:
-            worker = _shared_workers.setdefault(request, Worker(module, request))
+            worker = _shared_workers.setdefault(
+                request, Worker(module, replace(request, pool_bytes=_IDLE_BYTES))
+            )
             worker.start()
             shared = worker
         except DeviceError:

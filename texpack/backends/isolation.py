@@ -12,7 +12,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -247,14 +247,16 @@ def serve() -> None:
     """The first request names the device, and each other one a function to call."""
     _replies()
     backend = None
-    while request := _BinaryChild.read_message(sys.stdin.buffer):
-        try:
-            first, second = pickle.loads(request)
-            if backend is None:
-                backend = import_module(first).open_backend(second)
-                reply = backend.info
-            else:
-                reply = first(backend, *second)
-        except TexpackError as error:
-            reply = error
-        _write(_replies(), pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))
+    with ExitStack() as held:
+        while request := _BinaryChild.read_message(sys.stdin.buffer):
+            try:
+                first, second = pickle.loads(request)
+                if backend is None:
+                    backend = import_module(first).open_backend(second)
+                    held.enter_context(backend.held())  # Switching contexts would be a third of a small run.
+                    reply = backend.info
+                else:
+                    reply = first(backend, *second)
+            except TexpackError as error:
+                reply = error
+            _write(_replies(), pickle.dumps(reply, pickle.HIGHEST_PROTOCOL))

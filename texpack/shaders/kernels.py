@@ -23,6 +23,7 @@ OUTPUT = "output"  # GLSL reserves the word, so no input has it for a name.
 
 _NOT_FLOAT_VECTORS = ("float", "int", "uint", "ivec", "uvec", "mat")
 _BY_COORDINATES = re.compile(r"\b(?:get_|locate_|index_of|RANK)")
+_kernel_tensor = lru_cache(maxsize=256)(KernelTensor)  # A shape comes back with each kind of value.
 
 
 class Shader(NamedTuple):
@@ -76,7 +77,7 @@ def assemble(
         raise InputError(f"{bad[0]!r} cannot be part of a name in GLSL.", "Give the input another name.")
     by_pattern = dialect == "glsl" and not _BY_COORDINATES.search(user.code)
     tensors = {
-        name: KernelTensor(number, plan, name if dialect == "tfjs" else f"tp_source{number}", by_pattern)
+        name: _kernel_tensor(number, plan, name if dialect == "tfjs" else f"tp_source{number}", by_pattern)
         for number, (name, plan) in enumerate({OUTPUT: output, **inputs}.items())
     }
     given: dict[str, Any] = {name: value for t in tensors.values() for name, value in t.uniforms.items()}

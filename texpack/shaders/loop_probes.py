@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -24,11 +25,28 @@ CUT_SHORT = (
 )
 _BEFORE_CONDITION = re.compile(r"\b(?:for\s*\([^;]*;|while\s*\()\s*")
 _COUNTS_UP = re.compile(r"(\w+)\s*<[^;]*;\s*(?:\1\s*\+[+=]|\+\+\s*\1)")
+_FIXED_LOOP = re.compile(
+    r"\bfor\s*\(\s*u?int\s+(\w+)\s*=\s*0u?\s*;\s*\1\s*<\s*([1-9]\d?)u?\s*;\s*(?:\1\+\+|\+\+\1)\s*\)"
+)
+_FEW_TURNS = 256
 _SPIRV_TYPES = {"uint": "OpTypeInt 32 0", "bool": "OpTypeBool"}
 
 
 def is_needed(text: UserText, renderer: str) -> bool:
-    return "llvmpipe" in renderer and not text.words.isdisjoint(("for", "while"))
+    return "llvmpipe" in renderer and not _has_only_short_loops(text)
+
+
+@lru_cache(maxsize=64)
+def _has_only_short_loops(text: UserText) -> bool:
+    """Such as one over the lanes. Nothing else may change their counters."""
+    loops, rest = _FIXED_LOOP.findall(text.code), _FIXED_LOOP.sub("", text.code)
+    changes = (rf"\b{name}\s*(?:[-+*/%&|^]|<<|>>)?=(?!=)|\b{name}\s*--|--\s*{name}\b" for name, _ in loops)
+    return (
+        not re.search(r"\b(?:for|while|loop)\b", rest)
+        and not (loops and ("inout" in text.words or re.search(r"[(,]\s*out\b", rest)))
+        and not any(re.search(change, rest) for change in changes)
+        and prod(int(count) for _, count in loops) <= _FEW_TURNS
+    )
 
 
 def buffer_contents(most_turns: int = ANY_TURNS) -> Array:
