@@ -90,7 +90,8 @@ def test_work_that_comes_late_is_waited_for(headless):
 
 def test_all_that_could_start_more_work_is_named(headless):
     recording = headless(f"""{OWN}<button id="a"></button><input oninput="run()"><select></select>
-    <meta http-equiv="refresh" content="900"><a href="javascript:run()"></a><p style="margin-top: 900vh">.</p><script>
+    <meta http-equiv="refresh" content="900">
+    <a href="javascript:run()"></a><p style="margin-top: 900vh">.</p><script>
       const run = () => runEngine();
       a.onclick = run;
       addEventListener("keydown", run);

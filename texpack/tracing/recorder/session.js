@@ -95,7 +95,8 @@ async function record() {
     if (!settings.url) bar.link.hidden = !recording.draws || recording.idleMs < 4 * SETTLE_MS;
   }
   while (recording.deferred.length) {
-    show((session.status = `texpack has ${counted(recording.deferred.length, "op")} left to compute on the CPU.`));
+    session.status = `${counted(recording.deferred.length, "op")} left to compute on the CPU.`;
+    show(`texpack is finishing: ${session.status}`);
     catchUp(4 * TICK_MS);
     await (settings.url ? send("working") : tick());
   }
