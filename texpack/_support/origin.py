@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ class Doubt(NamedTuple):
 class Origin:
     name: str = ""
     lines_read: str = ""  # for text
-    doubts: Callable[[], Iterator[Doubt]] = lambda: iter(())  # searched for on demand
+    doubts: Sequence[Doubt] = ()
     flag_prefix: str = "--"
 
     @property
@@ -60,7 +60,7 @@ def origin_of(array: object) -> Origin:
 def refuse_misreading(array: Any, wanted: str, fits: Callable[[Array], object]) -> None:
     """For an array that does not fit what is wanted. Raises if another reading of its file would."""
     origin = origin_of(array)
-    for doubt in origin.doubts():
+    for doubt in origin.doubts:
         is_explained = False
         with suppress(InputError):
             is_explained = bool(fits(doubt.values))
@@ -72,5 +72,5 @@ def refuse_misreading(array: Any, wanted: str, fits: Callable[[Array], object]) 
 
 def refuse_likely_doubt(array: object) -> None:
     origin = origin_of(array)
-    if doubt := next((each for each in origin.doubts() if each.is_likely), None):
+    if doubt := next((each for each in origin.doubts if each.is_likely), None):
         raise origin.refusal(doubt)

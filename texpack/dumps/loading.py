@@ -16,7 +16,7 @@ from .._support.files import read_bytes
 from .._support.origin import Origin, refuse_likely_doubt, with_origin
 from ..errors import InputError, InputTypeError, MissingFileError
 from ..storage import Array, DType
-from . import arrays, images, raw, text
+from . import arrays, images, raw
 from .formats import format_of
 from .options import MAX_BYTES, Contents, Options, Unreadable, refuse_key
 
@@ -108,7 +108,9 @@ def _parse(data: bytes, format: str, options: Options) -> Contents:
         )
     options = replace(options, dtype=options.dtype and options.dtype.newbyteorder("="))
     if format == "text":
-        return text.read_text(data, options)
+        from .text.loading import read_text  # Its patterns take a while to compile.
+
+        return read_text(data, options)
     return Contents(_as_type(_BINARY_READERS[format](data, options), options.dtype, format))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -33,7 +33,7 @@ class Unreadable(Exception):
 class Contents(NamedTuple):
     values: Array
     lines_read: str = ""
-    doubts: Callable[[], Iterator[Doubt]] = lambda: iter(())
+    doubts: Sequence[Doubt] = ()
 
 
 @dataclass

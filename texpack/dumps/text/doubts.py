@@ -5,21 +5,19 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations
-from math import prod
 
 import numpy as np
 
-from .._support.origin import Doubt
-from ..storage import Array
+from ..._support.origin import Doubt
+from ...storage import Array
+from ..raw import states_size
+from .indices import counts_up
 from .numerals import REAL, WHOLE, as_doubles, as_values, pattern
 from .reading import Reading
 from .rows import Rows
-from .series import counts_up
 from .tables import are_one_series
 from .vocabulary import COORDINATES
 
-_MAX_HEADER_WORDS = 16
 _ENOUGH_ROWS = 3  # to rule out chance
 _PLANE = pattern(r"\b(?:channel|chan|ch|c|plane)[ _]?I")
 
@@ -100,7 +98,7 @@ def _in_leading_numbers(flat: Array, reading: Reading) -> Iterator[Doubt]:
         if count:
             is_apart = REAL not in "".join(forms[:count]) and not _are_whole(rest)
             is_telling = (
-                len(header) > 1 or _states_size(header, rest.size) or WHOLE not in "".join(forms[count:])
+                len(header) > 1 or states_size(header, rest.size) or WHOLE not in "".join(forms[count:])
             )
             yield Doubt(
                 f"seems to have a header on line {line}. {_either(skip, 'lines')}",
@@ -127,7 +125,7 @@ def _may_be_header(header: Array, rest: Array, widths: Sequence[int], later: Seq
         return False  # The data counts up.
     stands_out = len(later) > 1 and len(set(later)) == 1 and later[0] not in widths
     is_numbering = header[0] in (0, len(header) > 1) and (np.diff(header) == 1).all()
-    return stands_out or (_are_whole(header) and (is_numbering or _states_size(header, rest.size)))
+    return stands_out or (_are_whole(header) and (is_numbering or states_size(header, rest.size)))
 
 
 @np.errstate(invalid="ignore")
@@ -185,21 +183,3 @@ def _in_parts(values: Array, reading: Reading) -> Iterator[Doubt]:
 
 def _are_whole(values: Array) -> bool:
     return bool((np.isfinite(values) & (values == np.round(values))).all())
-
-
-def _states_size(header: Array, size: int) -> bool:
-    """Some run of it, such as the sizes after a rank, multiplies to the count of values or of texels."""
-    sizes = [int(word) for word in header[:_MAX_HEADER_WORDS] if word and np.isfinite(word)]
-    runs = (prod(sizes[start:stop]) for start, stop in combinations(range(len(sizes) + 1), 2))
-    return any(size in (count, 4 * count) for count in runs if count > 1)
-
-
-def in_raw_bytes(data: bytes, values: Array) -> Iterator[Doubt]:
-    """A header of 32-bit or 64-bit sizes. Among 32-bit integers it would not stand out."""
-    if values.itemsize == 4 and values.dtype.kind != "f":
-        return
-    for offset in range(4, min(4 * _MAX_HEADER_WORDS + 1, len(data)), 4):
-        rest = values[offset // values.itemsize :]
-        sizes = np.frombuffer(data, "<u4", offset // 4)
-        if _states_size(sizes, rest.size) or _states_size(sizes, rest.nbytes):
-            yield Doubt(f"seems to have a header of sizes. If so, pass {{prefix}}offset {offset}", rest)

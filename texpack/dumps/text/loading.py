@@ -1,22 +1,18 @@
-"""Numbers pasted from a console, a log, a C array or a table.
-
-A text is split once into series and other lines (`series`). It is read only if no other line could be a
-second series (`choosing`), and one reading explains every number of the first (`reading`, `doubts`).
-"""
+"""Reads a text, from its bytes to its values."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from .._support.files import decode
-from .._support.vocabulary import plural
-from ..storage import Array
+from ..._support.files import decode
+from ..._support.vocabulary import plural
+from ...storage import Array
+from ..formats import is_binary
+from ..options import MAX_TEXT_BYTES, Contents, Options, Unreadable
 from . import doubts, json_files, wrappers
 from .choosing import choose
-from .formats import is_binary
 from .logs import split_logs
 from .numerals import NotANumber, as_values
-from .options import MAX_TEXT_BYTES, Contents, Options, Unreadable
 from .reading import Reading
 from .rows import not_a_number
 from .series import split
@@ -60,7 +56,7 @@ def _read_series(text: str, options: Options) -> Contents:
         raise not_a_number(error.word, rows.line_of(error.word)) from None
     lines = np.array(sorted({line for lane in lanes for line in lane.rows.lines}))
     lines_read = f"{plural(values.size, 'value')} from {_ranges(lines)}"
-    return Contents(values, lines_read, lambda: doubts.in_text(values, lanes))
+    return Contents(values, lines_read, tuple(doubts.in_text(values, lanes)))
 
 
 def _side_by_side(lanes: list[Reading]) -> Array:

@@ -7,10 +7,10 @@ from math import prod
 
 import numpy as np
 
-from ..storage import Array
+from ...storage import Array
+from ..options import Options, Unreadable, choose_key, refuse_key
 from . import rows, tables
 from .numerals import pattern
-from .options import Options, Unreadable, choose_key, refuse_key
 from .rows import Rows
 from .series import Series
 
@@ -34,8 +34,9 @@ class Reading:
             self.rows = rows.without_columns(self.rows, options.skip_columns)
         rows.refuse_words(self.rows)
         if series.disorder:
+            line = series.labelled[series.disorder].line
             raise Unreadable(
-                f"has indices that do not count up evenly, near line {series.disorder.line}. "
+                f"has indices that do not count up evenly, near line {line}. "
                 "Lines are missing, repeated or out of order"
             )
         words = np.array(self.rows.words, object)

@@ -8,9 +8,9 @@ from collections import Counter
 from math import prod
 from typing import Any
 
-from ..storage import Array
+from ...storage import Array
+from ..options import MAX_AXES, Options, Unreadable, choose_key, refuse_key, too_deep
 from .numerals import NotANumber, as_values
-from .options import MAX_AXES, Options, Unreadable, choose_key, refuse_key, too_deep
 from .vocabulary import FAILURE, OUTCOME, REFERENCE, REMARK
 
 _SHAPE_KEYS = ("shape", "dims")

@@ -12,9 +12,9 @@ from functools import cache
 
 import numpy as np
 
-from ..errors import InputError
-from ..storage import FLOAT32, Array, DType, convert
-from .options import Unreadable
+from ...errors import InputError
+from ...storage import FLOAT32, Array, DType, convert
+from ..options import Unreadable
 
 # Text with control characters is refused before it gets here, so these cannot be mistaken.
 WHOLE, REAL, LENGTH, SYNTAX = "\1\2\3\4"

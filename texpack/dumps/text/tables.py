@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..storage import Array
+from ...storage import Array
+from .indices import counts_up
 from .numerals import NotANumber, as_doubles
-from .series import counts_up
 from .vocabulary import COORDINATES, INDEX_NAMES, LANE, lane_order
 
 DELIMITER = re.compile(r"[,;\t|]")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from ..options import MAX_AXES, Unreadable, too_deep
 from .fields import WORD
 from .numerals import LENGTH, REAL, SYNTAX, WHOLE, mask, pattern, unmask
-from .options import MAX_AXES, Unreadable, too_deep
 from .series import Series
 
 _CELL = pattern(r"""[^\s,;|"'\[\]{}()]+""")

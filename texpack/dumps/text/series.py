@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
-from ..storage import Array
 from .fields import Field, fields_of
+from .indices import first_out_of_order
 from .logs import Log
-from .numerals import LENGTH, NotANumber, as_doubles, mask, pattern, unmask
-from .vocabulary import COORDINATES
+from .numerals import LENGTH, mask, pattern, unmask
 
 _COMMENTS = "//"  # the tag of those at the end of a line
 
@@ -61,6 +57,11 @@ class Series:
     def fields(self) -> set[Field]:
         return {piece.field for piece in self.pieces}
 
+    @property
+    def has_rows(self) -> bool:
+        """Numbers with no label before them."""
+        return any(field.values and not field.label for field in self.fields)
+
     @cached_property
     def labelled(self) -> list[Piece]:
         return [piece for piece in self.pieces if piece.field.label]
@@ -87,23 +88,21 @@ class Series:
     def words_above(self) -> list[str]:
         """The lines that may be its header, the nearest first."""
         first = self.pieces[0]
-        pieces = (
-            [first, first.heading]
-            if not first.field.values
-            else [None if first.field.name else first.heading]
-        )
+        if first.field.values and first.field.name:
+            return []
+        pieces = [first.heading] if first.field.values else [first, first.heading]
         return [self.lines[piece.line - 1] for piece in pieces if piece]
 
     def indices_of(self, piece: Piece) -> list[str]:
         return [self.numbers[piece.start + place] for place in piece.field.indices]
 
     @cached_property
-    def disorder(self) -> Piece | None:
-        """Where the numbers in its labels stop counting up. Dropping them loses nothing only if they do."""
+    def disorder(self) -> int | None:
+        """The place in `labelled` where the indices stop counting up."""
         if len(self.labelled) < 2 or not self.first.indices:
             return None
         words = [self.numbers[each.start + place] for each in self.labelled for place in each.field.indices]
-        return _disorder(self.labelled, words, self.first.label)
+        return first_out_of_order(words, len(self.labelled), self.first.label)
 
     def divided(self, label_of: Callable[[Piece], str]) -> list[Series]:
         """The rows without labels go with the label above them."""
@@ -136,6 +135,7 @@ def split(logs: list[Log], text: str, words_are_cells: bool) -> list[Series]:
             start += field.count
         if not form.strip() and tag and tag not in streams:
             silent[tag] = [Piece(line, Field("", ""), start, source)]
+    assert start == len(numbers)  # Otherwise every later value would be another's.
     streams = silent | streams
     if any(field.is_rule or field.is_comment for fields in known.values() for field in fields):
         streams = {tag: _without_decoration(stream) for tag, stream in streams.items()}
@@ -210,7 +210,7 @@ def _parts(series: Series) -> list[Series]:
         if len(set(map(len, headings))) == 1:  # `batch 0` above `row 0:` gives it a further index.
             rows = zip(headings, map(part.indices_of, part.labelled), strict=True)
             words = [word for above, own in rows for word in above + own]
-            part.disorder = _disorder(part.labelled, words, series.first.label)
+            part.disorder = first_out_of_order(words, len(part.labelled), series.first.label)
     return parts
 
 
@@ -221,39 +221,3 @@ def _are_numbered_names(series: Series) -> bool:
     lengths = {len(piece.field.values) for piece in series.labelled}
     fewest = 3 if series.indices_of(series.pieces[0])[-1] == "0" else 4
     return len(series.labelled) < fewest or len(lengths) > 1 or series.disorder is not None
-
-
-def _disorder(pieces: list[Piece], words: list[str], label: str) -> Piece | None:
-    try:
-        table = as_doubles(words)
-    except NotANumber:  # A range such as `0..3` counts by its start.
-        table = as_doubles([re.split(r"[^0-9]", word)[0] or "0" for word in words])
-    table = table.reshape(len(pieces), -1)
-    steps = np.diff(table, axis=0)
-    is_time = (table % 1 != 0).any(axis=0) & (steps >= 0).all(axis=0)
-    table, steps = table[:, ~is_time], steps[:, ~is_time]
-    if not steps.any() or any(counts_up(table[:, order]) for order in _orders(label, table.shape[1])):
-        return None
-    return pieces[1 + int((steps != steps[0]).any(axis=1).argmax())]
-
-
-def _orders(label: str, count: int) -> Iterable[list[int]]:
-    """Which index may change fastest. In `(x, y)` the first may. In subscripts that would be a transpose."""
-    names = [name.lower() for name in pattern(r"([a-z]+)\W*I").findall(label)]
-    places = list(range(count))
-    if len(names) == count and {"x", "y"} <= set(names) <= set(COORDINATES):
-        return [sorted(places, key=lambda place: COORDINATES.index(names[place]))]
-    return [places] if "[" in label else [places, places[::-1]]
-
-
-def counts_up(indices: Array) -> bool:
-    """Whether the rows go through a grid in even steps, with the last column changing fastest."""
-    axes = [np.unique(column, return_inverse=True) for column in indices.T]
-    if any(len(np.unique(np.diff(values))) > 1 for values, _ in axes):
-        return False
-    place, in_order = np.zeros(len(indices)), np.arange(len(indices))
-    for values, ranks in axes:
-        if np.array_equal(ranks, in_order):  # One index counts the rows, and the others only repeat it.
-            return True
-        place = place * len(values) + ranks
-    return np.array_equal(place, in_order)

@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from decimal import Decimal
 
-from .options import Options, Unreadable
+from ..options import Options, Unreadable
 
 MAX_REPEATED = 1 << 22
 
@@ -40,7 +40,7 @@ _HEADING = (
     r"|Columns? [0-9]+(?: (?:through|to|and) [0-9]+?(?=[-:\s]|0\.0*1 \*))?:?(?=[-\s0])"
 )
 _VALUE = r"[-+]?(?:[0-9][-+.e0-9]*|(?i:nan|inf))(?=\s|$)(?! \*)"
-_MATRIX = re.compile(rf"(?:(?:(?:{_HEADING})\s*)+{_VALUE}(?:\s+{_VALUE})*(?:\s+(?={_HEADING}))?)+")
+_MATRIX = re.compile(rf"(?:(?:(?:{_HEADING})\s*){{1,3}}{_VALUE}(?:\s+{_VALUE})*(?:\s+(?={_HEADING}))?)+")
 _MATRIX_PART = re.compile(rf"({_HEADING})|({_VALUE})|\n")
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 
+from ..options import MAX_AXES
 from .numerals import LENGTH, MARK, REAL, SYNTAX, WHOLE, pattern
 from .vocabulary import COORDINATE, LANE, MISSING, is_remark
 
@@ -26,7 +27,7 @@ _RULE = pattern(r"(?=.*?[-=*_#\u2500-\u257f]{3})[-=+|:*_#\s\u2500-\u257f]+")
 _TYPED = r"\b(?:new )?(?:(?:big)?(?:float|double|u?int)[0-9]*(?:clamped)?)?"
 _STATED_SIZE = pattern(
     rf"{_TYPED}(?-i:Array)\(I\)(?= *(?:[\[{{,\]]|$))|(?<![^\s:=])\(I,?\)(?= *[\[{{])|\(I(?:, *I)+\)(?= *\[\[)"
-    r"|\bsizes=\[[I, ]*\],?|\[ \S+type\]?\{[I,]*\} \]"
+    r"|\bsizes=\[[I, ]*\],?|\[ [\w\[]+type\]?\{[I,]*\} \]"
 )
 _SYNTAX = pattern(
     # What Python's libraries and JavaScript's consoles say about an array.
@@ -51,7 +52,7 @@ _INDEX_AT_END = pattern(rf"""(?:{_INDEX}|["']?I["']?) *$""")
 _NEXT_ITEM = pattern(r"""[,;](?=[\s"']*\w[^,;)\]]*$)""")
 _VALUES = pattern(rf"[{_PLAIN}]*")
 # Labels that need no colon: `out[3] 1.5` and `(0, 1) 1.5 2.5`; `gpu 1.5 2.5` and `layer 3 [1.5]`.
-_SUBSCRIPT = pattern(rf"\s*(?:[\w. ]*?(?:{_INDEX}))(?=[ \t]+N[{_PLAIN}]*$|(?<=\)) *\[[{_PLAIN}]*$)")
+_SUBSCRIPT = pattern(rf"\s*(?!\s)[\w. ]{{0,80}}?(?:{_INDEX})(?=[ \t]+N[{_PLAIN}]*$|(?<=\)) *\[[{_PLAIN}]*$)")
 _ONLY_WORDS = pattern(r"[^IR\[{(]*(?:\([^IR()]*[a-z][^IR()]*\)[^IR\[{(]*)*(?:I +(?=[\[{(]))?")
 
 
@@ -99,27 +100,24 @@ def _is_row(text: str) -> bool:
     )
 
 
-_field = lru_cache(maxsize=4096)(Field)
-
-
 def fields_of(form: str, words_are_cells: bool) -> list[Field]:
     """`words_are_cells` is for a user who counts columns to skip."""
     if _NOTHING.fullmatch(form) or not form.strip():
-        return [_field("", _as_syntax(form))] if MARK.search(form) else []
+        return [Field("", _as_syntax(form))] if MARK.search(form) else []
     if _PROMPT.fullmatch(form):
-        return [_field(form, "")]
+        return [Field(form, "")]
     comment = None if _RULE.fullmatch(form) else _COMMENT.search(form)
     if comment and not form[: comment.start()].strip():
-        return [_field(form, "", is_comment=True)]
+        return [Field(form, "", is_comment=True)]
     if comment:
-        return [*fields_of(form[: comment.start()], words_are_cells), _field(comment[0], "", is_comment=True)]
+        return [*fields_of(form[: comment.start()], words_are_cells), Field(comment[0], "", is_comment=True)]
     form = _BRACKETED_LABEL.sub(lambda found: f"{_SEPARATOR.sub(' ', found[0])}:", form)
-    form = _STATED_SIZE.sub(lambda found: f" {LENGTH * found[0].count(WHOLE)} ", form)
+    form = _STATED_SIZE.sub(lambda found: f" {LENGTH * len(MARK.findall(found[0]))} ", form)
     form = _SYNTAX.sub(lambda found: f" {_as_syntax(found[0])}", form)
     *chunks, last = [form] if _RULE.fullmatch(form) else _SEPARATOR.split(form)
     if chunks and not pattern(r"\s*==").match(form):
         return _with_lanes_and_coordinates(list(_labelled(chunks, last)))
-    return [_field("", form) if words_are_cells and MARK.search(form) else _unmarked(form)]
+    return [Field("", form) if words_are_cells and MARK.search(form) else _unmarked(form)]
 
 
 def _as_syntax(text: str) -> str:
@@ -128,16 +126,16 @@ def _as_syntax(text: str) -> str:
 
 def _unmarked(form: str) -> Field:
     if found := _SUBSCRIPT.match(form):
-        return _field(found[0], form[found.end() :])
+        return Field(found[0], form[found.end() :])
     if not (word := WORD.search(form)) or _RULE.fullmatch(form) or MISSING.search(form):
-        return _field("", form)
+        return Field("", form)
     cut = _end_of(_ONLY_WORDS, form)
     if pattern(r"(?<=\w)(?:\[I\]?)+\W*$").match(form, cut):  # subscripts, with nothing after them
-        return _field(form, "")
+        return Field(form, "")
     if word.start() < cut < len(form) and not WORD.search(form, cut):
-        return _field(form[:cut], form[cut:])
+        return Field(form[:cut], form[cut:])
     is_damaged = _is_row(form) or (form.lstrip().startswith(REAL) and not is_remark("", form))
-    return _field("", form) if is_damaged else _field(form, "")
+    return Field("", form) if is_damaged else Field(form, "")
 
 
 def _end_of(regex: re.Pattern[str], text: str) -> int:
@@ -174,10 +172,12 @@ def _labelled(chunks: list[str], last: str) -> Iterator[tuple[str, str]]:
 def _with_lanes_and_coordinates(pairs: list[tuple[str, str]]) -> list[Field]:
     """In `gpu: x=0 r=1 g=2`, x is an index, and the lanes share the name before the first."""
     has_w = any(label.strip(" \t\"'").lower() == "w" for label, _ in pairs)
+    labelled = cache(lambda label, text: Field(label, text, is_marked=True))  # A line may have thousands.
     fields, before, stem = [], "", ""
     for place, (label, text) in enumerate(pairs, 1):
         label, before = before + label, ""
-        if place < len(pairs) and not has_w and COORDINATE.search(label) and text.strip(" ,;|)") == WHOLE:
+        is_index = COORDINATE.search(label) and text.strip(" ,;|)") == WHOLE and label.count(WHOLE) < MAX_AXES
+        if is_index and place < len(pairs) and not has_w:
             before = f"{label} {text} "
             continue
         if lane := LANE.search(label):
@@ -186,5 +186,5 @@ def _with_lanes_and_coordinates(pairs: list[tuple[str, str]]) -> list[Field]:
                 stem = MARK.sub("", re.sub(r"[\[\]{}()]", " ", own))
             else:
                 label = f"{stem} {label}" if stem else label
-        fields.append(_field(label, text, True))
+        fields.append(labelled(label, text))
     return fields
