@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..._support.origin import Doubt
 from ...storage import Array
 from ..raw import states_size
 from .indices import counts_up
-from .numerals import REAL, WHOLE, as_doubles, as_values, pattern
+from .numerals import REAL, WHOLE, NotANumber, as_doubles, pattern
 from .reading import Reading
 from .rows import Rows
 from .tables import are_one_series
@@ -66,7 +67,8 @@ def _in_commas(rows: Rows) -> Iterator[Doubt]:
         # No program writes a whole number as 05, and a second column would always be there, and negative too.
         is_likely = re.search(",0[0-9]", text) or 1 in rows.widths[:-1] or text.count("\n-") > _ENOUGH_ROWS
         sentence = "may have decimal commas. If so, pass --decimal ,. If not, pass --decimal '.'"
-        yield Doubt(sentence, as_values(text.replace(",", ".").split(), None), bool(is_likely))
+        with suppress(NotANumber):
+            yield Doubt(sentence, as_doubles(text.replace(",", ".").split()), bool(is_likely))
 
 
 def _in_leading_numbers(flat: Array, reading: Reading) -> Iterator[Doubt]:
@@ -128,7 +130,6 @@ def _may_be_header(header: Array, rest: Array, widths: Sequence[int], later: Seq
     return stands_out or (_are_whole(header) and (is_numbering or states_size(header, rest.size)))
 
 
-@np.errstate(invalid="ignore")
 def _index_columns(table: Array, forms: set[str]) -> Iterator[tuple[int, bool]]:
     """How many leading columns may be no data, the most first, and whether that is likely."""
     steps, width = np.diff(table, axis=0), table.shape[1]

@@ -56,7 +56,8 @@ def _read_series(text: str, options: Options) -> Contents:
         raise not_a_number(error.word, rows.line_of(error.word)) from None
     lines = np.array(sorted({line for lane in lanes for line in lane.rows.lines}))
     lines_read = f"{plural(values.size, 'value')} from {_ranges(lines)}"
-    return Contents(values, lines_read, tuple(doubts.in_text(values, lanes)))
+    with np.errstate(all="ignore"):  # The values may be NaN or infinite.
+        return Contents(values, lines_read, tuple(doubts.in_text(values, lanes)))
 
 
 def _side_by_side(lanes: list[Reading]) -> Array:
