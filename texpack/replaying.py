@@ -111,9 +111,8 @@ def replay(
         return _replay_code(saved, path, OpExecutor(op), None)
     comparison = saved.comparison
     if packer:
-        return SweepReport.of(
-            attempt_packing(packer, comparison.tensor, comparison.own_plan, comparison.rules), []
-        )
+        attempt = attempt_packing(packer, comparison.tensor, comparison.own_plan, comparison.rules)
+        return SweepReport.of(attempt, [], partial(_known_causes, saved))
     if subject in _NOT_IN_THE_FILE and command is None:
         return _as_saved(saved, _NOT_IN_THE_FILE[subject])
     if command is not None:
@@ -201,9 +200,9 @@ def _explain_result(document: dict[str, Any], path: object) -> SweepReport:
 
 
 def _known_causes(saved: SavedFailure, attempt: Attempt, found: list[Explanation]) -> list[Explanation]:
-    """The file has no reference to experiment with, but it has what was learnt from that."""
+    """The file has no reference or larger case to experiment with, but it has what was learnt from those."""
     is_the_same = not attempt.accident and _is_the_same(attempt.comparison, saved.comparison)
-    return saved.explanations if is_the_same and saved.explanations else found
+    return saved.explanations if is_the_same else found
 
 
 def _replay_code(
@@ -242,4 +241,5 @@ def _replay_case(saved: SavedFailure, path: object, target: Target) -> SweepRepo
     result = next(target.run([case]))
     if result.outcome == "skipped":
         raise DeviceError(f"Nothing was checked, as {target.renderer} skipped the case: {result.message}")
-    return replace(SweepReport.of(attempt_of(result.failure, tensor, plan), []), renderer=target.renderer)
+    report = SweepReport.of(attempt_of(result.failure, tensor, plan), [], partial(_known_causes, saved))
+    return replace(report, renderer=target.renderer)

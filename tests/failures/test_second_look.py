@@ -61,6 +61,11 @@ def test_a_shift_that_fits_only_a_small_case_is_not_named(device, index, shapes)
     assert kinds(check(f"y[e] = x[{index}];", np.copy, shapes)) == []
 
 
+def test_a_replay_does_not_bring_back_a_cause_that_was_refuted(device):
+    report = check("y[e] = x[e / 16 * 4 + e % 4];", lambda x: x, "4*n")
+    assert "shifted" not in kinds(report) + kinds(tp.replay(report.replay_file))
+
+
 def test_an_amount_comes_from_the_larger_case():
     report = check_op(lambda memory, _: np.roll(memory, 3), np.copy, [(2,), (7,)])
     assert (report.shapes["x"], kinds(report), report.causes[0].details["by"]) == ((2,), ["shifted"], 3)

@@ -68,7 +68,7 @@ JUNIT = Kind(
 )
 HTML = Kind(
     "an HTML report of texpack's",
-    _starts(rb"<!doctype html>.*<style>[^<]*\.texpack[ .]"),
+    _starts(rb"(?!.*texpack-result\.json)<!doctype html>.*<style>[^<]*\.texpack[ .]"),
     ".html",
     b"<",
     is_verdict=True,

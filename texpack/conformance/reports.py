@@ -117,7 +117,9 @@ def as_html(run: Run) -> str:
         elif result.outcome != "passed":
             others.append(f"{result.outcome} {result.case.name}: {result.message}")
     if others:
-        sections.append(page.section("Other cases that did not pass", "", "\n".join(others), None))
+        sections.append(
+            page.section("Other cases that did not pass", "", "\n".join(others), None, is_fault=not run.ok)
+        )
     return page.document("texpack conform", sections)
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from .._support.vocabulary import command_line, plural
-from ..debug.causes import Cause
 from ..debug.checking import report_on
 from ..debug.diagnosis import Explanation
 from ..debug.report import Report, Verdict
@@ -17,7 +16,6 @@ from ..layouts.shapes import Shape
 from .attempts import Attempt
 
 _MAX_EXPLANATIONS = 3
-_BEYOND_CHANCE = 6  # elements
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,19 +61,6 @@ class SweepReport(Report):
             _has_texels=attempt.accident is None,
         )
 
-    def informed_by(self, larger: SweepReport) -> SweepReport:
-        """Many scenarios fit a tiny texture, or none. Those that fit a larger failure too are likely."""
-        gists = [*map(_gist, larger.explanations)]
-        if shared := [causes for causes in self.explanations if _gist(causes) in gists]:
-            return replace(self, explanations=shared)
-        theirs = [
-            tuple(Cause(c.kind, f"(Seen {larger._headline}.) {c}", c.details) for c in causes)
-            for causes in larger.explanations[:1]
-        ]
-        own = self.explanations if self.plan.size >= _BEYOND_CHANCE or self.data.wrong is None else []
-        notes = [] if theirs and not self.explanations else self.notes
-        return replace(self, explanations=[*theirs, *own][:_MAX_EXPLANATIONS], notes=notes)
-
     def __repr__(self) -> str:
         where = f" on {self.renderer}" if self.renderer else ""
         if self.ok:
@@ -106,8 +91,3 @@ class SweepReport(Report):
         """A Report's plain values for JSON, with the counts of the sweep."""
         extra = {name: getattr(self, name) for name in ("shapes", "cases", "failed", "renderer", "warnings")}
         return {**super().to_dict(), **extra, "replay_file": self.replay_file and str(self.replay_file)}
-
-
-def _gist(explanation: Explanation) -> set[tuple[Any, ...]]:
-    """What does not depend on the sizes."""
-    return {(cause.kind, cause.details.get("input"), cause.details.get("axis")) for cause in explanation}

@@ -15,6 +15,7 @@ from ...debug.report import Verdict
 from ...debug.rules import Rules
 from ...errors import DeviceError
 from ...failures.attempts import Attempt
+from ...failures.confirming import confirmed
 from ...failures.json_forms import from_base64, layout_from_json
 from ...failures.report import SweepReport
 from ...kernels.causes import LOOP_LIMIT
@@ -32,7 +33,7 @@ from .ranges import as_texels
 from .writing import for_a_page, tensor_of
 
 Result = dict[str, Any]
-_MAX_LISTED, _SECOND_OPINIONS = 5, 3
+_MAX_LISTED = 5
 _FLOAT32_BITS, _FLOAT16_BITS = 24, 11
 _FLOAT16 = Cause("half_precision", "That device computes or reads back in float16.")
 _HINTS = {
@@ -86,25 +87,19 @@ def _loss_of_precision(result: Result) -> Cause | None:
 
 
 def _failed_cases(result: Result) -> SweepReport:
-    """The first failure, with what larger ones add."""
+    """The first failure, with the causes that larger ones confirm."""
     layouts = [layout_from_json(each) for each in result["layouts"]]
     samples = {
         case.name: case.sample for case in for_a_page(suite.build(layouts, result["seed"])) if case.sample
     }
 
-    def explain(failure: Result) -> SweepReport:
-        return SweepReport.of(_case_attempt(failure, samples[failure["name"]], result["fraction"]), [])
-
-    first, *others = (each for each in result["failures"] if "got" in each or "error" in each)
-    report = explain(first)
-    larger = sorted(
-        (each for each in others if "got" in each and "got" in first),
-        key=lambda each: -samples[each["name"]].plan.size,
+    first, *others = (
+        _case_attempt(each, samples[each["name"]], result["fraction"])
+        for each in result["failures"]
+        if "got" in each or "error" in each
     )
-    for other in larger[:_SECOND_OPINIONS]:
-        if (second := explain(other)).explanations:
-            report = report.informed_by(second)
-            break
+    alike = [each for each in others if each.fails_as(first)]
+    report = confirmed(first, alike, lambda attempt: SweepReport.of(attempt, []))
     names = ", ".join(str(each["name"]) for each in result["failures"][:_MAX_LISTED])
     notes = [*report.notes, f"{plural(int(result['failed']), 'case')} failed, starting with {names}."]
     return replace(report, notes=notes)
