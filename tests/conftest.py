@@ -1,11 +1,14 @@
 import gc
+from functools import cache
+from importlib.util import find_spec
 
 import pytest
 from helpers import create_context, run_python
 from hypothesis import HealthCheck, settings
 
 import texpack as tp
-from texpack.shaders import files
+from texpack.device import opened
+from texpack.shaders import files, spirv_tools
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -69,3 +72,39 @@ def plant(monkeypatch):
         )
 
     return plant
+
+
+@cache
+def _restarted(api):
+    """An earlier test may have started its worker without the layer."""
+    opened(None, api).enter_result.release()
+    return opened(None, api).enter_result
+
+
+def _validated(api, monkeypatch):
+    """A worker inherits the variable, and raises what the layer reports. Chromium must not get it."""
+    if not find_spec(api):
+        pytest.skip(f"needs the package {api}")
+    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+    try:
+        if api == "vulkan":
+            spirv_tools.require_tools()
+        return _restarted(api)
+    except tp.DeviceError as error:
+        pytest.skip(error.problem)
+
+
+@pytest.fixture
+def vulkan(monkeypatch):
+    return _validated("vulkan", monkeypatch)
+
+
+@pytest.fixture
+def wgpu(monkeypatch):
+    return _validated("wgpu", monkeypatch)
+
+
+@pytest.fixture
+def on_lavapipe(vulkan):
+    if "llvmpipe" not in vulkan.renderer:
+        pytest.skip("a hardware GPU must not be hung, and has no cap on loops")

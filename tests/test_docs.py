@@ -3,7 +3,6 @@ import importlib
 import inspect
 import pkgutil
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +21,14 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
-def test_the_examples_run(page, monkeypatch):
+def test_the_examples_run(page, monkeypatch, request):
     if "pyopencl" in "".join(EXAMPLES[page]):
         pytest.importorskip("pyopencl")
         if not any(Path("/etc/OpenCL/vendors").glob("*.icd")):
             pytest.skip("needs an OpenCL driver (pocl-opencl-icd)")
-    if page == "vulkan.md" and not shutil.which("glslc"):
-        pytest.skip("needs glslc")
+    for dialect, api in (("vulkan", "vulkan"), ("wgsl", "wgpu")):
+        if f'dialect="{dialect}"' in "".join(EXAMPLES[page]):
+            request.getfixturevalue(api)
     monkeypatch.chdir(ROOT)
     test = doctest.DocTestParser().get_doctest("\n".join(EXAMPLES[page]), {"tp": tp, "np": np}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)

@@ -65,7 +65,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="start this object as zeros, and do not ask for it as an input",
     )
     option("--intermediates", type=Path, metavar="FOLDER", help="save what each program writes")
-    option("--timeout", type=arguments.seconds, metavar="SECONDS", help="end a model that takes longer")
+    option(
+        "--timeout",
+        type=arguments.seconds,
+        metavar="SECONDS",
+        help="end a shader that takes longer (default: 30, and more for a large one)",
+    )
     option("--trace", type=Path, metavar="FILE", help="save the run as a recording, for `texpack trace`")
     option("--atol", type=float, default=0, help="the absolute tolerance of --expect")
     option("--rtol", type=float, default=0, help="the relative tolerance of --expect")

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--timeout",
         type=arguments.seconds,
         metavar="SECONDS",
-        help="stop a shader or a program after this long",
+        help="stop a shader or a program after this long (default: as when the failure was found)",
     )
     arguments.add_device(parser)
     arguments.add_json(parser)

@@ -27,9 +27,6 @@ from .launch import POISONS, Launch, Tensors
 from .reference import Reference
 from .variations import Variation, variations
 
-LOOP_LIMIT = Cause(
-    "loop_limit", "llvmpipe left the kernel's loops after 65,535 turns, where a GPU would go on."
-)
 _POISONED = {
     SPARE: ("reads_spare", "the spare slots of {}, which may hold anything"),
     PADDING: ("reads_padding", "the padding of {}, which is poisoned"),
@@ -109,8 +106,6 @@ def _of_the_run(trial: Trial, executor: Executor) -> Cause | None:
             "The result is not repeatable: the same inputs gave other values. "
             "Look for a race, or a variable that is not initialised.",
         )
-    if executor.cuts_loops_short(launch, trial.inputs):
-        return LOOP_LIMIT
     if launch.max_workgroups and passes(max_workgroups=None):
         sentence = (
             f"It fails where max_workgroups={launch.max_workgroups} folds the dispatch onto y and z, "

@@ -68,7 +68,7 @@ def _probed_glsl(text: UserText) -> str:
         if _COUNTS_UP.match(text.body, loop.end()):
             return f"{loop[0]} tp_count++, "
         has_no_condition = text.body.startswith(";", loop.end())
-        return f"{loop[0]} ++tp_count == 0u ? false : {'true' if has_no_condition else ''}"
+        return f"{loop[0]} ++tp_count == 0xffffffffu ? false : {'true' if has_no_condition else ''}"
 
     body = _BEFORE_CONDITION.sub(counted, text.body)
     head, tail = files.fill("kernel/loop_probe.glsl", is_compute=int(text.is_compute)).split("// ---")

@@ -18,12 +18,12 @@ from ...failures.attempts import Attempt
 from ...failures.confirming import confirmed
 from ...failures.json_forms import from_base64, layout_from_json
 from ...failures.report import SweepReport
-from ...kernels.causes import LOOP_LIMIT
 from ...kernels.execution import fill_value
 from ...kernels.judging import Judge
 from ...kernels.launch import Launch
 from ...layouts.planning import Plan, plan
 from ...reference.packing import encode
+from ...shaders.loop_probes import CUT_SHORT
 from ...storage import FLOAT32, Array
 from .. import suite
 from ..cases.case import Failure, Sample, expect_tensor, expect_texels
@@ -136,7 +136,9 @@ def of_a_kernel(
     if accident := _accident(result):  # It comes first, as an endless loop may be why texels are wrong.
         report = _without_texels(judge.inputs, first.expected, first.plan, accident)
     elif wrong and _was_cut_short(outputs, judge):
-        report = replace(SweepReport.of(wrong, []), explanations=[(LOOP_LIMIT,)], notes=[])
+        report = replace(
+            SweepReport.of(wrong, []), explanations=[(Cause("loop_limit", CUT_SHORT),)], notes=[]
+        )
     elif wrong:
         report = SweepReport.of(wrong, [], explain)
     elif result["stopped"]:
