@@ -69,7 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--timeout",
         type=arguments.seconds,
         metavar="SECONDS",
-        help="end a shader that takes longer (default: 30, and more for a large one)",
+        help="for each shader (default: 30 or more)",
     )
     option("--trace", type=Path, metavar="FILE", help="save the run as a recording, for `texpack trace`")
     option("--atol", type=float, default=0, help="the absolute tolerance of --expect")
