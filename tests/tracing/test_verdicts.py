@@ -94,7 +94,9 @@ def test_all_that_could_start_more_work_is_named(headless):
     <a href="javascript:run()"></a><p style="margin-top: 900vh">.</p><script>
       const run = () => runEngine();
       a.onclick = run;
+      a.click();
       addEventListener("keydown", run);
+      addEventListener("paste", run);
       setTimeout(run, 1e6);
       AbortSignal.timeout(1e6).onabort = run;
       new IntersectionObserver(() => {{}}).observe(document.querySelector("p"));
@@ -115,7 +117,18 @@ def test_all_that_could_start_more_work_is_named(headless):
         "the input event of <input>",
         "the keydown event of Window",
         "the page to refresh",
+        "the paste event of Window",
     ]
+
+
+def test_events_that_have_lost_their_handlers_do_not_keep_a_page_going(headless):
+    recording = headless(f"""{OWN}<video id="video" muted></video><script>(async () => {{
+      video.srcObject = await navigator.mediaDevices.getUserMedia({{ video: true }});
+      video.addEventListener("timeupdate", () => {{}}, {{ once: true }});
+      video.ontimeupdate = () => ((video.ontimeupdate = null), runEngine());
+      await video.play();
+    }})()</script>""")
+    assert (len(recording.ops), recording.problems, recording.pending) == (2, [], [])
 
 
 def test_all_work_that_is_not_recorded_is_named(headless):

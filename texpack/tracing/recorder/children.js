@@ -53,7 +53,7 @@ function requireRecorder(frame) {
   try {
     if (frame.texpackNote) return;
   } catch {} // It is of another origin.
-  omit("what a frame did, as its page was not served by texpack.");
+  omit("what a frame did, as it had not loaded, or its page was not served by texpack.");
 }
 
 if (!isWorker) {

@@ -74,6 +74,7 @@ const HARMLESS = new Set(`abort beforeunload blocked cancel close contextlost co
   pagehide pageshow progress rejectionhandled resize timeout unhandledrejection unload upgradeneeded versionchange
   visibilitychange`.split(/\s+/));
 const LOADING = ["load", "readystatechange"];
+const UNLISTED = /^(touch|composition|focusin|focusout)/; // the browser's events that have no `on` property
 const BY_HAND = ["click", "keydown", "mousedown", "pointerdown", "touchstart", "change", "drop"];
 const watched = new WeakMap(); // by target and type
 const neverRun = new Set();
@@ -85,21 +86,28 @@ function handlersOf(target, type) {
   if (!watched.has(target)) watched.set(target, new Map());
   const byType = watched.get(target);
   if (byType.has(type)) return byType.get(type).handlers;
-  const entry = { target, type, handlers: new Set() };
+  const entry = { target, type, handlers: new Set(), once: new Set() };
   byType.set(type, entry);
   const isPagesLoad = LOADING.includes(type) && isWholePage(target);
-  const isBrowsers = `on${type}` in target || type.startsWith("touch");
+  const isInPage = isWholePage(target) || target.nodeType > 0; // Any element's events bubble up to it.
+  const isBrowsers = `on${type}` in target || (isInPage && !isWorker && (`on${type}` in HTMLElement.prototype || UNLISTED.test(type)));
   if (isBrowsers && !isPagesLoad && !HARMLESS.has(type)) neverRun.add(entry);
   listen(target, type, (event) => {
-    if (event.target === bar.host) return;
-    neverRun.delete(entry);
+    if (event.target === bar.host || !entry.handlers.size) return;
+    if (event.isTrusted || !isInPage) neverRun.delete(entry); // A page that works its own control has tried only one use.
+    for (const handler of entry.once) entry.handlers.delete(handler);
+    entry.once.clear();
     isUsed ||= event.isTrusted && BY_HAND.includes(type);
     markActive();
   }, { capture: true, passive: true });
   return entry.handlers;
 }
 
-after(EventTarget.prototype, "addEventListener", (target, [type, handler]) => handler && handlersOf(target, String(type)).add(handler));
+after(EventTarget.prototype, "addEventListener", (target, [type, handler, options]) => {
+  if (!handler) return;
+  handlersOf(target, String(type)).add(handler);
+  if (options?.once) watched.get(target).get(String(type)).once.add(handler);
+});
 after(EventTarget.prototype, "removeEventListener", (target, [type, handler]) => watched.get(target)?.get(type)?.handlers.delete(handler));
 
 const interfaces = Object.getOwnPropertyNames(globalThis).map((name) => Object.getOwnPropertyDescriptor(globalThis, name).value?.prototype);
