@@ -69,6 +69,7 @@ def test_one_file_under_two_names(texpack, arguments):
         ([*CHECK, "--json"], "failure.json", '{"format": "texpack failure", "format_version": 1}'),
         ([*CHECK, "--html"], "index.html", '<!doctype html><script src="texpack.js"></script>'),
         ([*CHECK, "--png"], "photo.jpg", "JFIF"),
+        ([*CHECK, "--png"], "photo.png", "?PNG"),
         ([*ONE, "--junit"], "pom.xml", "<project/>"),
         ([*ONE, "--target", "webgl", "--page"], "include.glsl", "float half(float x);"),
         (["pack", "2x2", "-o"], "CMakeLists.txt", "project(engine)"),
@@ -99,6 +100,13 @@ def test_a_command_replaces_its_own_files(texpack, arguments):
     assert [texpack(*arguments)[0] for _ in range(2)] == [0, 0]
 
 
+def test_an_archive_of_several_arrays_is_left_alone(texpack):
+    np.savez("weights.npz", a=[1], b=[2])
+    assert [texpack("pack", "2x2", "-o", name)[0] for name in ("weights.npz", "a.npz", "a.npz")] == [2, 0, 0]
+    with np.load("weights.npz") as archive:
+        assert list(archive) == ["a", "b"]
+
+
 def test_generated_shaders_are_replaced_until_one_is_edited(texpack):
     assert texpack("glsl", "packed", "2x3", "-o", "out")[0] == 0
     pack = Path("out/pack.frag")
@@ -123,13 +131,13 @@ def test_a_run_that_stops_early_leaves_no_green_report(texpack, fault):
 
 
 def test_other_commands_discard_their_reports_and_keep_their_data(texpack):
-    texpack(*CHECK, "--json", "r.json", "--html", "r.html")
+    texpack(*CHECK, "--json", "r.json", "--html", "r.html", "--png", "r.png")
     texpack("pack", "2x2", "--json", "texels.json")
     texpack("pack", "2x2", "-o", "texels.npy")
     assert texpack("check", "r.json", "2x3x5", "--json", "r.json")[0] == 2
     assert texpack("check", "--help", "--json", "r.json")[0] == 0
     assert Path("r.json").exists()
-    assert texpack("replay", "missing", "--json", "r.json", "--html", "r.html")[0] == 2
+    assert texpack("replay", "missing", "--json", "r.json", "--html", "r.html", "--png", "r.png")[0] == 2
     assert texpack("pack", "missing", "--json", "texels.json", "-o", "texels.npy")[0] == 2
     assert sorted(map(str, contents())) == ["good.npy", "texels.json", "texels.npy"]
 

@@ -7,8 +7,8 @@ A command declares its outputs by their arguments' `dest`, with a kind from `kin
 `--json`, `--junit`, `--html` and `--png` are outputs in every command, and need no entry. Every other
 argument that names an existing file is an input. Before the command runs, the dispatcher
 
-1. deletes the earlier reports at the paths of `--json`, `--junit` and `--html`, so that none outlives a run
-   that stops early, even one that is killed;
+1. deletes the earlier reports at the paths of those four, so that none outlives a run that stops early,
+   even one that is killed;
 2. refuses an output that cannot be written, that is an input or another output under any name, or that would
    replace a file of another kind. This also protects files that inputs refer to, such as a shader's includes.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,7 +44,10 @@ def _starts(pattern: bytes) -> Callable[[Path], bool]:
 
 
 def _is_array(path: Path) -> bool:
-    """The ending chooses the format, and only the endings of text are shared with other kinds of file."""
+    """The ending chooses the format, but text may be anything, and an .npz may hold more."""
+    if path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist() == ["arr_0.npy"]
     if path.suffix.lower() not in (".json", ".csv", ".txt"):
         return True
     head = _head(path)
@@ -74,7 +78,13 @@ HTML = Kind(
     is_verdict=True,
 )
 PAGE = Kind("a page that texpack wrote", _starts(rb"<!doctype html>.*texpack-result\.json"), ".html", b"<")
-PICTURE = Kind("a PNG picture", _starts(rb"\x89PNG"), ".png")
+PICTURE = Kind(
+    "a picture that texpack drew",
+    _starts(rb"\x89PNG.{33}tEXtSoftware\0texpack"),
+    ".png",
+    b"PNG",
+    is_verdict=True,
+)
 RECORDING = Kind("a recording", _starts(rb"texpack trace "), ".trace", rb"[\[{<]")
 ARRAY = Kind("an array", _is_array)
 VECTORS = Kind(

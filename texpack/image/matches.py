@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import html
-import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ import numpy as np
 from .._support.files import write_atomically
 from ..errors import InputError
 from ..storage import Array
+from ..views.raster import signed_png
 from .normalisation import Fit
 from .recipes import Choices, Recipe
 
@@ -115,5 +115,4 @@ def picture_of(recipe: Recipe, fit: Fit) -> bytes:
             Image.fromarray(rgb.repeat(zoom, 0).repeat(zoom, 1)), (_GAP + number * step, _CAPTION_PIXELS)
         )
         ImageDraw.Draw(sheet).text((_GAP + number * step, 3), caption, "black")
-    sheet.save(file := io.BytesIO(), "PNG")
-    return file.getvalue()
+    return signed_png(sheet)

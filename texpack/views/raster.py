@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from math import isqrt
+from typing import Any
 
 import numpy as np
 
@@ -69,8 +70,16 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None, 
             left += (along * (shape[2] + 1) + x) // step * width // columns + zoom // 2
             top = 2 * _MARGIN + (down * (shape[1] + 1) + y) // step * height // rows + zoom // 2
             draw.ellipse((left - _RING, top - _RING, left + _RING, top + _RING), outline=_MARK, width=3)
-    file = io.BytesIO()
-    image.save(file, "PNG")
+    return signed_png(image)
+
+
+def signed_png(image: Any) -> bytes:
+    """It names texpack as its maker, so that a command can tell it from a user's picture."""
+    from PIL.PngImagePlugin import PngInfo
+
+    file, info = io.BytesIO(), PngInfo()
+    info.add_text("Software", "texpack")
+    image.save(file, "PNG", pnginfo=info)
     return file.getvalue()
 
 
