@@ -22,7 +22,7 @@ _QUIET_NAN, _SIGNALLING_NAN, _QUIET_BIT = 0x7FC12345, 0x7F812345, 0x00400000
 
 
 def measure(device: Device) -> dict[str, str]:
-    with closing(KernelExecutor(device, None)) as executor:
+    with closing(KernelExecutor(device, is_ours=True)) as executor:
         multiply = partial(_run, executor, "multiply")
         return {
             "denormals": _denormals(multiply),

@@ -149,17 +149,21 @@ class OpExecutor(Executor):
 
 
 class KernelExecutor(Executor):
-    """For a shader, which runs in a worker. Without a `timeout` the limit grows with the invocations."""
+    """For a shader, which runs in a worker. Without a `timeout` the limit grows with the invocations.
 
-    def __init__(self, device: Device, timeout: float | None) -> None:
+    A shader that `is_ours` ends, and is there to test this very device, so it runs in this process.
+    """
+
+    def __init__(self, device: Device, timeout: float | None = None, *, is_ours: bool = False) -> None:
         super().__init__()
         runner = runner_of(device)
         self.device, self.timeout, self.renderer, self._info = device, timeout, device.renderer, runner.info
         self._undo = ExitStack()
-        if worker := self._undo.enter_context(worker_for(runner, is_required=timeout is not None)):
-            runner = IsolatedRunner(worker, runner.info, timeout)
-        else:
-            self.untried["a time limit, as no second process can open this context's device"] = None
+        if not is_ours:
+            if worker := self._undo.enter_context(worker_for(runner, is_required=timeout is not None)):
+                runner = IsolatedRunner(worker, runner.info, timeout)
+            else:
+                self.untried["a time limit, as no second process can open this context's device"] = None
         self._binder = self._undo.enter_context(closing(Binder(runner)))
         self._unguardable: set[str] = set()
 

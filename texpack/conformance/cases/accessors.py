@@ -72,7 +72,7 @@ def _check_export(part: str, packed: Plan, device: Device) -> None:
 def _executor(device: Device) -> KernelExecutor:
     if not isinstance(device.backend, Runner):
         raise Unsupported(f"{device.renderer} runs no shader but texpack's own.")
-    return KernelExecutor(device, None)
+    return KernelExecutor(device, is_ours=True)
 
 
 def _run(executor: KernelExecutor, source: str, name: str, tensor: Array, given: Plan, output: Plan) -> Array:
