@@ -9,7 +9,7 @@ from ..._support.vocabulary import plural
 from ...storage import Array
 from ..formats import is_binary
 from ..options import MAX_TEXT_BYTES, Contents, Options, Unreadable
-from . import doubts, json_files, wrappers
+from . import json_files, other_readings, wrappers
 from .choosing import choose
 from .logs import split_logs
 from .numerals import NotANumber, as_values
@@ -57,7 +57,7 @@ def _read_series(text: str, options: Options) -> Contents:
     lines = np.array(sorted({line for lane in lanes for line in lane.rows.lines}))
     lines_read = f"{plural(values.size, 'value')} from {_ranges(lines)}"
     with np.errstate(all="ignore"):  # The values may be NaN or infinite.
-        return Contents(values, lines_read, tuple(doubts.in_text(values, lanes)))
+        return Contents(values, lines_read, tuple(other_readings.in_text(values, lanes)))
 
 
 def _side_by_side(lanes: list[Reading]) -> Array:
