@@ -10,7 +10,7 @@ from .rivals import could_be_series, is_remark
 from .rows import not_a_number
 from .series import Series
 from .tables import cells_of
-from .vocabulary import LANE, lane_order
+from .vocabulary import FAILURE, LANE, lane_order
 
 Lanes = list[Series]  # one series, or one for each lane of a texel, in the texel's order
 
@@ -20,7 +20,14 @@ def choose(found: list[Series], key: str | None) -> tuple[Lanes, str | None]:
     with_values = [series for series in found if series.words]
     if key is not None and len(with_values) == 1 and _may_have_column(with_values[0], key):
         return _only_series(found, found, None), key
-    return _only_series(found if key is None else _named(with_values, key), found, key), None
+    lanes = _only_series(found if key is None else _named(with_values, key), found, key)
+    if key is None and not lanes[0].first.values and FAILURE.search(lanes[0].label):
+        raise Unreadable(
+            f"reports a failure above its values ({_listing(lanes[:1])})",
+            "To read them anyway, pass that name as key= ({prefix}key)",
+            option="key",
+        )
+    return lanes, None
 
 
 def _may_have_column(series: Series, key: str) -> bool:
@@ -38,6 +45,10 @@ def _only_series(candidates: list[Series], found: list[Series], key: str | None)
     rivals = [each for each in candidates if each not in chosen and could_be_series(each, main, size)]
     if rivals:
         raise _several(sorted([main, *rivals], key=lambda series: series.line))
+    if (last := main.pieces[-1]).field.label and not last.field.text.strip():
+        raise Unreadable(
+            f"has no values under its last label, on line {last.line}", "Remove it if none are missing"
+        )
     if key is None and _is_among_words(main, found):
         raise _no_series(found, key)
     if key is None and sum([piece.field.depth for series in found for piece in series.pieces]) > 0:
@@ -102,10 +113,10 @@ def _several(found: list[Series]) -> Unreadable:
             "Choose one with key= ({prefix}key)",
             option="key",
         )
-    empty = "" if all(len(each.words) > 1 for each in found) else ", though not all have their values"
-    return Unreadable(
-        f"holds several series{empty} ({_listing(found)})", "Choose one with key= ({prefix}key)", option="key"
-    )
+    problem = "holds several series"
+    if any(len(each.words) < 2 for each in found):
+        problem = "may hold several series, of which some were not printed"
+    return Unreadable(f"{problem} ({_listing(found)})", "Choose one with key= ({prefix}key)", option="key")
 
 
 def _no_series(found: list[Series], key: str | None) -> Unreadable:

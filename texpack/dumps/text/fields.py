@@ -16,12 +16,12 @@ _RUN = pattern(r"""N[\s,;|"']+N""")
 
 # Lines that hold nothing of the user's, and the comment at the end of a line.
 _NOTHING = pattern(
-    r"\s*(?:```.*|sep=.|(?:>>>|\(gdb\)|\(lldb\)) *|-{9} (?:beginning of|switch to) \w+"
-    r"|\[(?:[-=]{10}| *(?:run|ok|passed|failed|skipped) *)\].*"
+    r"\s*(?:```.*|sep=.|(?:>>>|\$|\(gdb\)|\(lldb\)) *|-{9} (?:beginning of|switch to) \w+"
+    r"|\[(?:[-=]{10}| *(?:ok|passed|failed|skipped) *)\].*"
     r"|I failed tests?|note: google test .*|\[\[prototype\]\].*)"
 )
 _COMMENT = pattern(r"(?:(?<![a-z]:)//|(?<!\S)#(?![a-z/0]+[!?]|n/a|#+(?:$|[,;\t])|I *[:=])).*")
-_PROMPT = pattern(r"\s*(?:>>>?|\(gdb\)|\(lldb\)|in \[I\]:|ps \S*>|\$) [./\\]*[a-z_][^=]*")
+_PROMPT = pattern(r"\s*(?:\[ run +\]|>>>?|\(gdb\)|\(lldb\)|in \[I\]:|ps \S*>|\$) [./\\]*[a-z_][^=]*")
 _RULE = pattern(r"(?=.*?[-=*_#\u2500-\u257f]{3})[-=+|:*_#\s\u2500-\u257f]+")
 
 _TYPED = r"\b(?:new )?(?:(?:big)?(?:float|double|u?int)[0-9]*(?:clamped)?)?"

@@ -171,9 +171,8 @@ def _in_parts(values: Array, reading: Reading) -> Iterator[Doubt]:
     if gaps.size:
         sentence = f"has no values on line {lines[gaps[0]] + 1}. If that stands for NaN, write nan"
         yield with_more(width * (lines[-1] - lines[0] + 1 - len(lines)), sentence)
-    for line in (lines[0] - 1, lines[-1] + 1) if width == 1 else ():
-        if len("".join(reading.series.lines[line - 1 : line]).split()) in (1, 2):
-            yield with_more(1, f"has words on line {line}. If they stand for NaN, write nan")
+    if width == 1 < lines[0] and len(reading.series.lines[lines[0] - 2].split()) in (1, 2):
+        yield with_more(1, f"has words on line {lines[0] - 1}. If they stand for NaN, write nan")
     several = "may hold several series, with the second on line {}. If so, keep only one"
     if gaps.size:
         yield Doubt(several.format(lines[gaps[0] + 1]), flat[: sum(widths[: gaps[0] + 1])])

@@ -28,11 +28,13 @@ class Reading:
         self.names: list[str] = []  # of the columns
         self._drop_shape()
         self.has_numbered_header = self._drop_numbered_header()
+        if not options.skip_columns:  # Otherwise the commas in a line of words would be blamed.
+            rows.refuse_words(self.rows)
         self.rows = rows.with_decimal_points(self.rows, options.decimal)
         if options.skip_columns:
             self.rows = self.rows.one_list_a_row()
             self.rows = rows.without_columns(self.rows, options.skip_columns)
-        rows.refuse_words(self.rows)
+            rows.refuse_words(self.rows)
         if series.disorder:
             line = series.labelled[series.disorder].line
             raise Unreadable(

@@ -6,7 +6,7 @@ import re
 from math import prod
 
 from .numerals import REAL, pattern
-from .series import Piece, Series
+from .series import COMMENTS, Piece, Series
 from .vocabulary import CLOSING, FAILURE, MEASURE, OUTCOME, REFERENCE
 
 
@@ -21,8 +21,10 @@ def _has_other_values(other: Series, main: Series, size: int) -> bool:
     numbers = [word for piece in other.pieces for word in _loose_numbers(other, piece)]
     if other.first.is_comment and numbers == [str(row) for row in range(len(numbers))]:
         return False
-    if len(numbers) >= size > 1 and (len(other.pieces) > 1 or other.first.is_comment):
-        return True
+    if other.tag == COMMENTS or (
+        len(numbers) >= size > 1 and (len(other.pieces) > 1 or other.first.is_comment)
+    ):
+        return bool(numbers)
     if is_remark(other) or _is_shape(other, size):
         return False
     has_lists = other.has_rows or any(len(field.values) > 1 for field in other.fields)
@@ -45,7 +47,7 @@ def _stands_for_values(other: Series, main: Series) -> bool:
         return True
     is_like_ours = main.first.values and main.first.name and not main.first.is_marked  # as `cpu 1 2` is
     return not is_closing and bool(
-        (is_like_ours and (is_below or other.words)) or _resembles_heading(other, main)
+        is_below or (is_like_ours and other.words) or _resembles_heading(other, main)
     )
 
 
@@ -74,8 +76,7 @@ def _are_peers(above: Series, main: Series) -> bool:
 
 
 def _reports_failure(other: Series, main: Series) -> bool:
-    """It matters beside a name or a list, since what failed to come may have been another."""
-    for piece in other.pieces if main.name or "[" in main.first.text else ():
+    for piece in other.pieces:
         text = other.text_of(piece)
         if other.tag != main.tag:  # A phone's log is full of others' failures, so it must lead with it.
             text = " ".join(text.split()[:2]) if piece.line > main.line or not main.label else ""
@@ -113,4 +114,4 @@ def is_remark(series: Series) -> bool:
 
 
 def _went_well(text: str) -> bool:
-    return re.search(r"[:= ] *(?:0|ok|none|\w*success)\W*$", text, re.IGNORECASE) is not None
+    return re.search(r"[:= ] *(?:0[.0]*|ok|none|\w*success)\W*$", text, re.IGNORECASE) is not None

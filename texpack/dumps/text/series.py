@@ -12,7 +12,7 @@ from .indices import first_out_of_order
 from .logs import Log
 from .numerals import LENGTH, mask, pattern, unmask
 
-_COMMENTS = "//"  # the tag of those at the end of a line
+COMMENTS = "//"  # the tag of those at the end of a line
 
 
 @dataclass(slots=True, eq=False)
@@ -130,7 +130,7 @@ def split(logs: list[Log], text: str, words_are_cells: bool) -> list[Series]:
         if (fields := known.get(form)) is None:
             fields = known[form] = fields_of(form, words_are_cells)
         for field in fields:
-            stream = _COMMENTS if field.is_comment and field is not fields[0] else tag
+            stream = COMMENTS if field.is_comment and field is not fields[0] else tag
             streams[stream].append(Piece(line, field, start, source))
             start += field.count
         if not form.strip() and tag and tag not in streams:

@@ -42,12 +42,13 @@ REMARK = re.compile(
     rf"{_SHAPE.pattern}|{_WORD_START}(?:width|height|depth|rank|count|len|length|numel|layers?|level|batch"
     r"|channels|rows|cols|columns|stride|pitch|texels|elements|bytes|threads|step|frame|iter|iteration|epoch|id"
     r"|elapsed|time|took|duration|latency|date|timestamp|fps"
-    r"|min|max|mean|avg|average|std|sum|total|checksum|diff|mismatches|loss|nans?|infs?|(?:max|mean|abs|rel).err(?:or)?"
+    r"|min|max|mean|avg|average|std|sum|total|checksum|loss|nans?|infs?"
     r"|scale|zero.?point|offset|seed|eps|epsilon|[ar]tol|tolerance|threshold"
     r"|dtype|type|name|format|layout|location|version|renderer|vendor|model)(?:[ _(]+ms)?\W*$",
     re.IGNORECASE,
 )
-OUTCOME = re.compile(r"(?<![a-z])(?:status|code|errors?)\W*$", re.IGNORECASE)  # a remark if all went well
+# A remark only if all went well.
+OUTCOME = re.compile(r"(?<![a-z])(?:status|code|err|errors?|diff|mismatches)\W*$", re.IGNORECASE)
 MEASURE = pattern(r"(?:N |[0-9] ?)(?:[mun\u03bc]?s|sec(?:onds)?|[kmg]i?b|bytes|fps)\b|(?:N |[0-9])%")
 
 
