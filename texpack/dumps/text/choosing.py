@@ -21,9 +21,9 @@ def choose(found: list[Series], key: str | None) -> tuple[Lanes, str | None]:
     if key is not None and len(with_values) == 1 and _may_have_column(with_values[0], key):
         return _only_series(found, found, None), key
     lanes = _only_series(found if key is None else _named(with_values, key), found, key)
-    if key is None and not lanes[0].first.values and FAILURE.search(lanes[0].label):
+    if key is None and FAILURE.search(lanes[0].label):
         raise Unreadable(
-            f"reports a failure above its values ({_listing(lanes[:1])})",
+            f"reports a failure before its values ({_listing(lanes[:1])})",
             "To read them anyway, pass that name as key= ({prefix}key)",
             option="key",
         )

@@ -158,7 +158,7 @@ def _labelled(chunks: list[str], last: str) -> Iterator[tuple[str, str]]:
             cut = index.start()
         elif item := _NEXT_ITEM.search(chunk, cut):
             cut = item.end()
-        if chunk[:cut].strip(" \t\"'"):
+        if chunk[:cut].strip(" \t\"'("):
             yield label, chunk[:cut]
             label = chunk[cut:]
         else:

@@ -24,6 +24,7 @@ _DIALECTS = (
     rf"[DIWEF] {_TIME} (executorch):",
     rf"\[{_TIME} +(?:{_LEVEL}|ERROR) +([\w:]+)\]",  # Rust's env_logger
     rf"{_TIME} ([\w.-]+)\[[0-9]+:\w+\]",  # NSLog
+    rf"[A-Z][a-z]{{2}} +[0-9]+ {_TIME} \S+ ([\w.-]+)(?:\[[0-9]+\])?:",  # syslog
     r"0x[0-9a-f]{4,16}(?: <([^<>+]{1,80})(?:\+[0-9]+)?>)?:",  # a debugger's address
     rf"(?:{_LEVEL}|ERROR):([A-Za-z_][\w.]*):|{_TIME} - ([\w.]+) - (?:{_LEVEL}|ERROR) - ",  # Python's logging
     # Any mix of these, or none.

@@ -7,7 +7,7 @@ from math import prod
 
 from .numerals import REAL, pattern
 from .series import COMMENTS, Piece, Series
-from .vocabulary import CLOSING, FAILURE, MEASURE, OUTCOME, REFERENCE
+from .vocabulary import CLOSING, FAILURE, OUTCOME, REFERENCE
 
 
 def could_be_series(other: Series, main: Series, size: int) -> bool:
@@ -21,10 +21,10 @@ def _has_other_values(other: Series, main: Series, size: int) -> bool:
     numbers = [word for piece in other.pieces for word in _loose_numbers(other, piece)]
     if other.first.is_comment and numbers == [str(row) for row in range(len(numbers))]:
         return False
-    if other.tag == COMMENTS or (
-        len(numbers) >= size > 1 and (len(other.pieces) > 1 or other.first.is_comment)
-    ):
+    if other.tag == COMMENTS:
         return bool(numbers)
+    if len(numbers) >= size > 1 and (len(other.pieces) > 1 or other.first.is_comment):
+        return True
     if is_remark(other) or _is_shape(other, size):
         return False
     has_lists = other.has_rows or any(len(field.values) > 1 for field in other.fields)
@@ -33,9 +33,8 @@ def _has_other_values(other: Series, main: Series, size: int) -> bool:
 
 
 def _stands_for_values(other: Series, main: Series) -> bool:
-    is_below, text = other.pieces[-1].line >= main.line, other.text_of(other.pieces[-1])
-    is_closing = not other.first.is_marked and CLOSING.search(text) and not re.search("code -?[1-9]", text)
-    if is_below and REFERENCE.search(main.name) and not (is_closing or MEASURE.search(text)):
+    is_below = other.pieces[-1].line >= main.line
+    if is_below and REFERENCE.search(main.name):
         return True
     if is_remark(other):
         return not other.words and _reports_failure(other, main)
@@ -45,6 +44,8 @@ def _stands_for_values(other: Series, main: Series) -> bool:
         return not main.first.is_marked and (other.tag[:1] == main.tag[:1] == "[" or not other.label)
     if other.first.is_marked and (is_below or _are_peers(other, main)):
         return True
+    text = other.text_of(other.pieces[-1])
+    is_closing = not other.first.is_marked and CLOSING.search(text) and not re.search("code -?[1-9]", text)
     is_like_ours = main.first.values and main.first.name and not main.first.is_marked  # as `cpu 1 2` is
     return not is_closing and bool(
         is_below or (is_like_ours and other.words) or _resembles_heading(other, main)
