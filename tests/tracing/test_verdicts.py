@@ -106,7 +106,7 @@ def test_all_that_could_start_more_work_is_named(headless):
       select.addEventListener("change", run);
       select.removeEventListener("change", run);
       clearTimeout(setTimeout(run, 2e6));
-      onerror = onresize = onload = run;
+      onerror = onpagehide = onload = run;
     </script>""")
     assert sorted(recording.pending) == [
         "<p> to come into view",
@@ -119,6 +119,51 @@ def test_all_that_could_start_more_work_is_named(headless):
         "the page to refresh",
         "the paste event of Window",
     ]
+
+
+def test_work_that_waits_for_a_change_around_the_page_is_named(headless):
+    recording = headless(f"""{OWN}<dialog></dialog><details></details>
+    <div style="height: 200vh"></div><p>.</p><script>
+      const run = () => runEngine(), find = (name) => document.querySelector(name);
+      run();
+      onresize = document.onvisibilitychange = find("dialog").onclose = run;
+      new BroadcastChannel("tabs").onmessage = run;
+      matchMedia("print").addListener(run);
+      navigator.geolocation.getCurrentPosition(run);
+      new MutationObserver(run).observe(find("details"), {{ attributes: true }});
+      new IntersectionObserver(() => {{}}, {{ threshold: [0, 0.75] }}).observe(find("div"));
+
+      // None of these can.
+      new MutationObserver(run).observe(find("p"), {{ attributes: true }});
+      new IntersectionObserver(() => {{}}, {{ rootMargin: "900%" }}).observe(find("p"));
+      const dropped = new IntersectionObserver(run);
+      dropped.observe(find("p"));
+      dropped.disconnect();
+    </script>""")
+    assert sorted(recording.pending) == [
+        "<div> to come into view",
+        "a change of <details>",
+        "the change event of MediaQueryList",
+        "the close event of <dialog>",
+        "the device's position",
+        "the message event of BroadcastChannel",
+        "the resize event of Window",
+        "the visibilitychange event of HTMLDocument",
+    ]
+
+
+def test_slow_events_and_the_browsers_own_computing_are_waited_for(headless):
+    recording = headless(f"""{OWN}<style>@keyframes fade {{ to {{ opacity: 0 }} }}</style>
+    <p id="slide" style="animation: fade 1s infinite">.</p><script>(async () => {{
+      runEngine();
+      for (let n = 0; n < 2; n++) await new Promise((resolve) => (slide.onanimationiteration = resolve));
+      slide.remove();
+      const salt = new Uint8Array(8), method = {{ name: "PBKDF2", hash: "SHA-512", salt, iterations: 5e6 }};
+      const key = await crypto.subtle.importKey("raw", salt, "PBKDF2", false, ["deriveBits"]);
+      await crypto.subtle.deriveBits(method, key, 8);
+      runEngine();
+    }})()</script>""")
+    assert (len(recording.ops), recording.problems, recording.pending) == (4, [], [])
 
 
 def test_events_that_have_lost_their_handlers_do_not_keep_a_page_going(headless):

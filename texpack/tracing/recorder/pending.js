@@ -44,6 +44,11 @@ for (const [text, owner, ...names] of [
   ["a download", ReadableStreamDefaultReader.prototype, "read"],
   ["a download", globalThis.Cache?.prototype, "add", "addAll", "put"],
   ["an image", globalThis.HTMLImageElement?.prototype, "decode"],
+  ["an image", globalThis, "createImageBitmap"],
+  ["a file", Blob.prototype, "arrayBuffer", "bytes", "text"],
+  ["audio", globalThis.BaseAudioContext?.prototype, "decodeAudioData"],
+  ["audio", globalThis.OfflineAudioContext?.prototype, "startRendering"],
+  ["cryptography", globalThis.SubtleCrypto?.prototype, "decrypt", "deriveBits", "deriveKey", "digest", "encrypt", "generateKey", "verify"],
   ["a video", globalThis.HTMLMediaElement?.prototype, "play"],
   ["the camera or microphone", globalThis.MediaDevices?.prototype, "getUserMedia", "getDisplayMedia"],
   ["WebAssembly to compile", globalThis.WebAssembly, "compile", "compileStreaming", "instantiate", "instantiateStreaming"],
@@ -71,13 +76,22 @@ for (const name of ["WebSocket", "EventSource"]) after(globalThis, name, (_, giv
 
 // Any event that the browser sends may start work, except failures, endings, and messages between parts of the page.
 const HARMLESS = new Set(`abort beforeunload blocked cancel close contextlost contextrestored error message messageerror
-  pagehide pageshow progress rejectionhandled resize timeout unhandledrejection unload upgradeneeded versionchange
-  visibilitychange`.split(/\s+/));
+  pagehide pageshow progress rejectionhandled timeout unhandledrejection unload upgradeneeded versionchange`.split(/\s+/));
+// A person ends a dialog, and another tab may send on a channel.
+const isHarmless = (target, type) => HARMLESS.has(type) &&
+  !(target.localName === "dialog" && ["cancel", "close"].includes(type)) && !(target instanceof BroadcastChannel && type === "message");
 const LOADING = ["load", "readystatechange"];
 const UNLISTED = /^(touch|composition|focusin|focusout)/; // the browser's events that have no `on` property
 const BY_HAND = ["click", "keydown", "mousedown", "pointerdown", "touchstart", "change", "drop"];
 const watched = new WeakMap(); // by target and type
 const neverRun = new Set();
+// These come again, however long it takes, for as long as their source runs.
+const RUNNING = new Map(Object.entries({
+  animationiteration: (target) => (target.document ?? target).getAnimations?.({ subtree: true }).some((each) => each.playState === "running"),
+  dataavailable: (target) => target.state === "recording",
+  ended: (target) => target.paused === false,
+}));
+const repeating = new Set();
 let isUsed = false; // whether a person has worked one of the page's handlers
 
 const isWholePage = (target) => [globalThis, globalThis.document, globalThis.document?.body].includes(target);
@@ -91,7 +105,8 @@ function handlersOf(target, type) {
   const isPagesLoad = LOADING.includes(type) && isWholePage(target);
   const isInPage = isWholePage(target) || target.nodeType > 0; // Any element's events bubble up to it.
   const isBrowsers = `on${type}` in target || (isInPage && !isWorker && (`on${type}` in HTMLElement.prototype || UNLISTED.test(type)));
-  if (isBrowsers && !isPagesLoad && !HARMLESS.has(type)) neverRun.add(entry);
+  if (isBrowsers && !isPagesLoad && !isHarmless(target, type)) neverRun.add(entry);
+  if (RUNNING.has(type)) repeating.add(entry);
   listen(target, type, (event) => {
     if (event.target === bar.host || !entry.handlers.size) return;
     if (event.isTrusted || !isInPage) neverRun.delete(entry); // A page that works its own control has tried only one use.
@@ -109,6 +124,18 @@ after(EventTarget.prototype, "addEventListener", (target, [type, handler, option
   if (options?.once) watched.get(target).get(String(type)).once.add(handler);
 });
 after(EventTarget.prototype, "removeEventListener", (target, [type, handler]) => watched.get(target)?.get(type)?.handlers.delete(handler));
+after(globalThis.MediaQueryList?.prototype, "addListener", (target, [handler]) => handler && handlersOf(target, "change").add(handler));
+after(globalThis.MediaQueryList?.prototype, "removeListener", (target, [handler]) => handlersOf(target, "change").delete(handler));
+
+// A headless browser has no position, so the handler is as one that has never run.
+const unanswered = new Set();
+for (const name of ["getCurrentPosition", "watchPosition"]) {
+  hook(globalThis.Geolocation?.prototype, name, (proceed, [callback, ...rest]) => {
+    if (typeof callback !== "function") return proceed();
+    unanswered.add(callback);
+    return proceed([hooked(callback, (run) => (unanswered.delete(callback), run())), ...rest]);
+  });
+}
 
 const interfaces = Object.getOwnPropertyNames(globalThis).map((name) => Object.getOwnPropertyDescriptor(globalThis, name).value?.prototype);
 for (const owner of new Set([globalThis, ...interfaces.filter((each) => each instanceof EventTarget)])) {
@@ -123,24 +150,46 @@ function noteMarkup(element) {
   if (element.protocol === "javascript:") handlersOf(element, "click").add("href");
 }
 
+const observeChanges = globalThis.MutationObserver?.prototype.observe;
+
 function watchMarkup(root) {
-  new MutationObserver((changes) => guarded(() => {
+  observeChanges.call(new MutationObserver((changes) => guarded(() => {
     for (const { type, target, attributeName, addedNodes } of changes) {
       if (type === "attributes" && attributeName.startsWith("on")) noteMarkup(target);
       for (const node of addedNodes) if (node instanceof Element) [node, ...node.querySelectorAll("*")].forEach(noteMarkup);
     }
-  })).observe(root, { subtree: true, childList: true, attributes: true });
+  })), root, { subtree: true, childList: true, attributes: true });
 }
 
-const outOfView = new Set();
+const views = new Map(); // by the page's IntersectionObserver
+const mutables = new Map(); // by the page's MutationObserver
+const EDITABLE = "details, dialog, [contenteditable]"; // A person changes these without any handler.
+
+// An element is in view once it has reached the observer's last threshold.
+function viewOf(observer) {
+  if (views.has(observer)) return views.get(observer);
+  const { root, rootMargin, thresholds } = observer, threshold = thresholds.at(-1), outOfView = new Set();
+  const see = ({ target, isIntersecting, intersectionRatio }) => isIntersecting && intersectionRatio >= threshold && outOfView.delete(target);
+  const viewer = new IntersectionObserver((seen) => seen.forEach(see), { root, rootMargin, threshold });
+  return views.set(observer, { viewer, outOfView }).get(observer);
+}
+
 let isLoading = !isWorker && document.readyState !== "complete";
 if (!isWorker) {
   keepListening(globalThis, "load", () => (isLoading = false));
   watchMarkup(document);
   after(Element.prototype, "attachShadow", (_, given, root) => watchMarkup(root));
   const observe = IntersectionObserver.prototype.observe;
-  const viewer = new IntersectionObserver((seen) => seen.forEach((each) => each.isIntersecting && outOfView.delete(each.target)));
-  after(IntersectionObserver.prototype, "observe", (_, [element]) => (outOfView.add(element), observe.call(viewer, element)));
+  after(IntersectionObserver.prototype, "observe", (observer, [element]) => {
+    viewOf(observer).outOfView.add(element);
+    observe.call(viewOf(observer).viewer, element);
+  });
+  after(IntersectionObserver.prototype, "unobserve", (observer, [element]) => views.get(observer)?.outOfView.delete(element));
+  after(IntersectionObserver.prototype, "disconnect", (observer) => views.delete(observer));
+  after(MutationObserver.prototype, "observe", (observer, [node, { subtree }]) => {
+    mutables.set(observer, [...(mutables.get(observer) ?? []), { node, subtree }]);
+  });
+  after(MutationObserver.prototype, "disconnect", (observer) => mutables.delete(observer));
 }
 
 const nameOf = (target) => (target.localName ? `<${target.localName}${target.id ? ` id="${target.id}"` : ""}>` : target.constructor.name);
@@ -161,6 +210,14 @@ function ownPending() {
   for (const { target, type, handlers } of neverRun) {
     if (handlers.size) add(isWholePage(target) ? "ambient" : "control", `the ${type} event of ${nameOf(target)}`);
   }
-  for (const element of outOfView) add("control", `${nameOf(element)} to come into view`);
+  for (const { target, type, handlers } of repeating) {
+    if (handlers.size && RUNNING.get(type)(target)) add("loop", `the ${type} event of ${nameOf(target)}`);
+  }
+  for (const { outOfView } of views.values()) for (const element of outOfView) add("control", `${nameOf(element)} to come into view`);
+  for (const { node, subtree } of [...mutables.values()].flat()) {
+    const element = node.matches?.(EDITABLE) ? node : subtree && node.querySelector?.(EDITABLE);
+    if (element) add("control", `a change of ${nameOf(element)}`);
+  }
+  if (unanswered.size) add("control", "the device's position");
   return all;
 }
