@@ -93,6 +93,18 @@ class Unsupported(TexpackError):
     """The target of a conformance run declines a case, which is then skipped."""
 
 
+class SkippedCase(TexpackError):
+    """The reference, a layout or the device does not take one case of a sweep. `reason` is its own error."""
+
+    def __init__(self, reason: TexpackError) -> None:
+        super().__init__(reason.problem)
+        self.reason = reason
+
+
+class CannotJudge(TexpackError):
+    """There is nothing to compare a result with, so it is neither right nor wrong."""
+
+
 class MissingFileError(InputError, FileNotFoundError):
     """A file to read does not exist."""
 

@@ -20,7 +20,6 @@ from .conformance.failed_cases import attempt_of
 from .conformance.pages import results
 from .conformance.pages.writing import RESULT_FORMAT, RESULT_VERSION, kernel_page
 from .conformance.runner import DeviceTarget, Target
-from .debug.comparison import Comparison
 from .debug.diagnosis import Explanation
 from .device import Device, DeviceLike, as_device, device_on, opened
 from .errors import DeviceError, InputError, InputTypeError
@@ -29,6 +28,7 @@ from .failures.attempts import Attempt
 from .failures.failure_files import SavedFailure, reading
 from .failures.json_forms import array_from_json, layout_from_json, plan_from_json
 from .failures.report import SweepReport
+from .judging.comparison import Comparison
 from .kernels import causes
 from .kernels.execution import Executor, KernelExecutor, OpExecutor
 from .kernels.judging import Answer, Judge

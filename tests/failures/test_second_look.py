@@ -13,7 +13,7 @@ from texpack.conformance.cases.case import Failure
 from texpack.conformance.failed_cases import shrink_and_save
 from texpack.conformance.known_failures import KnownFailures
 from texpack.debug.checking import compare
-from texpack.debug.rules import Rules
+from texpack.judging.rules import Rules
 
 PLAIN = "webgpu_buffer"
 SHADER = """#version 430

@@ -12,10 +12,10 @@ from math import prod
 import numpy as np
 
 from .._support.origin import origin_of, refuse_misreading
-from ..debug.comparison import is_far_too_short
 from ..dumps.loading import load
 from ..dumps.options import Options
 from ..errors import InputError
+from ..judging.comparison import is_far_too_short
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape, parse_shape
 from ..reference.samples import ascending

@@ -20,9 +20,9 @@ import numpy as np
 from .._support.processes import Child, NoAnswer
 from .._support.vocabulary import command_line
 from ..debug.checking import compare, first_mismatches
-from ..debug.rules import Rules
 from ..errors import InputError, Unsupported
 from ..failures.json_forms import from_base64, plan_to_json, to_base64
+from ..judging.rules import Rules
 from ..layouts.planning import Plan
 from ..reference.packing import encode, memory_of
 from ..storage import Array, cast

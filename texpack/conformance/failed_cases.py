@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ..debug.causes import Cause
-from ..debug.comparison import Comparison
-from ..debug.rules import Rules
 from ..errors import InputError
 from ..failures.attempts import Attempt, Subject
 from ..failures.json_forms import layout_to_json
 from ..failures.pipeline import SHRINK_SECONDS
 from ..failures.search import Search
 from ..failures.shrinking import Shapes
+from ..judging.comparison import Comparison
+from ..judging.rules import Rules
 from ..kernels.awkward_shapes import allowed_plan
 from ..kernels.shapes import edge_shapes
 from ..layouts.layout import Layout

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..debug.masks import slot_kinds
 from ..failures.json_forms import plan_to_json, to_base64
+from ..judging.masks import slot_kinds
 from ..reference.packing import encode, memory_of
 from ..storage import Array
 from .cases.case import Case

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._support.vocabulary import DATA
 from ..errors import InputError
+from ..judging.masks import spread
 from ..layouts import registry
 from ..layouts.extents import square
 from ..layouts.families import BUILT_IN
@@ -21,7 +22,6 @@ from ..layouts.shapes import Shape
 from ..layouts.slots import classify
 from ..layouts.steps import Chain, follow, transposed
 from ..storage import Array
-from .masks import spread
 
 # The transposes between channels first and channels last, by rank.
 AXIS_ORDERS: dict[int, dict[Shape, str]] = {

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._support.vocabulary import LANE_LETTERS
+from ..judging.masks import by_chunks, spread
 from ..layouts.planning import Plan
 from ..layouts.shapes import row_major_strides
 from ..layouts.slots import slots_of
@@ -15,7 +16,6 @@ from ..reference.packing import decode
 from ..storage import Array
 from .causes import Cause
 from .changes import FORMS, describe_scaling, fit_lines, roundings, scale, shortest
-from .masks import by_chunks, spread
 from .noise import LIMIT
 
 _SAMPLE = 1 << 14

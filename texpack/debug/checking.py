@@ -10,6 +10,9 @@ import numpy as np
 
 from .._support.origin import origin_of, refuse_likely_doubt, refuse_misreading
 from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
+from ..judging.comparison import Comparison, is_far_too_short
+from ..judging.masks import first_true, slot_kinds
+from ..judging.rules import Rules, checks_padding
 from ..layouts import registry, viewing
 from ..layouts.inputs import Sizing, dump_to_compare, plan_dump, plan_tensor
 from ..layouts.planning import DEFAULT_LIMIT, Plan
@@ -20,11 +23,9 @@ from ..storage import FLOAT16, FLOAT32, Array, Storage, bits, cast
 from ..views.view import View
 from . import regions
 from .causes import Cause
-from .comparison import Comparison, is_far_too_short
 from .diagnosis import Diagnosis, Explanation, diagnose
-from .masks import first_true, slot_kinds
+from .noise import Gauge
 from .report import Mismatch, Report, Verdict
-from .rules import Rules, checks_padding
 
 MAX_MISMATCHES = 5
 _FLIP_HINT = (
@@ -187,7 +188,7 @@ def report_on(comparison: Comparison) -> Report:
             if size.details["holds_all"]:  # Then no row has moved, whatever the surplus holds.
                 explanations = [causes for causes in explanations if causes[0].kind != "row_stride"]
             explanations = explanations or [(size,)]
-        elif not _is_noise(explanations) and (outliers := comparison.outliers) is not None:
+        elif not _is_noise(explanations) and (outliers := _outliers(comparison)) is not None:
             mismatches = first_mismatches(comparison, outliers, MAX_MISMATCHES)
             count = plural(int(np.count_nonzero(outliers)), "value")
             where = f"Rounding noise accounts for all but {count}. {regions.describe(outliers, plan)}"
@@ -195,6 +196,16 @@ def report_on(comparison: Comparison) -> Report:
             mismatches = first_mismatches(comparison, slots.wrong, MAX_MISMATCHES)
             where = regions.describe(slots.wrong & (slots.kinds == DATA), plan) if not data else ""
     return Report(plan, data, padding, spare, mismatches, explanations, where, notes, comparison)
+
+
+@np.errstate(all="ignore")
+def _outliers(comparison: Comparison) -> Array | None:
+    """The data slots that are wrong by more than the rounding noise in the others, if they have any."""
+    got, slots = comparison.got, comparison.slots
+    if got is None or slots is None:
+        return None
+    is_data, gauge = slots.kinds == DATA, Gauge.of(comparison.tensor, comparison.rules)
+    return gauge.outliers(got, comparison.wanted, slots.wrong & is_data, is_data)
 
 
 def _is_noise(explanations: list[Explanation]) -> bool:

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ..judging.masks import Finder, some_where, spread
 from ..layouts.planning import Plan
 from ..layouts.shapes import row_major_strides
 from ..layouts.slots import slots_of
 from ..storage import Array
-from .masks import Finder, some_where, spread
 from .noise import FLOOR, Gauge
 from .scenarios import Scenario
 

@@ -8,10 +8,10 @@ from functools import partial
 from typing import NamedTuple
 
 from .._support.vocabulary import DATA
+from ..judging.comparison import Comparison
 from . import channels
 from .causes import Cause
 from .clues import LARGE, Clues
-from .comparison import Comparison
 from .evidence import Variety
 from .hypotheses import Hypotheses
 from .noise import FLOOR, Gauge

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._support.vocabulary import LANE_LETTERS
+from ..judging.masks import some_of, spread
 from ..storage import Array
 from .causes import Cause
-from .masks import some_of, spread
 from .noise import Gauge
 
 # About a hundred scenarios are tried for one fault, so chance passes this for fewer than 1 dump in 100.

@@ -14,6 +14,9 @@ from .._support.origin import refuse_misreading
 from .._support.validation import as_positive
 from .._support.vocabulary import DATA, PADDING, SPARE, plural
 from ..errors import InputError
+from ..judging.comparison import is_far_too_short
+from ..judging.masks import slot_kinds, spread
+from ..judging.rules import Rules
 from ..layouts.inputs import dump_as_array
 from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
@@ -24,10 +27,7 @@ from ..reference.samples import ascending
 from ..storage import FLOAT32, Array, Storage, as_array, cast, convert, storage_type
 from . import candidates, remaps
 from .candidates import Fit
-from .comparison import is_far_too_short
-from .masks import slot_kinds, spread
 from .noise import SILENCE, Gauge, Noise
-from .rules import Rules
 from .scenarios import Scenario
 
 _MAX_PRINTED = 12

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..judging.masks import by_chunks, chunks, some_of, some_where
+from ..judging.rules import Rules
 from ..storage import FLOAT32, Array, bits
 from .causes import Cause
-from .masks import by_chunks, chunks, some_of, some_where
 from .precision import HALF_TINY, are_halves
-from .rules import Rules
 
 # A few steps of float32, and one of float16. Below these, noise needs no particular form.
 FLOOR, _HALF_FLOOR = 4e-6, 1e-3

@@ -8,9 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 from .._support.vocabulary import plural
+from ..judging.masks import chunks
 from ..storage import FLOAT16, FLOAT32, Array, bits
 from .causes import Cause
-from .masks import chunks
 
 HALF_MAX, HALF_TINY, _HALF_STEP = 65504.0, 2.0**-14, 2.0**-24
 _FLOAT_TINY = 2.0**-126

@@ -8,15 +8,15 @@ from contextlib import suppress
 import numpy as np
 
 from ..errors import InputError
+from ..judging.comparison import Comparison
+from ..judging.masks import CHUNK, chunks, first_true, some_where, spread
 from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
 from ..layouts.shapes import ceil_div
 from ..storage import STORAGE_NAMES, Array, convert
 from .causes import Cause
 from .clues import Clues
-from .comparison import Comparison
 from .evidence import Variety
-from .masks import CHUNK, chunks, first_true, some_where, spread
 from .noise import Gauge
 from .scenarios import Scenario
 from .trial import Trial

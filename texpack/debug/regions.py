@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from .._support.vocabulary import DATA, LANE_LETTERS, plural
+from ..judging.masks import marginals, spread
 from ..layouts.planning import Plan
 from ..layouts.slots import classify
 from ..reference.packing import decode
 from ..storage import Array, bits
 from .causes import Cause
-from .masks import marginals, spread
 
 _NOUNS = {"n": "batch", "b": "batch", "c": "channel", "h": "row", "w": "column"}
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .._support.vocabulary import plural
+from ..judging.masks import CHUNK
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape, ceil_div, row_major_strides
 from ..layouts.steps import follow, strided
@@ -17,7 +18,6 @@ from ..reference.packing import copy_strided
 from ..storage import Array
 from .candidates import AXIS_ORDERS
 from .causes import Cause
-from .masks import CHUNK
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, MismatchError
+from ..judging.comparison import Comparison
 from ..layouts import viewing
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
@@ -14,7 +15,6 @@ from ..views import page
 from ..views.view import View
 from ..views.window import Shading
 from .causes import Cause
-from .comparison import Comparison
 
 
 @dataclass(frozen=True)

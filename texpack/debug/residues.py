@@ -10,16 +10,16 @@ from functools import cached_property
 import numpy as np
 
 from .._support.vocabulary import DATA, LANE_LETTERS, PADDING, plural
+from ..judging.masks import by_chunks, some_of
+from ..judging.rules import Rules
 from ..layouts.planning import Plan
 from ..storage import Array, cast
 from . import changes, evidence, regions
 from .causes import Cause
 from .changes import Change
 from .evidence import Variety
-from .masks import by_chunks, some_of
 from .noise import FLOOR, SILENCE, Gauge, Noise
 from .precision import HALF_MAX, are_halves, counted, habits, number_causes
-from .rules import Rules
 
 _SAMPLE = 1024
 

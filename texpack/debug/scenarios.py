@@ -8,12 +8,12 @@ from enum import IntEnum
 import numpy as np
 
 from .._support.vocabulary import DATA
+from ..judging.masks import slot_kinds
 from ..layouts.planning import Plan
 from ..layouts.slots import classify
 from ..reference.packing import encode
 from ..storage import Array
 from .causes import Cause
-from .masks import slot_kinds
 from .remaps import Lookup, Remap, resized
 
 

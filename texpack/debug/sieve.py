@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..judging.masks import spread
 from ..storage import FLOAT32, Array
-from .masks import spread
 from .noise import Gauge
 
 _EDGES = 48

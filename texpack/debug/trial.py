@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._support.vocabulary import DATA, SPARE
+from ..judging.masks import chunks, spread
+from ..judging.rules import Rules
 from ..storage import Array, bits
 from . import evidence, lanes
 from .causes import Cause
 from .evidence import Variety
 from .lanes import LaneMap
-from .masks import chunks, spread
 from .noise import FLOOR, Gauge, Noise
 from .residues import Accountant, Overlay, Residue
-from .rules import Rules
 from .scenarios import Scenario
 
 _SAMPLE_TEXELS = 160

@@ -11,10 +11,10 @@ import numpy as np
 
 from .._support.vocabulary import DATA, PADDING
 from ..debug.causes import Cause
-from ..debug.comparison import Comparison
 from ..debug.diagnosis import Explanation
-from ..debug.rules import Rules
 from ..errors import InputError
+from ..judging.comparison import Comparison
+from ..judging.rules import Rules
 from ..layouts.planning import Plan
 from ..storage import Array
 from .shrinking import Shapes

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 
 from .._support.files import read_text, write_atomically
 from ..debug.causes import Cause
-from ..debug.comparison import Comparison
 from ..debug.diagnosis import Explanation
-from ..debug.rules import Rules
 from ..errors import InputError
+from ..judging.comparison import Comparison
+from ..judging.rules import Rules
 from ..layouts.shapes import label
 from .json_forms import array_from_json, array_to_json, plan_from_json, plan_to_json
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..debug.masks import spread
 from ..errors import InputError
+from ..judging.masks import spread
 from ..storage import Array, as_array, storage_type
 from . import decoding
 from .colours import PACKED_SOURCES, YUV_SOURCES

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..debug.rules import Rules
 from ..errors import InputError
 from ..failures.shrinking import Shapes
+from ..judging.rules import Rules
 from ..layouts.layout import Layout
 from ..layouts.shapes import Shape
 from ..storage import DType

@@ -16,8 +16,8 @@ import numpy as np
 from .._support.vocabulary import PADDING, SPARE, plural
 from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
-from ..debug.masks import slot_kinds
 from ..errors import InputError
+from ..judging.masks import slot_kinds
 from ..reference.packing import decode, encode
 from ..storage import Array, bits, cast
 from .execution import OUTSIDE, Accident, Executor, Place, fill_value

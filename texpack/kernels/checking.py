@@ -11,11 +11,11 @@ from functools import partial
 from typing import Any, Literal
 
 from .._support.validation import as_choice, as_flag, as_positive, as_timeout, as_whole
-from ..debug.rules import Rules, checks_padding
 from ..device import DeviceLike, opened
 from ..errors import InputError, InputTypeError, TexpackError, amended
 from ..failures.pipeline import Folder, sweep
 from ..failures.report import SweepReport
+from ..judging.rules import Rules, checks_padding
 from ..layouts import registry
 from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, plan

@@ -17,9 +17,9 @@ from ..backends import BACKENDS, reopening, worker_for
 from ..backends.base import POISON_BYTE, Feature, Spec, numbers_of
 from ..backends.isolation import IsolatedRunner, TimedOut
 from ..debug.causes import Cause
-from ..debug.masks import slot_kinds
 from ..device import Device, runner_of
 from ..errors import CompileError, InputError, UnsuitableDeviceError
+from ..judging.masks import slot_kinds
 from ..layouts.planning import Plan, plan
 from ..passes import spec_for
 from ..reference.packing import encode

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._support.vocabulary import DATA
-from ..debug.comparison import Comparison
-from ..debug.rules import Rules
 from ..errors import InputError
 from ..failures.attempts import Attempt
 from ..failures.json_forms import array_from_json, array_to_json, plan_from_json, plan_to_json
+from ..judging.comparison import Comparison
+from ..judging.rules import Rules
 from ..layouts.planning import Plan
 from ..reference.packing import decode
 from ..shaders.loop_probes import CUT_SHORT

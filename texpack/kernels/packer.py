@@ -11,10 +11,10 @@ import numpy as np
 
 from ..debug.causes import Cause
 from ..debug.checking import compare
-from ..debug.rules import Rules
 from ..errors import InputError
 from ..failures.attempts import Attempt, Subject
 from ..failures.shrinking import Shapes
+from ..judging.rules import Rules
 from ..layouts.inputs import dump_to_compare
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape

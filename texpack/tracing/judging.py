@@ -14,11 +14,11 @@ from .._support.vocabulary import PADDING
 from ..backends.base import is_hardware
 from ..debug.causes import Cause
 from ..debug.checking import report_on
-from ..debug.comparison import Comparison
-from ..debug.masks import slot_kinds
 from ..debug.report import Report
-from ..debug.rules import Rules
 from ..errors import InputError
+from ..judging.comparison import Comparison
+from ..judging.masks import slot_kinds
+from ..judging.rules import Rules
 from ..kernels.execution import Executor
 from ..kernels.judging import NEARLY_THE_LARGEST_HALF, Answer
 from ..kernels.tolerance import SMALLEST_NORMAL_HALF

@@ -14,10 +14,10 @@ import numpy as np
 
 from .._support.progress import Progress
 from .._support.vocabulary import command_line, plural
-from ..debug.comparison import Comparison
 from ..device import DeviceLike, as_device
 from ..errors import DeviceError, InputError, InputTypeError
 from ..failures import failure_files
+from ..judging.comparison import Comparison
 from ..kernels.execution import KernelExecutor
 from ..kernels.judging import Answer, Judge, Trial
 from ..shaders.kernels import OUTPUT

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...debug.checking import first_mismatches
-from ...debug.comparison import Comparison
-from ...debug.rules import Rules
 from ...device import Device
+from ...judging.comparison import Comparison
+from ...judging.rules import Rules
 from ...layouts.inputs import Sizing
 from ...layouts.layout import Layout
 from ...layouts.planning import Plan

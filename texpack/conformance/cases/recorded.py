@@ -13,9 +13,9 @@ import numpy as np
 
 from ... import reference
 from ..._support.vocabulary import DATA, SPARE
-from ...debug.masks import slot_kinds
 from ...device import Device
 from ...errors import InputError
+from ...judging.masks import slot_kinds
 from ...layouts import registry
 from ...layouts.layout import Layout
 from ...layouts.planning import DEFAULT_LIMIT, Plan, plan

@@ -12,12 +12,12 @@ from ..._support.vocabulary import plural
 from ...debug.causes import Cause
 from ...debug.diagnosis import Explanation
 from ...debug.report import Verdict
-from ...debug.rules import Rules
 from ...errors import DeviceError
 from ...failures.attempts import Attempt
 from ...failures.confirming import confirmed
 from ...failures.json_forms import from_base64, layout_from_json
 from ...failures.report import SweepReport
+from ...judging.rules import Rules
 from ...kernels.execution import fill_value
 from ...kernels.judging import Judge
 from ...kernels.launch import Launch

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...judging.masks import spread
 from ...layouts.shapes import ceil_div, row_major_strides
 from ...storage import Array
-from ..masks import spread
 from ..noise import Gauge
 
 Group = tuple[int, ...]  # axes that are numbered through as one, the slowest first

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ...judging.masks import spread
+from ...judging.rules import Rules
 from ...layouts import registry
 from ...layouts.layout import Layout
 from ...layouts.planning import Plan, plan
@@ -18,9 +20,7 @@ from ...layouts.shapes import Shape, as_shape, row_major_strides
 from ...reference.packing import decode
 from ...storage import Array, Storage, as_array
 from ..identification import typed_alike
-from ..masks import spread
 from ..noise import Gauge
-from ..rules import Rules
 from . import doubts
 from .digits import Finder, Group, Reader
 from .writing import Frame, write

@@ -14,7 +14,6 @@ from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import FLOAT16, FLOAT32, Array, cast, convert
 from .masks import Finder, chunks, slot_kinds
-from .noise import Gauge
 from .rules import Rules
 
 _MANY = 1 << 20
@@ -122,15 +121,6 @@ class Comparison:
             absolute = max(absolute, float(gaps.max()))
             relative = max(relative, float(np.fmax.reduce(gaps / np.where(sizes, sizes, np.inf), initial=0)))
         return absolute, np.inf if absolute and not relative else relative
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def outliers(self) -> Array | None:
-        """The data slots that are wrong by more than the rounding noise in the others, if they have any."""
-        if self.got is None or self.slots is None:
-            return None
-        is_data, gauge = self.slots.kinds == DATA, Gauge.of(self.tensor, self.rules)
-        return gauge.outliers(self.got, self.wanted, self.slots.wrong & is_data, is_data)
 
     @cached_property
     def slots(self) -> Slots | None:

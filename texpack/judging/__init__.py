@@ -1,0 +1,1 @@
+"""Decides whether numbers are right, for checks of dumps, sweeps, traces, pages and replays."""
