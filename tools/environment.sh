@@ -56,10 +56,15 @@ make_venv() {
         echo "$stamp" >"$venv/stamp"
 }
 
+# $venv/extras lists those that are installed, one a line.
 add_extras() {
-    [ -z "${extras:-}" ] || grep -qsx "$extras" "$venv/extras" && return
-    echo "Installing texpack[$extras]"
-    "$bin/python" -m pip install --quiet --editable "$root[$extras]" && echo "$extras" >>"$venv/extras"
+    local extra missing=
+    for extra in $(tr , ' ' <<<"${extras:-}"); do
+        grep -qsx "$extra" "$venv/extras" || missing=${missing:+$missing,}$extra
+    done
+    [ -n "$missing" ] || return 0
+    echo "Installing texpack[$missing]"
+    "$bin/python" -m pip install --quiet --editable "$root[$missing]" && tr , '\n' <<<"$missing" >>"$venv/extras"
 }
 
 # Without the user's variables: no package mends a wrong one, and `texpack doctor` will name it.

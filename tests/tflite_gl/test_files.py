@@ -8,6 +8,7 @@ import subprocess
 import tracemalloc
 from random import Random
 
+import flatbuffers
 import numpy as np
 import pytest
 from helpers import DATA, MODELS, run_python
@@ -198,7 +199,7 @@ def test_what_the_verifier_says():
 
 
 def test_a_small_file_cannot_stand_for_a_vast_model():
-    builder = encoding._Builder(10**6)
+    builder = flatbuffers.Builder(10**6)
     program = encoding._table(
         builder, program_as_tree(Program(0, objects=[Object(0, 1, data=bytes(10**5))])), "Program"
     )
@@ -210,7 +211,7 @@ def test_a_small_file_cannot_stand_for_a_vast_model():
     builder.PrependUOffsetTRelativeSlot(2, programs, 0)
     builder.Finish(builder.EndObject(), b"AFCM")
     with pytest.raises(tp.TexpackError, match="shared parts"):
-        load(builder.joined())
+        load(builder.Output())
 
 
 def test_loading_and_limits_need_no_gl():

@@ -1,4 +1,4 @@
-"""A progress bar for work inside a call. It shows only after a while, and only to a person."""
+"""The progress bar. It appears after two seconds of work, and only on a terminal or in a notebook."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Progress:
         self._bar: Any = None
 
     def track(self, items: Sequence[Item]) -> Iterator[Item]:
-        """Each call adds to the total."""
+        """Yield the items, and count them on the bar. Each call adds to the total."""
         self._total += len(items)
         for item in items:
             yield item
@@ -37,15 +37,16 @@ class Progress:
 
 
 def _open_bar(description: str) -> Any:
-    """False where nobody watches."""
+    """Start a rich progress bar. Returns False if the output is not a terminal or a notebook."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn
     from rich.progress import Progress as Bar
 
     # As a terminal, Jupyter needs no widgets.
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    stream = sys.stdout if is_notebook else sys.stderr
     console = Console(
-        file=sys.stdout if is_notebook else sys.stderr,
+        file=getattr(stream, "unescaped", stream),  # The command line's streams escape control characters.
         force_jupyter=False,
         force_terminal=is_notebook or None,
     )

@@ -53,6 +53,7 @@ class _Parser(argparse.ArgumentParser):
         return options, unknown
 
     def error(self, message: str) -> NoReturn:
+        """Add a hint where one applies. argparse passes only text, which decides nothing but the hint."""
         if "are required" in message and "--json" in self.words[:-1]:
             message += ". --json takes the next word as its file, so put it last"
         for flag, value in pairwise(self.words):

@@ -45,9 +45,11 @@ def run(options: argparse.Namespace) -> Status:
     limits = {name: getattr(options, name) for name in ("rtol", "atol", "max_texture_size")}
     matches = identify(dump, tensor, storage=options.storage, **limits)
     if not matches and default == FLOAT32 and not (options.storage or options.dtype):
-        with suppress(InputError):  # Raw bytes do not say their type.
-            if (halves := read("float16")).dtype != dump.dtype:
-                matches = identify(halves, tensor, storage="float16", **limits) or matches
+        halves = dump
+        with suppress(InputError):  # Raw bytes do not say their type, and may not fit this one.
+            halves = read("float16")
+        if halves.dtype != dump.dtype:
+            matches = identify(halves, tensor, storage="float16", **limits) or matches
     text, inferred = str(matches), None
     if not matches and has_values:
         inferred = infer_layout(dump, tensor, rtol=options.rtol, atol=options.atol, storage=options.storage)

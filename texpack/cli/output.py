@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._support.files import STANDARD_OUTPUT, write_atomically
+from .._support.progress import Progress
 from ..debug.report import Report, section_of
 from ..dumps.saving import serialise
 from ..layouts.planning import Plan
@@ -46,19 +47,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def with_progress(items: Sequence[Item], description: str) -> Generator[Item, None, None]:
     """A bar on a terminal, and elsewhere a plain line at each tenth of a long run."""
     if sys.stdout.isatty():
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
-
-        # The bar needs control characters, and nothing else may pass through its console.
-        with Progress(
-            *Progress.get_default_columns(),
-            MofNCompleteColumn(),
-            console=Console(file=getattr(sys.stdout, "stream", sys.stdout)),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        ) as progress:
-            yield from progress.track(items, description=description)
+        with Progress(description) as progress:
+            yield from progress.track(items)
         return
     tenth = max(len(items) // 10, 100)
     for done, item in enumerate(items, 1):

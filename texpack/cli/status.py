@@ -25,7 +25,7 @@ class PrintableStream:
     """
 
     def __init__(self, stream: TextIO | None) -> None:
-        self.stream = stream  # None if it was closed before the start
+        self.unescaped = stream  # None if it was closed before the start
         self.outlives_its_reader = self.is_broken = False
 
     def write(self, text: str) -> int:
@@ -37,12 +37,12 @@ class PrintableStream:
 
     def _call(self, action: Callable[[TextIO], object]) -> None:
         try:
-            if self.stream and not self.is_broken:
-                action(self.stream)
+            if self.unescaped and not self.is_broken:
+                action(self.unescaped)
         except BrokenPipeError:
             self.is_broken = True
             if not self.outlives_its_reader:
                 raise
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
+        return getattr(self.unescaped, name)

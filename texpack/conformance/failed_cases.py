@@ -53,6 +53,8 @@ class _CaseSubject(Subject):
             raise InputError(f"{self.case.name} cannot be run at {shapes[0]}.")
         sample = sample._replace(plan=replace(plan, dtype=sample.plan.dtype))
         result = next(self.target.run([self.case._replace(check=sample.check, sample=sample)]))
+        if result.outcome == "skipped":  # It is no evidence that the shape passes.
+            raise InputError(result.message)
         return attempt_of(result.failure, sample.tensor(), sample.plan)
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:

@@ -1,8 +1,7 @@
-"""Writes a tree that keeps the rules as a FlatBuffer."""
+"""Writes a validated tree as a FlatBuffer."""
 
 from __future__ import annotations
 
-import mmap
 from typing import Any
 
 import flatbuffers
@@ -17,33 +16,9 @@ _ROOM_FOR_A_VALUE = 24  # its slot, its offset, its length and its padding
 def encode(tree: Tree) -> bytes:
     if (size := _size_at_most(tree)) > MAX_FILE_BYTES:
         raise TooLargeError(f"The model takes about {size} bytes, and a FlatBuffer holds under 2 GiB.")
-    builder = _Builder(size)
+    builder = flatbuffers.Builder(size)
     builder.Finish(_table(builder, tree, ROOT), IDENTIFIER)
-    return builder.joined()
-
-
-class _Builder(flatbuffers.Builder):  # type: ignore[misc]
-    """Leaves a hole for each constant, so that it is copied only once, into the result."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__(0)
-        # It never grows, and the pages of a hole are never touched.
-        self.Bytes, self.head = memoryview(mmap.mmap(-1, size)), size
-        self.holes: list[tuple[int, bytes]] = []
-
-    def add_constant(self, value: bytes) -> int:
-        self.StartVector(1, len(value), 4)
-        self.head -= len(value)
-        self.holes.append((self.head, value))
-        return int(self.EndVector())
-
-    def joined(self) -> bytes:
-        pieces: list[bytes | memoryview] = []
-        position = self.head
-        for start, value in reversed(self.holes):  # A FlatBuffer is built from its end.
-            pieces += self.Bytes[position:start], value
-            position = start + len(value)
-        return b"".join([*pieces, self.Bytes[position:]])
+    return bytes(builder.Output())
 
 
 def _size_at_most(value: Any) -> int:
@@ -56,7 +31,7 @@ def _size_at_most(value: Any) -> int:
     )
 
 
-def _table(builder: _Builder, tree: Tree, name: str) -> int:
+def _table(builder: flatbuffers.Builder, tree: Tree, name: str) -> int:
     fields = [(slot, field) for slot, field in enumerate(TABLES[name]) if field.name in tree]
     offsets = {
         slot: _table(builder, tree[field.name], table_of(name, slot, tree))
@@ -77,13 +52,13 @@ def _table(builder: _Builder, tree: Tree, name: str) -> int:
     return int(builder.EndObject())
 
 
-def _vector(builder: _Builder, value: Any, field: Field) -> int:
+def _vector(builder: flatbuffers.Builder, value: Any, field: Field) -> int:
     if field.kind == "string":
         return int(builder.CreateString(value.encode()))
     if field.kind == "numbers":
         return int(builder.CreateNumpyVector(np.array(value, field.of)))
     if field.kind == "bytes":
-        return builder.add_constant(value)
+        return int(builder.CreateByteVector(value))
     offsets = [
         builder.CreateString(item.encode()) if field.kind == "strings" else _table(builder, item, field.of)
         for item in value

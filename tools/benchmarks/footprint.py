@@ -19,7 +19,6 @@ import numpy as np
 
 import texpack as tp
 from texpack.backends.base import POOL_BYTES
-from texpack.backends.gl.session import LINGER_SECONDS
 from texpack.layouts.shapes import Shape
 
 from .measuring import ROOT, Row, first_release, of_its_time, process_memory, race, seconds
@@ -33,7 +32,7 @@ class _RoundTrip(NamedTuple):
     seconds: float
     page_faults: int
     growth: int  # of the process, in bytes
-    kept: int  # of that, after a rest
+    kept: int  # of that, once the tensor is released
 
 
 def _round_trip(shape: Shape, pool_bytes: int) -> _RoundTrip:
@@ -50,7 +49,6 @@ def _round_trip(shape: Shape, pool_bytes: int) -> _RoundTrip:
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     times = [seconds(work) for _ in range(5)]
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
-    time.sleep(2 * LINGER_SECONDS)
     growth, kept = process_memory("VmHWM") - before, process_memory("VmRSS") - before - tensor.nbytes
     return _RoundTrip(statistics.median(times), faults // len(times), growth, kept)
 

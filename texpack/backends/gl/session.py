@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import Iterator
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 
 _MAX_FRAMEBUFFER_LAYERS, _LAYER_LIMIT_EXTENSION = 0x9317, "GL_ARB_framebuffer_no_attachments"
 _MAX_GROUPS = 0x91BE
-LINGER_SECONDS = 2.0
 _by_context: weakref.WeakValueDictionary[int, Session] = weakref.WeakValueDictionary()
 _finding = threading.RLock()
 
@@ -112,7 +110,6 @@ class Session:
         self.keeps_float_bits: bool | None = None  # whether a shader's copy does, once that is known
         self._thread: int | None = None
         self._depth = 0
-        self._last_call, self._is_watched = 0.0, False
         self._users_state: ExitStack | None = None
         with self.current, state.set_aside(context, self.gl):
             self.info = _describe(context, index)
@@ -123,8 +120,6 @@ class Session:
             if Feature.COMPUTE in self.info.features:
                 self.info.max_groups = tuple(self.gl.ask("glGetIntegeri_v", _MAX_GROUPS, n) for n in range(3))
             self.pool = Pool(context, budget)
-            # A limit that the user has named is kept to, and their context is not entered behind their back.
-            self.pool.may_linger = budget == POOL_BYTES and not is_borrowed
             self.drawer = Drawer(context, self.gl)
         if not is_borrowed:
             with self.current:
@@ -173,30 +168,16 @@ class Session:
         try:  # An ExitStack for all of this would be a twentieth of a small pass.
             with self._users_state or nullcontext():
                 self._collect()
-            self._last_call = time.monotonic()
-            if self.pool.idle_bytes > self.pool.budget and not self._is_watched:
-                self._is_watched = True
-                threading.Thread(target=self._watch, args=(weakref.ref(self),), daemon=True).start()
+                if self.pool.has_deleted_large_texture:
+                    self._free_deleted_textures()
         finally:
             self.current.__exit__()
 
-    @classmethod
-    def _watch(cls, reference: weakref.ref[Session]) -> None:
-        """Gives back what is over the pool's budget, once the device has been idle for a while."""
-        while (session := reference()) and not session.is_closed:
-            if session.trims_if_idle():
-                return
-            del session
-            time.sleep(LINGER_SECONDS / 2)
-
-    def trims_if_idle(self) -> bool:
-        if time.monotonic() - self._last_call < LINGER_SECONDS:
-            return False
-        with suppress(DeviceError, ReleasedError), self:
-            self.pool.end_the_burst()
+    def _free_deleted_textures(self) -> None:
+        """This takes a draw, which must not land in the user's context or count in their query."""
+        if not self.is_borrowed and not self.gl.is_counting_samples():
             self.drawer.forget_textures()
-            self._is_watched = False
-        return not self._is_watched
+            self.pool.has_deleted_large_texture = False
 
     def _set_state_aside(self) -> ExitStack:
         with ExitStack() as entered:

@@ -139,47 +139,38 @@ class Surface:
 
 
 _MAX_IDLE = 256  # A tiny texture costs the driver far more than its texels.
+_LARGE_BYTES = 16 << 20
 
 
 class Pool:
+    """Keeps released surfaces for reuse, up to `budget` bytes. The oldest are deleted first."""
+
     def __init__(self, context: moderngl.Context, budget: int) -> None:
         self.context = context
         self.budget = budget
         self.poisons = False  # Fill what is handed out, so that old contents cannot pass for a result.
         self.in_use: set[Surface] = set()
         self.idle_bytes = 0
-        self.may_linger = False  # Then a burst of work may keep as much again as it had in use at once.
-        self._used_bytes = self._most_used_bytes = 0
+        self.has_deleted_large_texture = False  # The driver may still hold its memory.
         self._idle: dict[Surface, None] = {}  # oldest first
         self._idle_by_spec: dict[Spec, deque[Surface]] = {}
 
     def take(self, spec: Spec) -> Surface:
         surface = self._remove_idle(spec) if spec in self._idle_by_spec else self._allocate(spec)
         self.in_use.add(surface)
-        self._used_bytes += spec.nbytes
-        self._most_used_bytes = max(self._most_used_bytes, self._used_bytes)
         if self.poisons:
             surface.write(np.full(spec.nbytes, POISON_BYTE, np.uint8).view(spec.dtype).reshape(spec.shape))
         return surface
 
     def give_back(self, surface: Surface, reusable: bool = True) -> None:
         self.in_use.discard(surface)
-        self._used_bytes -= surface.spec.nbytes
-        room = self.budget + (self._most_used_bytes if self.may_linger else 0)
-        if not reusable or surface.spec.nbytes > room:
-            surface.delete()
+        if not reusable or surface.spec.nbytes > self.budget:
+            self._delete(surface)
             return
         self._idle[surface] = None
         self._idle_by_spec.setdefault(surface.spec, deque()).append(surface)
         self.idle_bytes += surface.spec.nbytes
-        while self.idle_bytes > room or len(self._idle) > _MAX_IDLE:
-            self._delete_oldest()
-
-    def end_the_burst(self) -> None:
-        self._most_used_bytes = self._used_bytes
-        for surface in [each for each in self._idle if each.spec.nbytes > self.budget]:
-            self._remove_idle(surface.spec).delete()
-        while self.idle_bytes > self.budget:
+        while self.idle_bytes > self.budget or len(self._idle) > _MAX_IDLE:
             self._delete_oldest()
 
     def delete_idle(self) -> None:
@@ -199,7 +190,11 @@ class Pool:
             return Surface.allocate(self.context, spec)
 
     def _delete_oldest(self) -> None:
-        self._remove_idle(next(iter(self._idle)).spec).delete()
+        self._delete(self._remove_idle(next(iter(self._idle)).spec))
+
+    def _delete(self, surface: Surface) -> None:
+        self.has_deleted_large_texture |= surface.spec.nbytes >= _LARGE_BYTES
+        surface.delete()
 
     def _remove_idle(self, spec: Spec) -> Surface:
         surface = self._idle_by_spec[spec].popleft()

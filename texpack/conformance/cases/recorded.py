@@ -14,7 +14,7 @@ import numpy as np
 from ... import reference
 from ..._support.vocabulary import DATA, SPARE
 from ...device import Device
-from ...errors import InputError
+from ...errors import TooLargeError
 from ...judging.masks import slot_kinds
 from ...layouts import registry
 from ...layouts.layout import Layout
@@ -80,7 +80,7 @@ def check_import(record: Record, device: Device) -> None:
     is_too_small = tensor.size > width * height * len(record["channel_order"])
     try:
         planned = plan(tensor.shape, layout, width=width, height=height)
-    except InputError:
+    except TooLargeError:
         if is_too_small:
             return
         raise
