@@ -47,14 +47,14 @@ def browser():
 @pytest.fixture
 def before_the_page(monkeypatch):
     """Run some JavaScript first, to imitate another browser."""
-    respond = channel._Handler.respond
+    respond = channel._ChannelHandler.respond
 
     def add(script):
         def with_script(handler, body, kind):
             prefix = f"const GL = WebGL2RenderingContext.prototype; {script}\n".encode()
             respond(handler, prefix + body if kind == "text/javascript" else body, kind)
 
-        monkeypatch.setattr(channel._Handler, "respond", with_script)
+        monkeypatch.setattr(channel._ChannelHandler, "respond", with_script)
 
     return add
 

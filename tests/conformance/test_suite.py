@@ -9,7 +9,7 @@ import pytest
 
 import texpack as tp
 from texpack.cli import main
-from texpack.conformance import jobs, runner, suite
+from texpack.conformance import parallel, runner, suite
 from texpack.conformance.cases import recorded as recorded_cases
 from texpack.shaders.kernels import _accessors
 
@@ -188,13 +188,13 @@ def test_jobs_give_the_same_report(tmp_path, monkeypatch):
         status = main(["conform", "--layout", "ncnn_pack4", "--junit", str(file), *options])
         return status, re.sub(r' time(stamp)?="[^"]*"', "", file.read_text())
 
-    helped, answers = [], jobs._answers
-    monkeypatch.setattr(jobs, "_answers", lambda *given: helped.append(1) or answers(*given))
-    monkeypatch.setattr(jobs, "_taken", waiting_for(helped, jobs._taken))
+    helped, answers = [], parallel._answers
+    monkeypatch.setattr(parallel, "_answers", lambda *given: helped.append(1) or answers(*given))
+    monkeypatch.setattr(parallel, "_taken", waiting_for(helped, parallel._taken))
     assert junit("--jobs", "2") == junit("--jobs", "1")
     helped.clear()
     monkeypatch.setattr(
-        jobs, "_answers", lambda _, batch: helped.append(1) or [("failed", "only there", 0)] * len(batch)
+        parallel, "_answers", lambda _, batch: helped.append(1) or [("failed", "only there", 0)] * len(batch)
     )
     status, report = junit("--jobs", "2")
     assert (status, "only there" in report) == (1, True)

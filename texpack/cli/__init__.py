@@ -35,7 +35,7 @@ class _StoreAction(argparse.Action):
         setattr(namespace, self.dest, values)
 
 
-class _Parser(argparse.ArgumentParser):
+class _CommandParser(argparse.ArgumentParser):
     """Refuses a repeated flag, and explains some of argparse's errors."""
 
     def __init__(self, **settings: Any) -> None:
@@ -64,7 +64,7 @@ class _Parser(argparse.ArgumentParser):
 
 def parser_of(wanted: Sequence[str]) -> argparse.ArgumentParser:
     """It knows every command's name, and the options of these."""
-    parser = _Parser(
+    parser = _CommandParser(
         prog="texpack",
         description="Test and debug tensors stored in GPU textures.",
         epilog="Exit status: 0 passed, 1 mismatch, 2 bad input or usage, 3 no usable device.",

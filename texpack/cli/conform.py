@@ -13,7 +13,7 @@ from pathlib import Path
 from .._support.files import STANDARD_OUTPUT
 from ..backends import BACKENDS, DEFAULT
 from ..backends.base import Feature, Request
-from ..conformance import jobs, known_failures, reports, runner, suite
+from ..conformance import known_failures, parallel, reports, runner, suite
 from ..conformance.cases.case import Case
 from ..conformance.command import DEFAULT_TIMEOUT, CommandTarget
 from ..conformance.failed_cases import shrink_and_save
@@ -25,11 +25,11 @@ from ..errors import DeviceError, InputError, MismatchError, TexpackError
 from ..failures.failure_files import DEFAULT_FOLDER
 from ..failures.json_forms import layout_to_json
 from ..layouts import registry
-from . import arguments, kinds
+from . import arguments, file_kinds
 from .output import print_table, with_progress
 from .status import Status
 
-OUTPUTS = {"page": kinds.PAGE, "save_to": kinds.FOLDER}
+OUTPUTS = {"page": file_kinds.PAGE, "save_to": file_kinds.FOLDER}
 _MAX_SHOWN = 20
 _TARGET_FLAGS = ("target", "browser", "command", "timeout", "device", "require_hardware", "page")
 
@@ -131,7 +131,7 @@ def _run_cases(
     cases: list[Case], known: KnownFailures, shard: tuple[int, int], options: argparse.Namespace
 ) -> reports.Run:
     count = _count_jobs(cases, options)
-    with jobs.drawing_without_threads() if count > 1 else nullcontext(), _open_target(options) as target:
+    with parallel.drawing_without_threads() if count > 1 else nullcontext(), _open_target(options) as target:
         label = "Command" if options.command else "Renderer"
         print(f"{label}: {reports.describe(target.renderer, target.version)}", flush=True)
         with closing(with_progress(cases, "Checking")) as progress:
@@ -141,7 +141,7 @@ def _run_cases(
                     for name in options.layout or suite.everything()
                 ]
                 with closing(
-                    jobs.run_with_helpers(cases, target, count - 1, selection, options.seed)
+                    parallel.run_with_helpers(cases, target, count - 1, selection, options.seed)
                 ) as found:
                     by_name = {result.case.name: result for _, result in zip(progress, found, strict=True)}
                 results = runner.diagnosed((by_name[case.name] for case in cases), known)
@@ -177,12 +177,14 @@ def _shortfall(results: list[runner.Result], target: runner.Target) -> TexpackEr
 
 def _count_jobs(cases: list[Case], options: argparse.Namespace) -> int:
     """A browser and a --command program are one process each."""
-    if options.jobs is not None and not 1 <= options.jobs <= jobs.MAX_JOBS:
-        raise InputError(f"--jobs is from 1 to {jobs.MAX_JOBS}; got {options.jobs}.", option="jobs")
+    if options.jobs is not None and not 1 <= options.jobs <= parallel.MAX_JOBS:
+        raise InputError(f"--jobs is from 1 to {parallel.MAX_JOBS}; got {options.jobs}.", option="jobs")
     if options.command is not None or options.target not in (None, DEFAULT):
         return 1
     return int(
-        options.jobs or min(jobs.usable_cores(), len(cases) // jobs.CASES_FOR_A_JOB, jobs.MAX_JOBS) or 1
+        options.jobs
+        or min(parallel.usable_cores(), len(cases) // parallel.CASES_FOR_A_JOB, parallel.MAX_JOBS)
+        or 1
     )
 
 

@@ -1,8 +1,8 @@
 """The one place that decides whether a command may write a file.
 
-A command declares its outputs by their arguments' `dest`, with a kind from `kinds.py`:
+A command declares its outputs by their arguments' `dest`, with a kind from `file_kinds.py`:
 
-    OUTPUTS = {"output": kinds.RECORDING, "script": kinds.SOURCE, "save_to": kinds.FOLDER}
+    OUTPUTS = {"output": file_kinds.RECORDING, "save_to": file_kinds.FOLDER}
 
 `--json`, `--junit`, `--html` and `--png` are outputs in every command, and need no entry. Every other
 argument that names an existing file is an input. Before the command runs, the dispatcher
@@ -17,7 +17,7 @@ The command then finds a `Files` in `options.files`, and writes before it prints
     options.files.write({options.html: text})         # replaces all the files, or none; None is left out
     with options.files.draft(options.output) as draft:   # a path to stream to
         record(draft)                                 # It replaces the output if the block ends well.
-    options.files.claim(folder / "a.npy", kinds.ARRAY)   # for an output whose name is known only later
+    options.files.claim(folder / "a.npy", file_kinds.ARRAY)   # for an output that is named later
 
 To keep the old file without raising an error, delete the draft. `output.emit` writes `--json` and prints, so
 call it last.
@@ -34,10 +34,15 @@ from pathlib import Path
 
 from .._support.files import STANDARD_OUTPUT, replacing, require_writable, write_together
 from ..errors import InputError
-from . import kinds
-from .kinds import Kind
+from . import file_kinds
+from .file_kinds import Kind
 
-_COMMON_OUTPUTS = {"json": kinds.JSON, "junit": kinds.JUNIT, "html": kinds.HTML, "png": kinds.PICTURE}
+_COMMON_OUTPUTS = {
+    "json": file_kinds.JSON,
+    "junit": file_kinds.JUNIT,
+    "html": file_kinds.HTML,
+    "png": file_kinds.PICTURE,
+}
 _WITHOUT_A_VERDICT = (["pack"], ["unpack"], ["model", "show"])  # Their JSON is data.
 
 
@@ -61,7 +66,7 @@ class Files:
         if _is_among(path, self._inputs) or any(_collide(path, other) for other in self._outputs):
             raise InputError(f"{path} is named twice. Inputs and outputs must be different files.")
         if str(path) not in STANDARD_OUTPUT:
-            require_writable(path, is_folder=kind is kinds.FOLDER)
+            require_writable(path, is_folder=kind is file_kinds.FOLDER)
             if not (kind.may_replace(path) or (source and path.read_bytes() == source.encode())):
                 raise InputError(
                     f"{path} exists and is not {kind.noun}, so it is left alone.",
@@ -73,7 +78,7 @@ class Files:
         """Each path must have been declared or claimed."""
         write_together(
             {
-                path: kinds.stamped(str(data)) if self._outputs[path] is kinds.SOURCE else data
+                path: file_kinds.stamped(str(data)) if self._outputs[path] is file_kinds.SOURCE else data
                 for path, data in contents.items()
                 if path
             }

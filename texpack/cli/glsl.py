@@ -8,10 +8,10 @@ from pathlib import Path
 from ..layouts.shapes import parse_shape
 from ..shaders.export import PARTS, export
 from ..shaders.files import Dialect
-from . import arguments, kinds
+from . import arguments, file_kinds
 from .status import Status
 
-OUTPUTS = {"output": kinds.FOLDER}
+OUTPUTS = {"output": file_kinds.FOLDER}
 _DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es", "es": "300 es"}
 
 
@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> Status:
     if options.output:
         sources = {options.output / file: text for file, text in texts.items()}
         for path, text in sources.items():
-            options.files.claim(path, kinds.SOURCE, text)
+            options.files.claim(path, file_kinds.SOURCE, text)
         options.files.write(sources)
         print(f"Wrote {', '.join(texts)} to {options.output}")
     else:

@@ -11,23 +11,23 @@ from typing import Any
 import numpy as np
 
 from ..dumps.loading import load
-from ..dumps.options import Options as ReadingOptions
+from ..dumps.options import Options
 from ..dumps.saving import SUFFIXES, serialise
 from ..errors import InputError
 from ..image import Match, compare, convert, identify
 from ..image.colours import DESTINATIONS, PACKED_SOURCES, YUV_SOURCES
 from ..image.conventions import CHOICES, PRESETS
 from ..image.geometry import FITS, FLIPS
-from ..image.options import Options, form_for
+from ..image.options import ConverterOptions, form_for
 from ..layouts import registry
 from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..reference.packing import memory_of, pack
 from ..storage import STORAGE_NAMES
-from . import arguments, kinds, reading
+from . import arguments, file_kinds, reading
 from .output import emit, summary
 from .status import Status
 
-OUTPUTS = {"output": kinds.ARRAY}
+OUTPUTS = {"output": file_kinds.ARRAY}
 _OF_THE_SOURCE = ("source_format", "source_size", "stride")
 
 
@@ -110,7 +110,7 @@ def run(options: argparse.Namespace) -> Status:
     if not options.identify and (options.against or options.png):
         raise InputError("--against and --png go with --identify.", option="identify")
     given: dict[str, Any] = {
-        f.name: value for f in fields(Options) if (value := getattr(options, f.name)) is not None
+        f.name: value for f in fields(ConverterOptions) if (value := getattr(options, f.name)) is not None
     }
     return _identify(options, given) if options.identify else _convert(options, given)
 
@@ -145,7 +145,7 @@ def _identify(options: argparse.Namespace, given: dict[str, Any]) -> Status:
             "--identify finds the settings itself.", f"Leave out --{min(unwanted).replace('_', '-')}."
         )
     paths = filter(None, (options.identify, options.against))
-    tensor, *others = (reading.shaped(load(path, ReadingOptions(dtype)), path, options) for path in paths)
+    tensor, *others = (reading.shaped(load(path, Options(dtype)), path, options) for path in paths)
     if others:
         difference = compare(options.frame, tensor, others[0], **given)
         match = difference.device if difference.training else difference.training

@@ -22,14 +22,14 @@ from ..shaders.user_text import MAX_CHARACTERS
 from ..storage import FLOAT32, Array
 from ..tflite_gl import Model, Snapshot, flow, load
 from ..tflite_gl.description import describe
-from ..tflite_gl.execution import Executor
+from ..tflite_gl.execution import ModelExecutor
 from ..tflite_gl.model import as_shader_index, executor_for
 from ..tracing.models import recording_of
-from . import arguments, kinds
+from . import arguments, file_kinds
 from .output import JSON_VERSION, emit, summary
 from .status import Status
 
-OUTPUTS = {"output": kinds.ARRAY, "trace": kinds.RECORDING, "intermediates": kinds.FOLDER}
+OUTPUTS = {"output": file_kinds.ARRAY, "trace": file_kinds.RECORDING, "intermediates": file_kinds.FOLDER}
 _MAX_JSON_BYTES = 32 << 20
 Numbered = list[tuple[int | None, str]]
 
@@ -158,7 +158,7 @@ def _run(model: Model, options: argparse.Namespace) -> Status:
             for s in snapshots[len(ids) :]
         }
         for file in steps:
-            options.files.claim(file, kinds.ARRAY)
+            options.files.claim(file, file_kinds.ARRAY)
         files |= steps
     reports = {
         i: ends[i].check(_as_tensor(tensor, ends[i]), atol=options.atol, rtol=options.rtol)
@@ -194,7 +194,7 @@ def _by_id(given: Numbered, candidates: Any, flag: str) -> dict[int, str]:
     return found
 
 
-def _read(path: str, executor: Executor, global_id: int) -> Array:
+def _read(path: str, executor: ModelExecutor, global_id: int) -> Array:
     """Raw bytes have the object's type."""
     executor.known(global_id)
     dtype = executor.shared[global_id].first.object.dtype

@@ -9,11 +9,11 @@ from ..debug.checking import view_texels
 from ..layouts.shapes import parse_shape
 from ..reference.packing import memory_of
 from ..reference.samples import ascending
-from . import arguments, kinds, reading
+from . import arguments, file_kinds, reading
 from .output import deliver
 from .status import Status
 
-OUTPUTS = {"output": kinds.ARRAY}
+OUTPUTS = {"output": file_kinds.ARRAY}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..replaying import as_page, replay
-from . import arguments, kinds
+from . import arguments, file_kinds
 from .output import emit, save_report_pictures
 from .status import Status
 
-OUTPUTS = {"page": kinds.PAGE}
+OUTPUTS = {"page": file_kinds.PAGE}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,12 +15,12 @@ from ..tracing import serving, timeline
 from ..tracing.onnx_reference import OnnxReference
 from ..tracing.recording import Recording
 from ..tracing.trace import Trace
-from . import arguments, kinds
+from . import arguments, file_kinds
 from .files import Files
 from .output import emit
 from .status import Status
 
-OUTPUTS = {"output": kinds.RECORDING, "script": kinds.SOURCE, "save_to": kinds.FOLDER}
+OUTPUTS = {"output": file_kinds.RECORDING, "script": file_kinds.SOURCE, "save_to": file_kinds.FOLDER}
 _LOOPBACK = "127.0.0.1"
 _FOR_A_PAGE = ("output", "browser", "serve", "host", "online")
 _STATUS = {"passed": Status.PASSED, "failed": Status.MISMATCH, "incomplete": Status.BAD_INPUT}

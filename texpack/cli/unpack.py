@@ -6,11 +6,11 @@ import argparse
 
 from .. import reference
 from ..layouts.shapes import parse_shape
-from . import arguments, kinds, reading
+from . import arguments, file_kinds, reading
 from .output import deliver
 from .status import Status
 
-OUTPUTS = {"output": kinds.ARRAY}
+OUTPUTS = {"output": file_kinds.ARRAY}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

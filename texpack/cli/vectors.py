@@ -8,10 +8,10 @@ from pathlib import Path
 from .._support.files import STANDARD_OUTPUT
 from ..conformance import suite, vectors
 from ..errors import InputError
-from . import arguments, kinds
+from . import arguments, file_kinds
 from .status import Status
 
-OUTPUTS = {"output": kinds.VECTORS}
+OUTPUTS = {"output": file_kinds.VECTORS}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Status:
     paths = options.output or [Path("-")]
     if not options.output:
-        options.files.claim(paths[0], kinds.VECTORS)
+        options.files.claim(paths[0], file_kinds.VECTORS)
     if odd := [
         path
         for path in paths

@@ -11,7 +11,7 @@ import numpy as np
 from .geometry import Size
 from .identification import identify
 from .matches import Match
-from .options import Options, Settings
+from .options import ConverterOptions, Settings
 from .recipes import Choices
 
 _OWNERS = {"opencv": "OpenCV's", "pillow": "Pillow's", "mnn": "MNN's", "unity": "Unity's"}
@@ -116,7 +116,7 @@ def _normalise_alike(first: Choices, second: Choices) -> bool:
 
 
 def _aspects(options: Choices) -> dict[str, str]:
-    convention, get = Settings(Options(**options)).convention, options.get
+    convention, get = Settings(ConverterOptions(**options)).convention, options.get
     is_wide = convention.antialias and convention.filter != "nearest"
     filter = f"{_OWNERS[options['convention']]} {'antialiased ' if is_wide else ''}{convention.filter} filter"
     details = [

@@ -13,14 +13,14 @@ from ..device import Device, DeviceLike, as_device
 from ..errors import InputError, InputTypeError, ReleasedError
 from ..storage import Array
 from . import cpu, geometry
-from .frames import Frame, Source
+from .frames import Source, SourceFrame
 from .geometry import Placement, Size, as_size
 from .gpu import GpuEngine
-from .options import Options, Settings
+from .options import ConverterOptions, Settings
 
 
 class _State:
-    def __init__(self, options: Options, engine: str, device: DeviceLike | None) -> None:
+    def __init__(self, options: ConverterOptions, engine: str, device: DeviceLike | None) -> None:
         self.settings = Settings(options)
         self.is_on_cpu = as_choice(engine, "engine", ("gl", "cpu")) == "cpu"
         if self.is_on_cpu and self.settings.layout:
@@ -37,7 +37,7 @@ class _State:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Converter(Options):
+class Converter(ConverterOptions):
     """Turns frames into tensors with fragment shaders. Sizes are (width, height).
 
     Args:
@@ -167,7 +167,7 @@ class Converter(Options):
 
     def _prepare(
         self, given: Any, matrix: Any, size: Size | None, stride: int | None
-    ) -> tuple[Frame, Placement]:
+    ) -> tuple[SourceFrame, Placement]:
         self._require_open()
         source = self._state.settings.source
         if size is not None or stride is not None:  # A stride belongs to one size.
@@ -181,14 +181,14 @@ class Converter(Options):
         self._state.last = placement = self._state.settings.place(frame.size, matrix)
         return frame, placement
 
-    def _run(self, frame: Frame, placement: Placement) -> Any:
+    def _run(self, frame: SourceFrame, placement: Placement) -> Any:
         settings = self._state.settings
         if self._state.is_on_cpu:
             return settings.arrange(cpu.run(frame.on_cpu(), settings, placement))
         engine = self._engine(frame)
         return engine.to_tensor(frame, placement) if settings.layout else engine.to_array(frame, placement)
 
-    def _engine(self, frame: Frame) -> GpuEngine:
+    def _engine(self, frame: SourceFrame) -> GpuEngine:
         """A texture is converted in its own context."""
         state, planes = self._state, filter(None, (frame.pixels, frame.chroma) if frame.is_on_gpu else ())
         devices = {*(as_device(plane.ctx) for plane in planes), *filter(None, [state.device])}

@@ -7,7 +7,7 @@ import numpy as np
 from ..storage import Array, convert
 from . import colours
 from .colours import GREEN_BITS, HUE_RANGES, FixedPoint
-from .frames import Frame
+from .frames import SourceFrame
 from .geometry import TIE, Placement, Resize
 from .options import Settings
 
@@ -18,7 +18,7 @@ WARP_STEPS = 32  # in a pixel, for OpenCV 4's warps
 TRUNCATION_SLACK = 2.0**-10
 
 
-def run(frame: Frame, settings: Settings, placement: Placement) -> Array:
+def run(frame: SourceFrame, settings: Settings, placement: Placement) -> Array:
     """The (height, width, channels) result."""
     sampler, (width, height) = Sampler(frame, settings, placement), placement.size
     result = np.empty((height * width, settings.channels), settings.dtype)
@@ -31,7 +31,7 @@ def run(frame: Frame, settings: Settings, placement: Placement) -> Array:
 class Sampler:
     """Works on any list of the tensor's pixels, so that a search can try a few."""
 
-    def __init__(self, frame: Frame, settings: Settings, placement: Placement) -> None:
+    def __init__(self, frame: SourceFrame, settings: Settings, placement: Placement) -> None:
         self.frame, self.settings, self.placement = frame, settings, placement
         self.convention = settings.convention
         self.matrix = (

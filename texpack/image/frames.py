@@ -1,4 +1,4 @@
-"""Frame: whatever a user hands over, as planes of bytes or as textures."""
+"""SourceFrame: whatever a user hands over, as planes of bytes or as textures."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ def view_of(memory: Array, start: int, shape: tuple[int, ...], strides: tuple[in
 _BY_CHANNELS = {1: "GRAY", 3: "RGB", 4: "RGBA"}
 
 
-class Frame(NamedTuple):
+class SourceFrame(NamedTuple):
     """Each plane is a (height, width, channels) array of bytes, or a moderngl texture."""
 
     format: str
@@ -116,7 +116,7 @@ class Frame(NamedTuple):
         """As moderngl spells it."""
         return str(self.pixels.dtype) if self.is_on_gpu else "f1"
 
-    def on_cpu(self) -> Frame:
+    def on_cpu(self) -> SourceFrame:
         if not self.is_on_gpu:
             return self
         return self._replace(pixels=read_levels(self.pixels), chroma=self.chroma and read_levels(self.chroma))
@@ -140,7 +140,7 @@ class Source(NamedTuple):
             row_stride_for(source.stride, source.size[0] * PACKED_SOURCES.get(source.format, 1), "stride")
         return source
 
-    def read(self, given: Any) -> Frame:
+    def read(self, given: Any) -> SourceFrame:
         if isinstance(given, str | os.PathLike):
             needed = {"source_format": self.format, "source_size": self.size}
             given = decoding.load(given, [name for name, value in needed.items() if not value])
@@ -196,7 +196,7 @@ class Source(NamedTuple):
             return False
         return not self.stride and len(array) % 3 == array.shape[1] % 2 == 0
 
-    def frame_of_pixels(self, array: Array) -> Frame:
+    def frame_of_pixels(self, array: Array) -> SourceFrame:
         array = array if array.ndim == 3 else array[..., None]
         format = self.format or _BY_CHANNELS.get(array.shape[2], "RGB")
         if array.shape[2] != PACKED_SOURCES[format]:
@@ -205,9 +205,9 @@ class Source(NamedTuple):
                 f"{array.shape}.",
                 "Check source_format.",
             )
-        return Frame(format, as_size(array.shape[1::-1], "The frame's size"), array)
+        return SourceFrame(format, as_size(array.shape[1::-1], "The frame's size"), array)
 
-    def frame_of_bytes(self, array: Array) -> Frame:
+    def frame_of_bytes(self, array: Array) -> SourceFrame:
         if not (self.format and self.size):
             raise InputError(f"A frame of shape {array.shape} needs source_format and source_size.")
         memory, (width, height), what = (
@@ -220,7 +220,7 @@ class Source(NamedTuple):
         if self.stride:
             what += f" with stride {stride}"
         if self.format in PACKED_SOURCES:
-            return Frame(
+            return SourceFrame(
                 self.format,
                 self.size,
                 view_of(memory, 0, (height, width, channels), (stride, channels, 1), what),
@@ -234,11 +234,11 @@ class Source(NamedTuple):
             chroma_stride = stride if is_wide else (stride + 1) // 2
             strides = (chroma_stride, 1, chroma_stride * rows)
         chroma = view_of(memory, start, (rows, columns, 2), strides, what)
-        return Frame(
+        return SourceFrame(
             self.format, self.size, view_of(memory, 0, (height, width, 1), (stride, 1, 1), what), chroma
         )
 
-    def _planes(self, luma: Any, *chroma: Any) -> Frame:
+    def _planes(self, luma: Any, *chroma: Any) -> SourceFrame:
         own = as_bytes(luma) if not isinstance(luma, Plane) else None
         size = (
             as_size(own.shape[1::-1], "The frame's size") if own is not None and own.ndim > 1 else self.size
@@ -256,14 +256,16 @@ class Source(NamedTuple):
             planes = [
                 plane_of(plane, halved(size), 1, name) for plane, name in zip(chroma, "UV", strict=True)
             ]
-            return Frame("I420", size, pixels, np.concatenate(planes, axis=2))
+            return SourceFrame("I420", size, pixels, np.concatenate(planes, axis=2))
         if self.format not in ("NV21", "NV12"):
             raise InputError(
                 "Two planes need source_format='NV21' or 'NV12'. Otherwise give three: Y, U and V."
             )
-        return Frame(self.format, size, pixels, plane_of(chroma[0], halved(size), 2, "chroma", self.stride))
+        return SourceFrame(
+            self.format, size, pixels, plane_of(chroma[0], halved(size), 2, "chroma", self.stride)
+        )
 
-    def _textures(self, pixels: Any, *chroma: Any) -> Frame:
+    def _textures(self, pixels: Any, *chroma: Any) -> SourceFrame:
         size, lanes = texture_form(pixels)
         if not chroma and self.format not in YUV_SOURCES:
             format = self.format or _BY_CHANNELS.get(lanes, "RGB")
@@ -271,7 +273,7 @@ class Source(NamedTuple):
                 raise InputError(
                     f"A texture of {lanes} components cannot be a {format} frame.", "Check source_format."
                 )
-            return Frame(format, size, pixels)
+            return SourceFrame(format, size, pixels)
         forms = [texture_form(plane) for plane in chroma]
         if (
             self.format not in ("NV21", "NV12")
@@ -282,4 +284,4 @@ class Source(NamedTuple):
                 "On the GPU a YUV frame is NV21 or NV12, as a pair of textures of one type: "
                 "the luma, and the chroma at half its size with two components."
             )
-        return Frame(self.format, size, pixels, chroma[0])
+        return SourceFrame(self.format, size, pixels, chroma[0])

@@ -79,7 +79,7 @@ class Resize(NamedTuple):
     is_transposed: bool = False  # The first pass is always along the rows, so all this may have x for y.
 
     @staticmethod
-    def of(x: _Axis, y: _Axis, size: Size, to_frame: Array, convention: Convention) -> Resize:
+    def of(x: _AxisMapping, y: _AxisMapping, size: Size, to_frame: Array, convention: Convention) -> Resize:
         lost_x, lost_y = (axis.length - axis.pixels for axis in (x, y))
         columns, rows = (
             axis.taps(side, min(lost_x, lost_y) >= 0, convention)
@@ -152,7 +152,9 @@ class Framing(NamedTuple):
         size = size or as_size(own_size, "The result's size")
         if choose := {"fit": min, "fill": max}.get(self.fit):
             zoom = choose(zip(size, shown, strict=True), key=lambda pair: pair[0] / pair[1])
-        x, y = (_Axis.of(side, length, zoom, convention) for side, length in zip(size, shown, strict=True))
+        x, y = (
+            _AxisMapping.of(side, length, zoom, convention) for side, length in zip(size, shown, strict=True)
+        )
         is_upright = self.region is None and self.rotate % 90 == 0
         is_resize = is_upright and convention.bars != "fractional"
         window = (x.start, y.start, x.start + x.pixels - 1, y.start + y.pixels - 1) if is_resize else None
@@ -185,7 +187,7 @@ class Framing(NamedTuple):
         return turning @ _scaling((x, x * (1 - width) / 2), (y, y * (1 - height) / 2)), (width, height)
 
 
-class _Axis(NamedTuple):
+class _AxisMapping(NamedTuple):
     """`pixels` of the tensor from `start` on show `length` pixels of the picture from `first` on."""
 
     start: int
@@ -194,20 +196,22 @@ class _Axis(NamedTuple):
     length: float
 
     @staticmethod
-    def of(side: int, length: float, zoom: tuple[float, float] | None, convention: Convention) -> _Axis:
+    def of(
+        side: int, length: float, zoom: tuple[float, float] | None, convention: Convention
+    ) -> _AxisMapping:
         """`zoom` is a fraction."""
         if zoom is None:
-            return _Axis(0, side, 0, length)
+            return _AxisMapping(0, side, 0, length)
         if convention.bars == "torchvision":
             count = max(int(zoom[0] * length / zoom[1]), 1)
-            return _Axis(
+            return _AxisMapping(
                 -round((count - side) / 2) if count > side else (side - count) // 2, count, 0, length
             )
         factor = zoom[0] / zoom[1]
         if convention.bars == "fractional":
-            return _Axis(0, side, (length - side / factor) / 2, side / factor)
+            return _AxisMapping(0, side, (length - side / factor) / 2, side / factor)
         count = max(round(length * factor), 1)
-        return _Axis(int((side - count) / 2), count, 0, length)
+        return _AxisMapping(int((side - count) / 2), count, 0, length)
 
     def floors(self, side: int) -> Array:
         """In cv2's own arithmetic, which falls just short of some whole numbers, and so follows no matrix."""
@@ -256,7 +260,9 @@ def place_by_matrix(matrix: Array, source: Size, size: Size | None, convention: 
     size = size or source
     if matrix.shape == (4, 4):
         grid = "edges" if convention.grid == "edges" else "half_pixel"
-        to_uv = _scaling((1, 0.5), (1, 0.5)) @ _scaling(*(_Axis(0, side, 0, 1).map(grid) for side in size))
+        to_uv = _scaling((1, 0.5), (1, 0.5)) @ _scaling(
+            *(_AxisMapping(0, side, 0, 1).map(grid) for side in size)
+        )
         upward = _scaling((1, 0), (-1, 1) if convention.origin == "bottom" else (1, 0))
         affine = np.vstack([matrix[:2, [0, 1, 3]], (0, 0, 1)])
         matrix = _scaling((source[0], -0.5), (source[1], -0.5)) @ upward @ affine @ upward @ to_uv

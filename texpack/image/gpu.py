@@ -18,10 +18,10 @@ from ..layouts.planning import plan
 from ..layouts.steps import strided
 from ..storage import Array
 from ..tensor import TextureTensor
-from .frames import Frame
+from .frames import SourceFrame
 from .geometry import MAX_SIDE, Placement
 from .options import Settings
-from .shader import ROWS, Pass, Passes
+from .shader import ROWS, ConversionPass, Passes
 
 _RGBA_IMAGE = "h w c -> | h | w | c"
 
@@ -38,19 +38,19 @@ class GpuEngine(ABC):
         return _OnRunner(device, Passes(settings, is_for_one_frame, "300 es", False))
 
     @abstractmethod
-    def to_array(self, frame: Frame, placement: Placement) -> Array: ...
+    def to_array(self, frame: SourceFrame, placement: Placement) -> Array: ...
 
     @abstractmethod
-    def to_future(self, frame: Frame, placement: Placement) -> FrameFuture: ...
+    def to_future(self, frame: SourceFrame, placement: Placement) -> FrameFuture: ...
 
     @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
-    def _draw(self, frame: Frame, placement: Placement) -> Texture:
+    def _draw(self, frame: SourceFrame, placement: Placement) -> Texture:
         """The result lies in the first rows and columns of an RGBA texture."""
 
-    def to_tensor(self, frame: Frame, placement: Placement) -> TextureTensor:
+    def to_tensor(self, frame: SourceFrame, placement: Placement) -> TextureTensor:
         """A gather pass puts the drawn pixels into the layout."""
         settings, (width, height) = self.settings, placement.size
         assert settings.layout is not None
@@ -78,12 +78,12 @@ class _OnOpenGL(GpuEngine):
         super().__init__(device, passes)
         self._backend, self._pass, self._readbacks = backend, FramePass(backend), Readbacks(backend)
 
-    def to_array(self, frame: Frame, placement: Placement) -> Array:
+    def to_array(self, frame: SourceFrame, placement: Placement) -> Array:
         with self._backend.held():
             pixels = self._draw(frame, placement).read(corner=self._spec(placement))
         return self.settings.arrange(pixels)
 
-    def to_future(self, frame: Frame, placement: Placement) -> FrameFuture:
+    def to_future(self, frame: SourceFrame, placement: Placement) -> FrameFuture:
         self._readbacks.make_room()
         with self._backend.held():
             return self._readbacks.start(
@@ -94,11 +94,11 @@ class _OnOpenGL(GpuEngine):
         self._readbacks.close()
         self._pass.release()
 
-    def _draw(self, frame: Frame, placement: Placement) -> GLTexture:
+    def _draw(self, frame: SourceFrame, placement: Placement) -> GLTexture:
         *earlier, last = self.passes.of(frame, placement)
         return self._run(last, {ROWS: self._run(earlier[0], {}, ROWS)} if earlier else {}, "result")
 
-    def _run(self, step: Pass, drawn: dict[str, GLTexture], name: str) -> GLTexture:
+    def _run(self, step: ConversionPass, drawn: dict[str, GLTexture], name: str) -> GLTexture:
         uniforms = step.uniforms | {f"frame_{key}": value for key, value in step.geometry.items()}
         return self._pass.draw(
             step.texts, uniforms, step.planes | drawn, name, Spec(*step.size, 4, step.dtype)
@@ -115,10 +115,10 @@ class _OnRunner(GpuEngine):
         super().__init__(device, passes)
         self._programs: dict[str, Program] = {}
 
-    def to_array(self, frame: Frame, placement: Placement) -> Array:
+    def to_array(self, frame: SourceFrame, placement: Placement) -> Array:
         return self.settings.arrange(self._pixels(frame, placement)[..., : self.settings.channels].copy())
 
-    def to_future(self, frame: Frame, placement: Placement) -> FrameFuture:
+    def to_future(self, frame: SourceFrame, placement: Placement) -> FrameFuture:
         future = FrameFuture()
         future.set_result(self.to_array(frame, placement))
         return future
@@ -127,15 +127,15 @@ class _OnRunner(GpuEngine):
         while self._programs:
             self._programs.popitem()[1].release()
 
-    def _draw(self, frame: Frame, placement: Placement) -> Texture:
+    def _draw(self, frame: SourceFrame, placement: Placement) -> Texture:
         spec = Spec(*placement.size, 4, self.settings.dtype)
         return mover_of(self.device).upload(spec, self._pixels(frame, placement))
 
-    def _pixels(self, frame: Frame, placement: Placement) -> Array:
+    def _pixels(self, frame: SourceFrame, placement: Placement) -> Array:
         *earlier, last = self.passes.of(frame, placement)
         return self._run(last, {ROWS: self._run(earlier[0], {})} if earlier else {})
 
-    def _run(self, step: Pass, drawn: dict[str, Array]) -> Array:
+    def _run(self, step: ConversionPass, drawn: dict[str, Array]) -> Array:
         text = step.texts[1]
         program = self._programs[text] = self._programs.get(text) or runner_of(self.device).compile(
             text, "fragment"

@@ -15,12 +15,12 @@ from ..judging.masks import spread
 from ..storage import Array, as_array, storage_type
 from . import decoding
 from .colours import PACKED_SOURCES, YUV_SOURCES
-from .frames import Frame, Source, as_bytes
+from .frames import Source, SourceFrame, as_bytes
 from .geometry import Size
 from .matches import Match, picture_of, spell
 from .normalisation import has_detail
 from .recipes import PLAIN_SAMPLINGS, Choices, Recipe
-from .search import Form, Search
+from .search import Form, RecipeSearch
 
 _SAMPLE_PIXELS, _MIN_PIXELS = 160, 12
 _UNRELATED_LEVELS = 128
@@ -49,7 +49,7 @@ def identify(
     """
     source = Source.of(source_format, source_size, stride)
     frames, tensor = _readings(frame, source), as_array(tensor)
-    search = Search(list(_forms(tensor)))
+    search = RecipeSearch(list(_forms(tensor)))
     if count := np.count_nonzero(~np.isfinite(tensor)):
         return Match(None, np.inf, remark=f"The tensor has {count} values that are NaN or infinite.")
     search.of_whole_frames(frames)
@@ -92,7 +92,9 @@ def _on_strides(given: int, found: int) -> str:
     return f"The rows were read with a stride of {found} bytes."
 
 
-def _with_other_strides(given: Any, source: Source, frame: Frame) -> Iterator[tuple[int, list[Frame]]]:
+def _with_other_strides(
+    given: Any, source: Source, frame: SourceFrame
+) -> Iterator[tuple[int, list[SourceFrame]]]:
     """None at all, and the one that the buffer's length suggests."""
     if not source.size:
         return
@@ -118,7 +120,7 @@ def _sample_of(pixels: Array) -> Array:
     return np.union1d(spread(len(flat), _SAMPLE_PIXELS), details[spread(len(details), _SAMPLE_PIXELS)])
 
 
-def _readings(given: Any, source: Source) -> list[Frame]:
+def _readings(given: Any, source: Source) -> list[SourceFrame]:
     """A YUV frame is read in each form, and so is a frame whose bytes do not say what they are."""
     is_flat = isinstance(given, bytes | bytearray | memoryview) or (
         isinstance(given, np.ndarray) and given.ndim < 3
@@ -126,7 +128,7 @@ def _readings(given: Any, source: Source) -> list[Frame]:
     formats: list[str | None] = [source.format]
     if source.format in YUV_SOURCES or (source.format is None and is_flat):
         formats += YUV_SOURCES
-    frames: dict[str, Frame] = {}
+    frames: dict[str, SourceFrame] = {}
     errors = []
     for format in formats:
         try:

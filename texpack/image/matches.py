@@ -15,7 +15,7 @@ from .._support.files import write_atomically
 from ..errors import InputError
 from ..storage import Array
 from ..views.raster import signed_png
-from .normalisation import Fit
+from .normalisation import LevelFit
 from .recipes import Choices, Recipe
 
 _PANEL_PIXELS, _CAPTION_PIXELS, _GAP = 256, 18, 6
@@ -91,7 +91,7 @@ def spell(options: Choices) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in options.items())
 
 
-def picture_of(recipe: Recipe, fit: Fit) -> bytes:
+def picture_of(recipe: Recipe, fit: LevelFit) -> bytes:
     from PIL import Image, ImageDraw
 
     height, width, _ = recipe.pixels.shape

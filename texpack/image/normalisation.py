@@ -22,7 +22,7 @@ _USUAL: list[tuple[Any, Any]] = [
 ]  # fmt: skip
 
 
-class Fit(NamedTuple):
+class LevelFit(NamedTuple):
     mean_error: float = np.inf  # in levels
     error: float = np.inf
     outliers: int = 0
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def fit_levels(levels: Array, shares: Array, values: Array, truncates: bool, is_final: bool) -> Fit:
+def fit_levels(levels: Array, shares: Array, values: Array, truncates: bool, is_final: bool) -> LevelFit:
     """The arrays are (pixels, channels). In `levels`, black padding makes up `shares` of each pixel."""
     is_integer = values.dtype.kind != "f"
     precision = 0.5 if is_integer else float(np.finfo(values.dtype).eps) * abs(values).max() / 2
@@ -40,11 +40,11 @@ def fit_levels(levels: Array, shares: Array, values: Array, truncates: bool, is_
     own_levels, own_values = levels[is_picture, :colours], values[is_picture, :colours]
     line = _line(own_levels, own_values) if is_picture.any() else None
     if line is None or (is_integer and np.abs(line[1]).min() < _MIN_INTEGER_SCALE):
-        return Fit()
+        return LevelFit()
     # Floats that keep to whole levels were rounded early, and show their mean to the last digit.
     if not is_integer and (abs(phase := _phase(own_values / line[1] + line[0])) > _ON_WHOLE_LEVELS).all():
         if (abs(_phase(own_levels)) < _ON_WHOLE_LEVELS).any():
-            return Fit()
+            return LevelFit()
         line = _through_whole_levels(own_values, line[0] - np.angle(phase) / (2 * np.pi), line[1])
     known = _USUAL if is_final else ([(0, 1), (128, 1)] if is_integer else [])
     lines = [line, *(usual for usual in known if np.size(usual[0]) in (1, colours))]
@@ -109,7 +109,7 @@ def _judge(
     precision: float,
     is_integer: bool,
     truncates: bool,
-) -> Fit:
+) -> LevelFit:
     colours = min(levels.shape[1], 3)
     options: dict[str, Any] = {}
     seen = values[:, :colours] / scale + mean
@@ -130,7 +130,7 @@ def _judge(
     is_near = errors <= _TOLERANCE + min(precision / np.abs(scale).min(), 2)
     outliers = int(np.count_nonzero(~is_near))
     options |= {"mean": mean, "scale": scale}
-    return Fit(
+    return LevelFit(
         float(errors.mean()),
         float(errors[is_near].max(initial=0)),
         outliers,

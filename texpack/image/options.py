@@ -1,4 +1,4 @@
-"""Options, as a user gives them, and Settings, as the engines read them."""
+"""ConverterOptions, as a user gives them, and Settings, as the engines read them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _NO_FRAMING = Framing.of("stretch", 0, None, None, None)
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class ConverterOptions:
     """Sizes are (width, height). Where a convention's option is None, the preset chooses."""
 
     source_format: str | None = None
@@ -81,7 +81,7 @@ def form_for(layout: Layout | None) -> tuple[str, bool]:
 class Settings:
     """Everything is checked here, before any frame."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: ConverterOptions) -> None:
         self._placed: tuple[Size, Placement] | None = None
         self.source = Source.of(options.source_format, options.source_size, options.stride)
         self.format = as_choice(options.format, "format", DESTINATIONS)

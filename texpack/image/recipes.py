@@ -12,10 +12,10 @@ from ..errors import InputError
 from ..storage import Array
 from .colours import PACKED_SOURCES
 from .cpu import PIXELS_AT_ONCE, Sampler
-from .frames import Frame
+from .frames import SourceFrame
 from .geometry import Size
-from .normalisation import Fit, fit_levels
-from .options import Options, Settings
+from .normalisation import LevelFit, fit_levels
+from .options import ConverterOptions, Settings
 
 Choices = dict[str, Any]  # some of a Converter's options
 
@@ -80,7 +80,7 @@ def fits(source: Size, size: Size) -> list[Choices]:
 
 
 class Recipe(NamedTuple):
-    frame: Frame
+    frame: SourceFrame
     pixels: Array  # the tensor as (height, width, channels)
     sample: Array  # the flat indices of some pixels
     options: Choices
@@ -121,19 +121,19 @@ class Recipe(NamedTuple):
         if self.options["convention"] == "pillow":
             yield self.but({"first_axis": "x"})
 
-    def fit(self, is_whole: bool = False) -> Fit:
+    def fit(self, is_whole: bool = False) -> LevelFit:
         height, width, _ = self.pixels.shape
         y, x = np.divmod(np.arange(height * width) if is_whole else self.sample, width)
         try:
             dark = self.levels(x, y, 0)
         except InputError:  # as where a crop leaves the frame
-            return Fit()
+            return LevelFit()
         has_bars = self.options.get("fit") == "fit" and self.options["wrap"] == "constant"
         shares = (self.levels(x, y, 255) - dark)[:, 0] / 255 if has_bars else np.zeros(len(x))
         return fit_levels(dark, shares, self.pixels[y, x], self.options["convention"] == "unity", is_whole)
 
     def levels(self, x: Array, y: Array, padding: Any) -> Array:
-        settings = Settings(Options(**self.options, padding=padding))
+        settings = Settings(ConverterOptions(**self.options, padding=padding))
         sampler = Sampler(self.frame, settings, settings.place(self.frame.size))
         parts = (slice(start, start + PIXELS_AT_ONCE) for start in range(0, len(x), PIXELS_AT_ONCE))
         return np.concatenate([sampler.levels(x[part], y[part]) for part in parts])

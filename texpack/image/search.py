@@ -1,4 +1,4 @@
-"""Search: tries recipes on a few of a tensor's pixels, and then confirms the best on all of them."""
+"""RecipeSearch: tries recipes on a few of a tensor's pixels, and then confirms the best on all of them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from ..storage import Array
 from . import registration
-from .frames import Frame
-from .normalisation import Fit
+from .frames import SourceFrame
+from .normalisation import LevelFit
 from .recipes import PLAIN_SAMPLINGS, TURNS, WIDE_SAMPLINGS, Choices, Recipe, fits
 
 _SHORTLIST, _CONFIRMED, _ROUNDS, _MAX_STEPS = 30, 6, 3, 12
@@ -25,18 +25,18 @@ _CROP_MOVES = [
 ]
 
 Form = tuple[Array, Array, Choices]  # a tensor's pixels, a sample of them, and the options for that form
-Scored = tuple[Fit, Recipe]
+Scored = tuple[LevelFit, Recipe]
 
 
 def _error(scored: Scored) -> float:
     return round(scored[0].mean_error, 3)
 
 
-class Search:
+class RecipeSearch:
     def __init__(self, forms: Sequence[Form]) -> None:
         self._forms = forms
         self._tried: dict[tuple[int, str], Scored] = {}
-        self._whole: dict[tuple[int, str], Fit] = {}
+        self._whole: dict[tuple[int, str], LevelFit] = {}
 
     def nearest(self) -> Recipe:
         """Where nothing fits, any further option helps a little by chance."""
@@ -49,7 +49,7 @@ class Search:
         return next(telling, ranked[0][1])
 
     def of_whole_frames(
-        self, frames: Sequence[Frame], samplings: Sequence[Choices] = PLAIN_SAMPLINGS
+        self, frames: Sequence[SourceFrame], samplings: Sequence[Choices] = PLAIN_SAMPLINGS
     ) -> None:
         """Colours and wide filters come second: with the right geometry, wrong ones are a near fit."""
         recipes = [
@@ -63,7 +63,7 @@ class Search:
             self._best(variant for _, each in shortlist for variant in each.with_each_border_and_yuv())
         )
 
-    def of_parts(self, frames: Sequence[Frame]) -> None:
+    def of_parts(self, frames: Sequence[SourceFrame]) -> None:
         """A crop, or the centre after a resize of the short side."""
         planes = [_green(pixels) for pixels, _, _ in self._forms]
         shapes = list({plane.shape: number for number, plane in reversed(list(enumerate(planes)))}.values())
@@ -108,7 +108,7 @@ class Search:
         equals = [(fit, each) for fit, each in whole if fit.holds and fit.mean_error <= 1.1 * least + 0.002]
         return sorted(equals, key=lambda pair: not pair[0].is_usual)
 
-    def on_all_pixels(self, recipe: Recipe) -> Fit:
+    def on_all_pixels(self, recipe: Recipe) -> LevelFit:
         if (key := _key(recipe)) not in self._whole:
             self._whole[key] = recipe.fit(is_whole=True)
         return self._whole[key]

@@ -15,7 +15,7 @@ from . import colours
 from .colours import GREEN_BITS, HUE_RANGES, PACKED_SOURCES
 from .cpu import TRUNCATION_SLACK, hard_edge_slack, integer_range
 from .filters import Taps
-from .frames import Frame
+from .frames import SourceFrame
 from .geometry import TIE, Placement, Resize, Size, uses_tables, whole
 from .options import Settings
 
@@ -24,7 +24,7 @@ _CONSTANTS_FROM_PIXELS = 1 << 14
 ROWS = "rows"  # the first pass's result, as the second calls it
 
 
-class Pass(NamedTuple):
+class ConversionPass(NamedTuple):
     texts: tuple[str, str]  # the vertex shader and the fragment shader
     uniforms: dict[str, Any]
     geometry: dict[str, Any]  # which the vertex shader hands on
@@ -33,7 +33,7 @@ class Pass(NamedTuple):
     dtype: DType
 
 
-class _Variant(NamedTuple):
+class _ShaderKey(NamedTuple):
     """All that a frame changes in the shaders."""
 
     file: str
@@ -52,11 +52,11 @@ class Passes:
     ) -> None:
         self.settings, self._is_for_one_frame = settings, is_for_one_frame
         self._dialect, self._has_vertex_stage = dialect, has_vertex_stage
-        self._programs: dict[_Variant, tuple[tuple[str, str], dict[str, Any]]] = {}
+        self._programs: dict[_ShaderKey, tuple[tuple[str, str], dict[str, Any]]] = {}
 
-    def of(self, frame: Frame, placement: Placement) -> list[Pass]:
+    def of(self, frame: SourceFrame, placement: Placement) -> list[ConversionPass]:
         alpha, resize = self.settings.alpha_for(frame.format, placement), placement.resize
-        variant = _Variant("convert", frame.format, frame.texel_type, alpha, resize is not None)
+        variant = _ShaderKey("convert", frame.format, frame.texel_type, alpha, resize is not None)
         geometry = {
             "transform": (placement.table or resize or placement).matrix.T,
             "bounds": placement.bounds,
@@ -70,7 +70,9 @@ class Passes:
         planes, size = {"pixels": frame.pixels, "chroma": frame.chroma}, placement.size
         if resize is None:
             planes["table"] = _table_plane(placement)
-            return [Pass(*self._program(variant, size), geometry, planes, size, self.settings.dtype)]
+            return [
+                ConversionPass(*self._program(variant, size), geometry, planes, size, self.settings.dtype)
+            ]
         top = int(resize.rows.first.min())
         height = min(int(resize.rows.first.max()) + resize.rows.weights.shape[1], resize.picture[1]) - top
         geometry["transform"] = (resize.matrix @ [[1, 0, 0], [0, 1, top], [0, 0, 1]]).T
@@ -85,8 +87,8 @@ class Passes:
         between = (len(across.first), height)
         planes["weights"], last_planes = _weights_plane(across), {"weights": _weights_plane(down)}
         return [
-            Pass(*self._program(first, size), geometry, planes, between, dtype),
-            Pass(
+            ConversionPass(*self._program(first, size), geometry, planes, between, dtype),
+            ConversionPass(
                 *self._program(variant, size),
                 geometry | {"bounds": whole(between)},
                 last_planes,
@@ -95,7 +97,7 @@ class Passes:
             ),
         ]
 
-    def _can_go_by_words(self, frame: Frame, resize: Resize, alpha: str) -> bool:
+    def _can_go_by_words(self, frame: SourceFrame, resize: Resize, alpha: str) -> bool:
         """The usual case: Pillow's resize of an RGB array, along its rows first."""
         is_rgb_array = not frame.is_on_gpu and frame.pixels.shape[2] >= 3
         needs_alpha = PACKED_SOURCES.get(frame.format) == 4 and (
@@ -110,7 +112,7 @@ class Passes:
             and self._has_vertex_stage
         )
 
-    def _program(self, variant: _Variant, size: Size) -> tuple[tuple[str, str], dict[str, Any]]:
+    def _program(self, variant: _ShaderKey, size: Size) -> tuple[tuple[str, str], dict[str, Any]]:
         if variant not in self._programs:
             text, values = self._text(variant), _options(variant.format, self.settings)
             if not self._is_for_one_frame and size[0] * size[1] >= _CONSTANTS_FROM_PIXELS:
@@ -118,7 +120,7 @@ class Passes:
             self._programs[variant] = (files.compose("image/convert.vert", self._dialect), text), values
         return self._programs[variant]
 
-    def _text(self, variant: _Variant) -> str:
+    def _text(self, variant: _ShaderKey) -> str:
         settings, convention, texel_type = self.settings, self.settings.convention, variant.texel_type
         is_yuv = variant.format not in PACKED_SOURCES and not settings.is_gray(variant.format)
         colour = (

@@ -8,7 +8,7 @@ import numpy as np
 from flatbuffers import encode, packer
 from flatbuffers.table import Table
 
-from .schema import IDENTIFIER, ROOT, TABLES, Corrupted, Field, Tree, place_of, table_of
+from .schema import IDENTIFIER, ROOT, TABLES, Corrupted, SchemaField, Tree, place_of, table_of
 
 # Offsets may be shared, so a small file can describe a vast tree. It may grow by this much.
 _MAX_GROWTH, _ALLOWANCE = 4, 1 << 20
@@ -16,10 +16,10 @@ _COST_OF_A_TABLE = 32
 
 
 def decode(data: bytes) -> Tree:
-    return _Reader(data).root()
+    return _VerifyingReader(data).root()
 
 
-class _Reader:
+class _VerifyingReader:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.budget = _MAX_GROWTH * len(data) + _ALLOWANCE
@@ -79,7 +79,7 @@ class _Reader:
                 tree[field.name] = self._vector(place, self._follow(where, position + offset), field)
         return tree
 
-    def _scalar(self, place: str, position: int, field: Field) -> Any:
+    def _scalar(self, place: str, position: int, field: SchemaField) -> Any:
         form = packer.uint32 if field.kind == "u32" else packer.uint8
         value = position and self._number(place, position, form)
         if field.kind != "enum":
@@ -88,7 +88,7 @@ class _Reader:
             raise Corrupted(f"{place}: {value}, at byte {position}, is none of {', '.join(field.of)}.")
         return field.of[value]
 
-    def _vector(self, parent: str, position: int, field: Field) -> Any:
+    def _vector(self, parent: str, position: int, field: SchemaField) -> Any:
         place = place_of(parent, field.name)
         if field.kind == "string":
             return self._string(place, position)

@@ -8,7 +8,7 @@ import flatbuffers
 import numpy as np
 
 from ..errors import TooLargeError
-from .schema import IDENTIFIER, MAX_FILE_BYTES, ROOT, TABLES, Field, Tree, table_of
+from .schema import IDENTIFIER, MAX_FILE_BYTES, ROOT, TABLES, SchemaField, Tree, table_of
 
 _ROOM_FOR_A_VALUE = 24  # its slot, its offset, its length and its padding
 
@@ -52,7 +52,7 @@ def _table(builder: flatbuffers.Builder, tree: Tree, name: str) -> int:
     return int(builder.EndObject())
 
 
-def _vector(builder: flatbuffers.Builder, value: Any, field: Field) -> int:
+def _vector(builder: flatbuffers.Builder, value: Any, field: SchemaField) -> int:
     if field.kind == "string":
         return int(builder.CreateString(value.encode()))
     if field.kind == "numbers":

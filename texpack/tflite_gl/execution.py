@@ -1,4 +1,4 @@
-"""Executor: checks a run's inputs and limits, and runs the model in a worker, where it can be stopped."""
+"""ModelExecutor: checks inputs and limits, and runs a model in a worker process that can be stopped."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from .tensors import Snapshot
 
 _MAX_OBSTACLES_TOLD = 10
 _numbers = count()
-_living: weakref.WeakValueDictionary[int, Executor] = weakref.WeakValueDictionary()
+_living: weakref.WeakValueDictionary[int, ModelExecutor] = weakref.WeakValueDictionary()
 _runners: dict[int, ModelRunner] = {}  # in a worker, by the executor's number
 
 
@@ -49,7 +49,7 @@ def _run_in_worker(
     return _runners[number].run(*job), doubts
 
 
-class Executor:
+class ModelExecutor:
     """Only a model that can run gets one, and making it takes no GL call."""
 
     def __init__(self, shaders: Sequence[str], programs: Sequence[Program], dynamic_batch: bool) -> None:

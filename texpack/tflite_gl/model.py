@@ -18,7 +18,7 @@ from ..storage import Array
 from . import flow
 from .decoding import decode
 from .encoding import encode
-from .execution import Executor
+from .execution import ModelExecutor
 from .parts import Program, as_text, as_tuple_of, program_as_tree, program_from_tree, settle
 from .rules import broken_rules
 from .schema import MAX_FILE_BYTES, Corrupted, Tree
@@ -149,13 +149,13 @@ class Model:
         return flow.shared_objects(self.programs)
 
     @cached_property
-    def _executor(self) -> Executor:
+    def _executor(self) -> ModelExecutor:
         return executor_for(self)
 
 
-def executor_for(model: Model) -> Executor:
+def executor_for(model: Model) -> ModelExecutor:
     _readable_tree(model)
-    return Executor(model.shaders, model.programs, model.dynamic_batch)
+    return ModelExecutor(model.shaders, model.programs, model.dynamic_batch)
 
 
 def as_shader_index(index: int, model: Model) -> int:

@@ -20,7 +20,7 @@ MAX_FILE_BYTES = (2 << 30) - 1  # FlatBuffers' own
 MAX_PROGRAMS = 10_000
 
 
-class Field(NamedTuple):
+class SchemaField(NamedTuple):
     """`kind` is "bool", "u32", "enum", "string", "bytes", "numbers", "table", "union", "strings" or "tables".
 
     `of` is an enum's names, the numbers' numpy type or a table's name. A union follows its tag, an enum.
@@ -32,47 +32,47 @@ class Field(NamedTuple):
     limit: int = 1 << 31  # of a vector's length
 
 
-def _u32(*names: str) -> tuple[Field, ...]:
-    return tuple(Field(name, "u32") for name in names)
+def _u32(*names: str) -> tuple[SchemaField, ...]:
+    return tuple(SchemaField(name, "u32") for name in names)
 
 
 # A field's place in its tuple is its slot.
-TABLES: dict[str, tuple[Field, ...]] = {
+TABLES: dict[str, tuple[SchemaField, ...]] = {
     ROOT: (
-        Field("parameters", "table", "Parameters"),
-        Field("shaders", "strings", limit=MAX_PROGRAMS),
-        Field("programs", "tables", "Program", MAX_PROGRAMS),
+        SchemaField("parameters", "table", "Parameters"),
+        SchemaField("shaders", "strings", limit=MAX_PROGRAMS),
+        SchemaField("programs", "tables", "Program", MAX_PROGRAMS),
     ),
-    "Parameters": (Field("dynamic_batch", "bool"),),
+    "Parameters": (SchemaField("dynamic_batch", "bool"),),
     "Program": (
-        Field("objects", "tables", "Object", 256),
-        Field("parameters", "tables", "UniformParameter", 4096),
-        Field("number_workgroups", "table", "Uint3"),
-        Field("workgroup_size", "table", "Uint3"),
-        Field("shader_index", "u32"),
-        Field("binary", "table", "ProgramBinary"),
+        SchemaField("objects", "tables", "Object", 256),
+        SchemaField("parameters", "tables", "UniformParameter", 4096),
+        SchemaField("number_workgroups", "table", "Uint3"),
+        SchemaField("workgroup_size", "table", "Uint3"),
+        SchemaField("shader_index", "u32"),
+        SchemaField("binary", "table", "ProgramBinary"),
     ),
-    "ProgramBinary": (Field("format", "u32"), Field("binary", "bytes")),
+    "ProgramBinary": (SchemaField("format", "u32"), SchemaField("binary", "bytes")),
     "UniformParameter": (
-        Field("name", "string"),
-        Field("type", "enum", PARAMETER_TYPES),
-        Field("data_type", "enum", ("NONE", "DataInt32", "DataFloat", "DataUint32")),
-        Field("data", "union"),
+        SchemaField("name", "string"),
+        SchemaField("type", "enum", PARAMETER_TYPES),
+        SchemaField("data_type", "enum", ("NONE", "DataInt32", "DataFloat", "DataUint32")),
+        SchemaField("data", "union"),
     ),
-    "DataInt32": (Field("data", "numbers", "<i4", 1 << 16),),
-    "DataFloat": (Field("data", "numbers", "<f4", 1 << 16),),
-    "DataUint32": (Field("data", "numbers", "<u4", 1 << 16),),
+    "DataInt32": (SchemaField("data", "numbers", "<i4", 1 << 16),),
+    "DataFloat": (SchemaField("data", "numbers", "<f4", 1 << 16),),
+    "DataUint32": (SchemaField("data", "numbers", "<u4", 1 << 16),),
     "Object": (
-        Field("access", "enum", ACCESS_TYPES),
-        Field("binding", "u32"),
-        Field("data_type", "enum", DATA_TYPES),
-        Field("type", "enum", OBJECT_TYPES),
-        Field("size_type", "enum", SIZE_ARMS),
-        Field("size", "union"),
-        Field("object_type", "enum", ("NONE", "ObjectData", "ObjectRef")),
-        Field("object", "union"),
+        SchemaField("access", "enum", ACCESS_TYPES),
+        SchemaField("binding", "u32"),
+        SchemaField("data_type", "enum", DATA_TYPES),
+        SchemaField("type", "enum", OBJECT_TYPES),
+        SchemaField("size_type", "enum", SIZE_ARMS),
+        SchemaField("size", "union"),
+        SchemaField("object_type", "enum", ("NONE", "ObjectData", "ObjectRef")),
+        SchemaField("object", "union"),
     ),
-    "ObjectData": (Field("data", "bytes"),),
+    "ObjectData": (SchemaField("data", "bytes"),),
     "ObjectRef": _u32("global_id"),
     "Uint1": _u32("x"),
     "Uint2": _u32("x", "y"),

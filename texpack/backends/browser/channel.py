@@ -91,7 +91,7 @@ class Channel(TokenServer):
         self.turn = threading.Semaphore()  # One answer is due at a time, so a second page cannot join in.
         self.to_page: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self.from_page: queue.SimpleQueue[bytes | DeviceLostError] = queue.SimpleQueue()
-        super().__init__(_Handler)
+        super().__init__(_ChannelHandler)
 
     def send(self, message: Message, answer_bytes: int) -> None:
         self.max_request_bytes = MAX_TEXT_BYTES + answer_bytes
@@ -120,7 +120,7 @@ class Channel(TokenServer):
         super().close()
 
 
-class _Handler(TokenHandler):
+class _ChannelHandler(TokenHandler):
     server: Channel
 
     def do_GET(self) -> None:

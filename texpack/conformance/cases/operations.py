@@ -24,15 +24,17 @@ from .case import Case, expect_texels, upload_dirty
 _RANDOM_OPERATIONS = 6
 
 
-class Operation(NamedTuple):
+class TensorOperation(NamedTuple):
     name: str
     on_cpu: Callable[[Any], Any]
     on_gpu: Callable[..., TextureTensor]  # takes the tensor and the layout of the result
 
 
-def _select(*key: Any) -> Operation:
+def _select(*key: Any) -> TensorOperation:
     name = ",".join(map(_show_item, key))
-    return Operation(f"index({name})", itemgetter(key), lambda tensor, layout: tensor.select(key, layout))
+    return TensorOperation(
+        f"index({name})", itemgetter(key), lambda tensor, layout: tensor.select(key, layout)
+    )
 
 
 def _show_item(item: Any) -> str:
@@ -42,21 +44,21 @@ def _show_item(item: Any) -> str:
     return ":".join(parts).removesuffix(":")
 
 
-def _method(name: str, *arguments: int) -> Operation:
-    return Operation(
+def _method(name: str, *arguments: int) -> TensorOperation:
+    return TensorOperation(
         f"{name}({','.join(map(str, arguments))})",
         methodcaller(name, arguments),
         lambda tensor, layout: getattr(tensor, name)(arguments, layout=layout),
     )
 
 
-def _slice(starts: Shape, ends: Shape) -> Operation:
+def _slice(starts: Shape, ends: Shape) -> TensorOperation:
     key = tuple(map(slice, starts, ends))
     name = f"slice({','.join(map(_show_item, key))})"
-    return Operation(name, itemgetter(key), lambda tensor, layout: tensor.slice(starts, ends, layout))
+    return TensorOperation(name, itemgetter(key), lambda tensor, layout: tensor.slice(starts, ends, layout))
 
 
-def _fixed_operations(shape: Shape) -> Iterator[Operation]:
+def _fixed_operations(shape: Shape) -> Iterator[TensorOperation]:
     rank = len(shape)
     for axis in range(rank):
         yield _select(*[slice(None)] * axis, slice(1 if shape[axis] > 1 else 0, None))
@@ -72,7 +74,7 @@ def _fixed_operations(shape: Shape) -> Iterator[Operation]:
     yield _method("reshape", -1)
 
 
-def _random_operation(random: Random, shape: Shape) -> Operation:
+def _random_operation(random: Random, shape: Shape) -> TensorOperation:
     def bound(size: int) -> int | None:
         return random.choice((None, None, random.randint(-size - 1, size + 1)))
 
@@ -103,18 +105,18 @@ def pair_cases(layout: Layout, others: Sequence[Layout]) -> Iterator[Case]:
         pairs += [(other, layout) for other in others]
     for origin, target in pairs:
         if source := first_allowed(origin, target):
-            operation = Operation(f"to({target})", np.asarray, TextureTensor.to)
+            operation = TensorOperation(f"to({target})", np.asarray, TextureTensor.to)
             yield _case(layout, source, operation, target)
 
 
 def _case(
-    owner: Layout, source: Plan, operation: Operation, target: Layout, with_constants: bool = False
+    owner: Layout, source: Plan, operation: TensorOperation, target: Layout, with_constants: bool = False
 ) -> Case:
     name = f"{source.layout}/{label(source.shape)}/{operation.name}{'/constants' if with_constants else ''}"
     return Case(name, owner, partial(_check, source, operation, target), with_constants)
 
 
-def _check(source: Plan, operation: Operation, target: Layout, device: Device) -> None:
+def _check(source: Plan, operation: TensorOperation, target: Layout, device: Device) -> None:
     """The source's padding is dirty, and the result's must be clean."""
     tensor = ascending(source.shape)
     wanted = np.asarray(operation.on_cpu(tensor))
