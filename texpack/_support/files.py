@@ -17,7 +17,7 @@ _CHUNK_BYTES = 1 << 16
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int, what: str) -> bytes:
-    """Only as much memory is taken as the file needs."""
+    """Read a file, and refuse one that is over `limit` bytes. Memory use follows the file's size."""
     chunks, total = [], 0
     try:
         with open(path, "rb") as file:
@@ -36,7 +36,7 @@ def read_bytes(path: str | os.PathLike[str], limit: int, what: str) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """In the encoding that a byte order mark names, or else the first of these that fits."""
+    """Decode text by its byte order mark, or else as UTF-8, cp1252 or Latin-1."""
     from bs4 import UnicodeDammit
 
     return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
@@ -50,7 +50,7 @@ def read_text(path: str | os.PathLike[str], limit: int, what: str) -> str:
 
 
 def require_writable(path: Path, is_folder: bool = False) -> None:
-    """Refuse now what would otherwise fail after a long run."""
+    """Raise InputError if the path cannot be written. Call it before a long run."""
     if str(path) in STANDARD_OUTPUT:
         return
     if path.is_dir() and not is_folder:
@@ -71,7 +71,7 @@ def require_writable(path: Path, is_folder: bool = False) -> None:
 
 
 def write_atomically(path: str | os.PathLike[str], contents: str | bytes) -> None:
-    """The file is either as it was or complete."""
+    """Write a file. It is replaced atomically."""
     write_together({Path(path): contents})
 
 
@@ -92,7 +92,7 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives the path of a draft. If the block ends well and has left a file there, that replaces `path`."""
+    """Yield a temporary path. If the block succeeds and wrote that file, it replaces `path`."""
     if _is_special(path):
         yield path
         return
@@ -112,7 +112,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _is_special(path: Path) -> bool:
-    """A pipe or a device, which is written to and never replaced."""
+    """Whether the path is a pipe or a device, which must be written in place."""
     return os.path.exists(path) and not os.path.isfile(path)
 
 

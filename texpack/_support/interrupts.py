@@ -1,4 +1,4 @@
-"""Holds Ctrl-C back while a context is switched in: stopping halfway would leave it so, and locked.
+"""Defers Ctrl-C while a GL context is current, since an interrupt would leave it current and locked.
 
 Only Python's default handler of SIGINT is replaced. Setting any other again would remove a handler that C
 code has put in front of it, as faulthandler does. Outside the main thread these functions do nothing.
@@ -36,7 +36,7 @@ def hold() -> None:
 
 
 def let_go() -> None:
-    """Undo one `hold`. The last one delivers what was held back."""
+    """Undo one `hold`. The last one raises a deferred KeyboardInterrupt."""
     global _holds, _is_pending
     if not _in_main_thread():
         return
@@ -52,7 +52,7 @@ def let_go() -> None:
 
 @contextmanager
 def allowed() -> Iterator[None]:
-    """Inside one `hold`, a stretch where stopping is safe."""
+    """Allow Ctrl-C in this block, inside one `hold`."""
     try:
         let_go()
         yield
@@ -61,7 +61,7 @@ def allowed() -> Iterator[None]:
 
 
 def deliver() -> None:
-    """Inside one `hold`, a moment at which stopping is safe."""
+    """Raise a deferred KeyboardInterrupt now, inside one `hold`."""
     if _is_pending:
         with allowed():
             pass

@@ -42,14 +42,14 @@ class _Owner(np.ndarray[Any, Any]):
 
 
 def with_origin(values: Array, origin: Origin) -> Array:
-    """A plain copy in native byte order. Its base holds the origin, so only its views keep that."""
+    """Copy the array in native byte order and attach its origin. Views keep the origin; copies lose it."""
     owner = _Owner(values.shape, values.dtype.newbyteorder("="))
     owner[...], owner.origin = values, origin
     return owner.view(np.ndarray)
 
 
 def origin_of(array: object) -> Origin:
-    """Blank unless this is all of what a file gave."""
+    """The origin of a loaded array. A slice or a copy has an empty one."""
     while (
         isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray) and array.base.size == array.size
     ):
@@ -58,7 +58,10 @@ def origin_of(array: object) -> Origin:
 
 
 def refuse_misreading(array: Any, wanted: str, fits: Callable[[Array], object]) -> None:
-    """For an array that does not fit what is wanted. Raises if another reading of its file would."""
+    """Raise InputError if another reading of the array's file fits.
+
+    Call it when the array itself does not.
+    """
     origin = origin_of(array)
     for doubt in origin.doubts:
         is_explained = False

@@ -21,7 +21,10 @@ _GRACE_SECONDS = 1
 
 
 class NoAnswer(Exception):
-    """`kind` is "crash", "timeout" or "garbled_reply". The message ends with the child's standard error."""
+    """A child process did not reply.
+
+    `kind` is "crash", "timeout" or "garbled_reply". The message ends with the child's standard error.
+    """
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
@@ -29,7 +32,7 @@ class NoAnswer(Exception):
 
 
 class Process:
-    """Ending it ends what it has started too. Only the end of what it prints is kept."""
+    """A subprocess that is killed with all its descendants. Only the tail of its output is kept."""
 
     def __init__(
         self,
@@ -38,7 +41,10 @@ class Process:
         talks: bool = False,
         folder: str = "",
     ) -> None:
-        """One that `talks` has pipes for its standard input and output. `folder` goes if we are killed."""
+        """Start the process.
+
+        `talks` opens pipes to its standard input and output. `folder` is deleted if texpack is killed.
+        """
         pipe, ends = subprocess.PIPE, subprocess.PIPE if talks else subprocess.DEVNULL
         try:
             self._process = subprocess.Popen(
@@ -65,7 +71,7 @@ class Process:
         return self._process.poll() is None
 
     def end(self) -> None:
-        """It is asked to leave, so that it can tidy up, and then it is killed."""
+        """Ask the process to terminate, so that it can clean up, and then kill it."""
         if self._is_ended:
             return
         self._is_ended = True
@@ -106,7 +112,7 @@ class Process:
         self._process.wait()
 
     def _attend(self, job: Callable[[IO[bytes]], None], pipe: IO[bytes] | None) -> None:
-        """A pipe can block in either direction, and only a thread can wait on one on every system."""
+        """Serve a pipe in its own thread, which is the only portable way to wait on one."""
         self._threads.append(threading.Thread(target=job, args=(pipe,), daemon=True))
         self._threads[-1].start()
 
@@ -131,7 +137,7 @@ class Child(Process):
         return self.next_reply(timeout)
 
     def next_reply(self, timeout: float) -> bytes:
-        """Blank lines do not count. Without a reply the child is ended."""
+        """Wait for the next non-blank reply. If none comes, the child is killed."""
         try:
             reply = self._replies.get(timeout=min(timeout, threading.TIMEOUT_MAX))
         except queue.Empty:
@@ -146,7 +152,7 @@ class Child(Process):
 
     @staticmethod
     def read_message(pipe: IO[bytes]) -> bytes:
-        """Empty once the pipe is closed."""
+        """Read one message. Returns empty bytes once the pipe is closed."""
         return pipe.readline(MAX_LINE_BYTES)
 
     def fail(self, kind: str, what: str) -> NoAnswer:
@@ -154,7 +160,10 @@ class Child(Process):
         return NoAnswer(kind, f"{what}. {self.last_words()}")
 
     def close(self, patience: float = _GRACE_SECONDS) -> str:
-        """Close its input, give it a moment to leave, and then end it. If it left with an error, say so."""
+        """Close the child's input, wait briefly, and kill it.
+
+        Returns a message if it exited with an error.
+        """
         self._requests.put(None)
         try:
             self._wait(patience)

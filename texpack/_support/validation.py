@@ -37,7 +37,7 @@ def as_flag(value: Any, name: str) -> bool:
 
 
 def as_choice(value: Any, name: str, choices: Iterable[str]) -> str:
-    """As `choices` spells it, whatever the case."""
+    """Match a value to `choices`, ignoring case, and return the spelling in `choices`."""
     spellings = {option.lower(): option for option in choices}
     if not isinstance(value, str) or value.lower() not in spellings:
         listing = ", ".join(option if option[0].isalnum() else repr(option) for option in spellings.values())

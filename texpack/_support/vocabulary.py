@@ -20,5 +20,5 @@ def plural(count: int, noun: str) -> str:
 
 
 def command_line(*words: object) -> str:
-    """As the user can paste it. Windows's shell does not know single quotes."""
+    """Quote a command for the user's shell. Windows needs double quotes."""
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(map(str, words))

@@ -63,7 +63,7 @@ class _CommandParser(argparse.ArgumentParser):
 
 
 def parser_of(wanted: Sequence[str]) -> argparse.ArgumentParser:
-    """It knows every command's name, and the options of these."""
+    """Build a parser that lists every command, and has the options of only the `wanted` ones."""
     parser = _CommandParser(
         prog="texpack",
         description="Test and debug tensors stored in GPU textures.",
@@ -128,7 +128,10 @@ def _run(options: argparse.Namespace, streams: Sequence[PrintableStream]) -> Sta
 
 
 def _flush_or_drop(stream: TextIO | None) -> None:
-    """Output that cannot be written would make Python complain at exit, and change the status."""
+    """Flush a stream, or discard its output.
+
+    Otherwise Python would complain at exit, and change the status.
+    """
     if stream is None:
         return
     try:

@@ -84,7 +84,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_device(options: argparse.Namespace) -> Device | None:
-    """None leaves the default one to be opened, if one is needed at all."""
+    """The device that --device names. None means the default, which is opened only if needed."""
     from ..device import open_device  # Most commands need no GPU, and start sooner without this.
 
     return open_device(options.device) if options.device else None

@@ -176,7 +176,7 @@ def _shortfall(results: list[runner.Result], target: runner.Target) -> TexpackEr
 
 
 def _count_jobs(cases: list[Case], options: argparse.Namespace) -> int:
-    """A browser and a --command program are one process each."""
+    """The number of processes to use. It is 1 for a browser or a --command program."""
     if options.jobs is not None and not 1 <= options.jobs <= parallel.MAX_JOBS:
         raise InputError(f"--jobs is from 1 to {parallel.MAX_JOBS}; got {options.jobs}.", option="jobs")
     if options.command is not None or options.target not in (None, DEFAULT):

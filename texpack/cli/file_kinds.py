@@ -1,4 +1,4 @@
-"""The kinds of file that commands write, and how an existing file is known to be of one."""
+"""The kinds of file that commands write, and how to recognise an existing file of each kind."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Kind:
 
 
 def _head(path: Path, size: int = _HEAD_BYTES) -> bytes:
-    """Nothing for a missing file, a pipe or a device, where there is nothing to lose."""
+    """The first bytes of a file. Empty for a missing file, a pipe or a device, which are safe to write."""
     if not os.path.isfile(path):
         return b""
     with open(path, "rb") as file:
@@ -44,7 +44,7 @@ def _starts(pattern: bytes) -> Callable[[Path], bool]:
 
 
 def _is_array(path: Path) -> bool:
-    """The ending chooses the format, but text may be anything, and an .npz may hold more."""
+    """Whether an existing file holds only an array. The suffix is not enough for text or .npz."""
     if path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             return archive.namelist() == ["arr_0.npy"]

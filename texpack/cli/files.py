@@ -62,7 +62,10 @@ class Files:
         return any(str(path) not in STANDARD_OUTPUT for path in self._outputs)
 
     def claim(self, path: Path, kind: Kind, source: str | None = None) -> None:
-        """Raises InputError unless it may be written. A file that already holds `source` loses nothing."""
+        """Add an output, or raise InputError if it may not be written.
+
+        A file that already equals `source` may be replaced.
+        """
         if _is_among(path, self._inputs) or any(_collide(path, other) for other in self._outputs):
             raise InputError(f"{path} is named twice. Inputs and outputs must be different files.")
         if str(path) not in STANDARD_OUTPUT:
@@ -75,7 +78,7 @@ class Files:
         self._outputs[path] = kind
 
     def write(self, contents: Mapping[Path | None, str | bytes] | Mapping[Path, str | bytes]) -> None:
-        """Each path must have been declared or claimed."""
+        """Replace all of these files, or none. Each path must have been declared or claimed."""
         write_together(
             {
                 path: file_kinds.stamped(str(data)) if self._outputs[path] is file_kinds.SOURCE else data
@@ -90,7 +93,10 @@ class Files:
 
 
 def discard_stale_reports(words: Sequence[str]) -> None:
-    """It reads the bare command line, since the parser takes time to load and may reject the line."""
+    """Delete earlier reports that this run would replace.
+
+    It reads the raw command line, since the parser is slow to load and may reject the line.
+    """
     if {"-h", "--help"} & set(words) or any(words[: len(each)] == each for each in _WITHOUT_A_VERDICT):
         return
     reports, others, rest = [], [], list(words)
@@ -109,7 +115,7 @@ def discard_stale_reports(words: Sequence[str]) -> None:
 
 
 def _kind_of_report(flag: str) -> Kind | None:
-    """argparse takes a flag's beginning for the flag."""
+    """The kind of report that a flag names. Like argparse, it accepts a prefix of the flag."""
     found = [kind for name, kind in _COMMON_OUTPUTS.items() if f"--{name}".startswith(flag)]
     return found[0] if len(flag) > len("--") and found and found[0].is_verdict else None
 
@@ -123,7 +129,7 @@ def _names_in(value: object) -> Iterator[str]:
 
 
 def _is_among(path: Path, inputs: Iterable[str]) -> bool:
-    """A page's name may end in a query."""
+    """Whether the path is one of the inputs. A page's name may end in a URL query."""
     return any(_is_same_file(path, file) for name in inputs for file in {name, name.partition("?")[0]})
 
 
@@ -132,7 +138,7 @@ def _is_same_file(one: Path, other: str | Path) -> bool:
 
 
 def _collide(one: Path, other: Path) -> bool:
-    """Outputs need not exist yet, so names count as equal if they would be on any disk."""
+    """Whether two outputs could be one file on any file system. They need not exist yet."""
     return _is_same_file(one, other) or _plain_name(one) == _plain_name(other)
 
 

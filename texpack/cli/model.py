@@ -102,7 +102,7 @@ def _show(model: Model, options: argparse.Namespace) -> Status:
 
 
 def _as_json(model: Model) -> str:
-    """On one line, as each byte of a constant is a number. JSON has no NaN or infinity, so those are text."""
+    """The model as one line of JSON. NaN and infinity are written as strings."""
     size = sum(len(each.data or b"") for program in model.programs for each in program.objects)
     if size > _MAX_JSON_BYTES:
         raise InputError(
@@ -195,7 +195,7 @@ def _by_id(given: Numbered, candidates: Any, flag: str) -> dict[int, str]:
 
 
 def _read(path: str, executor: ModelExecutor, global_id: int) -> Array:
-    """Raw bytes have the object's type."""
+    """Load an array for an object. A raw file is read in the object's type."""
     executor.known(global_id)
     dtype = executor.shared[global_id].first.object.dtype
     return load_file(path, Options(raw_default=dtype or FLOAT32))

@@ -28,7 +28,7 @@ Item = TypeVar("Item")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Numbers go to the right. No column is cut or wrapped, and no cell is taken for markup."""
+    """Print a table with numbers aligned right. Cells are never cut, wrapped or read as markup."""
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -45,7 +45,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def with_progress(items: Sequence[Item], description: str) -> Generator[Item, None, None]:
-    """A bar on a terminal, and elsewhere a plain line at each tenth of a long run."""
+    """Yield the items, and show a progress bar.
+
+    Without a terminal, print a line at each tenth of a long run.
+    """
     if sys.stdout.isatty():
         with Progress(description) as progress:
             yield from progress.track(items)

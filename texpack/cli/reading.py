@@ -1,4 +1,4 @@
-"""Reads the files and shapes that commands name, and blames a file for its own faults."""
+"""Reads the files and shapes that commands name. Errors name the file at fault."""
 
 from __future__ import annotations
 
@@ -35,7 +35,10 @@ def read_dump(
     shape: Shape | None = None,
     is_compared: bool = False,
 ) -> Array:
-    """A row pitch counts the plan's rows, and raw bytes are of its type, unless the options say otherwise."""
+    """Load a dump.
+
+    The plan supplies the row count and the type of raw bytes, unless options override them.
+    """
     given = Options(**{name: getattr(options, name) for name in _READING_OPTIONS}, is_compared=is_compared)
     given.raw_default = planned.dtype if planned else dtype or storage_type(options.storage)
     if planned:
@@ -48,7 +51,7 @@ def read_dump(
 
 
 def typed_shape(text: str) -> Shape | None:
-    """The shape that an argument stands for, unless it names a file."""
+    """Parse an argument such as 3x5 as a shape. None if it names a file, or is not a shape."""
     return (
         None
         if os.path.exists(text) or not re.fullmatch(r"[-0-9xX\N{MULTIPLICATION SIGN}*,()\[\] ]+|scalar", text)
@@ -68,7 +71,7 @@ def filled(name: str, tensor: Array, dump: Array) -> Array:
 
 
 def read_tensor(name: str, options: argparse.Namespace) -> Array:
-    """A file, or a shape that stands for 1, 2, 3, ..."""
+    """Load a tensor's file. A shape instead of a file gives the values 1, 2, 3, ..."""
     if (shape := typed_shape(name)) is not None:
         return ascending(shape)
     given = Options(

@@ -1,4 +1,4 @@
-"""How a command ends, and what guards its output. `texpack --version` needs no more, so it has no numpy."""
+"""Exit statuses, and the stream that escapes output. It imports no numpy, to keep `--version` fast."""
 
 from __future__ import annotations
 

@@ -80,7 +80,7 @@ def run(options: argparse.Namespace) -> Status:
 
 
 def _protect(inputs: set[Path], options: argparse.Namespace) -> None:
-    """Refuses the outputs again, with inputs that the command line does not name."""
+    """Check the outputs again, against inputs that the command line does not name."""
     Files(argparse.Namespace(**vars(options), further_inputs=list(inputs)), OUTPUTS)
 
 

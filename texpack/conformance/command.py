@@ -62,7 +62,7 @@ class CommandTarget:
             print(f"texpack: at the end of its input the program {self._hide(complaint)}", file=sys.stderr)
 
     def _hide(self, said: object) -> str:
-        """All that the program says goes through this."""
+        """Redact the command's arguments from the program's output."""
         return hide(str(said), self._words)
 
     def _check(self, sample: Sample) -> None:

@@ -1,4 +1,4 @@
-"""Takes the suite's failed cases through the failure pipeline."""
+"""Shrinks, explains and saves the suite's failed cases."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from .runner import Result, Target
 
 
 def attempt_of(failure: Failure | None, tensor: Array, plan: Plan) -> Attempt:
-    """A case's outcome in the pipeline's terms."""
+    """Convert a case's outcome to an Attempt."""
     inputs = {"array": tensor}
     if failure is None:
         return Attempt(inputs, Comparison(encode(tensor, plan), tensor, plan, Rules(), may_refold=False))
@@ -74,7 +74,7 @@ class _CaseSubject(Subject):
 
 
 def shrink_and_save(results: list[Result], target: Target, seed: int, folder: Path | None) -> list[Result]:
-    """Most failures shrink to the same few shapes, so cases that differ only in shape share one search.
+    """Shrink and save each failure. Cases that differ only in shape share one search.
 
     When time is up, the failures that were diagnosed are still saved, as they are.
     """

@@ -62,7 +62,7 @@ def _nan_payloads(multiply: Callable[[Any], Array]) -> str:
 
 
 def _half_rounding(store: Callable[[Any], Array]) -> str:
-    """Three quarters of a step either side of zero, and two ties, tell the rules apart."""
+    """Describe how the driver rounds to float16, from two ties and values at three quarters of a step."""
     step = 2.0**-10
     *got, large, tiny = store(
         [1 + 0.75 * step, -1 - 0.75 * step, 1 + 0.5 * step, 1 + 1.5 * step, 70000, 2.0**-20]

@@ -1,4 +1,4 @@
-"""Shares a run's cases with further processes, each of which has the same device."""
+"""Runs the suite in several processes, each of which opens the same device."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def usable_cores() -> int:
 
 @contextmanager
 def drawing_without_threads() -> Iterator[None]:
-    """For devices opened inside. Waking llvmpipe's threads takes longer than a small case's draw."""
+    """Turn off llvmpipe's threads for devices opened here. Waking them is slower than a small draw."""
     is_free = _THREADS not in os.environ
     os.environ.setdefault(_THREADS, "0")
     try:
@@ -46,7 +46,7 @@ def drawing_without_threads() -> Iterator[None]:
 
 
 class _Helper:
-    """The other process's side."""
+    """Runs cases in a helper process."""
 
     cases: dict[str, Case] = {}  # noqa: RUF012  There is one of it in a process.
 
@@ -99,7 +99,7 @@ def run_with_helpers(
 
 
 def _taken(take: Callable[[], Sequence[Case]]) -> Iterator[Sequence[Case]]:
-    """Until none is left. Another thread may take the last between a look and the taking."""
+    """Yield batches until none is left. `take` must be atomic, since other threads call it too."""
     with suppress(IndexError):
         while True:
             yield take()
@@ -115,7 +115,10 @@ def _answers(worker: Worker, batch: Sequence[Case]) -> list[_Answer]:
 
 
 def _as_result(case: Case, answer: _Answer, target: DeviceTarget) -> Result:
-    """A failure runs here again, for its texels. If it passes this time, it has failed all the same."""
+    """Convert a helper's answer to a Result.
+
+    A failed case is run again here to get its texels, and stays failed even if it then passes.
+    """
     outcome, message, seconds = answer
     if outcome != "failed":
         return Result(case, outcome, message, seconds)

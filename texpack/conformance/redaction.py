@@ -14,13 +14,13 @@ _SHORTEST = 4  # Hiding a shorter value, such as the 2 of `--threads 2`, would g
 
 
 def public_words(words: Sequence[str]) -> list[str]:
-    """The program, and the files after it, such as the script that an interpreter runs."""
+    """The part of a command that is safe to print: the program, and the files that follow it."""
     count = next((n for n, word in enumerate(words) if n and not os.path.isfile(word)), len(words))
     return [*words[:count], *([HIDDEN] if words[count:] else [])]
 
 
 def hide(text: str, words: Sequence[str]) -> str:
-    """For what the program says. It may repeat an argument, a part of one, or one that is cut short."""
+    """Redact the arguments from a program's output, including partial and truncated ones."""
     arguments = [_LONG_FLAG.sub("", word) for word in words[1:] if not os.path.isfile(word)]
     values = {*arguments, *(value for argument in arguments for value in _VALUE.findall(argument))}
     for value in sorted(values, key=len, reverse=True):

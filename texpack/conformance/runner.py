@@ -96,7 +96,7 @@ class DeviceTarget:
         return self._run_in_threads(iter(cases), self.info.useful_threads)
 
     def _run_in_threads(self, cases: Iterator[Case], threads: int) -> Iterator[Result]:
-        """Cases are taken only a little ahead of their results, so that a progress bar tells the truth."""
+        """Run cases in a thread pool. Only a few are queued ahead, so that the progress bar is accurate."""
         pool = ThreadPoolExecutor(threads)
         try:
             futures = (pool.submit(run_case, case, self.device) for case in cases)
@@ -109,7 +109,7 @@ class DeviceTarget:
 
 
 def diagnosed(found: Iterable[Result], known: KnownFailures) -> list[Result]:
-    """A broken driver fails thousands of cases alike, so only the first few are diagnosed."""
+    """Mark known failures, and diagnose the first few others. A broken driver fails thousands alike."""
     results, explained = [], 0
     for result in found:
         if result.failure and result.case.name in known:

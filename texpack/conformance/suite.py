@@ -41,7 +41,10 @@ def everything() -> list[str]:
 
 
 def build(names: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Case]:
-    """The cases of these layouts and groups, or of all. A bare name takes in the variants with options."""
+    """The cases of these layouts and groups, or of all.
+
+    A bare layout name includes its variants with options.
+    """
     names = names or everything()
     layouts = [registry.layout(name) for name in names if name not in GROUPS]
     groups = (cases for name, cases in GROUPS.items() if name in names)
@@ -69,7 +72,7 @@ def samples(cases: list[Case], max_size: int = MAX_SAMPLE_SIZE) -> list[Case]:
 
 
 def in_each_direction(cases: list[Case]) -> list[Case]:
-    """An engine may offer only one of them."""
+    """Split each case into packing and unpacking, since an engine may offer only one."""
     return [
         case._replace(name=f"{case.name}/{direction}", sample=case.sample._replace(direction=direction))
         for case in cases
@@ -84,7 +87,7 @@ def select(
     shard: tuple[int, int] = (1, 1),
     layouts: Sequence[str] = (),
 ) -> list[Case]:
-    """The cases that match any keyword, dealt round the shards.
+    """The cases that match any keyword. They are assigned to shards round-robin.
 
     A keyword that matches no case is an error, and so is one of the `layouts` or groups that has none.
     """

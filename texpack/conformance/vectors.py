@@ -29,7 +29,7 @@ def as_json_lines(cases: list[Case]) -> str:
 
 
 def as_npz(cases: list[Case]) -> bytes:
-    """`index` is JSON as bytes, since few readers of .npy outside Python know its strings."""
+    """The cases as an .npz file. `index` is JSON as bytes, since few .npy readers support strings."""
     index = json.dumps([_fields(case) for case in cases]).encode()
     arrays: dict[str, Any] = {
         "format_version": np.array(FORMAT_VERSION),
@@ -55,7 +55,7 @@ def _arrays(case: Case) -> dict[str, Array]:
 
 
 def _numbers(array: Array) -> list[float | None]:
-    """JSON has no NaN and no infinity. Whole numbers are written without a point, except -0."""
+    """The values for JSON, with null for NaN and infinity. Whole numbers have no point, except -0."""
     with np.errstate(all="ignore"):
         values = array.reshape(-1).astype(np.float64)
         is_whole = (

@@ -18,7 +18,7 @@ GREEN_BITS = {"BGR555": 5, "BGR565": 6}
 
 
 def source_format(name: Any) -> str:
-    """MNN's names, such as YUV_NV21, are understood too."""
+    """Validate a source format's name. MNN's names, such as YUV_NV21, are accepted too."""
     if isinstance(name, str) and name.upper() != THREE_PLANES:
         name = name.upper().removeprefix("YUV_")
     return as_choice(name, "source_format", (*PACKED_SOURCES, *YUV_SOURCES, THREE_PLANES))
@@ -57,7 +57,7 @@ _FROM_YUV = {
 
 
 def from_rgb(format: str, convention: Convention) -> FixedPoint | None:
-    """None where the format is not linear in R, G and B, or only reorders them."""
+    """The conversion from RGB. None if the format is not linear in R, G and B, or only reorders them."""
     return _GRAY[convention.arithmetic] if format == "GRAY" else _FROM_RGB.get(format)
 
 
@@ -66,7 +66,7 @@ def black_level(convention: Convention) -> int:
 
 
 def from_yuv(convention: Convention) -> FixedPoint:
-    """For luma above the black level, U - 128 and V - 128."""
+    """The conversion from YUV. Its inputs are luma minus the black level, U - 128 and V - 128."""
     if known := _FROM_YUV.get((convention.yuv_matrix, convention.yuv_range)):
         return known
     red, blue = _RED_AND_BLUE_WEIGHTS[convention.yuv_matrix]

@@ -107,7 +107,10 @@ def _differing(first: Choices, second: Choices) -> dict[str, tuple[str, str]]:
 
 
 def _normalise_alike(first: Choices, second: Choices) -> bool:
-    """Solved numbers differ in their last digits. Three go by colour, whatever the order."""
+    """Whether two recipes have the same mean and scale, up to rounding.
+
+    Channels are matched by colour, not by position.
+    """
     ends = []
     for options in (first, second):
         mean, scale = (np.resize(options[name], 3) for name in ("mean", "scale"))

@@ -32,7 +32,7 @@ class Convention(NamedTuple):
 
     @property
     def has_wide_filter(self) -> bool:
-        """It has no form for a turn or a matrix."""
+        """Whether the filter is one that only a plain resize supports, with no rotation or matrix."""
         return self.filter in ("bicubic", "lanczos", "area")
 
 
@@ -76,7 +76,7 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def resolve(preset: str, fit: str, options: dict[str, Any]) -> Convention:
-    """The preset with the options that are not None, and with what follows from those."""
+    """Apply the options that are not None to a preset, with the settings that they imply."""
     preset = as_choice(preset, "convention", PRESETS)
     given = {name: _checked(name, value) for name, value in options.items() if value is not None}
     base = PRESETS[preset]

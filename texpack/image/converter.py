@@ -157,7 +157,7 @@ class Converter(ConverterOptions):
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy, as for a worker process, has the options and none of the GL objects."""
+        """Pickle the options, without any GL objects."""
         return partial(Converter, **{f.name: getattr(self, f.name) for f in fields(self) if f.init}), ()
 
     def __repr__(self) -> str:
@@ -189,7 +189,7 @@ class Converter(ConverterOptions):
         return engine.to_tensor(frame, placement) if settings.layout else engine.to_array(frame, placement)
 
     def _engine(self, frame: SourceFrame) -> GpuEngine:
-        """A texture is converted in its own context."""
+        """The GPU engine for a frame. A texture is converted in its own context."""
         state, planes = self._state, filter(None, (frame.pixels, frame.chroma) if frame.is_on_gpu else ())
         devices = {*(as_device(plane.ctx) for plane in planes), *filter(None, [state.device])}
         if len(devices) > 1:
@@ -207,7 +207,7 @@ class Converter(ConverterOptions):
 
 
 class _ForOneFrame(Converter):
-    """Its options stay uniforms, so that the next call costs no compile even with another mean."""
+    """A converter for one call. Its options stay uniforms, so a call with other values needs no compile."""
 
 
 def convert(

@@ -29,7 +29,7 @@ def run(frame: SourceFrame, settings: Settings, placement: Placement) -> Array:
 
 
 class Sampler:
-    """Works on any list of the tensor's pixels, so that a search can try a few."""
+    """Computes any subset of the tensor's pixels, so that a search can try a few."""
 
     def __init__(self, frame: SourceFrame, settings: Settings, placement: Placement) -> None:
         self.frame, self.settings, self.placement = frame, settings, placement
@@ -43,7 +43,7 @@ class Sampler:
         self.border = self.convention.border if self.convention.wrap == "constant" else None
 
     def levels(self, x: Array, y: Array) -> Array:
-        """In the destination's channels, before mean and scale."""
+        """The levels of these pixels in the destination's channels, before mean and scale."""
         rgba = self._sample(x, y)
         format, only_reorders = self.settings.format, self.settings.only_reorders(self.frame.format)
         if self.convention.rounding == "early" or not only_reorders:
@@ -94,13 +94,13 @@ class Sampler:
         return np.where(shares == 1, rgba, self.padding + (rgba - self.padding) * shares)
 
     def _tap(self, pixel: Array, x: Array, y: Array) -> tuple[Array, Array]:
-        """The nearest pixel of the frame, and 1 if it is this very one."""
+        """The nearest pixel of the frame, and a mask that is 1 where the position lies inside the frame."""
         inside = pixel.clip(self.first, self.last).astype(np.int64)
         rgba = self._as_rgba(self._pixels(inside[:, 0], inside[:, 1], x, y))
         return rgba, (inside == pixel).all(axis=1, keepdims=True).astype(np.float64)
 
     def _resized(self, resize: Resize, x: Array, y: Array) -> Array:
-        """Along the picture's rows first, once for each row that a column needs."""
+        """Resize horizontally and then vertically, computing only the rows that are needed."""
         (width, height), (across, down) = resize.picture, (resize.columns, resize.rows)
         rows = (down.first[y, None] + np.arange(down.weights.shape[1])).clip(0, height - 1)
         pairs, places = np.unique(rows * len(across.first) + x[:, None], return_inverse=True)
@@ -121,7 +121,7 @@ class Sampler:
         return np.asarray(np.floor(sums + 0.5).clip(0, 255) if self.settings.rounds_between else sums)
 
     def _pixels(self, columns: Array, rows: Array, x: Array | None = None, y: Array | None = None) -> Array:
-        """As the filter gets them, with the frame's own channels. `x` and `y` are the tensor's."""
+        """The filter's input pixels, in the frame's own channels. `x` and `y` are tensor coordinates."""
         found: Array = self.frame.pixels[rows, columns]
         if self.frame.chroma is not None and not self.settings.is_gray(self.frame.format):
             found = self._decode(found[..., 0], columns, rows, x, y)
@@ -209,7 +209,10 @@ def _to_srgb(levels: Array) -> Array:
 
 
 def hard_edge_slack(placement: Placement) -> float:
-    """Unity's grid lies on the very edges, and float32's error grows with the frame."""
+    """The tolerance at the frame's edge.
+
+    Unity samples exactly there, and float32's error grows with the frame.
+    """
     return TIE * max(max(placement.bounds) / 512, 1)
 
 
@@ -252,6 +255,6 @@ def _stored(levels: Array, settings: Settings) -> Array:
 
 
 def integer_range(settings: Settings) -> tuple[int, int]:
-    """The ends of the type, or the nearest that float32 has."""
+    """The range of the output type, narrowed to values that float32 holds."""
     ends = np.iinfo(settings.dtype)
     return ends.min, ends.max if ends.bits < 32 else ends.max - (ends.max >> 24)

@@ -42,7 +42,7 @@ _FORMATS = (
 
 
 def is_encoded(data: bytes | bytearray) -> bool:
-    """By signatures too long to turn up in a raw frame."""
+    """Whether the bytes are an image file. It uses signatures too long to occur in a raw frame."""
     is_jpeg = data[:3] == b"\xff\xd8\xff" and data[6:10] in (b"JFIF", b"Exif")
     return is_jpeg or data[:8] == b"\x89PNG\r\n\x1a\n" or data[:4] + data[8:12] == b"RIFFWEBP"
 
@@ -52,7 +52,7 @@ def is_pillow(candidate: object) -> bool:
 
 
 def load(path: str | os.PathLike[str], missing: list[str]) -> Image | Array:
-    """`missing` names the options that a raw frame would still need."""
+    """Load an image file. `missing` names the options that the error suggests for a raw frame."""
     from PIL import Image
 
     suffix = Path(path).suffix.lower()
@@ -84,7 +84,10 @@ def decode(data: bytes, name: str, hint: str) -> Image:
 
 
 def levels_of(image: Image) -> Array:
-    """GRAY, RGB or RGBA, turned as its EXIF tag says. Of 16 bits the high byte is kept, as in cv2.imread."""
+    """An image as GRAY, RGB or RGBA, rotated by its EXIF tag.
+
+    16-bit values keep their high byte, as in cv2.imread.
+    """
     from PIL import ImageOps
 
     with _blaming("The image"):

@@ -18,7 +18,7 @@ _PILLOWS_STEPS = 2**22  # in a weight of 1
 
 
 class Taps(NamedTuple):
-    """Each row of `weights` is for a run of pixels, which starts at that entry of `first`."""
+    """A filter along one axis. Row n of `weights` applies to consecutive pixels from `first[n]`."""
 
     first: Array
     weights: Array
@@ -51,7 +51,10 @@ _OPENCVS = {"bicubic": (2, partial(_cubic, -0.75)), "lanczos": (4, partial(_lanc
 def taps(
     places: Array, centres: Array, count: int, length: int, only_shrinks: bool, convention: Convention
 ) -> Taps:
-    """For these of the `count` pixels that `length` become. The centre of the first of those is at 0.5."""
+    """The taps for the output pixels `places`, when `length` pixels are resized to `count`.
+
+    The centre of the first source pixel is at 0.5.
+    """
     scale = length / count
     if scale > MAX_SHRINKING and (convention.antialias or convention.filter == "area"):
         raise TooLargeError(
@@ -74,7 +77,7 @@ def taps(
 
 
 def _widening(centres: Array, scale: float, length: int, convention: Convention) -> Taps:
-    """What would lie outside is left out, and the rest weighs more."""
+    """Pillow's antialiasing taps. Those outside the image are dropped, and the rest are renormalised."""
     (radius, curve), width = _PILLOWS[convention.filter], max(scale, 1)
     first = (centres - radius * width + 0.5).astype(int).clip(0, length - 1)
     stop = (centres + radius * width + 0.5).astype(int).clip(first + 1, length)
@@ -93,7 +96,7 @@ def _areas(places: Array, scale: float) -> tuple[Array, Array]:
 
 
 def _enlarged_areas(places: Array, count: int, length: int) -> tuple[Array, Array]:
-    """If either axis grows, OpenCV blends just two pixels along each."""
+    """OpenCV's area filter when either axis grows. It then blends two pixels along each axis."""
     first = np.floor(places * (1 / (count / length))).astype(int)
     share = (places + 1 - (first + 1) * (count / length)).astype(np.float32).clip(0) % 1
     return first, np.column_stack([1 - share, share]).astype(np.float64)

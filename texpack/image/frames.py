@@ -1,4 +1,4 @@
-"""SourceFrame: whatever a user hands over, as planes of bytes or as textures."""
+"""Reads every accepted form of frame into a SourceFrame: planes of bytes, or textures."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def plane_of(given: Any, size: Size, channels: int, name: str, stride: int = 0) 
 
 
 def view_of(memory: Array, start: int, shape: tuple[int, ...], strides: tuple[int, ...], what: str) -> Array:
-    """The last row need not have its padding."""
+    """A bounds-checked strided view of the memory. The last row may lack its padding."""
     needed = start + sum((count - 1) * stride for count, stride in zip(shape, strides, strict=True)) + 1
     if memory.size < needed:
         raise InputError(f"{what} needs {needed} bytes, but {memory.size} were given.")
@@ -113,7 +113,7 @@ class SourceFrame(NamedTuple):
 
     @property
     def texel_type(self) -> str:
-        """As moderngl spells it."""
+        """The texel type as a moderngl dtype string."""
         return str(self.pixels.dtype) if self.is_on_gpu else "f1"
 
     def on_cpu(self) -> SourceFrame:
@@ -123,7 +123,10 @@ class SourceFrame(NamedTuple):
 
 
 class Source(NamedTuple):
-    """What is known of frames beforehand. An array's or an image's own size and format override these."""
+    """The declared format, size and stride of frames.
+
+    An array's or an image's own size and format override these.
+    """
 
     format: str | None
     size: Size | None
@@ -191,7 +194,7 @@ class Source(NamedTuple):
         )
 
     def _names_its_size(self, array: Array) -> bool:
-        """OpenCV keeps 4:2:0 in an array of one and a half times the rows. The luma alone is not that."""
+        """Whether the array has OpenCV's 4:2:0 form, with one and a half times the frame's rows."""
         if self.size and (array.shape[1::-1] == self.size or self.size[0] % 2 or self.size[1] % 2):
             return False
         return not self.stride and len(array) % 3 == array.shape[1] % 2 == 0

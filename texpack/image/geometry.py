@@ -47,7 +47,7 @@ def as_numbers(values: Any, name: str) -> Array:
 
 
 def as_matrix(matrix: Any) -> Array:
-    """3x3, or 4x4 for one on UV coordinates."""
+    """Validate a matrix. The result is 3x3, or 4x4 for a transform of UV coordinates."""
     numbers = as_numbers(matrix, "The matrix")
     if numbers.shape in ((2, 3), (6,)):
         numbers = np.append(numbers, (0, 0, 1))
@@ -61,7 +61,7 @@ def as_matrix(matrix: Any) -> Array:
 
 
 class Table(NamedTuple):
-    """The picture's pixel for each column and each row of the tensor, and the way on to the frame."""
+    """The source pixel for each column and each row of the tensor, and the transform to the frame."""
 
     columns: Array
     rows: Array
@@ -69,7 +69,7 @@ class Table(NamedTuple):
 
 
 class Resize(NamedTuple):
-    """The picture's pixels for each column and each row of the tensor, and the way on to the frame."""
+    """The filter taps for each column and each row of the tensor, and the transform to the frame."""
 
     columns: Taps
     rows: Taps
@@ -188,7 +188,7 @@ class Framing(NamedTuple):
 
 
 class _AxisMapping(NamedTuple):
-    """`pixels` of the tensor from `start` on show `length` pixels of the picture from `first` on."""
+    """Along one axis, `pixels` tensor pixels from `start` show `length` picture pixels from `first`."""
 
     start: int
     pixels: int
@@ -199,7 +199,10 @@ class _AxisMapping(NamedTuple):
     def of(
         side: int, length: float, zoom: tuple[float, float] | None, convention: Convention
     ) -> _AxisMapping:
-        """`zoom` is a fraction."""
+        """Fit `length` picture pixels into `side` tensor pixels.
+
+        `zoom` is (numerator, denominator), or None to stretch.
+        """
         if zoom is None:
             return _AxisMapping(0, side, 0, length)
         if convention.bars == "torchvision":
@@ -214,7 +217,10 @@ class _AxisMapping(NamedTuple):
         return _AxisMapping(int((side - count) / 2), count, 0, length)
 
     def floors(self, side: int) -> Array:
-        """In cv2's own arithmetic, which falls just short of some whole numbers, and so follows no matrix."""
+        """The nearest source pixels, in cv2's own arithmetic.
+
+        It falls just short of some integers, so no matrix reproduces it.
+        """
         floors = np.floor((np.arange(side) - self.start) * (1 / (self.pixels / self.length)))
         return np.asarray(floors.clip(0, self.length - 1), np.uint16)
 

@@ -48,10 +48,10 @@ class GpuEngine(ABC):
 
     @abstractmethod
     def _draw(self, frame: SourceFrame, placement: Placement) -> Texture:
-        """The result lies in the first rows and columns of an RGBA texture."""
+        """Draw a frame into the first rows and columns of an RGBA texture."""
 
     def to_tensor(self, frame: SourceFrame, placement: Placement) -> TextureTensor:
-        """A gather pass puts the drawn pixels into the layout."""
+        """Draw a frame, and gather its pixels into the layout."""
         settings, (width, height) = self.settings, placement.size
         assert settings.layout is not None
         target = plan(
@@ -72,7 +72,7 @@ class GpuEngine(ABC):
 
 
 class _OnOpenGL(GpuEngine):
-    """Its textures last from frame to frame."""
+    """Converts frames on OpenGL, and reuses its textures between frames."""
 
     def __init__(self, device: Device, backend: GLBackend, passes: Passes) -> None:
         super().__init__(device, passes)
@@ -109,7 +109,7 @@ class _OnOpenGL(GpuEngine):
 
 
 class _OnRunner(GpuEngine):
-    """For a browser. Each pass is a job, with arrays in and out."""
+    """Converts frames on a Runner, such as a browser. Each pass is a job with arrays in and out."""
 
     def __init__(self, device: Device, passes: Passes) -> None:
         super().__init__(device, passes)

@@ -95,7 +95,7 @@ def _on_strides(given: int, found: int) -> str:
 def _with_other_strides(
     given: Any, source: Source, frame: SourceFrame
 ) -> Iterator[tuple[int, list[SourceFrame]]]:
-    """None at all, and the one that the buffer's length suggests."""
+    """Read the frame with no row padding, and with the stride that the buffer's length suggests."""
     if not source.size:
         return
     with suppress(InputError):
@@ -114,14 +114,14 @@ def _with_other_strides(
 
 
 def _sample_of(pixels: Array) -> Array:
-    """From all over, and as many from where the detail is."""
+    """Indices of sample pixels, half spread evenly and half from where the image has detail."""
     flat = pixels.reshape(-1, pixels.shape[2])
     details = np.flatnonzero(has_detail(flat))
     return np.union1d(spread(len(flat), _SAMPLE_PIXELS), details[spread(len(details), _SAMPLE_PIXELS)])
 
 
 def _readings(given: Any, source: Source) -> list[SourceFrame]:
-    """A YUV frame is read in each form, and so is a frame whose bytes do not say what they are."""
+    """Read the frame in each format that it could have. YUV and untyped bytes are tried in every YUV form."""
     is_flat = isinstance(given, bytes | bytearray | memoryview) or (
         isinstance(given, np.ndarray) and given.ndim < 3
     )

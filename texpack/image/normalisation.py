@@ -33,7 +33,10 @@ class LevelFit(NamedTuple):
 
 @np.errstate(all="ignore")
 def fit_levels(levels: Array, shares: Array, values: Array, truncates: bool, is_final: bool) -> LevelFit:
-    """The arrays are (pixels, channels). In `levels`, black padding makes up `shares` of each pixel."""
+    """Solve for mean, scale and padding.
+
+    The arrays are (pixels, channels). In `levels`, black padding makes up `shares` of each pixel.
+    """
     is_integer = values.dtype.kind != "f"
     precision = 0.5 if is_integer else float(np.finfo(values.dtype).eps) * abs(values).max() / 2
     values, is_picture, colours = values.astype(np.float64), shares == 0, min(levels.shape[1], 3)
@@ -58,12 +61,12 @@ def fit_levels(levels: Array, shares: Array, values: Array, truncates: bool, is_
 
 
 def has_detail(pixels: Array) -> Array:
-    """Of (pixels, channels), those unlike the background: a page's paper fits anything."""
+    """A mask of the pixels that differ from the background. A flat background fits any recipe."""
     return np.asarray((pixels != np.median(pixels, axis=0)).any(axis=1))
 
 
 def _phase(levels: Array) -> Array:
-    """For each channel, a number whose size is 1 if all levels have one fraction, and whose angle is that."""
+    """The circular mean of each channel's fractional parts. Its magnitude is 1 if they are all equal."""
     angles = 2 * np.pi * levels
     return np.asarray(np.cos(angles).mean(axis=0) + 1j * np.sin(angles).mean(axis=0))
 
@@ -73,7 +76,7 @@ def _through_whole_levels(values: Array, mean: Any, scale: Any) -> tuple[Any, An
 
 
 def _line(levels: Array, values: Array) -> tuple[Any, Any] | None:
-    """Least squares for each channel, and again without the worst pixels."""
+    """Fit mean and scale by least squares for each channel, then refit without the outliers."""
     if np.ptp(levels, axis=0).min() < _MIN_RANGE:
         return None
     weights = np.ones(levels.shape)
@@ -143,7 +146,10 @@ def _judge(
 def _with_alpha(
     levels: Array, values: Array, is_picture: Array, mean: Any, scale: Any
 ) -> tuple[Any, Any, Array]:
-    """Alpha is often flat, and then any line fits: the colours' is tried first, and then one through zero."""
+    """Choose alpha's mean and scale.
+
+    A constant alpha fits any line, so the colours' line is tried first, and then one through zero.
+    """
     lines = ([(mean, scale)] if np.size(mean) == np.size(scale) == 1 else []) + [(0, 1), (0, 1 / 255)]
     lines.append(
         _line(levels[is_picture, None], values[is_picture, None])

@@ -26,7 +26,7 @@ _NO_FRAMING = Framing.of("stretch", 0, None, None, None)
 
 @dataclass(frozen=True, eq=False)
 class ConverterOptions:
-    """Sizes are (width, height). Where a convention's option is None, the preset chooses."""
+    """A converter's arguments. Sizes are (width, height). None leaves a choice to the convention."""
 
     source_format: str | None = None
     source_size: Size | None = None
@@ -79,7 +79,7 @@ def form_for(layout: Layout | None) -> tuple[str, bool]:
 
 
 class Settings:
-    """Everything is checked here, before any frame."""
+    """Validated options. All checks that need no frame happen here."""
 
     def __init__(self, options: ConverterOptions) -> None:
         self._placed: tuple[Size, Placement] | None = None
@@ -127,7 +127,7 @@ class Settings:
         self.has_batch = has_batch if options.batch is None else as_flag(options.batch, "batch")
 
     def place(self, source: Size, matrix: Any = None) -> Placement:
-        """A frame's own matrix replaces all the other geometry."""
+        """The geometry for a frame of this size. A `matrix` overrides all other geometry options."""
         if matrix is not None:
             return self._checked(place_by_matrix(as_matrix(matrix), source, self.size, self.convention))
         if self._placed is None or (placed := self._placed)[0] != source:
@@ -148,7 +148,7 @@ class Settings:
         return placement
 
     def alpha_for(self, source_format: str, placement: Placement) -> str:
-        """Pillow leaves alone an image that keeps its size."""
+        """How alpha is treated for this frame. Pillow does not touch an image that keeps its size."""
         is_copy = placement.resize and placement.resize.keeps_its_size
         if colours.PACKED_SOURCES.get(source_format) != 4 or (
             is_copy and self.convention.alpha == "weighted"
@@ -177,13 +177,13 @@ class Settings:
         return ordered[None] if self.has_batch else ordered
 
     def padding_for(self, source_format: str) -> Array:
-        """R, G, B and A."""
+        """The padding colour as R, G, B and A."""
         has_alpha = colours.PACKED_SOURCES.get(source_format) == 4
         alpha = self.padding[3] if self.pads_alpha else self.padding[0] if has_alpha else 255
         return np.append(self.padding[:3], alpha)
 
     def is_gray(self, source_format: str) -> bool:
-        """The gray of a YUV frame is its luma, unchanged."""
+        """Whether the source is read as gray. For a YUV frame, that is its luma, unchanged."""
         return source_format == "GRAY" or (source_format in colours.YUV_SOURCES and self.format == "GRAY")
 
     def is_bilinear(self, source_format: str) -> bool:
@@ -191,7 +191,7 @@ class Settings:
         return self.convention.filter == "bilinear" and not is_paired
 
     def only_reorders(self, source_format: str) -> bool:
-        """Any other conversion of colours works on whole levels."""
+        """Whether the colour conversion only reorders channels. Any other works on integer levels."""
         if self.format == "GRAY":
             return self.is_gray(source_format) and len(set(self.padding[:3])) == 1
         return self.format in colours.PACKED_SOURCES

@@ -114,7 +114,7 @@ class Recipe(NamedTuple):
             yield self.but(wrap | yuv, ("yuv_matrix", "yuv_range"))
 
     def with_each_light(self) -> Iterator[Recipe]:
-        """Curves, alpha, and the order of an older Pillow's passes."""
+        """Variants with each transfer curve, alpha mode, and older Pillow's order of passes."""
         yield from (self.but(each, ("rounding",) * ("transfer" in self.options)) for each in _TRANSFERS)
         if PACKED_SOURCES.get(self.frame.format) == 4:
             yield from (self.but({"alpha": each}) for each in ("premultiply", "unpremultiply", "weighted"))

@@ -55,7 +55,10 @@ def _unit(cells: Array) -> Array:
 
 
 def find(frame: Array, views: Sequence[Array]) -> Guess:
-    """`views` are the tensor, turned back in each way that it may have been turned."""
+    """The best guess at the part that is shown.
+
+    `views` holds the tensor with each possible rotation undone.
+    """
     sums, tensors = _Sums(frame), [_Sums(view) for view in views]
     guesses = _coarse(sums, tensors)
     for cells, count in _REFINEMENTS:
@@ -88,7 +91,7 @@ def _coarse(frame: _Sums, tensors: list[_Sums]) -> list[Guess]:
 
 
 def _refined(guess: Guess, frame: _Sums, tensor: _Sums, cells: int) -> Guess:
-    """Moves one edge at a time, in ever smaller steps."""
+    """Improve a guess by moving one edge at a time, in decreasing steps."""
     counts = min(cells, tensor.width), min(cells, tensor.height)
     template, limits = _unit(tensor.whole(*counts)), (frame.width, frame.height) * 2
 

@@ -39,7 +39,10 @@ class RecipeSearch:
         self._whole: dict[tuple[int, str], LevelFit] = {}
 
     def nearest(self) -> Recipe:
-        """Where nothing fits, any further option helps a little by chance."""
+        """The closest recipe when none fits.
+
+        It discounts options that help only a little, which may be chance.
+        """
         ranked = sorted(
             self._tried.values(), key=lambda each: each[0].mean_error * _WORTH_AN_OPTION ** each[1].oddness
         )
@@ -51,7 +54,10 @@ class RecipeSearch:
     def of_whole_frames(
         self, frames: Sequence[SourceFrame], samplings: Sequence[Choices] = PLAIN_SAMPLINGS
     ) -> None:
-        """Colours and wide filters come second: with the right geometry, wrong ones are a near fit."""
+        """Search recipes that show the whole frame.
+
+        Colours and wide filters come second, since wrong ones nearly fit once the geometry is right.
+        """
         recipes = [
             Recipe(frame, pixels, sample, {"source_format": frame.format, **form, **sampling, **turn, **fit})
             for frame in frames
@@ -64,7 +70,7 @@ class RecipeSearch:
         )
 
     def of_parts(self, frames: Sequence[SourceFrame]) -> None:
-        """A crop, or the centre after a resize of the short side."""
+        """Search recipes that show a crop, or the centre after a resize of the short side."""
         planes = [_green(pixels) for pixels, _, _ in self._forms]
         shapes = list({plane.shape: number for number, plane in reversed(list(enumerate(planes)))}.values())
         views = list(product(shapes, TURNS))
@@ -93,7 +99,7 @@ class RecipeSearch:
         self._polish(self._descend(self._polish(best)))
 
     def confirmed(self) -> list[Scored]:
-        """Those that fit all of the tensor, and about equally well. The likeliest is first."""
+        """The recipes that fit the whole tensor about equally well, likeliest first."""
         ranked = sorted(self._tried.values(), key=_error)
         hopeful = [
             each
@@ -119,7 +125,7 @@ class RecipeSearch:
         return min((self._tried[key] for key in keyed), key=_error)
 
     def _polish(self, best: Scored) -> Scored:
-        """Changes one thing at a time, for as long as that helps."""
+        """Change one option at a time, for as long as the fit improves."""
         for _ in range(_ROUNDS):
             before = best
             for others in (_with_each_sampling, Recipe.with_each_light, Recipe.with_each_border_and_yuv):
@@ -150,7 +156,7 @@ def _with_each_sampling(recipe: Recipe) -> Iterator[Recipe]:
 
 
 def _green(pixels: Array) -> Array:
-    """Which is in the middle of both RGB and BGR. Of a YUV frame it is the luma."""
+    """The green channel, which has the same index in RGB and BGR. For a YUV frame it is the luma."""
     return pixels[..., min(1, pixels.shape[2] - 1)]
 
 
@@ -160,7 +166,7 @@ def _turned_back(plane: Array, turn: Choices) -> Array:
 
 
 def _by_short_side(recipe: Recipe, edges: registration.Edges) -> Iterator[Recipe]:
-    """If the part is about the centre, and not distorted."""
+    """Recipes that resize the short side and crop the centre, if the part is centred and undistorted."""
     source, (left, top, right, bottom) = np.array(recipe.frame.size), edges
     size = recipe.options["size"][:: -1 if recipe.options.get("rotate", 0) % 180 else 1]
     zooms = np.divide(size, (right - left, bottom - top))

@@ -34,7 +34,7 @@ class ConversionPass(NamedTuple):
 
 
 class _ShaderKey(NamedTuple):
-    """All that a frame changes in the shaders."""
+    """The properties of a frame that select a shader variant."""
 
     file: str
     format: str
@@ -45,7 +45,10 @@ class _ShaderKey(NamedTuple):
 
 
 class Passes:
-    """Makes each frame's. Without `has_vertex_stage`, the geometry goes straight to the fragment shader."""
+    """Builds the passes for each frame.
+
+    Without `has_vertex_stage`, the geometry goes straight to the fragment shader.
+    """
 
     def __init__(
         self, settings: Settings, is_for_one_frame: bool, dialect: Dialect, has_vertex_stage: bool
@@ -98,7 +101,7 @@ class Passes:
         ]
 
     def _can_go_by_words(self, frame: SourceFrame, resize: Resize, alpha: str) -> bool:
-        """The usual case: Pillow's resize of an RGB array, along its rows first."""
+        """Whether the fast path applies: Pillow's resize of an RGB array, horizontal pass first."""
         is_rgb_array = not frame.is_on_gpu and frame.pixels.shape[2] >= 3
         needs_alpha = PACKED_SOURCES.get(frame.format) == 4 and (
             alpha != "straight" or "A" in self.settings.format
@@ -171,7 +174,7 @@ class Passes:
 
 
 def _table_plane(placement: Placement) -> Array:
-    """The columns in row 0 and the rows in row 1, each as its low and its high byte."""
+    """The table as a texture: columns in row 0 and rows in row 1, each as a low and a high byte."""
     table = placement.table
     plane = np.zeros((2, max(placement.size) if table else 1), "<u2")
     if table:
@@ -180,7 +183,7 @@ def _table_plane(placement: Placement) -> Array:
 
 
 def _weights_plane(taps: Taps) -> Array:
-    """As weigh.glsl reads it."""
+    """The taps as a texture, in the form that weigh.glsl reads."""
     count, length = taps.weights.shape
     plane = np.zeros((count, 4 + 4 * ceil_div(length, 4)), FLOAT32)
     used = length - (taps.weights[:, ::-1] != 0).argmax(axis=1)
@@ -196,7 +199,7 @@ def _words(pixels: Array) -> Array:
 
 
 def _in_whole_groups(taps: Taps, offset: int) -> Taps:
-    """Each run starts where its pixel and `offset` add up to a multiple of four."""
+    """Pad the taps, so that each run's first pixel plus `offset` is a multiple of four."""
     first, weights = taps
     early = (first + offset) % 4
     moved = np.zeros((len(first), weights.shape[1] + 3))

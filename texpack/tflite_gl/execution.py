@@ -36,7 +36,10 @@ def _run_in_worker(
     model: tuple[Sequence[str], Sequence[Program]] | None,
     job: tuple[Any, ...],
 ) -> tuple[list[Array], list[str]] | None:
-    """The memories and the warnings. None if the worker needs the `model`, which it then keeps."""
+    """Run a job, and return the memories and warnings.
+
+    None asks for `model`, which the worker then caches.
+    """
     for gone in _runners.keys() - living:
         del _runners[gone]
     doubts = []
@@ -50,7 +53,7 @@ def _run_in_worker(
 
 
 class ModelExecutor:
-    """Only a model that can run gets one, and making it takes no GL call."""
+    """Runs a model. The constructor refuses one that cannot run, and makes no GL call."""
 
     def __init__(self, shaders: Sequence[str], programs: Sequence[Program], dynamic_batch: bool) -> None:
         if obstacles := list(islice(flow.obstacles(programs), _MAX_OBSTACLES_TOLD)):

@@ -19,7 +19,10 @@ class Use(NamedTuple):
 
 
 class Shared(NamedTuple):
-    """One global id. A buffer may be reused with another size or type, so each use has its own object."""
+    """The uses of one global id.
+
+    A buffer may be reused with another size or type, so each has its own object.
+    """
 
     reads: list[Use]
     writes: list[Use]
@@ -30,7 +33,7 @@ class Shared(NamedTuple):
 
     @property
     def last(self) -> Use:
-        """The use that gives the contents their form in the end."""
+        """The last write, or else the last read. It decides the final size and type of the contents."""
         return (self.writes or self.reads)[-1]
 
     @property

@@ -127,7 +127,7 @@ class Object:
 
     @property
     def nbytes(self) -> int:
-        """By its size and data type."""
+        """The object's size in bytes."""
         return 4 * prod(self.size) * (0 if self.dtype is None else self.dtype.itemsize)
 
 

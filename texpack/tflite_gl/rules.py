@@ -1,4 +1,4 @@
-"""What TFLite's reader needs of a tree, beyond a sound FlatBuffer. Both loading and saving keep to it."""
+"""The rules that TFLite's reader imposes beyond a valid FlatBuffer. Loading and saving check them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MAX_TOLD = 20
 
 
 def broken_rules(tree: Tree) -> str:
-    """A line for each, or nothing."""
+    """One line for each rule that the tree breaks. Empty if there are none."""
     found = list(islice(_problems(tree, ROOT, "", len(tree.get("shaders", ()))), _MAX_TOLD + 1))
     return "".join(
         f"\n  {problem}" for problem in found[:_MAX_TOLD] + (["and more"] if len(found) > _MAX_TOLD else [])

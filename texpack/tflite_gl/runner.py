@@ -56,7 +56,10 @@ class ModelRunner:
             self._run_item({}, {}, is_warm_up=True)
 
     def run(self, feeds: Mapping[int, Array], items: int, wanted: Collection[Use]) -> list[Array]:
-        """Batch items go through one by one, in the same objects, since drivers restrict a range's offset."""
+        """Run the model.
+
+        Batch items run one by one in the same objects, since drivers restrict a range's offset.
+        """
         read: dict[Use, list[Array]] = {use: [] for use in wanted}
         with self.backend.held():  # for the whole run, as a program may write to a constant
             self._restore_constants()
@@ -106,7 +109,7 @@ class ModelRunner:
         return texture
 
     def _restore_constants(self) -> None:
-        """So that no run depends on the one before."""
+        """Upload the constants again, so that no run depends on the one before."""
         for (number, place), texture in self._constants.items():
             if (each := self.programs[number].objects[place]).access != "READ":
                 _fill(texture, each.data)
@@ -142,7 +145,7 @@ class ModelRunner:
 
 
 def _check_objects(compiled: GLProgram, program: Program, info: Info) -> Iterator[str]:
-    """Raises unless each binding has an object that suits it. Yields a doubt for what merely looks wrong."""
+    """Raise unless each binding has a suitable object. Yields warnings about suspicious ones."""
     specs = {(_KINDS[each.type], each.binding): _spec(each) for each in program.objects}
     for kind, number in specs:
         if number >= (limit := compiled.max_bindings(kind)):
@@ -171,7 +174,10 @@ def _check_objects(compiled: GLProgram, program: Program, info: Info) -> Iterato
 
 
 def _set_uniforms(compiled: GLProgram, program: Program) -> Iterator[str]:
-    """An array may be given in parts, each from an index on. Gives a doubt for each that has no value."""
+    """Set the uniforms, and yield a warning for each that has no value.
+
+    An array may be given in parts, each with a start index.
+    """
     for name, binding in compiled.bindings.items():
         if binding.kind != "uniform":
             continue
@@ -194,7 +200,7 @@ def _set_uniforms(compiled: GLProgram, program: Program) -> Iterator[str]:
 
 
 def _fill(texture: GLTexture, contents: Array | bytes) -> None:
-    """Zeros follow the contents."""
+    """Upload the contents, padded with zeros."""
     data = np.frombuffer(
         contents if isinstance(contents, bytes) else np.ascontiguousarray(contents), np.uint8
     )
@@ -203,7 +209,7 @@ def _fill(texture: GLTexture, contents: Array | bytes) -> None:
 
 
 def _as_seen_by(each: Object, objects: Mapping[int, GLTexture]) -> Array:
-    """A reused buffer may be larger than this use of it, and of another type."""
+    """Read an object as one use sees it. A reused buffer may be larger, and of another type."""
     assert each.global_id is not None and each.dtype is not None
     return objects[each.global_id].read().reshape(-1).view(np.uint8)[: each.nbytes].view(each.dtype)
 

@@ -86,7 +86,7 @@ class Corrupted(InputError):
 
 
 def place_of(parent: str, field: str, number: int | None = None) -> str:
-    """As in "program 2, object 0, size"."""
+    """Name a field for messages, such as "program 2, object 0, size"."""
     own = field if number is None else f"{_ITEM_NAMES[field]} {number}"
     return f"{parent}, {own}" if parent else own
 

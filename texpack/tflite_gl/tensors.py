@@ -24,7 +24,7 @@ _NO_LIMIT = 1 << 30  # These textures are never made.
 
 
 def memory_of(given: Any, each: Object, is_dynamic: bool) -> Array:
-    """The flat memory of one or more batch items, from that or from a tensor."""
+    """The flat memory of one or more batch items. `given` is flat memory or a tensor."""
     assert each.dtype is not None
     name = f"Input {each.global_id}"
     if getattr(given, "dtype", None) == np.uint8 and given.ndim == 1:
@@ -48,7 +48,7 @@ def memory_of(given: Any, each: Object, is_dynamic: bool) -> Array:
 
 
 def shape_for(wanted: Any, each: Object, items: int) -> Shape:
-    """A whole shape, or one from the number of channels alone."""
+    """The full shape of a tensor. `wanted` is a shape, or only the number of channels."""
     sizes = as_integers(wanted, "An output's shape")
     if len(sizes) == 1 and sizes[0] > 0:
         width, height, depth = (*each.size, 1, 1)[:3]
@@ -66,7 +66,10 @@ def _values_in(shape: Shape) -> int:
 
 
 def _require_shape(name: str, shape: Shape, each: Object, items: int) -> None:
-    """A size of fewer than three axes says only how many elements there are."""
+    """Raise unless the shape fits the object.
+
+    A size of fewer than three axes gives only the element count.
+    """
     fits = len(shape) == 4 and 0 < _values_in(shape) == 4 * items * prod(each.size)
     is_turned = (
         fits and each.size[:2] != (shape[2], shape[1]) and (len(each.size) == 3 or each.size == shape[1:3])
@@ -105,7 +108,7 @@ class Snapshot:
 
     @property
     def texels(self) -> Array:
-        """As (layers, height, width, 4)."""
+        """The memory as (layers, height, width, 4)."""
         width, height = (*self.object.size, 1)[:2]
         return self.memory.reshape(-1, height, width, 4)
 

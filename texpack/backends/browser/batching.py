@@ -19,7 +19,7 @@ ANSWER_SECONDS = 120
 
 
 class Command(NamedTuple):
-    """page.js has a function for each name."""
+    """One call to the page. `page.js` has a function for each name."""
 
     name: str
     fields: dict[str, Any]
@@ -47,7 +47,10 @@ class Batcher:
         self._queue.put((command, None))
 
     def ask(self, command: Command) -> Message:
-        """Blocks until the answer is here. A failure of the commands that led to it is raised now."""
+        """Send a command and wait for its answer.
+
+        Errors of the earlier commands that it depends on are raised here.
+        """
         future: Future[Message] = Future()
         with self._closing:
             if self._is_closed:

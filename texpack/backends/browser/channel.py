@@ -39,7 +39,7 @@ class Message(NamedTuple):
 
 
 class TokenServer(socketserver.ThreadingTCPServer):
-    """It serves from the moment that it is made, and only those who know its token."""
+    """An HTTP server that starts on construction and requires its random token in every request."""
 
     daemon_threads = True
 
@@ -54,7 +54,7 @@ class TokenServer(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """A broken connection is the page's end, which its user notices."""
+        """Ignore broken connections. The caller notices that the page has gone."""
 
 
 class TokenHandler(BaseHTTPRequestHandler):
@@ -82,7 +82,7 @@ class TokenHandler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *arguments: object) -> None:
-        """Requests are not news."""
+        """Do not log requests."""
 
 
 class Channel(TokenServer):
@@ -99,7 +99,7 @@ class Channel(TokenServer):
         self.to_page.put(message.encode())
 
     def receive(self, seconds: float) -> Message | None:
-        """The page's greeting, and after that each answer. None if it has not come yet."""
+        """The page's next message, starting with its greeting. None if it does not arrive in time."""
         try:
             body = self.from_page.get(timeout=seconds)
         except queue.Empty:

@@ -76,7 +76,7 @@ def family_of(executable: str) -> str:
 
 
 def ways_to_start(executable: str, wants_hardware: bool) -> list[list[str]]:
-    """Flags to try in turn, until one gives hardware."""
+    """Sets of browser flags to try in turn, until one gives a hardware GPU."""
     if family_of(executable) == "firefox":
         return [[]]
     if not wants_hardware:
@@ -87,7 +87,7 @@ def ways_to_start(executable: str, wants_hardware: bool) -> list[list[str]]:
 
 @contextmanager
 def started(executable: str, flags: list[str], url: str, is_online: bool = False) -> Iterator[Process]:
-    """A browser with a profile of its own. Unless it `is_online`, it can look up no name."""
+    """Run a browser with a temporary profile. DNS lookups are blocked unless `is_online`."""
     with TemporaryDirectory(prefix="texpack-", ignore_cleanup_errors=True) as profile:
         if family_of(executable) == "firefox":
             command = _firefox(
@@ -136,7 +136,10 @@ def _chromium(executable: str, profile: str, flags: list[str]) -> list[str]:
 
 
 def _allows_sandbox() -> bool:
-    """On Linux it refuses root, and needs user namespaces, which most containers and CI runners forbid."""
+    """Whether Chromium's sandbox can start.
+
+    On Linux it refuses root, and needs user namespaces, which most containers and CI runners forbid.
+    """
     if sys.platform != "linux":
         return True
     unshare = shutil.which("unshare")

@@ -57,12 +57,12 @@ class GLBackend(Mover, Runner):
         self.session.close()
 
     def held(self) -> AbstractContextManager[object]:
-        """Here it also keeps other threads out."""
+        """Make the context current, and lock out other threads."""
         return self.session
 
     @contextmanager
     def lent(self) -> Iterator[moderngl.Context]:
-        """The context, current, for the user's own calls."""
+        """Make the context current for the user's own GL calls."""
         with self.session.current:
             self.session.is_shared = True
             with interrupts.allowed():

@@ -78,7 +78,7 @@ class Adapter:
 
 
 def indices() -> list[int]:
-    """The devices that can be asked for. With none, opening device 0 tells why."""
+    """The indices of the GL devices. If there are none it is [0], so that opening it reports the reason."""
     if sys.platform != "linux":
         return [0]
     if forced := os.environ.get(_FORCED_INDEX):  # glcontext obeys this whatever it is asked.
@@ -178,7 +178,10 @@ def _open(index: int) -> Adapter:
 
 
 def _newest_context(settings: dict[str, Any]) -> moderngl.Context:
-    """Mesa and macOS give their newest version whatever is asked for, but NVIDIA gives exactly that one."""
+    """Create a context of the newest GL version.
+
+    Mesa and macOS always give their newest, but NVIDIA gives exactly the version that is asked for.
+    """
     import moderngl
 
     for version in () if sys.platform == "darwin" else _NEWER_VERSIONS:
@@ -188,7 +191,10 @@ def _newest_context(settings: dict[str, Any]) -> moderngl.Context:
 
 
 def release(context: moderngl.Context, own: window_system.CurrentContext) -> None:
-    """On WGL and CGL, glcontext unbinds whichever context is current, which may be the user's."""
+    """Release a context and restore the current one.
+
+    On WGL and CGL, glcontext unbinds whichever is current, which may be the user's.
+    """
     previous = window_system.current()
     _in_lasting_thread(context.release)
     if previous and previous != own and not previous.is_current():
@@ -196,7 +202,10 @@ def release(context: moderngl.Context, own: window_system.CurrentContext) -> Non
 
 
 def _in_lasting_thread(work: Callable[[], _Result]) -> _Result:
-    """On Windows a context has a hidden window, which dies with the thread that made it."""
+    """On Windows, run `work` in a thread that never exits.
+
+    A context's hidden window is destroyed with the thread that made it.
+    """
     if not _HAS_HIDDEN_WINDOWS or threading.current_thread().name == _LASTING_THREAD:
         return work()
     result: Future[_Result] = Future()

@@ -46,16 +46,19 @@ class Drawer:
         self._idle_framebuffer = context.framebuffer([self._idle_target])
 
     def park(self) -> None:
-        """moderngl keeps rebinding the framebuffer used last, which is an error once that is released."""
+        """Bind the idle framebuffer.
+
+        moderngl rebinds the last one used, which is an error once that is released.
+        """
         self._idle_framebuffer.use()
 
     def forget_textures(self) -> None:
-        """Mesa keeps the memory of a deleted texture until a draw that no longer reads it."""
+        """Make an empty draw, so that Mesa frees the memory of deleted textures."""
         self.park()
         self.program_of(vertex_shader(), compose("nothing.frag")).render(vertices=3)
 
     def prepare(self, variant: Variant, route: Route, conversion: array[int] | None) -> moderngl.VertexArray:
-        """The triangle that draws this route, with its uniforms set."""
+        """The vertex array that draws this route, with its uniforms set."""
         is_specialised = self._deserves_constants(route)
         triangle = self._program(variant, route if is_specialised else None)
         values = {} if is_specialised else uniforms(route)
@@ -75,7 +78,10 @@ class Drawer:
         self._render(triangle, source, target)
 
     def draw_layers(self, triangle: moderngl.VertexArray, source: Surface, target: Surface) -> None:
-        """moderngl cannot attach a 3D texture, so a raw call puts it in place of the idle target."""
+        """Draw every layer in one call.
+
+        The target is attached by a raw GL call, as moderngl cannot attach a 3D texture.
+        """
         if "layer_height" in triangle.program:
             triangle.program["layer_height"] = target.spec.height
         self.park()
@@ -98,7 +104,7 @@ class Drawer:
 
     @cached_property
     def texel_counter(self) -> moderngl.Query:
-        """`with` this, the texels that are written are counted. moderngl cannot release it."""
+        """A query that counts the texels written. It is cached, since moderngl cannot release it."""
         return self.context.query(samples=True)
 
     def delete_all(self) -> None:
@@ -114,7 +120,7 @@ class Drawer:
         return written >= self.specialise_after or route.digit_count > MAX_DIGITS
 
     def program_of(self, vertex: str, fragment: str) -> moderngl.VertexArray:
-        """The triangle that draws shaders other than the gather pass."""
+        """A cached vertex array for shaders other than the gather pass."""
         return self._kept((vertex + fragment, None), lambda: self._compile(vertex, None, fragment))
 
     def _program(self, variant: Variant, route: Route | None) -> moderngl.VertexArray:

@@ -53,14 +53,14 @@ def _borrowed(texture: Any) -> Surface:
 
 
 def read_levels(texture: Any) -> Array:
-    """From 0 to 255. Floats run from 0 to 1, as a sampler sees them."""
+    """Read a texture as levels from 0 to 255. Floats are clipped to 0..1 and scaled."""
     with Session.of(texture.ctx):
         texels = _borrowed(texture).read()
     return texels if texels.dtype == _BYTE else texels.clip(0, 1).astype(np.float32) * 255
 
 
 def fill_rows(texture: Any, runs: list[tuple[int, int, int]], texel: Array) -> None:
-    """Each run is a row, its first column and the one after its last."""
+    """Fill runs of texels. Each run is a row, its first column and its exclusive last column."""
     row = np.tile(texel, (texture.width, 1))
     with Session.of(texture.ctx) as session:
         for y, start, stop in runs:
@@ -69,7 +69,7 @@ def fill_rows(texture: Any, runs: list[tuple[int, int, int]], texel: Array) -> N
 
 
 class FramePass:
-    """Its textures only grow, so frames of changing sizes soon stop allocating."""
+    """Draws frames into textures. These only grow, so frames of changing sizes soon stop allocating."""
 
     def __init__(self, backend: GLBackend) -> None:
         self.session = backend.session
@@ -83,7 +83,10 @@ class FramePass:
         result: str,
         spec: Spec,
     ) -> GLTexture:
-        """The result lies in the first rows and columns of an RGBA texture, until the next of that name."""
+        """Draw into the top left of an RGBA texture.
+
+        The next draw with the same `result` name overwrites it.
+        """
         with self.session as session, ExitStack() as undo:
             triangle = session.drawer.program_of(*texts)
             target = self._at_least(f"drawn {result}", spec)
@@ -111,7 +114,10 @@ class FramePass:
             return target
 
     def _surface(self, name: str, plane: Any) -> Surface:
-        """Of an earlier pass's result, a user's texture, or an array. Bytes are sampled from 0 to 1."""
+        """The surface for an earlier pass's result, a user's texture, or an array.
+
+        Bytes are sampled as 0 to 1.
+        """
         if not isinstance(plane, np.ndarray):
             return plane.surface if isinstance(plane, GLTexture) else _borrowed(plane)
         is_bytes = plane.dtype == _BYTE
@@ -158,7 +164,7 @@ def _set_uniform(uniform: Any, value: object) -> None:
 
 
 def _contiguous(plane: Array) -> Array:
-    """numpy is slow to copy where the last axis is short and has gaps, so that goes a lane at a time."""
+    """A contiguous copy. It is made lane by lane where numpy would be slow on a short, strided last axis."""
     if plane.shape[2] == 1 or (plane.strides[2] == 1 and plane.strides[1] == plane.shape[2]):
         return np.ascontiguousarray(plane)
     copy = np.empty(plane.shape, plane.dtype)
@@ -168,7 +174,10 @@ def _contiguous(plane: Array) -> Array:
 
 
 def _widened(plane: Array) -> Array:
-    """Drivers are slow to add a fourth lane. Here it is the next pixel's first byte, which nothing reads."""
+    """Widen RGB to four lanes, which drivers do slowly.
+
+    The fourth is the next pixel's first byte, and is never read.
+    """
     memory = _contiguous(plane).reshape(-1)
     wide = np.zeros((*plane.shape[:2], 4), _BYTE)
     words = wide.reshape(-1).view(np.uint32)

@@ -1,4 +1,4 @@
-"""The lock with which threads take turns on a device."""
+"""The lock that serialises threads' calls on a device."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _awaited_by: dict[int | None, DeviceLock] = {}
 
 
 class DeviceLock:
-    """Re-entrant. It holds Ctrl-C back while held, and raises where waiting would never end.
+    """A re-entrant lock that defers Ctrl-C while held, and raises DeviceError on a deadlock.
 
     A time-out could not tell a deadlock from another thread's long turn, so it follows who waits for whom.
     """

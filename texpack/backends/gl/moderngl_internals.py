@@ -19,14 +19,17 @@ def delete(*gl_objects: Any) -> None:
 
 
 def mark_released(gl_object: Any) -> None:
-    """Without `ctx` its finaliser does nothing. With it, it would break the user's `context.gc()`."""
+    """Disable the object's finaliser by removing `ctx`.
+
+    Otherwise it would break the user's `context.gc()`.
+    """
     gl_object.mglo = sys.modules["moderngl"].InvalidObject()
     vars(gl_object).pop("ctx", None)
 
 
 @contextmanager
 def default_context_kept() -> Iterator[None]:
-    """Making a context would replace the one that moderngl.get_context() gives the user."""
+    """Restore moderngl's default context afterwards, since creating a context replaces it."""
     store = sys.modules["moderngl"]._store
     users_default = store.default_context
     try:
@@ -42,12 +45,15 @@ def function_loader(context: Any) -> Callable[[str], int]:
 
 
 def can_be_entered(context: Any) -> bool:
-    """Only glcontext's contexts can. One that came through a loader must be current already."""
+    """Whether `with context` works.
+
+    It does for glcontext's, but one from a loader must be current already.
+    """
     return hasattr(context.mglo._context, "standalone")
 
 
 def keep_bound_framebuffer(context: Any, restore: ExitStack) -> None:
-    """moderngl remembers it in two places of its own."""
+    """Restore the bound framebuffer on exit, in both places where moderngl records it."""
     restore.callback(setattr, context, "fbo", context.fbo)
     restore.callback(context.mglo.fbo.use)
 

@@ -25,7 +25,7 @@ _COMMANDS_COMPLETE, _FLUSH, _TIMEOUT_EXPIRED, _WAIT_FAILED = 0x9117, 1, 0x911B, 
 
 
 class FrameFuture(Future[Any]):
-    """A concurrent.futures.Future that can also be awaited. Asking about it moves the work on."""
+    """A concurrent.futures.Future that can also be awaited. Querying it polls the GPU."""
 
     def __init__(self, poll: Callable[[], object] = lambda: None) -> None:
         super().__init__()
@@ -72,7 +72,10 @@ class _Flight(NamedTuple):
 
 
 class Readbacks:
-    """The device's lock guards all of it. Futures are settled outside that, as they run users' callbacks."""
+    """The reads in flight on one device, guarded by its lock.
+
+    Futures are completed outside the lock, as they run users' callbacks.
+    """
 
     def __init__(self, backend: GLBackend) -> None:
         self.session = backend.session
@@ -100,7 +103,7 @@ class Readbacks:
         return future
 
     def poll(self) -> bool:
-        """Settles the oldest frame if the GPU has finished it, and then the next. Whether any was."""
+        """Complete the frames that the GPU has finished, oldest first. Returns whether there were any."""
         progress = False
         while landed := self._land():
             flight, outcome = landed
@@ -119,7 +122,7 @@ class Readbacks:
         return progress
 
     def close(self) -> None:
-        """Frames in flight still get their results."""
+        """Complete the frames in flight, and release the buffers."""
         while self._flights:
             if not self.poll():
                 time.sleep(_POLL_SECONDS)
@@ -164,7 +167,7 @@ class Readbacks:
         return texels
 
     def _watch(self) -> None:
-        """For callbacks and concurrent.futures.wait, which never ask the future."""
+        """Poll in the background, for callbacks and concurrent.futures.wait, which never query the future."""
         while True:
             time.sleep(2 * _POLL_SECONDS)
             self.poll()

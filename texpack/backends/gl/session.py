@@ -51,7 +51,7 @@ def _describe(context: moderngl.Context, index: int | None) -> Info:
 
 
 class Current:
-    """`with` this, the calling thread alone holds the context. It nests."""
+    """A re-entrant context manager that locks a GL context and makes it current in this thread."""
 
     def __init__(
         self, context: moderngl.Context, own: window_system.CurrentContext, is_borrowed: bool
@@ -92,12 +92,12 @@ class Current:
 
 
 class Session:
-    """`with` this, the context is current and its state is fit for texpack to draw. It nests cheaply."""
+    """A re-entrant context manager that makes a GL context current, in the state that texpack needs."""
 
     def __init__(
         self, context: moderngl.Context, own: window_system.CurrentContext, index: int | None, budget: int
     ) -> None:
-        """A user's context has no `index`."""
+        """`index` is the device's number, or None for a user's context."""
         is_borrowed = index is None
         self.context = context
         self.current = Current(context, own, is_borrowed)
@@ -128,7 +128,7 @@ class Session:
 
     @staticmethod
     def of(context: Any) -> Session:
-        """The session of any moderngl context. One that is the user's stays theirs to release."""
+        """Find or create the session of a moderngl context. texpack never releases a user's context."""
         fork.refuse_inherited_driver()
         is_a_context = isinstance(context, getattr(sys.modules.get("moderngl"), "Context", ()))
         if not is_a_context:
@@ -174,7 +174,10 @@ class Session:
             self.current.__exit__()
 
     def _free_deleted_textures(self) -> None:
-        """This takes a draw, which must not land in the user's context or count in their query."""
+        """Make the driver free deleted textures.
+
+        This takes a draw, so it is skipped in a user's context and during their query.
+        """
         if not self.is_borrowed and not self.gl.is_counting_samples():
             self.drawer.forget_textures()
             self.pool.has_deleted_large_texture = False

@@ -60,7 +60,7 @@ class RawGL:
         return self.__dict__[name]
 
     def typed(self, name: str, result: type) -> Any:
-        """For a function that returns more than a boolean. 64-bit Windows has C's calling convention too."""
+        """Load a GL function with this result type. C's calling convention is right on 64-bit Windows too."""
         return ctypes.CFUNCTYPE(result)(self._load(name))
 
     def integers(self, name: int) -> list[int]:
@@ -80,7 +80,7 @@ class RawGL:
 
 @contextmanager
 def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
-    """Inside, drawing and transfers behave as in a new context. Afterwards the user's state is back."""
+    """Reset the GL state to that of a new context, and restore the user's afterwards."""
     with ExitStack() as restore:
         restore.callback(context.clear_errors)
         for query, call, target in _BINDINGS:
@@ -110,7 +110,7 @@ def set_aside(context: moderngl.Context, gl: RawGL) -> Iterator[None]:
 
 @contextmanager
 def sampled_plainly(texture: Any, kind: str, gl: RawGL) -> Iterator[None]:
-    """A swizzle or a base level that the user has set would change what a shader fetches."""
+    """Temporarily reset a texture's swizzle and base level, which would change what a shader fetches."""
     target, unit = TEXTURE_TARGETS[kind], texture.ctx.default_texture_unit
 
     def apply(settings: dict[int, int]) -> None:
@@ -152,7 +152,7 @@ def sampled_at(
 
 @contextmanager
 def binding_kept(kind: str, number: int, gl: RawGL) -> Iterator[None]:
-    """Afterwards the user's "buffer", uniform "block" or "image" is at this binding again."""
+    """Restore the user's "buffer", uniform "block" or "image" at this binding afterwards."""
 
     def ask(name: int) -> int:
         value = ctypes.c_int64()

@@ -24,7 +24,7 @@ _SENTINEL_BYTES = 16
 
 
 def check_error(context: moderngl.Context, action: str, subject: object) -> None:
-    """moderngl raises nothing when GL fails, and would go on to return whatever memory held."""
+    """Raise DeviceError if GL has an error. moderngl does not check, and would return stale memory."""
     if (error := context.error) != "GL_NO_ERROR":
         context.clear_errors()
         advice = " Release other tensors or split this one." if error == "GL_OUT_OF_MEMORY" else ""
@@ -86,7 +86,10 @@ class Surface:
         check_error(self.context, "copying into", self.spec)
 
     def can_be_copied_raw(self) -> bool:
-        """A user's texture may lack the mipmaps that its filter needs, or be RGB, which drivers pad."""
+        """Whether `copy_image` is safe.
+
+        It is not for RGB, which drivers pad, or for a filter that needs mipmaps.
+        """
         return self.spec.lanes != 3 and self.texture.filter[0] in (NEAREST[0], _LINEAR)
 
     def copy_image(self, source: Surface, gl: RawGL) -> None:
@@ -99,7 +102,7 @@ class Surface:
         check_error(self.context, "copying into", spec)
 
     def read_corner_into(self, destination: Any, corner: Spec) -> None:
-        """The first rows, columns and lanes, into an array or a pixel buffer."""
+        """Read the first rows, columns and lanes into an array or a pixel buffer."""
         viewport = (0, 0, corner.width, corner.height)
         self.as_framebuffer().read_into(destination, viewport, corner.lanes, dtype=self.spec.format)
         check_error(self.context, "reading", self.spec)

@@ -24,7 +24,10 @@ _FORMATS = {f"{dtype.kind}{dtype.itemsize}": dtype for dtype in map(np.dtype, ST
 
 
 class GLTexture(Texture):
-    """Its bits may lie in a surface of integers, as float16's do, until the user asks for the texture."""
+    """A texture with counted owners.
+
+    Its bits may be stored as integers, as float16's are, until the user asks for the GL object.
+    """
 
     def __init__(self, session: Session, spec: Spec, surface: Surface, is_borrowed: bool = False) -> None:
         self.session = session
@@ -63,7 +66,7 @@ class GLTexture(Texture):
         return self._is_borrowed or self._twin is not None
 
     def share(self) -> bool:
-        """Not if the user can reach it, and may have written to it."""
+        """Add an owner. Returns False if the user can reach the texture, and so may have written to it."""
         with self.session:
             if self._surface is None or self._is_in_users_reach:
                 return False
@@ -72,13 +75,13 @@ class GLTexture(Texture):
 
     @property
     def surface(self) -> Surface:
-        """For use inside the device's session, which keeps other threads from releasing it."""
+        """The underlying surface. Use it inside the device's session, so that no other thread releases it."""
         if self._surface is None or is_released(self._surface.texture):
             raise ReleasedError("This tensor's texture has been released.", "Pack or wrap it again.")
         return self._surface
 
     def read(self, into: Array | None = None, corner: Spec | None = None) -> Array:
-        """A corner is read through a framebuffer."""
+        """Read all texels, or a corner of them through a framebuffer."""
         with self.session:
             try:
                 return self.surface.read(corner, into).view(self.spec.dtype)
@@ -98,7 +101,10 @@ class GLTexture(Texture):
             yield surface
 
     def _copy_into(self, target: Surface) -> Surface:
-        """Some drivers fill a pixel buffer with a shader, so the raw copy is safer where there is one."""
+        """Copy the bits into `target`.
+
+        A raw copy is preferred, since some drivers fill a pixel buffer with a shader.
+        """
         session = self.session
         if "GL_ARB_copy_image" in session.context.extensions and self.surface.can_be_copied_raw():
             target.copy_image(self.surface, session.gl)
@@ -108,7 +114,10 @@ class GLTexture(Texture):
         return target
 
     def for_user(self) -> GLTexture:
-        """One owner's own texture, in its real format. If that takes a copy, the owner leaves this one."""
+        """An unshared texture in its real format.
+
+        If that needs a copy, the caller's ownership moves to the copy.
+        """
         with self.session as session:
             if self.surface.spec == self.spec and self._owners == 1:
                 return self

@@ -44,7 +44,7 @@ class CurrentContext(NamedTuple):
 
     @property
     def moves_between_threads(self) -> bool:
-        """GLX answers a context that is busy in another thread by ending the process."""
+        """False for GLX, which ends the process if a context is current in another thread."""
         return self.system.name != "GLX"
 
 
@@ -59,7 +59,7 @@ def egl_library_name() -> str:
 
 
 def _wgl_library_name() -> str:
-    """The one that glcontext loads."""
+    """The name of the GL library that glcontext loads on Windows."""
     name = os.environ.get("GLCONTEXT_WIN_LIBGL") or "opengl32.dll"
     return os.path.abspath(name) if "/" in name or "\\" in name else name
 

@@ -38,7 +38,7 @@ class Sample(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Stands where a layout would, for cases about something else."""
+    """Takes the place of a layout in cases that test something else, such as images."""
 
     name: str
 
@@ -64,7 +64,7 @@ class Failure(Exception):
 
 
 def expect_texels(stage: str, got: Array, wanted: Array, plan: Plan) -> None:
-    """Stricter than a check of someone's dump: texpack promises zero in spare slots too."""
+    """Raise Failure unless every bit matches. Unlike `tp.check`, it requires zero in spare slots too."""
     _expect_same_form(stage, got, wanted)
     if got.tobytes() != wanted.tobytes():
         plan, is_wrong = replace(plan, dtype=got.dtype), bits(got) != bits(wanted)
@@ -92,7 +92,7 @@ def sizing_of(plan: Plan) -> Sizing:
 
 
 def soiled(texels: Array, plan: Plan) -> Array:
-    """The texels with dirt in every slot that holds no data, so that reading one shows."""
+    """The texels with a marker in every padding and spare slot, so that reading one changes the result."""
     dirt = np.full(texels.itemsize, _DIRT_BYTE, np.uint8).view(bits(texels).dtype)
     return np.where(encode(np.ones(plan.shape, bool), plan), bits(texels), dirt).view(texels.dtype)
 
@@ -110,6 +110,9 @@ def check_packing(tensor: Array, plan: Plan, device: Device) -> Array:
 
 
 def check_both_directions(tensor: Array, plan: Plan, device: Device) -> None:
-    """Unpacking starts from the reference's texels: a round trip would hide a fault that both share."""
+    """Check packing and unpacking, each against the reference.
+
+    A round trip would hide a fault that both share.
+    """
     with upload_dirty(check_packing(tensor, plan, device), plan, device) as uploaded:
         expect_tensor("unpack", uploaded.numpy(), tensor, plan)

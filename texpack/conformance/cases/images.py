@@ -106,7 +106,7 @@ def check_record(record: Record, device: Device) -> None:
 
 
 def _check_against_reference(options: dict[str, Any], seed: int, device: Device) -> None:
-    """Nearest sampling is exact. A blend may round the other way, or differ in its last bits."""
+    """Compare the shader with numpy. Nearest sampling must be exact; a blend may differ by rounding."""
     frame, options = _frame(seed), {"source_size": _SOURCE_SIZE, **options}
     preset = PRESETS[options.get("convention", "opencv")]
     tolerance = (

@@ -24,7 +24,7 @@ def model_cases(seed: int) -> Iterator[Case]:
 
 
 def check_model(path: Path, device: Device) -> None:
-    """Once on raw memory, padding included, and once on tensors."""
+    """Run a model on raw memory, padding included, and on tensors, and compare with TFLite's results."""
     model, recorded = load(path), json.loads(path.with_suffix(".io.json").read_bytes())
     for form in ("raw", "values"):
         feeds, wanted = (

@@ -117,7 +117,7 @@ def _case(
 
 
 def _check(source: Plan, operation: TensorOperation, target: Layout, device: Device) -> None:
-    """The source's padding is dirty, and the result's must be clean."""
+    """Run an operation on a source with non-zero padding. The result's padding must be zero."""
     tensor = ascending(source.shape)
     wanted = np.asarray(operation.on_cpu(tensor))
     planned = plan(wanted.shape, target)

@@ -74,7 +74,10 @@ def check_record(record: Record, device: Device) -> None:
 
 
 def check_import(record: Record, device: Device) -> None:
-    """Where the texture is too small, the engine makes up zeros and texpack must refuse."""
+    """Check reading an engine's texture.
+
+    If it is too small, the engine invents zeros and texpack must refuse.
+    """
     layout, width, height = layout_of(record), record["width"], record["height"]
     tensor = np.array(record["values"], FLOAT32).reshape(record["shape"])
     is_too_small = tensor.size > width * height * len(record["channel_order"])
@@ -90,7 +93,7 @@ def check_import(record: Record, device: Device) -> None:
 
 
 def check_slice(record: Record, device: Device) -> None:
-    """Paddle-Lite's kernel leaves dirt in the padding, where texpack must leave zero."""
+    """Check a slice against Paddle-Lite's. Its padding is not zero, but texpack's must be."""
     batch, _, height, width = shape = record["shape"]
     starts, ends = (0, record["start"], 0, 0), (batch, record["end"], height, width)
     planned = plan((batch, record["end"] - record["start"], height, width), layout_of(record))
