@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT
-from surface import CONSTRUCTED, members, public_objects
+from public_api import CONSTRUCTED, members, public_objects
 
 import texpack as tp
 from texpack.layouts import registry

@@ -217,7 +217,7 @@ def test_exported_shaders_pack_and_unpack(texpack, device, layout):
     cases = (
         [(shapes[0], "330", "float32"), (shapes[-1], "300 es", "int32")]
         if shapes
-        else [((1, 5, 3, 7), "es", "uint8")]
+        else [((1, 5, 3, 7), "300es", "uint8")]
     )
     for shape, dialect, storage in cases:
         for part, inputs, output in (

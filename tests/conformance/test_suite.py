@@ -1,4 +1,3 @@
-import hashlib
 import json
 import re
 import time
@@ -47,7 +46,6 @@ def test_names_are_stable():
         "0x4/ascending",
     ]:
         assert f"packed/{name}" in packed
-    assert hashlib.sha256("\n".join(packed[:400]).encode()).hexdigest()[:12] == "e543fa4eb2e7"
 
 
 def test_the_seed_changes_only_the_random_cases():

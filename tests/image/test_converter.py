@@ -15,7 +15,7 @@ from helpers import assert_same_bits, gap, noise, run_python
 import texpack as tp
 from texpack.backends.gl.readbacks import Readbacks
 from texpack.image import Converter, shader
-from texpack.image.options import Options, Settings
+from texpack.image.options import ConverterOptions, Settings
 
 IMAGE = noise(6, 9, 3)
 MEAN, SCALE = np.float32([123.675, 116.28, 103.53]), np.float32([0.0171, 0.0175, 0.0174])
@@ -270,7 +270,7 @@ def test_exiting_with_frames_in_flight():
     ],
 )
 def test_the_reference_compiler_accepts_the_shader(tmp_path, dialect, options):
-    settings = Settings(Options(**{"source_format": "NV21", "source_size": (2, 2), **options}))
+    settings = Settings(ConverterOptions(**{"source_format": "NV21", "source_size": (2, 2), **options}))
     frame, placement = settings.source.read(bytes(16)), settings.place((2, 2))
     for step in shader.Passes(settings, False, dialect, True).of(frame, placement):
         paths = tmp_path / "it.vert", tmp_path / "it.frag"

@@ -16,7 +16,7 @@ from typing import Any, NoReturn, TextIO
 
 from .. import __version__
 from ..errors import DeviceError, MismatchError, TexpackError, printable
-from .files import Files, discard_stale_reports
+from .output_guard import OutputGuard, discard_stale_reports
 from .status import PrintableStream, Status
 
 # Each is a module here, which is imported only when it is needed.
@@ -103,7 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(options: argparse.Namespace, streams: Sequence[PrintableStream]) -> Status:
     try:
         command = import_module(f".{options.subcommand}", __name__)
-        options.files = Files(options, getattr(command, "OUTPUTS", {}))
+        options.files = OutputGuard(options, getattr(command, "OUTPUTS", {}))
         for stream in streams:
             stream.outlives_its_reader = options.files.has_outputs
         status: Status = command.run(options)

@@ -12,7 +12,7 @@ from . import arguments, file_kinds
 from .status import Status
 
 OUTPUTS = {"output": file_kinds.FOLDER}
-_DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es", "es": "300 es"}
+_DIALECTS: dict[str, Dialect] = {"330": "330", "300es": "300 es"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

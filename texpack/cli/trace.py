@@ -16,8 +16,8 @@ from ..tracing.onnx_reference import OnnxReference
 from ..tracing.recording import Recording
 from ..tracing.trace import Trace
 from . import arguments, file_kinds
-from .files import Files
 from .output import emit
+from .output_guard import OutputGuard
 from .status import Status
 
 OUTPUTS = {"output": file_kinds.RECORDING, "script": file_kinds.SOURCE, "save_to": file_kinds.FOLDER}
@@ -81,7 +81,7 @@ def run(options: argparse.Namespace) -> Status:
 
 def _protect(inputs: set[Path], options: argparse.Namespace) -> None:
     """Check the outputs again, against inputs that the command line does not name."""
-    Files(argparse.Namespace(**vars(options), further_inputs=list(inputs)), OUTPUTS)
+    OutputGuard(argparse.Namespace(**vars(options), further_inputs=list(inputs)), OUTPUTS)
 
 
 def _recording(folder: Path, options: argparse.Namespace) -> Recording:

@@ -11,7 +11,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -27,7 +27,6 @@ from ..layouts.planning import Plan
 from ..reference.packing import encode, memory_of
 from ..storage import Array, cast
 from .cases.case import Case, Failure, Sample, expect_tensor, soiled
-from .redaction import HIDDEN, hide, public_words
 from .runner import Result, judge
 
 PROTOCOL = 1
@@ -36,6 +35,13 @@ DEFAULT_TIMEOUT = 10.0
 MAX_HANGS, MAX_RESTARTS_IN_A_ROW = 5, 50
 _IS_WINDOWS = os.name == "nt"  # There a backslash is part of a path, and no escape.
 
+# A command's arguments are kept out of logs and reports, as any of them may be a key.
+_HIDDEN = "..."
+_LONG_FLAG = re.compile(r"\A--[a-z][a-z_-]*(?:=|\Z)")
+_VALUE = re.compile(r"(?:\w=|(?<!\S)-[\w-]+\s+)['\"]?([^\s'\"&;]+)")  # as in a URL, or a script for sh -c
+_TOKEN = re.compile(r"\w{6,}")
+_SHORTEST = 4  # Hiding a shorter value, such as the 2 of `--threads 2`, would garble every message.
+
 
 class CommandTarget:
     name = "command"
@@ -43,7 +49,7 @@ class CommandTarget:
 
     def __init__(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> None:
         self._words, self.timeout = _words(command), timeout
-        self.renderer = command_line(*public_words(self._words))
+        self.renderer = command_line(*_public_words(self._words))
         self._child: Child | None = Child(self._words)
         self._requests = self._hangs = self._restarts = 0
         self.is_given_up = False
@@ -63,7 +69,7 @@ class CommandTarget:
 
     def _hide(self, said: object) -> str:
         """Redact the command's arguments from the program's output."""
-        return hide(str(said), self._words)
+        return _redact(str(said), self._words)
 
     def _check(self, sample: Sample) -> None:
         plan, tensor = sample.plan, sample.tensor()
@@ -161,9 +167,27 @@ def _words(command: str) -> list[str]:
     except ValueError as error:
         raise InputError(f"Cannot read the command: {error}.") from None
     if not words or not shutil.which(words[0]):
-        program = re.sub(r"([=\s]).*", rf"\1{HIDDEN}", words[0] if words else "", flags=re.DOTALL)
+        program = re.sub(r"([=\s]).*", rf"\1{_HIDDEN}", words[0] if words else "", flags=re.DOTALL)
         raise InputError(
             f"The command {program!r} does not exist or cannot be run. "
             "No shell is used: for `cd`, pipes or variables, write sh -c '...'."
         )
     return words
+
+
+def _public_words(words: Sequence[str]) -> list[str]:
+    """The part of a command that is safe to print: the program, and the files that follow it."""
+    count = next((n for n, word in enumerate(words) if n and not os.path.isfile(word)), len(words))
+    return [*words[:count], *([_HIDDEN] if words[count:] else [])]
+
+
+def _redact(text: str, words: Sequence[str]) -> str:
+    """Redact the arguments from a program's output, including partial and truncated ones."""
+    arguments = [_LONG_FLAG.sub("", word) for word in words[1:] if not os.path.isfile(word)]
+    values = {*arguments, *(value for argument in arguments for value in _VALUE.findall(argument))}
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) >= _SHORTEST:
+            text = text.replace(value, _HIDDEN)
+    return _TOKEN.sub(
+        lambda token: _HIDDEN if any(token[0] in each for each in arguments) else token[0], text
+    )

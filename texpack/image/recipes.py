@@ -90,7 +90,7 @@ class Recipe(NamedTuple):
         return self._replace(options=kept | changes)
 
     def sampled(self, sampling: Choices) -> Recipe:
-        """A curve's rounding stays."""
+        """This recipe with other sampling options. With a transfer curve, its rounding is kept."""
         changed = self.but(
             sampling, _OF_SAMPLING if "transfer" in self.options else (*_OF_SAMPLING, "rounding")
         )

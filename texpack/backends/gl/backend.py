@@ -17,7 +17,7 @@ from ..base import Mover, Request, Runner, Spec, Stage, UnwrittenTexels, as_bits
 from ..glsl import Pass
 from . import contexts
 from .programs import GLProgram
-from .session import Session
+from .session import GLSession
 from .surfaces import Surface
 from .textures import GLTexture
 
@@ -34,7 +34,7 @@ _FRAGILE_FLOATS = (0x7FC12345, 0xFFC00001, 0x7F800001, 0xFFA55AA5, 0x00000001, 0
 
 def open_backend(request: Request) -> GLBackend:
     adapter = contexts.choose(request.index, request.name, request.require_hardware)
-    return GLBackend(Session(adapter.context, adapter.binding, adapter.index, request.pool_bytes))
+    return GLBackend(GLSession(adapter.context, adapter.binding, adapter.index, request.pool_bytes))
 
 
 def readiness() -> str:
@@ -42,12 +42,12 @@ def readiness() -> str:
 
 
 class GLBackend(Mover, Runner):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: GLSession) -> None:
         self.session, self.info = session, session.info
 
     @staticmethod
     def of(context: object) -> GLBackend:
-        return GLBackend(Session.of(context))
+        return GLBackend(GLSession.of(context))
 
     @property
     def is_closed(self) -> bool:
@@ -166,7 +166,7 @@ class GLBackend(Mover, Runner):
 
 
 def _draw_through_canvas(
-    session: Session, triangle: moderngl.VertexArray, source: Surface, target: Surface
+    session: GLSession, triangle: moderngl.VertexArray, source: Surface, target: Surface
 ) -> None:
     """Draw a batch of layers, one above the other, into a 2D canvas, and copy them across."""
     spec = target.spec

@@ -14,7 +14,7 @@ from ...storage import Array, DType
 from ..base import Spec, odd_side, require_room
 from .backend import GLBackend
 from .moderngl_internals import is_released
-from .session import Session
+from .session import GLSession
 from .state import sampled_at, sampled_plainly
 from .surfaces import Surface, check_error
 from .textures import GLTexture
@@ -54,7 +54,7 @@ def _borrowed(texture: Any) -> Surface:
 
 def read_levels(texture: Any) -> Array:
     """Read a texture as levels from 0 to 255. Floats are clipped to 0..1 and scaled."""
-    with Session.of(texture.ctx):
+    with GLSession.of(texture.ctx):
         texels = _borrowed(texture).read()
     return texels if texels.dtype == _BYTE else texels.clip(0, 1).astype(np.float32) * 255
 
@@ -62,7 +62,7 @@ def read_levels(texture: Any) -> Array:
 def fill_rows(texture: Any, runs: list[tuple[int, int, int]], texel: Array) -> None:
     """Fill runs of texels. Each run is a row, its first column and its exclusive last column."""
     row = np.tile(texel, (texture.width, 1))
-    with Session.of(texture.ctx) as session:
+    with GLSession.of(texture.ctx) as session:
         for y, start, stop in runs:
             texture.write(row[: stop - start], (start, y, stop - start, 1))
         check_error(session.context, "drawing into", _borrowed(texture).spec)

@@ -12,7 +12,7 @@ from ...shaders.kernels import vertex_shader
 from ...storage import Array
 from ..base import NO_GROUPS, TARGET, Binding, Job, Program, Stage
 from ..glsl import ActiveVariable, bindings_of, rejection, require_compute
-from .session import Session
+from .session import GLSession as Session
 from .state import binding_kept, sampled_at
 from .surfaces import Surface, check_error
 from .textures import GLTexture

@@ -1,4 +1,4 @@
-"""Session: one GL context, made current around each call and put back afterwards."""
+"""GLSession: one GL context, made current around each call and put back afterwards."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _MAX_FRAMEBUFFER_LAYERS, _LAYER_LIMIT_EXTENSION = 0x9317, "GL_ARB_framebuffer_no_attachments"
 _MAX_GROUPS = 0x91BE
-_by_context: weakref.WeakValueDictionary[int, Session] = weakref.WeakValueDictionary()
+_by_context: weakref.WeakValueDictionary[int, GLSession] = weakref.WeakValueDictionary()
 _finding = threading.RLock()
 
 
@@ -91,7 +91,7 @@ class Current:
             self.lock.__exit__()
 
 
-class Session:
+class GLSession:
     """A re-entrant context manager that makes a GL context current, in the state that texpack needs."""
 
     def __init__(
@@ -127,7 +127,7 @@ class Session:
         _by_context[id(context)] = self
 
     @staticmethod
-    def of(context: Any) -> Session:
+    def of(context: Any) -> GLSession:
         """Find or create the session of a moderngl context. texpack never releases a user's context."""
         fork.refuse_inherited_driver()
         is_a_context = isinstance(context, getattr(sys.modules.get("moderngl"), "Context", ()))
@@ -138,13 +138,13 @@ class Session:
         with _finding:
             session = _by_context.get(id(context))
             if session is None or session.is_closed:
-                session = Session(context, contexts.binding_of(context), None, POOL_BYTES)
+                session = GLSession(context, contexts.binding_of(context), None, POOL_BYTES)
                 vars(context)["_texpack_session"] = (
                     session  # so that its programs last as long as the context
                 )
             return session
 
-    def __enter__(self) -> Session:
+    def __enter__(self) -> GLSession:
         if self._thread != threading.get_ident():
             self.current.__enter__()
             try:

@@ -15,7 +15,7 @@ from ...errors import DeviceError, InputTypeError, ReleasedError
 from ...storage import STORAGE_NAMES, Array
 from ..base import Spec, Texture, as_bits
 from .moderngl_internals import is_released, mark_released
-from .session import Session
+from .session import GLSession
 from .state import sampled_plainly
 from .surfaces import Surface
 
@@ -29,7 +29,7 @@ class GLTexture(Texture):
     Its bits may be stored as integers, as float16's are, until the user asks for the GL object.
     """
 
-    def __init__(self, session: Session, spec: Spec, surface: Surface, is_borrowed: bool = False) -> None:
+    def __init__(self, session: GLSession, spec: Spec, surface: Surface, is_borrowed: bool = False) -> None:
         self.session = session
         self.spec = spec
         self._surface: Surface | None = surface
@@ -38,7 +38,7 @@ class GLTexture(Texture):
         self._owners = 1
 
     @classmethod
-    def allocate(cls, session: Session, spec: Spec, stored: Spec | None = None) -> GLTexture:
+    def allocate(cls, session: GLSession, spec: Spec, stored: Spec | None = None) -> GLTexture:
         with session:
             return cls(session, spec, session.take(stored or as_bits(spec)))
 
@@ -59,7 +59,7 @@ class GLTexture(Texture):
             )
         width, height, layers = (*texture.size, 1)[:3]
         spec = Spec(width, height, texture.components, _FORMATS[texture.dtype], layers, kinds[0])
-        return cls(Session.of(texture.ctx), spec, Surface(spec, texture), is_borrowed=True)
+        return cls(GLSession.of(texture.ctx), spec, Surface(spec, texture), is_borrowed=True)
 
     @property
     def _is_in_users_reach(self) -> bool:

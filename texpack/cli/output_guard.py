@@ -12,7 +12,7 @@ argument that names an existing file is an input. Before the command runs, the d
 2. refuses an output that cannot be written, that is an input or another output under any name, or that would
    replace a file of another kind. This also protects files that inputs refer to, such as a shader's includes.
 
-The command then finds a `Files` in `options.files`, and writes before it prints its result:
+The command then finds an `OutputGuard` in `options.files`, and writes before it prints its result:
 
     options.files.write({options.html: text})         # replaces all the files, or none; None is left out
     with options.files.draft(options.output) as draft:   # a path to stream to
@@ -46,7 +46,7 @@ _COMMON_OUTPUTS = {
 _WITHOUT_A_VERDICT = (["pack"], ["unpack"], ["model", "show"])  # Their JSON is data.
 
 
-class Files:
+class OutputGuard:
     """The inputs and outputs of one run."""
 
     def __init__(self, options: argparse.Namespace, declared: Mapping[str, Kind]) -> None:
