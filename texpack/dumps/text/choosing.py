@@ -6,7 +6,8 @@ import re
 from collections import defaultdict
 
 from ..options import Unreadable
-from .rivals import could_be_series, is_remark
+from .numerals import pattern
+from .rivals import could_be_series, is_remark, warns
 from .rows import not_a_number
 from .series import Series
 from .tables import cells_of
@@ -21,7 +22,7 @@ def choose(found: list[Series], key: str | None) -> tuple[Lanes, str | None]:
     if key is not None and len(with_values) == 1 and _may_have_column(with_values[0], key):
         return _only_series(found, found, None), key
     lanes = _only_series(found if key is None else _named(with_values, key), found, key)
-    if key is None and FAILURE.search(lanes[0].label):
+    if key is None and (FAILURE.search(lanes[0].label) or warns(lanes[0], lanes[0])):
         raise Unreadable(
             f"reports a failure before its values ({_listing(lanes[:1])})",
             "To read them anyway, pass that name as key= ({prefix}key)",
@@ -124,8 +125,15 @@ def _no_series(found: list[Series], key: str | None) -> Unreadable:
         return Unreadable(f"has no values under {_listing(empty)}")
     if key is not None and (others := [series for series in found if series.words]):
         return Unreadable(f"has no series {key!r}, only {_listing(others)}")
-    if not any(piece.field.count for series in found for piece in series.pieces):
+    pieces = [piece for series in found for piece in series.pieces if piece.field.count]
+    if not pieces:
         return Unreadable("holds no numbers")
+    columns = pattern(r".*N[\s,;|]*")  # Skipping them leaves out only the words before the values.
+    if not any(columns.fullmatch(piece.field.label + piece.field.text) for piece in pieces):
+        return Unreadable(
+            f"has numbers only inside a sentence, as on line {pieces[0].line}",
+            "Print the values to check on lines of their own",
+        )
     return Unreadable(
         "has numbers only among words",
         "Leave those out with skip_columns= ({prefix}skip-columns)",

@@ -86,9 +86,14 @@ def _only_array(document: dict[str, Any], keys: list[str]) -> str:
             "holds numbered objects, which pandas writes for columns as well as for rows",
             'Save it with to_json(orient="values"), or choose one with key= ({prefix}key)',
         )
-    return choose_key(
-        [key for key in document if key in keys or (keys and _is_lost(key, document[key], keys[0]))], None
-    )
+    array = choose_key(keys, None)
+    if lost := [key for key, value in document.items() if _is_lost(key, value, array)]:
+        raise Unreadable(
+            f"has {lost[0][:40]!r} beside the array {array[:40]!r}, which may be a failure or another series",
+            "To read the array anyway, pass its name as key= ({prefix}key)",
+            option="key",
+        )
+    return array
 
 
 def _is_lost(key: str, value: Any, array: str) -> bool:

@@ -32,6 +32,7 @@ _DIALECTS = (
     rf"|{_LEVEL}|\[ *(?i:{_LEVEL}) *\]|{_TAG})(?::? (?:[-|] )?|(?<=\])))*",
 )
 _PREFIX = re.compile(rf" *(?:{'|'.join(_DIALECTS)})(?:\[?{_SOURCE}[\]:]?(?: |$))?")
+_WARNING = re.compile(r"(?<![\w./-])(?:(?i:warn(?:ing)?|error)(?![\w.])|[WEF](?=/|0{4}| |$))")
 
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
@@ -39,27 +40,29 @@ _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 class Log(NamedTuple):
     tag: str = ""
     source: str = ""  # the file and line that printed it
+    is_warning: bool = False  # or of a graver level
 
 
 def split_logs(text: str) -> tuple[list[Log], str]:
     """What the prefix of each line says, and the text without them."""
     logs, messages, log = [], [], Log()
     # Lines that differ only in their digits have their prefixes in the same place.
-    places, log_of = cache(_prefix_in), cache(lambda tag, source: Log(tag.strip(), source))
+    places, log_of = cache(_prefix_in), cache(lambda tag, *others: Log(tag.strip(), *others))
     for line, outline in zip(text.split("\n"), text.translate(_AS_ZEROS).split("\n"), strict=True):
         if found := places(outline):
-            end, tag, source = found
-            log, line = log_of(line[tag], line[source]), line[end:]
+            end, tag, source, is_warning = found
+            log, line = log_of(line[tag], line[source], is_warning), line[end:]
         logs.append(log)
         messages.append(line)
     return logs, "\n".join(messages)
 
 
-def _prefix_in(line: str) -> tuple[int, slice, slice] | None:
-    """Its end, its tag and its source. None for a line that goes on from the one above."""
+def _prefix_in(line: str) -> tuple[int, slice, slice, bool] | None:
+    """Its end, and the fields of a `Log`. None for a line that goes on from the one above."""
     found = _PREFIX.match(line)
     if found and found[0].strip():
         tag = next((group for group in range(1, _PREFIX.groups) if found[group]), None)
-        return found.end(), slice(*found.span(tag)) if tag else slice(0), slice(*found.span("source"))
+        places = slice(*found.span(tag)) if tag else slice(0), slice(*found.span("source"))
+        return found.end(), *places, _WARNING.search(found[0]) is not None
     starts_afresh = line[:1].isalpha() and not line.lower().startswith(("nan", "inf"))
-    return (0, slice(0), slice(0)) if starts_afresh else None
+    return (0, slice(0), slice(0), False) if starts_afresh else None

@@ -83,7 +83,12 @@ def _reports_failure(other: Series, main: Series) -> bool:
             text = " ".join(text.split()[:2]) if piece.line > main.line or not main.label else ""
         if FAILURE.search(text):
             return True
-    return False
+    return other.tag == main.tag and warns(other, main)
+
+
+def warns(lines: Series, main: Series) -> bool:
+    """Whether a logger gave one of those lines a graver level than the values, whatever it says."""
+    return not main.pieces[-1].log.is_warning and any(piece.log.is_warning for piece in lines.pieces)
 
 
 def _resembles_heading(other: Series, main: Series) -> bool:

@@ -14,6 +14,7 @@ from .numerals import LENGTH, REAL, SYNTAX, WHOLE, mask, pattern, unmask
 from .series import Series
 
 _CELL = pattern(r"""[^\s,;|"'\[\]{}()]+""")
+_EMPTY_LIST = re.compile(r"(?<!\w)(?:\[\s*\]|\{\s*\})")
 _NO_DATA = str.maketrans("", "", LENGTH + SYNTAX)
 _THOUSANDS = re.compile(r"-?[0-9]{1,3}(?:(?:,[0-9]{3})+\.[0-9]+|(?:\.[0-9]{3})+,[0-9]+)")
 _PAIR = re.compile(r"[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?")
@@ -30,16 +31,17 @@ class Rows:
         """Brackets that have a line to themselves go with a neighbouring row."""
         lines, forms = [], []
         brackets: list[str] = []
+        with_empty_list = {field for field in series.fields if _EMPTY_LIST.search(field.text)}
         for piece in series.pieces:
             field = piece.field
             if field.is_prose and field.word:  # `out[3] = ERR`
                 raise not_a_number(field.word, piece.line)
+            if field in with_empty_list:
+                raise Unreadable(f"has an empty list on line {piece.line}, which may be another series")
             if field.values or field.word:
                 lines.append(piece.line)
                 forms.append("".join(brackets) + field.text if brackets else field.text)
                 brackets.clear()
-            elif pattern(r"\s*L? *\[\s*\]\s*").fullmatch(field.text):
-                raise Unreadable(f"has an empty list on line {piece.line}, which may be another series")
             else:
                 brackets += re.findall(r"[\[\]{}()]", field.text)
         return cls(
@@ -169,6 +171,15 @@ def refuse_gaps(rows: Rows) -> None:
             raise Unreadable(problem, hint, option="skip_lines")
 
 
+def _refuse_stand_in(rows: Rows) -> None:
+    """Inside a list `None` is a NaN. Beside one it stands for a list."""
+    for word, form in ((rows.words[0], rows.forms[0]), (rows.words[-1], rows.forms[-1][::-1])):
+        if word.isalpha() and form.lstrip().startswith(REAL):
+            raise Unreadable(
+                f"has {word!r} beside its list, on line {rows.line_of(word)}, which may be another series"
+            )
+
+
 def bracket_shape(rows: Rows, may_close_others: bool) -> list[int]:
     """A call's round brackets are no axis. A list in parts is flat if only its last part is shorter."""
     counts, depths = [0], set()
@@ -191,6 +202,7 @@ def bracket_shape(rows: Rows, may_close_others: bool) -> list[int]:
     if len(counts) > 1:
         raise Unreadable("is truncated: a bracket is never closed")
     if len(depths) > 1:
+        _refuse_stand_in(rows)
         raise Unreadable(
             "has numbers both inside and outside brackets, or at different depths", "Keep only the array"
         )

@@ -22,7 +22,7 @@ class Piece:
     line: int  # from 1
     field: Field
     start: int  # the place of its first number among the file's
-    source: str
+    log: Log
     heading: Piece | None = None  # the last line of words above it
 
 
@@ -126,15 +126,15 @@ def split(logs: list[Log], text: str, words_are_cells: bool) -> list[Series]:
     known: dict[str, list[Field]] = {}
     silent: dict[str, list[Piece]] = {}  # tags that have only empty lines
     start = 0
-    for line, (form, (tag, source)) in enumerate(zip(forms.split("\n"), logs, strict=True), 1):
+    for line, (form, log) in enumerate(zip(forms.split("\n"), logs, strict=True), 1):
         if (fields := known.get(form)) is None:
             fields = known[form] = fields_of(form, words_are_cells)
         for field in fields:
-            stream = COMMENTS if field.is_comment and field is not fields[0] else tag
-            streams[stream].append(Piece(line, field, start, source))
+            stream = COMMENTS if field.is_comment and field is not fields[0] else log.tag
+            streams[stream].append(Piece(line, field, start, log))
             start += field.count
-        if not form.strip() and tag and tag not in streams:
-            silent[tag] = [Piece(line, Field("", ""), start, source)]
+        if not form.strip() and log.tag and log.tag not in streams:
+            silent[log.tag] = [Piece(line, Field("", ""), start, log)]
     assert start == len(numbers)  # Otherwise every later value would be another's.
     streams = silent | streams
     if any(field.is_rule or field.is_comment for fields in known.values() for field in fields):
@@ -175,8 +175,8 @@ def _by_label(pieces: list[Piece]) -> dict[tuple[str, int], list[Piece]]:
             elif not field.values and field.name:
                 heading = piece
             current = found[field.name, len(field.indices)]
-        elif not current or (piece.source != current[-1].source and current[-1].field.values):
-            current = found[piece.source, 0]
+        elif not current or (piece.log.source != current[-1].log.source and current[-1].field.values):
+            current = found[piece.log.source, 0]
         current.append(piece)
     return found
 

@@ -26,7 +26,7 @@ MISSING = pattern(
 FAILURE = re.compile(
     r"(?i:(?<![a-z])(?<!no )(?<!\b0 )(?:err(?:or)?|fail(?:ed|ure)?|(?:seg)?fault|abort(?:ed)?|crash(?:ed)?"
     r"|killed|exception|traceback|lost|timed? ?out|unsupported|unavailable|not|no(?= (?!err|fail))"
-    r"|fatal|illegal|pending|undefined|nil|null|none|false|n/a)(?![a-z])|[:=] *-?(?:nan|inf)\b)"
+    r"|fatal|illegal|f[ae]ll(?:s|ing)?[ -]?back|pending|undefined|nil|null|none|false|n/a)(?![a-z])|[:=] *-?(?:nan|inf)\b)"
     r"|[a-z]Error\b|\b(?:CL|VK|GL)_(?:ERROR|INVALID|OUT|DEVICE|MEM)\w+"
 )
 # Beside a series of such a name, any line may be what became of the GPU's.
