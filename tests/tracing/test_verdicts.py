@@ -166,6 +166,48 @@ def test_slow_events_and_the_browsers_own_computing_are_waited_for(headless):
     assert (len(recording.ops), recording.problems, recording.pending) == (4, [], [])
 
 
+def test_work_that_follows_an_animation_is_waited_for(headless):
+    recording = headless(f"""{OWN}<p id="splash">.</p><script>(async () => {{
+      runEngine();
+      for (let n = 0; n < 3; n++) {{
+        await splash.animate({{ opacity: 0 }}, 900).finished;
+        // The recorder does not watch this wait, which is shorter than the quiet time.
+        await new Promise((resolve) => AbortSignal.any([AbortSignal.timeout(200)]).onabort = resolve);
+        runEngine();
+      }}
+    }})()</script>""")
+    assert (len(recording.ops), recording.problems, recording.pending) == (8, [], [])
+
+
+def test_links_and_forms_that_load_the_page_with_other_parameters_are_controls(headless):
+    recording = headless(f"""{OWN}<a id="a" href="?n=15"></a><a id="late"></a>
+    <form id="f"><input name="action"></form>
+    <a href="#top"></a><a href="page.html"></a><a href="about.html?n=15"></a><a href="http://["></a><a></a>
+    <form method="dialog"></form><form action="search.html"></form>
+    <script>runEngine(); setTimeout(() => (late.href = "page.html?n=3"))</script>""")
+    assert (recording.problems, sorted(recording.pending)) == (
+        [],
+        [
+            'the click event of <a id="a">',
+            'the click event of <a id="late">',
+            'the submit event of <form id="f">',
+        ],
+    )
+
+
+def test_a_form_stays_used_after_it_has_loaded_the_page_again(served, tab):
+    def use():
+        tab.wait_for_selector("text=4 ops")
+        tab.click("#run")
+        tab.wait_for_selector("text=8 ops")
+        tab.wait_for_timeout(1000)
+        tab.click("text=Stop")
+
+    form = '<form><button id="run" name="n" value="2">Run</button></form>'
+    trace = served(f"{TFJS}{form}<script>good(); if (location.search) good()</script>", use)
+    assert (trace.verdict, trace.problems) == ("passed", [])
+
+
 def test_events_that_have_lost_their_handlers_do_not_keep_a_page_going(headless):
     recording = headless(f"""{OWN}<video id="video" muted></video><script>(async () => {{
       video.srcObject = await navigator.mediaDevices.getUserMedia({{ video: true }});

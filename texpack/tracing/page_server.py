@@ -61,6 +61,7 @@ class PageServer(TokenServer):
         self.served: set[Path] = set()
         self.deadline: float | None = None
         self.ending: dict[str, Any] | None = None  # Setting it tells every load to stop.
+        self.is_used = False  # whether a person has worked a control, in any load of the page
         self.last_heard = time.monotonic()
         self._loads: dict[str, Load] = {}
         self._file: BinaryIO | None = file
@@ -134,8 +135,10 @@ class _Handler(TokenHandler):
             # A batch may be overtaken by the last words of a page that is leaving.
             if status == HTTPStatus.OK and (state != "working" or load.state == "working"):
                 load.state, load.status = state, fields.get("status", "")
+            server.is_used |= fields.get("isUsed") == "true"
             left = server.deadline and server.deadline - time.monotonic()
-            self.respond(json.dumps({"secondsLeft": left}).encode(), "application/json", status)
+            answer = {"secondsLeft": left, "isUsed": server.is_used}
+            self.respond(json.dumps(answer).encode(), "application/json", status)
 
     def _send_ending(self, load: Load) -> None:
         """The request stays open until then, so a connection that closes is a page that has gone."""

@@ -82,7 +82,7 @@ const isHarmless = (target, type) => HARMLESS.has(type) &&
   !(target.localName === "dialog" && ["cancel", "close"].includes(type)) && !(target instanceof BroadcastChannel && type === "message");
 const LOADING = ["load", "readystatechange"];
 const UNLISTED = /^(touch|composition|focusin|focusout)/; // the browser's events that have no `on` property
-const BY_HAND = ["click", "keydown", "mousedown", "pointerdown", "touchstart", "change", "drop"];
+const BY_HAND = ["click", "keydown", "mousedown", "pointerdown", "touchstart", "change", "drop", "submit"];
 const watched = new WeakMap(); // by target and type
 const neverRun = new Set();
 // These come again, however long it takes, for as long as their source runs.
@@ -144,10 +144,23 @@ for (const owner of new Set([globalThis, ...interfaces.filter((each) => each ins
   }
 }
 
+const parseUrl = (href) => Object.assign(document.createElement("a"), { href }); // Unlike URL, it never throws.
+const pathOf = ({ origin, pathname }) => origin + pathname.replace(/index\.html$/, "");
+
+// A link or form that loads this page with other parameters is a control, though it has no handler.
+function noteReload(element) {
+  const isForm = element.localName === "form";
+  if (!isForm && !element.matches("a, area")) return;
+  const url = parseUrl(element.getAttribute(isForm ? "action" : "href") || location.href);
+  const changes = isForm ? element.getAttribute("method") !== "dialog" : url.search !== location.search;
+  if (changes && pathOf(url) === pathOf(location)) handlersOf(element, isForm ? "submit" : "click").add("reload");
+}
+
 function noteMarkup(element) {
   if (element.httpEquiv?.toLowerCase() === "refresh") begin("the page to refresh", 1000 * parseFloat(element.content) || 0);
   for (const name of element.getAttributeNames()) if (name.startsWith("on")) handlersOf(element, name.slice(2)).add(name);
   if (element.protocol === "javascript:") handlersOf(element, "click").add("href");
+  noteReload(element);
 }
 
 const observeChanges = globalThis.MutationObserver?.prototype.observe;
@@ -155,7 +168,7 @@ const observeChanges = globalThis.MutationObserver?.prototype.observe;
 function watchMarkup(root) {
   observeChanges.call(new MutationObserver((changes) => guarded(() => {
     for (const { type, target, attributeName, addedNodes } of changes) {
-      if (type === "attributes" && attributeName.startsWith("on")) noteMarkup(target);
+      if (type === "attributes" && /^(on|href$|action$)/.test(attributeName)) noteMarkup(target);
       for (const node of addedNodes) if (node instanceof Element) [node, ...node.querySelectorAll("*")].forEach(noteMarkup);
     }
   })), root, { subtree: true, childList: true, attributes: true });

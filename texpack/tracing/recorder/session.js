@@ -7,6 +7,7 @@ const BATCH_BYTES = 16 << 20, BEACON_BYTES = 64 << 10, MAX_NAMED = 3;
 const session = {
   sent: 0, // bytes that texpack has
   status: "", deadline: Infinity, wake() {},
+  hasLoop: false, // at the last tick
   ending: null, // `{ isByUser }`, with a `problem` to record if the page is not done
 };
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -20,7 +21,7 @@ function statusOf(pending) {
 }
 
 // A batch says where it starts, so one that is sent twice is written once.
-const address = (state) => `${settings.url}records?${new URLSearchParams({ load: scope, start: session.sent, state, status: session.status })}`;
+const address = (state) => `${settings.url}records?${new URLSearchParams({ load: scope, start: session.sent, state, status: session.status, isUsed })}`;
 
 function markSent(end) {
   while (session.sent < end) session.sent += recording.parts.shift().size;
@@ -57,6 +58,10 @@ async function tick() {
     recording.staleMs = 0;
     markActive();
   }
+  // What follows a loop or an animation gets the full quiet time to start.
+  const hasLoop = pending.some(({ kind }) => kind === "loop");
+  if (session.hasLoop && !hasLoop) markActive();
+  session.hasLoop = hasLoop;
   return pending;
 }
 
@@ -141,7 +146,9 @@ if (toParent) {
 } else {
   if (!settings.isHeadless) makeBar(() => end({ isByUser: true }));
   if (settings.url) {
-    session.deadline = performance.now() + 1000 * (sendNow().secondsLeft ?? Infinity);
+    const answer = sendNow();
+    session.deadline = performance.now() + 1000 * (answer.secondsLeft ?? Infinity);
+    isUsed = answer.isUsed; // The control may have been what loaded this page.
     realFetch(`${settings.url}ending?load=${scope}`).then((response) => response.json()).then(end, () => {});
     followLeaving();
   } else {
