@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import texpack as tp
+from texpack.cli import main
 
 SAVED = DATA / "saved_files"
 VALUES = np.load(SAVED / "values.npy")
@@ -61,6 +62,12 @@ READ = {
     "an assignment at a prompt": ">>> a = [{all}]",
     "gdb's memory": "0x40{i}0 <buffer+{i}6>:\t{tabs}",
     "gdb's structs": ["$1 = {{", "{{x = {t[0]}, y = {t[1]}, z = {t[2]}, w = {t[3]}}},", "}}"],
+    "gdb's vector": "$1 = std::vector of length 24, capacity 32 = {{{all}}}",
+    "gdb's vectors": ["$1 = std::vector of length 6, capacity 8 = {{", "std::vector of length 4, capacity 4 = {{{list}}},", "}}"],
+    "gdb's std::array": "$1 = {{_M_elems = {{{all}}}}}",
+    "Rust's result": "readback = Ok([{all}])",
+    "a Windows console": ["{row}", "Press any key to continue . . ."],
+    "Swift's optional": "result: Optional([{all}])",
     "lldb": ["(float[24]) $0 = {{", "  [{i}] = {value}", "}}"],
     "lanes": "{lane}: {value}",
     "lanes x y z w": "{axis} = {value}",
@@ -260,6 +267,8 @@ def test_no_series_hides_behind_another(load, names, prefix, form, other):
         ("I/Old: 1 2\nI/New: ", {}, "'New' on line 2"),
         ('{"old": [1, 2], "new": "0,0,0,0"}', {}, "'new' beside the array 'old'"),
         ('{"expected": [1, 2], "gpu": "AAAA"}', {}, "'gpu' beside the array 'expected'"),
+        *((f'{{{member}, "out": [1, 2]}}', {}, "beside the array 'out'") for member in ('"backend": "cpu"', '"provider": "CPUExecutionProvider"', '"fallback": true', '"error": true', '"gpu_failed": 1', '"exception": "oom"', '"gpu": "skipped"')),
+        ("$1 = std::vector of length 3, capacity 4 = {1, 2}", {}, r"\b3\b.*\b2\b|\b2\b.*\b3\b"),
         ("[1, 2]\n[]", {}, "empty list on line 2"),
         ("[1, 2]\nPromise { <pending> }", {}, "on line 2"),
         ("old [1, 2]\nnew System.Single[]", {}, "on line 2"),
@@ -368,6 +377,8 @@ def test_refusals(load, text, options, message):
         ("r: 1 2\ng: 3 4", {"key": "g"}, [3, 4]),
         ("{'a': [1, 2], 'b': 3}", {"key": "b"}, [3]),
         ("out: 1 2", {"key": "out"}, [1, 2]),
+        ('{"backend": "webgl", "packed": true, "failed": 0, "out": [1, 2]}', {}, [1, 2]),
+        ('{"backend": "cpu", "out": [1, 2]}', {"key": "out"}, [1, 2]),
         ("The test failed\n1 2", {"key": "The test failed"}, [1, 2]),
         ("1 2\nout: 3 4", {"key": "line 1"}, [1, 2]),
         ("{'a': [[1], [2]], 'b': [3]}", {"key": "a"}, [[1], [2]]),
@@ -418,6 +429,22 @@ def test_planes_that_are_the_order_in_memory_are_not_blamed_on_the_gpu(load):
     dump = load("dump.txt", "r: 1 2\ng: 3 4\nb: 5 6")
     with pytest.raises(tp.TexpackError, match="texel by texel"):
         tp.check(dump, tp.ascending((3, 2)), "webgpu_buffer")
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("Using device: cpu\ntensor([1, 2])", "cpu"),
+        ("Running on the CPU\nout: 1 2", "out"),
+        ('{"wasm": [1, 2]}', "wasm"),
+    ],
+)
+def test_a_cpus_values_are_checked_as_a_dump_only_by_name(tmp_path, capsys, text, key):
+    (path := tmp_path / "dump.txt").write_text(text)
+    command = ["check", str(path), str(path), "--layout", "tfjs_dense"]
+    assert main(command) == 2
+    assert "names a CPU back end" in capsys.readouterr().err
+    assert main([*command, "--key", key]) == 0
 
 
 def test_a_report_says_which_lines_were_read(load):

@@ -134,6 +134,15 @@ def optional_package(name: str, extra: str, what: str) -> Any:
         raise Unreadable(f"is {what}, and needs texpack's extra '{extra}': pip install {name}") from None
 
 
+def from_a_cpu(where: str) -> Unreadable:
+    """A CPU's values would pass a check whatever the GPU did."""
+    return Unreadable(
+        f"names a CPU back end ({where}), so its values may not be the GPU's",
+        "To check them anyway, name them with key= ({prefix}key)",
+        option="key",
+    )
+
+
 def choose_key(keys: list[str], key: str | None) -> str:
     listing = ", ".join(repr(name[:40]) for name in keys[:12])
     if not keys:

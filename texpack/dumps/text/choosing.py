@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
-from ..options import Unreadable
+from ..options import Unreadable, from_a_cpu
 from .numerals import pattern
 from .rivals import could_be_series, is_remark, warns
-from .rows import not_a_number
+from .rows import beside_its_list, not_a_number
 from .series import Series
 from .tables import cells_of
-from .vocabulary import FAILURE, LANE, lane_order
+from .vocabulary import CPU, FAILURE, LANE, lane_order
 
 Lanes = list[Series]  # one series, or one for each lane of a texel, in the texel's order
 
@@ -31,10 +31,19 @@ def choose(found: list[Series], key: str | None) -> tuple[Lanes, str | None]:
     return lanes, None
 
 
+def refuse_cpu(found: list[Series], chosen: Series) -> None:
+    """For a dump. The tensor that it is compared with may well be a CPU's."""
+    for series in found:
+        if series.tag == chosen.tag and (name := CPU.search(f"{series.name} {series.first.text}")):
+            raise from_a_cpu(f"{name[0]!r} on line {series.line}")
+
+
 def _may_have_column(series: Series, key: str) -> bool:
     if not series.words_above or series.first.is_marked:
         return False
-    return any(key in cells_of(line) for line in series.words_above) or not _is_named(series, key)
+    is_table = not any("[" in field.text for field in series.fields)
+    in_header = is_table and any(key in cells_of(line) for line in series.words_above)
+    return in_header or not _is_named(series, key)
 
 
 def _only_series(candidates: list[Series], found: list[Series], key: str | None) -> Lanes:
@@ -51,6 +60,8 @@ def _only_series(candidates: list[Series], found: list[Series], key: str | None)
             f"has no values under its last label, on line {last.line}", "Remove it if none are missing"
         )
     if key is None and _is_among_words(main, found):
+        if not main.first.name and main.words[0].isalpha():  # The list was taken for an index.
+            raise beside_its_list(main.words[0], main.line)
         raise _no_series(found, key)
     if key is None and sum([piece.field.depth for series in found for piece in series.pieces]) > 0:
         raise Unreadable("is truncated: a bracket is never closed")

@@ -41,7 +41,7 @@ _SYNTAX = pattern(
     # Constructors.
     r"|\[I?\]float(?:32|64)(?=\{)|\bfloat\[I?\](?= \{)"
     rf"|(?:{_TYPED}array(?:\.from|\.?of)?|\b(?:np|numpy|torch|tf)\.\w+|\b(?:tensor|[iu]?vec[234]|(?:float|half)[234]"
-    r"|simd[234]<\w+>|float\[I?\]))(?=[({]| \[(?!I\] *[=:]))"
+    r"|optional|some|ok|simd[234]<\w+>|float\[I?\]))(?=[({]| \[(?!I\] *[=:]))"
 )
 
 # The colons in `std::`, in a URL, in a time and in a slice such as `[0, :]` end no label.

@@ -9,13 +9,14 @@ from math import prod
 from typing import Any
 
 from ...storage import Array
-from ..options import MAX_AXES, Options, Unreadable, choose_key, refuse_key, too_deep
+from ..options import MAX_AXES, Options, Unreadable, choose_key, from_a_cpu, refuse_key, too_deep
 from .numerals import NotANumber, as_values
-from .vocabulary import FAILURE, OUTCOME, REFERENCE, REMARK
+from .vocabulary import CPU, FAILURE, OUTCOME, REFERENCE, REMARK
 
 _SHAPE_KEYS = ("shape", "dims")
 _OBJECT = re.compile(r'\{\s*"\w+"\s*:')
 _STATES_SHAPE = re.compile(r'\s*\{.{0,200}"(?:shape|dims)": *\[')
+_GPU = re.compile("gpu|webgl|webgpu|vulkan|metal|opencl|cuda", re.IGNORECASE)
 _FENCE = re.compile("^```.*", re.MULTILINE)  # as copied from Markdown
 
 
@@ -61,7 +62,8 @@ def read_document(document: Any, options: Options) -> Array:
     while isinstance(document, dict) and not _is_typed_array(document):
         stated = next((document[key] for key in _SHAPE_KEYS if isinstance(document.get(key), list)), stated)
         keys = [key for key, value in document.items() if isinstance(value, list | dict)]
-        document = document[choose_key(keys, path.pop(0)) if path else _only_array(document, keys)]
+        key = choose_key(keys, path.pop(0)) if path else _only_array(document, keys, options.is_compared)
+        document = document[key]
     refuse_key("/".join(path))
     shape, words = _flatten(document)
     try:
@@ -79,7 +81,7 @@ def read_document(document: Any, options: Options) -> Array:
     )
 
 
-def _only_array(document: dict[str, Any], keys: list[str]) -> str:
+def _only_array(document: dict[str, Any], keys: list[str], is_compared: bool) -> str:
     keys = [key for key in keys if key not in (*_SHAPE_KEYS, "strides")]
     if len(keys) > 1 and all(key.isdecimal() and type(document[key]) is dict for key in keys):
         raise Unreadable(
@@ -93,18 +95,24 @@ def _only_array(document: dict[str, Any], keys: list[str]) -> str:
             "To read the array anyway, pass its name as key= ({prefix}key)",
             option="key",
         )
+    if is_compared and CPU.search(array):
+        raise from_a_cpu(repr(array[:40]))
     return array
 
 
 def _is_lost(key: str, value: Any, array: str) -> bool:
-    """Whether a member stands where an array should, as in `"gpu": null`. The only array may be the CPU's."""
+    """Whether the only array may be the CPU's, as beside `"gpu": null` or `"fallback": true`."""
     if isinstance(value, list | dict) or REMARK.search(key):
         return False
+    if value is True and FAILURE.search(key):
+        return True
     if OUTCOME.search(key):
         return isinstance(value, str) and not re.fullmatch(r"|0|200|ok|none|\w*success", value, re.IGNORECASE)
     if REFERENCE.search(array) or re.search(r"[0-9], ?[-0-9.]+, ?[-0-9]|^\[", str(value)):
         return True
-    return value is None or value in ("", "NaN") or bool(FAILURE.search(str(value)))
+    if value is None or value in ("", "NaN") or CPU.search(str(value)) or _GPU.fullmatch(key):
+        return True
+    return bool(FAILURE.search(str(value)) or (FAILURE.search(key) and value != "0"))
 
 
 def _is_typed_array(document: dict[str, Any]) -> bool:

@@ -10,7 +10,7 @@ from ...storage import Array
 from ..formats import is_binary
 from ..options import MAX_TEXT_BYTES, Contents, Options, Unreadable
 from . import json_files, other_readings, wrappers
-from .choosing import choose
+from .choosing import choose, refuse_cpu
 from .logs import split_logs
 from .numerals import NotANumber, as_values
 from .reading import Reading
@@ -47,6 +47,8 @@ def _read_series(text: str, options: Options) -> Contents:
     logs, text = split_logs(text)
     found = split(logs, wrappers.unfold(text, options), words_are_cells=bool(options.skip_columns))
     chosen, column = choose(found, options.key)
+    if options.is_compared and options.key is None:
+        refuse_cpu(found, chosen[0])
     lanes = [Reading(series, options, column) for series in chosen]
     words = lanes[0].words if len(lanes) == 1 else _side_by_side(lanes)
     try:

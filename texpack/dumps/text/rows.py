@@ -175,9 +175,11 @@ def _refuse_stand_in(rows: Rows) -> None:
     """Inside a list `None` is a NaN. Beside one it stands for a list."""
     for word, form in ((rows.words[0], rows.forms[0]), (rows.words[-1], rows.forms[-1][::-1])):
         if word.isalpha() and form.lstrip().startswith(REAL):
-            raise Unreadable(
-                f"has {word!r} beside its list, on line {rows.line_of(word)}, which may be another series"
-            )
+            raise beside_its_list(word, rows.line_of(word))
+
+
+def beside_its_list(word: str, line: int) -> Unreadable:
+    return Unreadable(f"has {word!r} beside its list, on line {line}, which may be another series")
 
 
 def bracket_shape(rows: Rows, may_close_others: bool) -> list[int]:

@@ -26,7 +26,8 @@ MISSING = pattern(
 FAILURE = re.compile(
     r"(?i:(?<![a-z])(?<!no )(?<!\b0 )(?:err(?:or)?|fail(?:ed|ure)?|(?:seg)?fault|abort(?:ed)?|crash(?:ed)?"
     r"|killed|exception|traceback|lost|timed? ?out|unsupported|unavailable|not|no(?= (?!err|fail))"
-    r"|fatal|illegal|f[ae]ll(?:s|ing)?[ -]?back|pending|undefined|nil|null|none|false|n/a)(?![a-z])|[:=] *-?(?:nan|inf)\b)"
+    r"|fatal|illegal|f[ae]ll(?:s|ing)?[ -]?back|pending|undefined|nil|null|none|false|n/a)(?![a-z])"
+    r"|[:=] *-?(?:nan|inf)\b)"
     r"|[a-z]Error\b|\b(?:CL|VK|GL)_(?:ERROR|INVALID|OUT|DEVICE|MEM)\w+"
 )
 # Beside a series of such a name, any line may be what became of the GPU's.
@@ -34,7 +35,11 @@ REFERENCE = re.compile(
     r"(?<![a-z])(?:cpu|host|expected|want(?:ed)?|ref(?:erence)?|golden|baseline|input)(?![a-z])",
     re.IGNORECASE,
 )
-CLOSING = re.compile(r"\b(?:end|done|finished|complete|completed|ok|pass|passed|success)\b", re.IGNORECASE)
+# As a back end. PyTorch's `.cpu()` and ONNX Runtime's `cpuData` only say where a GPU's values were copied.
+CPU = re.compile(r"(?<![a-z])(?:cpu(?:ExecutionProvider)?|wasm|xnnpack)(?![a-z(])", re.IGNORECASE)
+CLOSING = re.compile(
+    r"\b(?:end|done|finished|complete|completed|ok|pass|passed|success|press any key)\b", re.IGNORECASE
+)
 
 _WORD_START = r"(?:(?<![a-z])|(?-i:(?=[A-Z][a-z])))"
 _SHAPE = re.compile(rf"{_WORD_START}(?:shape|dims?|dimensions?|strides|size|extent)\W*$", re.IGNORECASE)

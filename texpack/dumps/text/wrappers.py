@@ -33,6 +33,7 @@ _HEX_DUMP = re.compile(
 _CHROME_ITEM = re.compile(r"\n[ \t]*:[ \t]*\n(.*)")
 _CHROME_HEADER = re.compile(r"\(index\)(?:[ \t\n]{1,4}\w+\b)+?(?=[ \t\n]{0,4}\n0\t)")
 _GGML = re.compile(r"^\w+: +(.{1,80}?) = \(\w+\) +\w+\(.*\) = \{([0-9]{1,12}(?:, [0-9]{1,12}){3})\} *$", re.M)
+_VECTOR = re.compile(r"std::vector of length ([0-9]{1,12}), capacity [0-9]{1,12} = (?=\{)")  # gdb's
 _REPEAT = re.compile(r"(\{[^{}\n]{1,200}\}|[^\s,{}]{1,40}) <repeats ([0-9]{1,9}) times>")
 # libtorch and MATLAB print blocks, headed by a page, columns or a common factor. A row may follow at once.
 _HEADING = (
@@ -67,6 +68,7 @@ def unfold(text: str, options: Options) -> str:
         text = re.sub(r"^[0-9a-f]{6,8}\b", "", text, flags=re.MULTILINE)
     if ") = {" in text and _GGML.search(text):
         text = re.sub(r"^ +sum = \S+ *$", "", _GGML.sub(_ggml_label, text), flags=re.MULTILINE)
+    text = _VECTOR.sub(r" (\1) ", text).replace("{_M_elems = {", "{{")  # std::array's only member
     if "<repeats" in text:
         text = _expanded(text, options)
     if any(sign in text for sign in (",.,.)", "Column", " *\n")):
