@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 
 import texpack as tp
 from texpack.device import opened
-from texpack.shaders import files, spirv_tools
+from texpack.languages.spirv import tools
+from texpack.shaders import files
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -88,7 +89,7 @@ def _validated(api, monkeypatch):
     monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
     try:
         if api == "vulkan":
-            spirv_tools.require_tools()
+            tools.require_tools()
         return _restarted(api)
     except tp.DeviceError as error:
         pytest.skip(error.problem)

@@ -28,14 +28,16 @@ from .failures.attempts import Attempt
 from .failures.failure_files import SavedFailure, reading
 from .failures.json_forms import array_from_json, layout_from_json, plan_from_json
 from .failures.report import SweepReport
+from .judging.answers import Answer, Judge, Tensors
 from .judging.comparison import Comparison
 from .kernels import causes
-from .kernels.execution import Executor, KernelExecutor, OpExecutor
-from .kernels.judging import Answer, Judge
-from .kernels.launch import Launch
-from .kernels.packer import attempt_packing
-from .shaders.kernels import OUTPUT
-from .shaders.user_text import MAX_CHARACTERS
+from .kernels.attempts import answer_from_json, make_attempt
+from .kernels.engines import prelude_of
+from .kernels.executors import Executor, OpExecutor, ShaderExecutor
+from .kernels.packers import attempt_packing
+from .kernels.runs import Run
+from .languages import DIALECTS, prepare
+from .languages.base import MAX_CHARACTERS, OUTPUT
 from .storage import convert
 
 _FORMATS = {failure_files.FORMAT: failure_files.FORMAT_VERSION, RESULT_FORMAT: RESULT_VERSION}
@@ -104,7 +106,7 @@ def replay(
             seconds = as_timeout(saved.recipe["timeout"])
         with (
             _device_for(saved, path, api, device) as chosen,
-            closing(KernelExecutor(chosen, as_timeout(timeout) or seconds)) as executor,
+            closing(ShaderExecutor(chosen, as_timeout(timeout) or seconds)) as executor,
         ):
             return _replay_code(saved, path, executor, source)
     if op:
@@ -148,7 +150,7 @@ def _as_saved(saved: SavedFailure, note: str) -> SweepReport:
 
 def _code_of(
     saved: SavedFailure, path: object, source: str | os.PathLike[str] | None
-) -> tuple[Launch, Judge]:
+) -> tuple[Run, Tensors, Judge]:
     recipe, before = saved.recipe, saved.comparison
     with reading(path):
         plans = {str(entry["name"]): plan_from_json(entry) for entry in recipe["inputs"]}
@@ -156,16 +158,18 @@ def _code_of(
             name: convert(array_from_json(entry["tensor"]), plan.dtype).reshape(plan.shape)
             for (name, plan), entry in zip(plans.items(), recipe["inputs"], strict=True)
         }
-        answers = {name: Answer.from_json(fields) for name, fields in recipe.get("answers", {}).items()}
+        answers = {name: answer_from_json(fields) for name, fields in recipe.get("answers", {}).items()}
         answers = answers or {OUTPUT: Answer(before.own_plan, before.tensor, before.rules)}
-        launch = Launch.from_json(recipe, plans, {name: answer.plan for name, answer in answers.items()})
-        if not plans:
-            raise ValueError("it has no input")
-    if isinstance(source, os.PathLike) and not launch.text.api:
+        run = Run.from_json(recipe, plans, {name: answer.plan for name, answer in answers.items()})
+        if not plans or (recipe["subject"] == "kernel" and not run.module):
+            raise ValueError("it has no input, or no source")
+    if isinstance(source, os.PathLike) and not DIALECTS[run.dialect].api:
         source = read_text(source, MAX_CHARACTERS, "a shader")
     if source is not None:
-        launch = launch.given(source, launch.uniforms, launch.workgroups, launch.constants, launch.defines)
-    return launch, Judge(tensors, answers)
+        prelude = prelude_of(run.dialect, run.inputs | run.outputs)
+        run = replace(run, module=prepare(replace(run.shader.source, given=source, prelude=prelude)))
+        run = run.with_values(run.uniforms, run.workgroups, run.constants)
+    return run, tensors, Judge(answers)
 
 
 def as_page(
@@ -178,10 +182,10 @@ def as_page(
         raise InputError(
             f"{path} is not a kernel's failure, so it cannot be made into a page.", hint, option="page"
         )
-    launch, judge = _code_of(failure_files.from_document(document, path), path, source)
-    if launch.text.api:
-        raise InputError(f"A page runs WebGL2, and {path} is for dialect={launch.dialect!r}.", option="page")
-    return kernel_page(launch, judge, document | launch.to_json(), as_device(device))
+    run, inputs, judge = _code_of(failure_files.from_document(document, path), path, source)
+    if DIALECTS[run.dialect].api:
+        raise InputError(f"A page runs WebGL2, and {path} is for dialect={run.dialect!r}.", option="page")
+    return kernel_page(run, inputs, judge, document | run.to_json(), as_device(device))
 
 
 def _explain_result(document: dict[str, Any], path: object) -> SweepReport:
@@ -190,7 +194,7 @@ def _explain_result(document: dict[str, Any], path: object) -> SweepReport:
         if "failure" not in result:
             return results.of_the_suite(result)
         saved = failure_files.from_document(result["failure"], path)
-        report = results.of_a_kernel(result, *_code_of(saved, path, None), partial(_known_causes, saved))
+        report = results.of_a_kernel(result, *_code_of(saved, path, None)[1:], partial(_known_causes, saved))
     if report.ok or not saved.explanations or report.explanations[:1] == saved.explanations[:1]:
         return report
     before = " ".join(map(str, saved.explanations[0]))
@@ -208,12 +212,14 @@ def _known_causes(saved: SavedFailure, attempt: Attempt, found: list[Explanation
 def _replay_code(
     saved: SavedFailure, path: object, executor: Executor, source: str | os.PathLike[str] | None
 ) -> SweepReport:
-    launch, judge = _code_of(saved, path, source)
-    trial = judge.attempt(executor, launch)
+    run, inputs, judge = _code_of(saved, path, source)
+    attempt = make_attempt(executor, run, inputs, judge)
     report = SweepReport.of(
-        trial, [], lambda _, found: _known_causes(saved, trial, causes.explain(trial, found, executor, None))
+        attempt,
+        [],
+        lambda _, found: _known_causes(saved, attempt, causes.explain(attempt, found, executor, None)),
     )
-    return replace(report, renderer=executor.renderer, notes=[*report.notes, trial.tolerance_note()])
+    return replace(report, renderer=executor.renderer, notes=[*report.notes, attempt.tolerance_note()])
 
 
 def _is_the_same(now: Comparison, before: Comparison) -> bool:

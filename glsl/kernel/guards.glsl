@@ -1,10 +1,6 @@
 // Makes a complete shader's reads outside a texture give poison. The position is evaluated only once.
 
-#ifdef VULKAN
-layout(binding = 98) uniform tp_guards { int tp_outside; };
-#else
 uniform highp int tp_outside;  // the bits of the poison
-#endif
 highp ivec3 tp_at;
 highp ivec2 tp_keep(highp ivec2 at) { tp_at = ivec3(at, 0); return at; }
 highp ivec3 tp_keep(highp ivec3 at) { tp_at = at; return at; }

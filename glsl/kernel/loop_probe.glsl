@@ -2,9 +2,6 @@
 // So a loop after the user's code shows whether that happened.
 
 #if $is_compute
-#ifdef VULKAN
-layout(binding = 99)
-#endif
 layout(std430) buffer tp_loops { highp uint tp_unfinished; highp int tp_turns; highp uint tp_most_turns; };
 #else
 uniform highp int tp_turns;  // 3

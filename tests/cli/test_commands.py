@@ -8,6 +8,7 @@ import pytest
 from helpers import DATA, run_python
 
 import texpack as tp
+from texpack._support import progress
 
 FEW = ["conform", "--layout", "packed", "-k", "/3x5/", "-k", "5x7/special"]
 
@@ -71,7 +72,9 @@ def test_progress_is_plain_unless_on_a_terminal(texpack, monkeypatch):
     output = texpack(*arguments)[1]
     assert "Checking 100/" in output
     assert "\x1b" not in output
+    monkeypatch.setattr(progress, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     assert "\x1b[" in texpack(*arguments)[1]
 

@@ -10,7 +10,7 @@ import texpack as tp
 from texpack.cli import main
 from texpack.conformance import parallel, runner, suite
 from texpack.conformance.cases import recorded as recorded_cases
-from texpack.shaders.kernels import _accessors
+from texpack.languages.glsl.accessors import _accessors
 
 every_case = cache(suite.build)
 

@@ -13,7 +13,8 @@ from helpers import run_python
 
 import texpack as tp
 from texpack.backends import isolation, worker_for
-from texpack.backends.base import TARGET, Job, Program, Resource, Spec
+from texpack.backends.base import Job, Program, Resource, Spec
+from texpack.languages.bindings import TARGET
 
 COPY = "vec4 compute(ivec3 texel) { return fetch_a(texel); }"
 ENDLESS = """vec4 compute(ivec3 texel) {

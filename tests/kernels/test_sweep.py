@@ -62,12 +62,10 @@ def test_a_fault_is_shrunk_explained_and_replayed(device, name, shape, causes, t
     assert tp.replay(report.replay_file, source=KERNELS[name].op.source)
 
 
-@pytest.mark.parametrize(
-    "name", ["row sum: 64 terms at most", "round: halves go up", "difference: fetches outside"]
-)
-def test_quick_is_the_first_release(device, name):
-    report = KERNELS[name].check(effort="quick")
-    assert (report.ok, 'effort="quick"' in str(report)) == (True, True)
+def test_quick_is_the_first_stage_under_the_same_rules(device):
+    report = KERNELS["row sum: 64 terms at most"].check(effort="quick")
+    assert 'effort="quick"' in report.notes[-1]
+    assert not KERNELS["difference: fetches outside"].check(effort="quick", shrink=False)
 
 
 def test_thorough_goes_further(device):
@@ -251,3 +249,16 @@ def test_a_long_sweep_shows_a_bar_to_a_person(device, monkeypatch, is_terminal):
     monkeypatch.setattr(progress, "PATIENCE_SECONDS", 0)
     assert tp.check_kernel(COPY, np.copy, A, shapes="n")
     assert ("Checking" in stream.getvalue()) == is_terminal
+
+
+def test_a_refusal_skips_an_added_case_and_a_mistake_does_not(device):
+    def short(array):
+        assert array.size < 100
+        return array
+
+    skipped = tp.check_kernel(COPY, short, A, shapes="n")
+    assert (skipped.ok, "The reference raised AssertionError" in skipped.notes[-1]) == (True, True)
+    with pytest.raises(tp.TexpackError, match="uniforms= raised AssertionError"):
+        tp.check_kernel(COPY, np.copy, A, shapes="n", uniforms=lambda a, _: short(a) and {})
+    with pytest.raises(tp.TexpackError, match="does not compile"):
+        tp.check_kernel(lambda a, _: COPY + "?" * (a.size > 100), np.copy, A, shapes="n")

@@ -12,6 +12,8 @@ from helpers import DATA, run_python
 import texpack as tp
 from texpack.backends.base import Job, Resource
 from texpack.cli import main
+from texpack.languages import prepare
+from texpack.languages.base import Source
 
 pytestmark = pytest.mark.usefixtures("vulkan")
 
@@ -196,7 +198,9 @@ def test_the_validation_layer_is_heard(vulkan):
         pytest.skip("needs the validation layer")
     resources = {name: Resource.buffer(np.zeros((4, 1), "f4")) for name in ("A", "Out", "Sizes")}
     with pytest.raises(tp.DeviceError, match="validation layer reports"):  # It pushes too many bytes.
-        vulkan.backend.compile(SCALE, "compute").run(Job({}, resources, ("Out",), (1,)))
+        vulkan.backend.compile(str(prepare(Source(SCALE, "vulkan")).assembly), "compute").run(
+            Job({}, resources, ("Out",), (1,))
+        )
 
 
 @pytest.mark.parametrize(

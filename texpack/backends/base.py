@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cache
-from itertools import product
 from math import prod
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ..errors import DeviceError, DeviceLimitError, InputError, UnsuitableDeviceError, amended
+from ..errors import DeviceError, DeviceLimitError, UnsuitableDeviceError
+from ..languages.bindings import Binding
 from ..layouts.planning import Plan
 from ..shaders.programs import opaque_type
 from ..shaders.routes import Route
-from ..storage import FLOAT16, FLOAT32, Array, DType, as_array, convert
+from ..storage import FLOAT16, Array, DType
 
 POISON_BYTE = 0x6B  # fills new textures under test, so that old contents or zeros cannot pass for a result
 POOL_BYTES = 256 << 20
 NO_GROUPS = (0, 0, 0)
-TARGET = "output"  # the binding of a fragment shader's result; GLSL reserves the word
 
 Stage = Literal["fragment", "compute"]
 _NOUNS = {"2d": "texture", "array": "array texture", "3d": "3D texture", "buffer": "buffer"}
@@ -159,96 +156,11 @@ class Mover(Backend, Protocol):
         return 0
 
 
-@cache
-def numbers_of(glsl_type: str) -> tuple[DType, int, int]:
-    """The type of its scalars, and its columns and rows. A bool takes 32 bits."""
-    kind = {"i": "i", "b": "i", "u": "u"}.get(glsl_type[0], "f")
-    named = re.match(r"(?:[fiu]|float|u?int)(8|16|32|64)", glsl_type)
-    size = int(named[1]) // 8 if named else 8 if glsl_type[0] == "d" else 4
-    sides = [int(digit) for digit in re.findall(r"(?:vec|mat|x)(\d)", glsl_type)] or [1]
-    return np.dtype(f"{kind}{size}"), sides[0] if "mat" in glsl_type else 1, sides[-1]
-
-
-def glsl_type_of(dtype: DType, columns: int = 1, rows: int = 1) -> str:
-    """The other way round."""
-    bits = "" if dtype.itemsize == 4 else str(8 * dtype.itemsize)
-    if columns * rows == 1:
-        return {"f": "float", "i": "int", "u": "uint"}[dtype.kind] + (bits and f"{bits}_t")
-    prefix = "" if dtype == FLOAT32 else dtype.kind + bits
-    return f"{prefix}vec{rows}" if columns == 1 else f"{prefix}mat{columns}x{rows}"
-
-
-class Member(NamedTuple):
-    """A variable in a block or a buffer."""
-
-    name: str
-    type: str
-    length: int = 1  # of an array
-    offset: int = 0
-    array_stride: int = 0
-    matrix_stride: int = 0
-    is_row_major: bool = False
-    is_read: bool | None = None  # None where the back end cannot tell
-
-    def places(self) -> list[int]:
-        """The offset of each of its scalars. A matrix goes column by column."""
-        dtype, columns, rows = numbers_of(self.type)
-        steps = (self.matrix_stride, dtype.itemsize)
-        across, down = steps[::-1] if self.is_row_major and columns > 1 else steps
-        return [
-            self.offset + element * self.array_stride + column * across + row * down
-            for element, column, row in product(range(self.length), range(columns), range(rows))
-        ]
-
-
-@dataclass(frozen=True)
-class Binding:
-    """Something that a compiled program reads or writes. Types are spelled as in GLSL."""
-
-    name: str
-    kind: Literal["uniform", "constant", "block", "sampler", "image", "buffer", "target"]
-    type: str = ""  # for a buffer, that of its elements, if it is known
-    count: int = 1  # of an array's elements, without an unused end that the compiler dropped
-    is_array: bool = False
-    number: int = 0  # the binding that the shader gives it
-    size: int = 0  # in bytes: of a block, or of a buffer whose length is fixed
-    members: tuple[Member, ...] = ()  # of a block or a buffer; for the target, each `out` variable
-    aliases: tuple[str, ...] = ()  # other names by which the source knows it
-    format: str | None = None  # of an image
-    has_default: bool = False
-    default: float | None = None  # of a constant, if it is a plain number
-    is_writable: bool = False  # of a buffer, as far as the back end can tell
-    is_used: bool | None = None  # None where the back end cannot tell
-
-    @property
-    def dtype(self) -> DType:
-        """Of a uniform's values, or the target's."""
-        return numbers_of(self.type)[0]
-
-    @property
-    def components(self) -> int:
-        """Of a uniform, or of each of its elements."""
-        return prod(numbers_of(self.type)[1:])
-
-    def converted(self, value: object) -> Array:
-        """A uniform's value as a job holds it. A matrix is given column by column."""
-        try:
-            values = convert(as_array(value), self.dtype).ravel()
-        except InputError as error:
-            raise amended(error, before=f"{self.kind.title()} {self.name}: ") from None
-        needed = self.components * self.count
-        is_too_many = values.size > needed and not self.is_array
-        if values.size < needed or values.size % self.components or is_too_many:
-            raise InputError(
-                f"{self.kind.title()} {self.name} takes {needed} values, but was given {values.size}."
-            )
-        return values[:needed]
-
-    def suited_to(self, spec: Spec) -> Binding:
-        """This sampler or image as it must be declared for such a texture."""
-        format = f"{'rgba'[: spec.lanes]}{8 * spec.dtype.itemsize}{spec.dtype.kind.replace('u', 'ui')}"
-        family = "image" if self.kind == "image" else "sampler"
-        return replace(self, type=opaque_type(spec.dtype.kind, spec.kind, family), format=format)
+def suited(binding: Binding, spec: Spec) -> Binding:
+    """A sampler or an image as it must be declared for such a texture."""
+    format = f"{'rgba'[: spec.lanes]}{8 * spec.dtype.itemsize}{spec.dtype.kind.replace('u', 'ui')}"
+    family = "image" if binding.kind == "image" else "sampler"
+    return replace(binding, type=opaque_type(spec.dtype.kind, spec.kind, family), format=format)
 
 
 class Resource(NamedTuple):

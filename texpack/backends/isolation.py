@@ -21,8 +21,9 @@ from typing import IO, Any
 
 from .._support.processes import Child, NoAnswer
 from ..errors import DeviceError, DeviceLostError, ReleasedError, TexpackError
+from ..languages.bindings import TARGET, Binding
 from ..storage import Array
-from .base import TARGET, Binding, Info, Job, Program, Request, Runner, Stage, local_size_with
+from .base import Info, Job, Program, Request, Runner, Stage, local_size_with
 
 BASE_SECONDS, COMPILE_SECONDS = 30, 300
 _INVOCATIONS_A_SECOND = 100_000  # what a busy software driver manages, with barriers

@@ -17,8 +17,8 @@ from ..dumps.loading import load as load_file
 from ..dumps.options import Options
 from ..dumps.saving import serialise
 from ..errors import InputError
+from ..languages.base import MAX_CHARACTERS
 from ..layouts.shapes import parse_shape
-from ..shaders.user_text import MAX_CHARACTERS
 from ..storage import FLOAT32, Array
 from ..tflite_gl import Model, Snapshot, flow, load
 from ..tflite_gl.description import describe

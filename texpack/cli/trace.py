@@ -69,7 +69,7 @@ def run(options: argparse.Namespace) -> Status:
     _protect(onnx.files if onnx else set(), options)
     with TemporaryDirectory(prefix="texpack-") as folder:
         trace = Trace(_recording(Path(folder), options), onnx, arguments.chosen_device(options))
-        with trace.judges():
+        with trace.witnesses():
             trace.save_failure(options.save_to)
             if options.html:
                 options.files.write({options.html: timeline.as_html(trace, Path(options.file).name)})

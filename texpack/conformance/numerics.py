@@ -11,18 +11,19 @@ import numpy as np
 
 from ..device import Device
 from ..errors import UnsuitableDeviceError
-from ..kernels.execution import KernelExecutor
-from ..kernels.launch import Launch
+from ..kernels.executors import ShaderExecutor
+from ..kernels.runs import Run
+from ..languages import prepare
+from ..languages.base import OUTPUT, Source
 from ..layouts.planning import plan
 from ..shaders import files
-from ..shaders.kernels import OUTPUT
 from ..storage import FLOAT16, FLOAT32, Array, DType, bits
 
 _QUIET_NAN, _SIGNALLING_NAN, _QUIET_BIT = 0x7FC12345, 0x7F812345, 0x00400000
 
 
 def measure(device: Device) -> dict[str, str]:
-    with closing(KernelExecutor(device, is_ours=True)) as executor:
+    with closing(ShaderExecutor(device, is_ours=True)) as executor:
         multiply = partial(_run, executor, "multiply")
         return {
             "denormals": _denormals(multiply),
@@ -32,13 +33,12 @@ def measure(device: Device) -> dict[str, str]:
         }
 
 
-def _run(executor: KernelExecutor, probe: str, values: Any, dtype: DType = FLOAT32) -> Array:
+def _run(executor: ShaderExecutor, probe: str, values: Any, dtype: DType = FLOAT32) -> Array:
     tensor = np.asarray(values, FLOAT32)
     source, target = (plan(tensor.shape, "tfjs_dense", storage=each) for each in (FLOAT32, dtype))
-    launch = Launch(
-        files.read(f"probes/{probe}.glsl"), {"a": source}, {OUTPUT: target}, uniforms={"one": np.ones(())}
-    )
-    return next(executor.runs(launch, {"a": tensor}))[OUTPUT].ravel()[: tensor.size]
+    module = prepare(Source(files.read(f"probes/{probe}.glsl")))
+    run = Run(module, {"a": source}, {OUTPUT: target}, uniforms={"one": np.ones(())})
+    return next(executor.runs(run, {"a": tensor}))[OUTPUT].ravel()[: tensor.size]
 
 
 def _denormals(multiply: Callable[[Any], Array]) -> str:

@@ -99,21 +99,17 @@ def check(
 def _refuse_misread_files(comparison: Comparison, sizing: Sizing) -> None:
     """A mismatch is no verdict on the GPU if another reading of a file would remove it."""
     dump, expected, plan = comparison.dump, comparison.expected, comparison.own_plan
-    if not (origin_of(dump).name or origin_of(expected).name) or _passes(comparison):
+    if not (origin_of(dump).name or origin_of(expected).name) or not comparison.fault:
         return
 
     def is_better(texels: Array, tensor: Array) -> bool:
         other_plan = plan_tensor(tensor, plan.layout, plan.dtype, sizing)[0]
         other = Comparison(texels, tensor, other_plan, comparison.rules, comparison.may_refold)
-        return other.got is not None and (comparison.got is None or _passes(other))
+        return other.got is not None and (comparison.got is None or not other.fault)
 
     refuse_misreading(dump, plan.title, lambda texels: is_better(texels, expected))
     refuse_likely_doubt(dump)
     refuse_misreading(expected, "the dump", lambda tensor: is_better(dump, tensor))
-
-
-def _passes(comparison: Comparison) -> bool:
-    return comparison.is_identical or (comparison.slots is not None and not comparison.slots.wrong.any())
 
 
 def compare(texels: object, expected: Array, plan: Plan, rules: Rules, may_refold: bool = True) -> Comparison:

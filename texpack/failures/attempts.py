@@ -9,10 +9,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._support.vocabulary import DATA, PADDING
+from .._support.vocabulary import DATA
 from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
-from ..errors import InputError
 from ..judging.comparison import Comparison
 from ..judging.rules import Rules
 from ..layouts.planning import Plan
@@ -20,10 +19,6 @@ from ..storage import Array
 from .shrinking import Shapes
 
 _LARGEST_BYTE = 255
-
-
-class LeftOut(InputError):
-    """A case that texpack added cannot be run. The sweep goes on without it."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +36,7 @@ class Attempt:
     @cached_property
     def fault(self) -> str | None:
         """The kind of failure."""
-        if self.accident:
-            return self.accident.kind
-        if self.comparison.is_identical:
-            return None
-        if (slots := self.comparison.slots) is None:
-            return "size"
-        if slots.counts[DATA]:
-            return "data"
-        return "padding" if slots.counts[PADDING] and self.comparison.rules.checks_padding else None
+        return self.accident.kind if self.accident else self.comparison.fault
 
     @cached_property
     def symptoms(self) -> frozenset[str]:
@@ -85,7 +72,7 @@ class Subject(Protocol):
     renderer: str | None = None
 
     def attempt(self, shapes: Shapes) -> Attempt:
-        """Raises InputError for shapes that it does not take."""
+        """Raises SkippedCase where the sweep may go on without these shapes, and otherwise InputError."""
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         """What a failure file needs to run the attempt again."""

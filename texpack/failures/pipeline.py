@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from .._support.progress import Progress
 from .._support.vocabulary import plural
-from ..errors import InputError, InputTypeError
-from .attempts import LeftOut, Subject, label_of
+from ..errors import InputError, InputTypeError, SkippedCase
+from .attempts import Subject, label_of
 from .report import SweepReport
 from .search import Folder, Search, Shrunk
 from .shrinking import Shapes
@@ -33,7 +33,7 @@ def sweep(stages: Iterable[Stage], shrink: bool | None, save_to: Folder) -> Swee
         for stage in stages:
             for subject, shapes in progress.track(stage):
                 search = searches.setdefault(id(subject), Search(subject))
-                with suppress(LeftOut):
+                with suppress(SkippedCase):
                     search.record(shapes, attempt := subject.attempt(shapes))
                     tried[shapes] = None
                     if attempt.fault:

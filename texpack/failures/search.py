@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..debug.diagnosis import Explanation
-from ..errors import InputError
+from ..errors import InputError, SkippedCase
 from . import failure_files
 from .attempts import Attempt, Subject
 from .confirming import TELLING_SIZE, confirmed, is_among, size_of
@@ -72,7 +72,7 @@ class Search:
         if shapes not in self.faults:
             try:
                 self.record(shapes, self.subject.attempt(shapes))
-            except InputError:  # The reference or a layout does not take these shapes.
+            except (InputError, SkippedCase):  # The search chose these shapes, and the user did not.
                 return False
         return shapes in self.failures and self.failures[shapes].fails_as(self.failures[start])
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import passes
-from ..backends.base import TARGET, Job, Program, Resource, Spec, Texture, as_bits, require_room
+from ..backends.base import Job, Program, Resource, Spec, Texture, as_bits, require_room
 from ..backends.gl.backend import GLBackend
 from ..backends.gl.frames import FramePass
 from ..backends.gl.readbacks import FrameFuture, Readbacks
 from ..backends.gl.textures import GLTexture
 from ..device import Device, mover_of, runner_of
+from ..languages.bindings import TARGET
 from ..layouts.planning import plan
 from ..layouts.steps import strided
 from ..storage import Array

@@ -33,9 +33,19 @@ class Slots(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, dump: Array, expected: Array, plan: Plan, rules: Rules, may_refold: bool) -> None:
+    """If `expected` has been changed to excuse some elements, errors are measured against `exact`."""
+
+    def __init__(
+        self,
+        dump: Array,
+        expected: Array,
+        plan: Plan,
+        rules: Rules,
+        may_refold: bool,
+        exact: Array | None = None,
+    ) -> None:
         self.dump, self.own_plan, self.rules, self.may_refold = dump, plan, rules, may_refold
-        self.expected = expected
+        self.expected, self._exact = expected, exact
         self.values = cast(dump, plan.dtype)
         self.plan, self.size_problem = plan, ""
         self.got: Array | None = None
@@ -100,10 +110,25 @@ class Comparison:
             return False
         return not Rules().differ(self.got, self.wanted).any()
 
+    @property
+    def fault(self) -> str | None:
+        """What is wrong: "size", "data" or "padding". None for a pass."""
+        if self.is_identical:
+            return None
+        if self.slots is None:
+            return "size"
+        if self.slots.counts[DATA]:
+            return "data"
+        return "padding" if self.slots.counts[PADDING] and self.rules.checks_padding else None
+
     @cached_property
     @np.errstate(all="ignore")
     def largest_errors(self) -> tuple[float, float] | None:
         """Absolute and relative, over the data. None if the dump has the wrong size."""
+        if self._exact is not None:
+            return Comparison(
+                self.dump, self._exact, self.own_plan, self.rules, self.may_refold
+            ).largest_errors
         if self.is_identical:
             return 0.0, 0.0
         if self.got is None or self.slots is None:

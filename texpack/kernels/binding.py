@@ -11,8 +11,6 @@ import numpy as np
 
 from .._support.vocabulary import plural
 from ..backends.base import (
-    TARGET,
-    Binding,
     Info,
     Job,
     Program,
@@ -21,23 +19,23 @@ from ..backends.base import (
     Spec,
     local_size_with,
     longest_side,
-    numbers_of,
     odd_side,
+    suited,
 )
-from ..errors import CompileError, InputError, TexpackError, amended
+from ..errors import CompileError, InputError, TexpackError, TooLargeError, amended
+from ..languages.base import OUTPUT, Shader
+from ..languages.bindings import TARGET, Binding, numbers_of
 from ..layouts.shapes import Shape, ceil_div
-from ..shaders.kernels import OUTPUT, Shader
 from ..storage import Array, DType, bits
 from .blocks import Block
 from .dispatches import Dispatch
 from .engines import HOSTS
 from .engines.hosting import Setup, Task
-from .launch import Launch
+from .runs import Run
 
 _GUARD_TEXELS = 1024
 _MAX_PROGRAMS = 32
 _LAYER_UNIFORMS = ("tp_layer", "layer")
-_RANKED_ACCESSOR = re.compile(r"\b(?:get|locate_)\w")
 
 
 class Overrun(TexpackError):
@@ -67,37 +65,35 @@ class Binder:
         self._programs: dict[str, Program] = {}
 
     def run(
-        self, shader: Shader, launch: Launch, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
+        self, shader: Shader, run: Run, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
     ) -> dict[str, Array]:
         """The outputs' texels. Beforehand they hold those given. One with an input's name is that input."""
-        program, host, workgroups = self._program(shader), HOSTS.get(launch.dialect), launch.workgroups
+        program, host, workgroups = self._program(shader, run), HOSTS.get(run.dialect), run.workgroups
         task = Task(
-            launch.inputs,
-            launch.outputs,
+            run.inputs,
+            run.outputs,
             program.bindings,
             program.local_size,
-            shader.user.is_one_dimensional,
+            run.facts.uses_only_x,
         )
-        draft = _Draft(program, shader, self.runner.info, host(task) if host else Setup(), launch.has_storage)
+        draft = _Draft(program, shader, run, self.runner.info, host(task) if host else Setup())
         for name in (name for name in inputs if name not in outputs):
-            is_hidden = shader.samplers[name] != name
+            is_hidden = shader.samplers.get(name, name) != name
             draft.give_input(name, self._with_odd_sides(inputs[name]) if is_hidden else inputs[name])
-        for name, value in launch.constants.items():
+        for name, value in run.constants.items():
             if not (draft.give_constant(name, value) or draft.has_constant(name, value)):
                 known = ", ".join(each.name for each in program.bindings.values() if each.kind == "constant")
                 problem = f"The shader has no constant {name!r}; it has {known or 'none'}."
                 raise InputError(problem, option="constants")
-        for name, value in {**shader.uniforms, **launch.uniforms}.items():
+        for name, value in {**shader.uniforms, **run.uniforms}.items():
             is_taken = draft.give_uniform(name, value)
-            if name in launch.uniforms and not (is_taken or shader.user.mentions(name)):
+            if name in run.uniforms and not (is_taken or run.shader.declares(name)):
                 raise InputError(
                     f"The shader has no uniform {name!r}.", "Check its spelling.", option="uniforms"
                 )
         draft.give_hosts_values()
-        if shader.user.is_compute:
-            results = draft.dispatch(
-                outputs, Dispatch(workgroups, launch.max_workgroups, launch.max_invocations)
-            )
+        if run.facts.is_compute:
+            results = draft.dispatch(outputs, Dispatch(workgroups, run.max_workgroups, run.max_invocations))
             self.dummies |= dict.fromkeys(draft.dummies)
             self.remarks |= dict.fromkeys(program.remarks)
             return results
@@ -110,36 +106,34 @@ class Binder:
             )
         return draft.draw(outputs)
 
-    def declared_type(self, shader: Shader, launch: Launch, output: str) -> DType | None:
+    def declared_type(self, shader: Shader, run: Run, output: str) -> DType | None:
         """Of the numbers in a complete shader's output, where it tells."""
-        draft = _Draft(self._program(shader), shader, self.runner.info, Setup(), launch.has_storage)
-        return draft.declared_type(output, launch.inputs)
+        draft = _Draft(self._program(shader, run), shader, run, self.runner.info, Setup())
+        return draft.declared_type(output, run.inputs)
 
     def close(self) -> None:
         while self._programs:
             self._programs.popitem()[1].release()
 
-    def _program(self, shader: Shader) -> Program:
+    def _program(self, shader: Shader, run: Run) -> Program:
         if shader.text not in self._programs:
             if len(self._programs) >= _MAX_PROGRAMS:
                 self.close()
             try:
-                program = self.runner.compile(
-                    shader.text, "compute" if shader.user.is_compute else "fragment"
-                )
+                program = self.runner.compile(shader.text, "compute" if run.facts.is_compute else "fragment")
             except CompileError as error:
-                raise self._explained(error, shader) from None
+                raise self._explained(error, shader, run) from None
             self._programs[shader.text] = program
         return self._programs[shader.text]
 
-    def _explained(self, error: CompileError, shader: Shader) -> CompileError:
+    def _explained(self, error: CompileError, shader: Shader, run: Run) -> CompileError:
         headline = f"The kernel does not compile on {self.runner.info.renderer}:"
-        error = shader.user.explain(error, shader.first_line, headline)
-        if not error.complaints and not shader.user.is_compute:  # No line is at fault, so it did not link.
+        error = run.shader.explain(error, headline, shader.first_line)
+        if not error.complaints and not run.facts.is_compute:  # No line is at fault, so it did not link.
             return amended(
                 error, hint="Of a fragment shader's inputs, texpack supplies each `in vec2`, vec3 and vec4."
             )
-        if any(_RANKED_ACCESSOR.search(message) for _, message in error.complaints):
+        if shader.takes_indices:
             error.option = "shapes"  # Such a call takes as many indices as the shape has axes.
         return error
 
@@ -155,8 +149,8 @@ class Binder:
 class _Draft:
     """A job in the making. It runs once every binding that the shader uses has its value."""
 
-    def __init__(self, program: Program, shader: Shader, info: Info, setup: Setup, has_storage: bool) -> None:
-        self.has_storage = has_storage
+    def __init__(self, program: Program, shader: Shader, run: Run, info: Info, setup: Setup) -> None:
+        self.module, self.facts, self.has_storage = run.shader, run.facts, run.has_storage
         self.program, self.shader, self.info, self.setup = program, shader, info, setup
         self.dummies: list[str] = []
         self.unbound: dict[str, Binding] = {}
@@ -173,9 +167,9 @@ class _Draft:
         self.resources: dict[str, Resource] = {}
 
     def give_input(self, name: str, operand: Operand) -> None:
-        if binding := self._find(self.shader.samplers[name]):
+        if binding := self._find(self.shader.samplers.get(name, name)):
             self._give_tensor(binding, operand, "inputs")
-        elif self.shader.is_complete and not self.shader.user.mentions(name):
+        elif not (self.facts.has_accessors or self.module.declares(name)):
             hint = "Name each input as it does."
             raise InputError(f"The shader has nothing called {name!r}.", hint, option="inputs")
 
@@ -231,7 +225,7 @@ class _Draft:
         layer_uniforms = tuple(name for name in _LAYER_UNIFORMS if self.unbound.pop(name, None))
         declared = {each.name: each.type for each in target.members}
         for name, output in outputs.items():
-            drawn = name if self.shader.is_complete and name != OUTPUT else ""
+            drawn = name if not self.facts.has_accessors and name != OUTPUT else ""
             if drawn and drawn not in declared:
                 problem = f"The shader has no `out` called {name!r}; it has {', '.join(declared) or 'none'}."
                 raise InputError(problem, "Name each output as it does.", option="output")
@@ -291,7 +285,7 @@ class _Draft:
 
     def _binding_of_output(self, name: str) -> Binding:
         writable = [
-            each for each in self.unbound.values() if each.kind in ("image", "buffer") and self._is_used(each)
+            each for each in self.unbound.values() if each.kind in ("image", "buffer") and each.is_used
         ]
         listed = ", ".join(each.name for each in writable) or "none"
         if name == OUTPUT and self.setup.output in self.unbound:
@@ -314,7 +308,7 @@ class _Draft:
 
     def _invocations(self, binding: Binding, output: Operand, local_size: Shape) -> Shape:
         """One for each texel."""
-        is_flat, spec = self.shader.user.is_one_dimensional, output.spec
+        is_flat, spec = self.facts.uses_only_x, output.spec
         is_flat = local_size[1:] == (1, 1) if is_flat is None else is_flat
         if binding.kind == "buffer" and (output.stream_length or is_flat):
             return len(output.memory), 1, 1
@@ -340,7 +334,7 @@ class _Draft:
         name, spec = self.unbound.pop(binding.name).name, operand.spec
         if binding.kind == "buffer":
             self._require_suitable(binding, operand)
-            memory, measured = operand.memory, self.shader.user.measured
+            memory, measured = operand.memory, self.facts.measured
             # A shader that asks for a buffer's length would take the guard for data.
             is_guarded = (
                 operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases)
@@ -350,7 +344,7 @@ class _Draft:
             beyond = np.full((tail, spec.lanes), operand.beyond or 0, spec.dtype)
             self.resources[name] = Resource.buffer(np.concatenate([memory, beyond]))
             return
-        needed = binding.suited_to(spec)
+        needed = suited(binding, spec)
         if binding.type != needed.type:
             raise InputError(
                 f"{name} must be declared as {needed.type}, since its tensor is in a {spec}.",
@@ -371,17 +365,9 @@ class _Draft:
             raise InputError(problem, f"Check storage=.{hint}", option="storage")
         if 0 < buffer.size < operand.memory.nbytes:
             problem = f"{buffer.name} is declared with {buffer.size} bytes, and its tensor is larger."
-            raise InputError(
+            raise TooLargeError(
                 problem, "Declare it without a length, or give shapes= that fit.", option="shapes"
             )
-
-    def _is_used(self, binding: Binding) -> bool:
-        """A driver lists a block that is only declared."""
-        if binding.is_used is not None:
-            return binding.is_used
-        return binding.kind != "buffer" or any(
-            self.shader.user.counts[alias] > 1 for alias in binding.aliases
-        )
 
     def _run(self, results: tuple[str, ...], **settings: Any) -> Mapping[str, Array]:
         self._require_all()
@@ -389,11 +375,11 @@ class _Draft:
         return self.program.run(Job(self.uniforms, self.resources | blocks, results, **settings))
 
     def _require_all(self) -> None:
-        left = [each for each in self.unbound.values() if not each.has_default and self._is_used(each)]
+        left = [each for each in self.unbound.values() if not each.has_default and each.is_used]
         tensors = [each.name for each in left if each.kind not in ("uniform", "constant")]
         values = [each.name for each in left if each.kind == "uniform"]
         for block in self.blocks.values():
-            values += [name for name in block.unset if self._is_read(block, name)]
+            values += [name for name, member in block.unset.items() if member.is_read]
         problems = {}
         if tensors:
             problems["inputs"] = (
@@ -410,13 +396,6 @@ class _Draft:
             hint = f"Add {pronoun} to {'= and '.join(problems)}=."
             problem = f"The shader reads {', and '.join(problems.values())}."
             raise InputError(problem, hint, option=next(iter(problems)))
-
-    def _is_read(self, block: Block, member: str) -> bool:
-        if (is_read := block.unset[member].is_read) is not None:
-            return is_read
-        counts = self.shader.user.counts
-        has_uses = any(counts[alias] > 1 for alias in block.binding.aliases)
-        return has_uses and all(counts[word] > 1 for word in re.findall(r"[^\W\d]\w*", member))
 
 
 def _from_buffer(written: Array, output: Operand, allocated: int) -> Array:

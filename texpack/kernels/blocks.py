@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.base import Binding, Member, Resource, glsl_type_of, numbers_of
+from ..backends.base import Resource
 from ..errors import InputError
+from ..languages.bindings import Binding, Member, glsl_type_of, numbers_of
 from ..storage import Array
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,16 +15,17 @@ import numpy as np
 from .._support.vocabulary import PADDING, SPARE, plural
 from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
-from ..errors import InputError
+from ..errors import CannotJudge, InputError
+from ..judging.answers import Tensors
 from ..judging.masks import slot_kinds
 from ..reference.packing import decode, encode
 from ..storage import Array, bits, cast
-from .execution import OUTSIDE, Accident, Executor, Place, fill_value
+from .attempts import KernelAttempt, make_attempt
+from .executors import OUTSIDE, Accident, Executor, Place, fill_value
 from .inputs import ORDINARY
-from .judging import Trial
-from .launch import POISONS, Launch, Tensors
-from .reference import Reference
-from .variations import Variation, variations
+from .misreadings import Misreading, misreadings
+from .runs import POISONS, Run
+from .user_functions import Reference
 
 _POISONED = {
     SPARE: ("reads_spare", "the spare slots of {}, which may hold anything"),
@@ -41,62 +41,70 @@ class Lab(NamedTuple):
     """The experiments that need the reference."""
 
     reference: Reference
-    retry: Callable[[Tensors], Trial | None]  # the same launch, on other values
+    retry: Callable[[Tensors], KernelAttempt | None]  # the same run, on other values
     redraw: Callable[[int], Tensors]  # ordinary values of these shapes
     kind: str  # of the values that failed
 
     def passes(self, inputs: Tensors) -> bool:
-        trial = self.retry(inputs)
-        return trial is not None and not trial.fault
+        attempt = self.retry(inputs)
+        return attempt is not None and not attempt.fault
 
 
 @np.errstate(all="ignore")
-def explain(trial: Trial, found: list[Explanation], executor: Executor, lab: Lab | None) -> list[Explanation]:
+def explain(
+    attempt: KernelAttempt, found: list[Explanation], executor: Executor, lab: Lab | None
+) -> list[Explanation]:
     """`found` are the debugger's explanations, which know nothing of the code. Experiments win."""
-    if trial.accident or trial.comparison.slots is None or not trial.fault:
+    if attempt.accident or attempt.comparison.slots is None or not attempt.fault:
         return found
-    if cause := _of_the_run(trial, executor):
+    if cause := _of_the_run(attempt, executor):
         return [(cause,)]
-    explanations = _of_the_result(trial, found, executor, lab)
-    in_highp = re.sub(r"\b(?:mediump|lowp)\b", "highp", trial.launch.source)
-    if trial.launch.text.has_low_precision and _passes(trial, executor, source=in_highp):
+    explanations = _of_the_result(attempt, found, executor, lab)
+    run = attempt.run
+    if run.facts.has_mediump and _passes(attempt, executor, module=run.shader.at_full_precision()):
         cause = Cause("mediump", "It passes with highp in place of mediump and lowp.")
         return [(*causes, cause) for causes in explanations or [()]]
     return explanations
 
 
 def _of_the_result(
-    trial: Trial, found: list[Explanation], executor: Executor, lab: Lab | None
+    attempt: KernelAttempt, found: list[Explanation], executor: Executor, lab: Lab | None
 ) -> list[Explanation]:
-    if trial.launch.source:  # Its output was filled beforehand, so zeros were written.
+    if attempt.run.module:  # Its output was filled beforehand, so zeros were written.
         found = [causes for causes in found if all(cause.kind != "unwritten" for cause in causes)]
-    if poison := tuple(_poison_read(trial, executor)):
-        return [poison + (_misread(trial, executor, lab)[:1] if lab else ())]
+    if poison := tuple(_poison_read(attempt, executor)):
+        return [poison + (_misread(attempt, executor, lab)[:1] if lab else ())]
     of_values = [causes for causes in found if all(cause.kind in _OF_VALUES for cause in causes)]
     own = [
-        (cause,) for cause in _of_the_numbers(trial) if all(cause.kind != causes[0].kind for causes in found)
+        (cause,)
+        for cause in _of_the_numbers(attempt)
+        if all(cause.kind != causes[0].kind for causes in found)
     ]
-    if lab and (cause := _needs_values(trial, lab)):
-        misread = _misread(trial, executor, lab) if cause.kind == "special_values" else ()
+    if lab and (cause := _needs_values(attempt, lab)):
+        misread = _misread(attempt, executor, lab) if cause.kind == "special_values" else ()
         return [(*next(iter(own + of_values), misread[:1]), cause)]
-    misread = _misread(trial, executor, lab) if lab and trial.fault == "data" else ()
+    misread = _misread(attempt, executor, lab) if lab and attempt.fault == "data" else ()
     return own + [(cause,) for cause in misread] + found
 
 
-def _passes(trial: Trial, executor: Executor, **changes: Any) -> bool:
-    with suppress(InputError):
-        return not trial.judge.attempt(executor, replace(trial.launch, **changes)).fault
+def _again(attempt: KernelAttempt, executor: Executor, **changes: Any) -> KernelAttempt:
+    return make_attempt(executor, replace(attempt.run, **changes), attempt.inputs, attempt.judge)
+
+
+def _passes(attempt: KernelAttempt, executor: Executor, **changes: Any) -> bool:
+    with suppress(InputError, CannotJudge):
+        return not _again(attempt, executor, **changes).fault
     return False
 
 
-def _of_the_run(trial: Trial, executor: Executor) -> Cause | None:
+def _of_the_run(attempt: KernelAttempt, executor: Executor) -> Cause | None:
     """Causes beside which no other is worth seeking."""
-    launch, passes = trial.launch, partial(_passes, trial, executor)
-    repeats = (trial.judge.attempt(executor, launch).comparison.dump for _ in range(_REPEATS))
-    is_repeatable = all(dump.tobytes() == trial.comparison.dump.tobytes() for dump in repeats)
-    names = launch.text.unset_variables
-    if names and passes(source=launch.text.with_first_values(names, 0)):
-        alone = (name for name in names if passes(source=launch.text.with_first_values([name], 0)))
+    run, passes = attempt.run, partial(_passes, attempt, executor)
+    repeats = (_again(attempt, executor).comparison.dump for _ in range(_REPEATS))
+    is_repeatable = all(dump.tobytes() == attempt.comparison.dump.tobytes() for dump in repeats)
+    names = list(run.facts.unset_variables)
+    if names and passes(module=run.shader.with_first_values(names, 0)):
+        alone = (name for name in names if passes(module=run.shader.with_first_values([name], 0)))
         names = list(islice(alone, 1)) or names
         sentence = f"A variable is not initialised: the kernel passes with {' and '.join(names)} set to zero."
         return Cause("uninitialised", sentence, {"variables": names})
@@ -106,82 +114,80 @@ def _of_the_run(trial: Trial, executor: Executor) -> Cause | None:
             "The result is not repeatable: the same inputs gave other values. "
             "Look for a race, or a variable that is not initialised.",
         )
-    if launch.max_workgroups and passes(max_workgroups=None):
+    if run.max_workgroups and passes(max_workgroups=None):
         sentence = (
-            f"It fails where max_workgroups={launch.max_workgroups} folds the dispatch onto y and z, "
+            f"It fails where max_workgroups={run.max_workgroups} folds the dispatch onto y and z, "
             "and passes along x alone."
         )
-        return Cause("folded_dispatch", sentence, {"max_workgroups": launch.max_workgroups})
+        return Cause("folded_dispatch", sentence, {"max_workgroups": run.max_workgroups})
     # A shader that uses y and z passes along x alone too, wherever one work group covers those.
-    groups = None if launch.text.is_one_dimensional is False else launch.workgroups
+    groups = None if run.facts.uses_only_x is False else run.workgroups
     if groups and (count := prod(groups)) != groups[0] and passes(workgroups=(count,)):
         sentence = f"The dispatch {groups} is wrong: the same {count} work groups pass along x alone."
         return Cause("wrong_dispatch", sentence, {"workgroups": (count, 1, 1)})
-    return _unwritten(trial, executor) if launch.source else None
+    return _unwritten(attempt, executor) if run.module else None
 
 
-def _unwritten(trial: Trial, executor: Executor) -> Cause | None:
-    comparison, is_in_place = trial.comparison, trial.output in trial.inputs
+def _unwritten(attempt: KernelAttempt, executor: Executor) -> Cause | None:
+    comparison, is_in_place = attempt.comparison, attempt.output in attempt.inputs
     assert comparison.got is not None and comparison.slots is not None
     wrong, before = comparison.got[comparison.slots.wrong], fill_value(comparison.got.dtype)
     if is_in_place:
-        before = encode(trial.inputs[trial.output], comparison.plan)[comparison.slots.wrong]
+        before = encode(attempt.inputs[attempt.output], comparison.plan)[comparison.slots.wrong]
     if (bits(wrong) != bits(before)).any():
         return None
     verb = "changed" if is_in_place else "wrote"
     sentence = f"The kernel never {verb} {plural(wrong.size, 'slot')}: they hold what was there before."
-    if not is_in_place and "+=" in trial.launch.source:
+    if not is_in_place and attempt.run.facts.is_compute:
         sentence += " Adding to them looks the same."
-    if (groups := trial.launch.workgroups) and _passes(trial, executor, workgroups=None):
+    if (groups := attempt.run.workgroups) and _passes(attempt, executor, workgroups=None):
         sentence += f" The dispatch {groups} is too small: with an invocation for each texel it passes."
     return Cause("unwritten", sentence, {"count": wrong.size})
 
 
-def _places(launch: Launch) -> list[Place]:
+def _places(run: Run) -> list[Place]:
     """Those that hold poison in this case."""
-    kinds = (SPARE, PADDING) if launch.poison_padding else (SPARE,)
-    inside = [
-        (name, kind) for kind in kinds for name, plan in launch.inputs.items() if kind in slot_kinds(plan)
-    ]
+    kinds = (SPARE, PADDING) if run.poison_padding else (SPARE,)
+    inside = [(name, kind) for kind in kinds for name, plan in run.inputs.items() if kind in slot_kinds(plan)]
     return [*inside, ("", OUTSIDE)]
 
 
-def _poison_read(trial: Trial, executor: Executor) -> Iterator[Cause]:
+def _poison_read(attempt: KernelAttempt, executor: Executor) -> Iterator[Cause]:
     """A wrong slot that changes with the poison depends on it. Each is tried with no other about."""
-    assert trial.comparison.slots is not None
-    wrong, places = np.flatnonzero(trial.comparison.slots.wrong), _places(trial.launch)
+    assert attempt.comparison.slots is not None
+    wrong, places = np.flatnonzero(attempt.comparison.slots.wrong), _places(attempt.run)
 
     def results(poisoned: Place | None) -> set[bytes]:
-        runs = executor.runs(replace(trial.launch, poisons=POISONS), trial.inputs, set(places) - {poisoned})
-        return {each[trial.output].reshape(-1)[wrong].tobytes() for each in runs}
+        runs = executor.runs(replace(attempt.run, poisons=POISONS), attempt.inputs, set(places) - {poisoned})
+        return {each[attempt.output].reshape(-1)[wrong].tobytes() for each in runs}
 
     with suppress(Accident, IndexError):
         clean = results(None)
         for name, kind in (place for place in places if not results(place) <= clean):
             cause, what = _POISONED[kind]
             sentence = f"The result depends on {what.format(name)}."
-            if kind == OUTSIDE and _passes(trial, executor, outside="zero"):
+            if kind == OUTSIDE and _passes(attempt, executor, outside="zero"):
                 sentence += ' It is right if that is zero. If your target promises so, pass outside="zero".'
             yield Cause(cause, sentence, {"input": name or None})
 
 
-def _cleanly(trial: Trial, executor: Executor) -> Array:
+def _cleanly(attempt: KernelAttempt, executor: Executor) -> Array:
     """The result with zero in place of all poison."""
     with suppress(Accident, ValueError):
-        plan = trial.comparison.plan
-        *_, results = executor.runs(trial.launch, trial.inputs, _places(trial.launch))
-        return decode(cast(results[trial.output], plan.dtype).reshape(plan.texels_shape), plan)
-    return trial.got
+        plan = attempt.comparison.plan
+        *_, results = executor.runs(attempt.run, attempt.inputs, _places(attempt.run))
+        return decode(cast(results[attempt.output], plan.dtype).reshape(plan.texels_shape), plan)
+    return attempt.got
 
 
-def _of_the_numbers(trial: Trial) -> Iterator[Cause]:
+def _of_the_numbers(attempt: KernelAttempt) -> Iterator[Cause]:
     """Faults that a handful of values can show, which is too few for the debugger."""
-    is_wrong = trial.judge.answers[trial.output].differs(trial.got)
+    is_wrong = attempt.judge.answers[attempt.output].differs(attempt.got)
     if not is_wrong.any():
         return
-    got, wanted = trial.got[is_wrong].astype(np.float64), trial.comparison.tensor.astype(np.float64)
+    got, wanted = attempt.got[is_wrong].astype(np.float64), attempt.comparison.tensor.astype(np.float64)
     wanted, right = wanted[is_wrong], wanted[~is_wrong]
-    kinds = {tensor.dtype.kind for tensor in trial.inputs.values()}
+    kinds = {tensor.dtype.kind for tensor in attempt.inputs.values()}
     if kinds != {"f"} and (cause := _wrapped(got, wanted, "u" in kinds and bool((right >= 0).all()))):
         yield cause
     bound = got[0]
@@ -212,17 +218,17 @@ def _wrapped(got: Array, wanted: Array, may_be_unsigned: bool) -> Cause | None:
     return None
 
 
-def _needs_values(trial: Trial, lab: Lab) -> Cause | None:
+def _needs_values(attempt: KernelAttempt, lab: Lab) -> Cause | None:
     """Large values are brought down to a bound, in their order, to find where the failure starts."""
-    has_floats = any(tensor.dtype.kind == "f" for tensor in trial.inputs.values())
-    chosen = {name: each for name, each in trial.inputs.items() if (each.dtype.kind == "f") == has_floats}
+    has_floats = any(tensor.dtype.kind == "f" for tensor in attempt.inputs.values())
+    chosen = {name: each for name, each in attempt.inputs.items() if (each.dtype.kind == "f") == has_floats}
     sizes = {name: np.nan_to_num(abs(each.astype(np.float64)), posinf=0) for name, each in chosen.items()}
     low, largest = 8.0 if has_floats else 100.0, float(max(each.max() for each in sizes.values()))
 
     def passes_with(resized: Callable[[Array], Array]) -> bool:
         changed = {name: np.sign(each) * resized(sizes[name]) for name, each in chosen.items()}
         return lab.passes(
-            trial.inputs | {name: np.asarray(changed[name]).astype(chosen[name].dtype) for name in chosen}
+            attempt.inputs | {name: np.asarray(changed[name]).astype(chosen[name].dtype) for name in chosen}
         )
 
     def passes_below(bound: float) -> bool:
@@ -241,7 +247,7 @@ def _needs_values(trial: Trial, lab: Lab) -> Cause | None:
     if (kind := lab.kind) != ORDINARY and lab.passes(lab.redraw(0)):
         shown = "; ".join(
             f"{name} = {np.array2string(tensor, precision=4, separator=', ')}"
-            for name, tensor in trial.inputs.items()
+            for name, tensor in attempt.inputs.items()
         )
         example = f" Here {' '.join(shown.split())}." if len(shown) < 120 else ""
         return Cause(
@@ -252,42 +258,45 @@ def _needs_values(trial: Trial, lab: Lab) -> Cause | None:
     return None
 
 
-def _misread(trial: Trial, executor: Executor, lab: Lab) -> tuple[Cause, ...]:
+def _misread(attempt: KernelAttempt, executor: Executor, lab: Lab) -> tuple[Cause, ...]:
     """A few results fit many stories by chance, so each must also foretell those for fresh values."""
     redrawn = (lab.retry(lab.redraw(number)) for number in range(1, 1 + _REDRAWS))
-    trials = [trial, *(each for each in redrawn if each and each.comparison.got is not None)]
-    results = [_cleanly(each, executor) for each in trials]
+    attempts = [attempt, *(each for each in redrawn if each and each.comparison.got is not None)]
+    results = [_cleanly(each, executor) for each in attempts]
     wrong = np.concatenate(
-        [got[each.judge.answers[each.output].differs(got)] for each, got in zip(trials, results, strict=True)]
+        [
+            got[each.judge.answers[each.output].differs(got)]
+            for each, got in zip(attempts, results, strict=True)
+        ]
     )
     is_telling = bool(wrong[np.isfinite(wrong)].any())  # Zeros alone fit any way of losing data.
 
-    def foretells(cause: Cause, other: Trial, got: Array) -> bool:
-        alike = (each for each in variations(other.inputs, other.launch) if each.cause == cause)
-        first = next(alike, Variation(cause, other.inputs))  # It may change nothing for these values.
-        return other.output != trial.output or any(
+    def foretells(cause: Cause, other: KernelAttempt, got: Array) -> bool:
+        alike = (each for each in misreadings(other.inputs, other.run) if each.cause == cause)
+        first = next(alike, Misreading(cause, other.inputs))  # It may change nothing for these values.
+        return other.output != attempt.output or any(
             _gives(lab.reference, each, got, other) is not None for each in chain([first], alike)
         )
 
     fitting = (
         each.cause
-        for each in variations(trial.inputs, trial.launch)
+        for each in misreadings(attempt.inputs, attempt.run)
         if (is_telling or each.cause.kind == "input_lanes_swapped")
-        and _gives(lab.reference, each, results[0], trial)
-        and all(foretells(each.cause, *pair) for pair in zip(trials[1:], results[1:], strict=True))
+        and _gives(lab.reference, each, results[0], attempt)
+        and all(foretells(each.cause, *pair) for pair in zip(attempts[1:], results[1:], strict=True))
     )
     first = list(islice(fitting, _MAX_VARIATIONS))  # A later kind that fits too is mostly the same fault.
     return tuple(dict.fromkeys(cause for cause in first if cause.kind == first[0].kind))
 
 
-def _gives(reference: Reference, variation: Variation, got: Array, trial: Trial) -> bool | None:
+def _gives(reference: Reference, misreading: Misreading, got: Array, attempt: KernelAttempt) -> bool | None:
     """None unless the reference's result for these inputs, cut to the output's shape, is the kernel's.
 
     Then it is whether that is news: a change that only rounds differently proves nothing.
     """
-    answer = trial.judge.answers[trial.output]
-    if (result := (reference.tried(variation.inputs) or {}).get(trial.output)) is not None:
-        result = variation.written(result, answer.plan)
+    answer = attempt.judge.answers[attempt.output]
+    if (result := (reference.tried(misreading.inputs) or {}).get(attempt.output)) is not None:
+        result = misreading.written(result, answer.plan)
     if result is None or result.ndim != got.ndim or any(map(int.__lt__, result.shape, got.shape)):
         return None
     box: Any = tuple(map(slice, got.shape))

@@ -10,35 +10,24 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from .._support.validation import as_choice, as_flag, as_positive, as_timeout, as_whole
+from .._support.validation import as_positive, as_whole
 from ..device import DeviceLike, opened
-from ..errors import InputError, InputTypeError, TexpackError, amended
-from ..failures.pipeline import Folder, sweep
+from ..errors import InputTypeError, TexpackError, amended
+from ..failures.pipeline import sweep
 from ..failures.report import SweepReport
 from ..judging.rules import Rules, checks_padding
+from ..languages import DIALECTS, dialect_hint
+from ..languages.base import OUTPUT
 from ..layouts import registry
-from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, plan
 from ..layouts.registry import LayoutLike
-from ..shaders.dialects import DIALECTS
-from ..shaders.kernels import OUTPUT
-from ..storage import Storage, storage_type
-from . import sweeping
-from .bench import Bench
-from .execution import Executor, KernelExecutor, OpExecutor
-from .inputs import InputMaker
-from .launch import Launch
-from .packer import Packer, PackerSubject
-from .reach import Reach
+from ..storage import Storage
+from .arguments import Check, require_callable
+from .executors import OpExecutor, ShaderExecutor
+from .packers import Packer, PackerSubject
 from .shapes import select
-from .sources import Preparer, as_folders, hint_for
-from .sweeping import EFFORTS
-
-MAX_INPUTS = 15  # GL promises 16 texture units.
-_SHAPES_HINT = (
-    "By default the inputs share each edge-case shape, of ranks 0 to 6. "
-    "To choose others, pass shapes='h w', or shapes={'a': 'm k', 'b': 'k n'}."
-)
+from .stages import run_stages
+from .sweep import Sweep
 
 
 def check_kernel(
@@ -77,8 +66,8 @@ def check_kernel(
 ) -> SweepReport:
     """Run a shader on many shapes and compare it with a numpy reference.
 
-    `source`, `uniforms`, `workgroups`, `constants` and `defines` may each be a function of the plans: the
-    inputs', then the output's.
+    Most checks need only the first five arguments. `source`, `uniforms`, `workgroups`, `constants` and
+    `defines` may each be a function of the plans: the inputs', then the output's.
 
     Args:
         source: GLSL that defines `vec4 compute(ivec3 texel)`, or a complete shader. For Vulkan and
@@ -89,93 +78,65 @@ def check_kernel(
             For several results it is a dict by name, and the reference returns them in that order.
         shapes: A list of shapes; named sizes such as "h w" or {"a": "m k", "b": "k n"}; or "broadcast".
             By default the inputs share each shape.
-        uniforms: Values by name. A member of a uniform block goes by its own name too.
-        poison_padding: Put poison in the inputs' padding, to show that the kernel does not rely on zeros
-            there.
+
+    Other Parameters: How the shader is run
         dialect: "tfjs" for the userCode of a TensorFlow.js op; "vulkan" or "wgsl" for a compute shader;
             "executorch", "ncnn" or "mnn" for a Vulkan shader that gets what its engine would give it.
-        ulps, atol, rtol: Replace the default tolerance. atol=0 compares bits.
-        storage: The texel type of all textures, or a dict by input name and "output". By default it is
-            float32, but whole results take the integer type that the shader declares for them.
-        values: A function (numpy generator, shape) that makes an input, or a dict of them by name.
-        workgroups: The counts for a compute shader. By default there is an invocation for each texel.
-        timeout: Seconds for each run, not counting compiling. By default 30, and one more for each 100,000
-            invocations.
-        padding: "ignore" lets the output's padding hold anything.
-        max_texture_size: A small limit forces textures to refold.
-        seed: Seeds the inputs' values.
-        shrink: Whether to search for the smallest failing shape. By default it does, unless the code seems
-            to be written for one shape.
-        save_to: The folder for a failure file. By default it is TEXPACK_FAILURES, or texpack-failures.
-        device: A Device, a moderngl context, or "webgl" for a browser. By default it is `Device.default()`.
-        in_place: The input that a compute shader overwrites with its result.
-        params: A list of values for each name. Every combination is run. Each reaches the reference as a
-            keyword, and the shader as a uniform.
-        effort: "quick" runs only small shapes and ordinary values, and "thorough" searches for longer.
-        outside: "zero" for a target where reading outside a texture or a buffer gives zero. By default it
-            gives poison.
-        extents: A texture's (width, height) by name, or a function from its shape to that. One may be None.
+        uniforms: Values by name. A member of a uniform block goes by its own name too.
         constants: Specialisation constants, or WGSL's overrides, by name or by number.
         defines, include_dirs: For the preprocessor of Vulkan GLSL. The file's own folder is searched too.
         entry_point: The WGSL function to run, if there are several.
+        workgroups: The counts for a compute shader. By default there is an invocation for each texel.
+        device: A Device, a moderngl context, or "webgl" for a browser. By default it is `Device.default()`.
+        timeout: Seconds for each run, not counting compiling. By default 30, and one more for each 100,000
+            invocations.
+
+    Other Parameters: How tensors are stored
+        storage: The texel type of all textures, or a dict by input name and "output". By default it is
+            float32, but whole results take the integer type that the shader declares for them.
+        in_place: The input that a compute shader overwrites with its result.
+        extents: A texture's (width, height) by name, or a function from its shape to that. One may be None.
+        outside: "zero" for a target where reading outside a texture or a buffer gives zero. By default it
+            gives poison.
+
+    Other Parameters: What is tried
+        effort: "quick" runs only small shapes and ordinary values, and "thorough" searches for longer.
+        params: A list of values for each name. Every combination is run. Each reaches the reference as a
+            keyword, and the shader as a uniform.
+        values: A function (numpy generator, shape) that makes an input, or a dict of them by name.
+        seed: Seeds the inputs' values.
+        poison_padding: Put poison in the inputs' padding, to show that the kernel does not rely on zeros
+            there.
+        max_texture_size: A small limit forces textures to refold.
         max_workgroups: A small limit forces a dispatch to fold onto y and z. One that cannot is a failure.
+
+    Other Parameters: What passes, and what happens to a failure
+        ulps, atol, rtol: Replace the default tolerance. atol=0 compares bits.
+        padding: "ignore" lets the output's padding hold anything.
+        shrink: Whether to search for the smallest failing shape. By default it does, unless the code seems
+            to be written for one shape.
+        save_to: The folder for a failure file. By default it is TEXPACK_FAILURES, or texpack-failures.
 
     >>> source = "vec4 compute(ivec3 texel) { return 2.0 * fetch_a(texel); }"
     >>> check_kernel(source, lambda a: a + a, {"a": "packed"}, shapes="rows columns").ok
     True
     """
+    given = dict(locals())
     __tracebackhide__ = True
     try:
-        effort = as_choice(effort, "effort", EFFORTS)
-        api = DIALECTS[as_choice(dialect, "dialect", DIALECTS)]
-        _require_dialect_for(
-            dialect, constants=constants, defines=defines, include_dirs=include_dirs, entry_point=entry_point
-        )
-        settings: dict[str, Any] = {
-            "dialect": dialect,
-            "has_storage": storage is not None,
-            "preparer": Preparer(dialect, as_folders(include_dirs), entry_point),
-            "max_workgroups": None
-            if max_workgroups is None
-            else as_positive(max_workgroups, "max_workgroups"),
-            "poison_padding": as_flag(poison_padding, "poison_padding"),
-            "soils_variables": effort != "quick" and dialect != "tfjs",  # WebGL does start them at zero.
-            "outside": as_choice(outside, "outside", ("poison", "zero"))
-            if outside
-            else "driver"
-            if effort == "quick"
-            else "poison",
-        }
-        if api and output is None and in_place is None and isinstance(inputs, Mapping):
-            output = next(iter(inputs.values()), None)
-        layouts, outputs = _layouts(inputs, output, in_place)
-        with opened(device, api) as chosen, closing(KernelExecutor(chosen, as_timeout(timeout))) as executor:
-            bench = _bench(
-                executor,
-                lambda launch: replace(launch, **settings).given(
-                    source, uniforms, workgroups, constants, defines
-                ),
-                reference,
-                layouts,
-                outputs,
-                storage,
-                values,
-                extents,
-                seed,
-                effort,
-                padding,
-                (ulps, atol, rtol),
-                shapes,
-                max_texture_size,
-            )
-            report = _sweep(bench, params, shapes is None, shrink, save_to)
+        check = Check.of(given)
+        with (
+            opened(device, DIALECTS[check.dialect].api) as chosen,
+            closing(ShaderExecutor(chosen, check.timeout)) as executor,
+        ):
+            report = run_stages(Sweep(check, executor))
     except TexpackError as error:
         if output is None and error.option == "output":
             amended(error, before='output= was not given, so it is "packed". ')
-        if dialect in list(DIALECTS) and (hint := hint_for(source, dialect)) not in error.hint:
-            amended(error, hint=hint)
+        if dialect in list(DIALECTS):
+            amended(error, hint=dialect_hint(source, dialect))
         raise _without_our_frames(error) from error.__cause__
-    if not report and output is None and outputs[next(iter(outputs))] not in layouts.values():
+    if not report and output is None and next(iter(check.outputs.values())) not in check.inputs.values():
         return replace(
             report, notes=[*report.notes, "output= was not given, so it is packed, unlike the inputs."]
         )
@@ -230,138 +191,18 @@ def check_op(
     >>> check_op(lambda texels, plans: abs(texels["a"]), abs, {"a": "packed"}, shapes="h w").ok
     True
     """
+    given = dict(locals())
     __tracebackhide__ = True
     try:
         _require_two_parameters(op, "op", "op(texels, plans)")
-        effort, poisons = as_choice(effort, "effort", EFFORTS), as_flag(poison_padding, "poison_padding")
-        layouts, outputs = _layouts(inputs, output, None)
-        bench = _bench(
-            OpExecutor(op),
-            lambda launch: replace(launch, poison_padding=poisons),
-            reference,
-            layouts,
-            outputs,
-            storage,
-            values,
-            extents,
-            seed,
-            effort,
-            padding,
-            (ulps, atol, rtol),
-            shapes,
-            max_texture_size,
-        )
-        return _sweep(bench, params, shapes is None, shrink, save_to)
+        return run_stages(Sweep(Check.of(given), OpExecutor(op)))
     except TexpackError as error:
         raise _without_our_frames(error) from error.__cause__
-
-
-def _require_dialect_for(dialect: str, **keywords: Any) -> None:
-    takers = {"constants": ("vulkan", "wgpu"), "entry_point": ("wgpu",)}
-    for name, value in keywords.items():
-        if value and DIALECTS[dialect] not in takers.get(name, ("vulkan",)):
-            suitable = ", ".join(
-                each for each, api in DIALECTS.items() if api in takers.get(name, ("vulkan",))
-            )
-            raise InputError(
-                f"{name}= does not go with dialect={dialect!r}.", f"It is for {suitable}.", option=name
-            )
 
 
 def _without_our_frames(error: TexpackError) -> TexpackError:
     """The fault is in what the user gave, and the message says where."""
     return error.with_traceback(None)
-
-
-def _layouts(inputs: Any, output: Any, in_place: Any) -> tuple[dict[str, Layout], dict[str, Layout]]:
-    if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
-        raise InputTypeError(
-            f"inputs= gives each input's layout by name, as {{'a': 'packed'}}; got {inputs!r:.200}."
-        )
-    if not 1 <= len(inputs) <= MAX_INPUTS or OUTPUT in inputs:
-        raise InputError(
-            f"A kernel has 1 to {MAX_INPUTS} inputs, none of them called {OUTPUT!r}; got {list(inputs)}."
-        )
-    layouts = {name: registry.layout(layout) for name, layout in inputs.items()}
-    if in_place is not None and in_place not in list(layouts):
-        raise InputError(
-            f"in_place= names {in_place!r:.80}, which is not one of {list(layouts)}.", option="in_place"
-        )
-    if not isinstance(output, Mapping):
-        output = {in_place or OUTPUT: layouts.get(in_place, "packed") if output is None else output}
-    if not output or not all(isinstance(name, str) for name in output) or in_place not in (None, *output):
-        raise InputError(
-            f"output= gives each result's layout by name, with any that is in place; got {output!r:.200}."
-        )
-    outputs = {name: registry.layout(layout) for name, layout in output.items()}
-    if changed := [name for name in outputs if layouts.get(name, outputs[name]) != outputs[name]]:
-        raise InputError(f"{changed[0]} is written in place, so it has one layout as input and as output.")
-    return layouts, outputs
-
-
-def _bench(
-    executor: Executor,
-    complete: Callable[[Launch], Launch],
-    reference: Callable[..., Any],
-    inputs: dict[str, Layout],
-    outputs: dict[str, Layout],
-    storage: Any,
-    values: Any,
-    extents: Any,
-    seed: int,
-    effort: str,
-    padding: str,
-    tolerances: tuple[Any, Any, Any],
-    shapes: Any,
-    max_texture_size: int,
-) -> Bench:
-    _require_callable(reference, "reference")
-    if not isinstance(extents, Mapping | None):
-        raise InputTypeError(
-            f"extents= gives (width, height) by name, as {{'a': (8, None)}}; got {extents!r:.80}."
-        )
-    every = inputs | outputs
-    storages = _by_name(storage, every, "storage")
-    dtypes = {name: storage_type(storages.get(name)) for name in every}
-    maker = InputMaker(
-        {name: dtypes[name] for name in inputs},
-        _by_name(values, inputs, "values"),
-        as_whole(seed, "seed"),
-        None if effort == "quick" else 1500,
-    )
-    limit = as_positive(max_texture_size, "max_texture_size")
-    ulps, atol, rtol = (each or 0 for each in tolerances)
-    return Bench(
-        executor,
-        complete,
-        reference,
-        inputs,
-        outputs,
-        dtypes,
-        _by_name(extents, every, "extents"),
-        maker,
-        Rules(ulps, atol, rtol, checks_padding=checks_padding(padding)),
-        has_default_tolerance=all(each is None for each in tolerances),
-        effort=effort,
-        reach=Reach(probes_inputs=effort != "quick"),
-        limit=limit,
-        selection=select(shapes, inputs, outputs, limit),
-        untyped_outputs=outputs.keys() - inputs.keys() - storages.keys(),
-    )
-
-
-def _sweep(
-    bench: Bench, params: Any, has_default_shapes: bool, shrink: bool | None, save_to: Folder
-) -> SweepReport:
-    combinations = sweeping.combinations_of(params)
-    try:
-        return sweeping.run(bench, combinations, shrink, save_to)
-    except InputError as error:
-        cause = error.__cause__
-        may_help = has_default_shapes and error.option == "shapes" and not isinstance(cause, TypeError)
-        if may_help and (isinstance(cause, ValueError) or sweeping.suits_some_rank(bench, combinations[0])):
-            amended(error, hint=_SHAPES_HINT)
-        raise
 
 
 def check_packer(
@@ -403,24 +244,10 @@ def check_packer(
     return sweep([[(subject, each) for each in cases]], shrink, save_to)
 
 
-def _require_callable(function: object, name: str) -> None:
-    if not callable(function):
-        raise InputTypeError(f"The {name} must be a function; got {function!r:.200}.")
-
-
 def _require_two_parameters(function: Any, name: str, call: str) -> None:
-    _require_callable(function, name)
+    require_callable(function, name)
     try:
         with suppress(ValueError):  # Some built-in functions have no signature.
             inspect.signature(function).bind_partial(None, None)
     except TypeError:
         raise InputTypeError(f"The {name} is called as {call}, and must take both.") from None
-
-
-def _by_name(value: Any, names: Mapping[str, object], keyword: str) -> dict[str, Any]:
-    """One value serves every name."""
-    if not isinstance(value, Mapping):
-        return {} if value is None else dict.fromkeys(names, value)
-    if unknown := value.keys() - names.keys():
-        raise InputError(f"{keyword}= names {unknown.pop()!r}, which is not one of {list(names)}.")
-    return dict(value)

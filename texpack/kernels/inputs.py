@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..judging.answers import Tensors
 from ..layouts.shapes import Shape
 from ..storage import FLOAT16, Array, DType, as_array, convert
 from . import values
-from .launch import Tensors, call_users
+from .user_functions import call_users
 
 ORDINARY = "ordinary values"
 _Random = np.random.Generator
 _LARGEST_FLOAT = 60000  # float16 holds it
+_LARGEST_ORDINARY_INTEGER = 1500
 _LARGEST_FACTOR = 46340  # int32 holds its square
 
 
@@ -108,7 +110,6 @@ class InputMaker:
     dtypes: dict[str, DType]
     makers: Mapping[str, Callable[..., Any]]  # the user's own
     seed: int
-    largest_integer: int | None  # of the ordinary ones, which otherwise grow to stay distinct
     unsigned: set[str] = field(default_factory=set)  # inputs whose negative values the reference cannot take
 
     def kinds(self) -> list[str]:
@@ -168,7 +169,7 @@ class InputMaker:
             if made.shape != shape:
                 raise InputError(f"values= of {name} returned shape {made.shape}, not {shape}.")
             return convert(made, dtype)
-        ordinary = values.seeded(shape, dtype, random, self.largest_integer)
+        ordinary = values.seeded(shape, dtype, random, _LARGEST_ORDINARY_INTEGER)
         if kind == ORDINARY or dtype.kind not in KINDS[kind][1]:
             return ordinary
         made = KINDS[kind][0](ordinary, random) + 0  # which turns -0 into 0

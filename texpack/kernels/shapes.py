@@ -116,19 +116,18 @@ class Template:
         return (sizes for sizes in every if self.case(sizes))
 
 
-class Selection(NamedTuple):
+class ShapeChoice(NamedTuple):
     """What shapes= stands for."""
 
-    cases: dict[
-        Shapes, dict[str, Shape]
-    ]  # the smallest first, each with the outputs' shapes that were stated
+    cases: dict[Shapes, dict[str, Shape]]  # the smallest first, each with any stated shapes of outputs
     templates: list[Template]  # for larger shapes
     has_users_names: bool = False
+    is_default: bool = False
 
 
 def select(
     shapes: Any, layouts: Mapping[str, Layout], outputs: Mapping[str, Layout], limit: int
-) -> Selection:
+) -> ShapeChoice:
     output = next(iter(outputs.values()))
     templates: list[Template] = []
     is_broadcast = isinstance(shapes, str) and shapes == BROADCAST and len(layouts) > 1
@@ -163,7 +162,7 @@ def select(
             option="shapes",
         )
     ordered = {case: cases[case] for case in sorted(cases, key=bulk)}
-    return Selection(ordered, templates, has_users_names=shapes is not None and not is_broadcast)
+    return ShapeChoice(ordered, templates, shapes is not None and not is_broadcast, is_default=shapes is None)
 
 
 def _common_shapes(

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import numpy as np
 
 from .._support import interrupts
-from ..backends.base import NO_GROUPS, Info, Spec
+from ..backends.base import NO_GROUPS, Info, Spec, suited
 from ..backends.gl.programs import GLProgram
 from ..backends.gl.textures import GLTexture
 from ..backends.glsl import require_compute
@@ -23,9 +23,11 @@ from ..errors import (
     UnsuitableDeviceError,
     amended,
 )
+from ..languages import loop_probes, prepare
+from ..languages.base import Source
+from ..languages.glsl.rewrites import with_loop_probe
+from ..languages.glsl.text import GlslText
 from ..layouts.shapes import ceil_div
-from ..shaders import loop_probes
-from ..shaders.user_text import UserText
 from ..storage import Array
 from .flow import Use, shared_objects
 from .parts import Object, Program, Uniform
@@ -132,15 +134,15 @@ class ModelRunner:
         return compiled
 
     def _link(self, header: str, source: str) -> GLProgram:
-        user = UserText(source)
+        user, code = prepare(Source(source)), GlslText.of(source).code
         try:
-            compiled = self.backend.compile(header + user.code, "compute")
+            compiled = self.backend.compile(header + code, "compute")
         except CompileError as error:
             headline = f"it does not compile on {self.backend.info.renderer}:"
-            raise user.explain(error, header.count("\n") + 1, headline) from None
-        if loop_probes.is_needed(user, self.backend.info.renderer):
+            raise user.explain(error, headline, header.count("\n") + 1) from None
+        if loop_probes.is_needed(user.facts, self.backend.info.renderer):
             with suppress(CompileError):
-                return self.backend.compile(loop_probes.probed(header + user.code), "compute")
+                return self.backend.compile(with_loop_probe(header + code), "compute")
         return compiled
 
 
@@ -163,10 +165,10 @@ def _check_objects(compiled: GLProgram, program: Program, info: Info) -> Iterato
                     f"its shader uses the {binding.kind} {name} at binding {number}, which has no object."
                 )
             if binding.kind == "image":
-                needed = binding.suited_to(spec)
+                needed = suited(binding, spec)
                 declared = f"{binding.format or needed.format} {binding.type}"
-                if declared != (suited := f"{needed.format} {needed.type}"):
-                    raise InputError(f"its image {name} is {declared}, but its object {suited}.")
+                if declared != (wanted := f"{needed.format} {needed.type}"):
+                    raise InputError(f"its image {name} is {declared}, but its object {wanted}.")
             elif len(binding.members) == 1:
                 element = binding.members[0].type
                 if spec.dtype != _ELEMENTS.get(element, spec.dtype):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._support.files import read_bytes
-from ..errors import InputError
+from ..errors import CannotJudge, InputError
 from ..storage import Array
 from .recording import MAX_BYTES, Op
 
@@ -51,13 +51,13 @@ class OnnxReference:
             self._nodes[node.name or next(name for name in names if name not in self._nodes)] = node
 
     def __call__(self, op: Op) -> list[Array]:
-        """Raises InputError with the reason if there is no reference."""
+        """Raises CannotJudge with the reason if there is no reference."""
         node = self._nodes.get(op.name)
         if node is None or node.op_type != op.op:
-            raise InputError("the model of --onnx has no such node")
+            raise CannotJudge("the model of --onnx has no such node")
         names, values = [name for name in node.input if name], list(op.inputs.values())
         if len(names) != len(values) or None in values:
-            raise InputError("an input could not be recorded")
+            raise CannotJudge("an input could not be recorded")
         feeds = {name: self._as_fed(name, value) for name, value in zip(names, values, strict=True)}
         nodes = [node, *(self._fused_into(node) if op.fused else ())]
         for name in (name for each in nodes[1:] for name in each.input[1:] if name in self._constants):
@@ -73,19 +73,19 @@ class OnnxReference:
         if constant.shape != tensor.shape or (
             constant.dtype.kind == "f" and not np.allclose(constant, tensor, 1e-2, 1e-6, equal_nan=True)
         ):
-            raise InputError("the model of --onnx has other weights")
+            raise CannotJudge("the model of --onnx has other weights")
         return constant
 
     def _constant(self, name: str) -> Array:
         try:
             return np.asarray(self._onnx.numpy_helper.to_array(self._constants[name]))
         except (TypeError, ValueError) as error:
-            raise InputError(f"the model of --onnx has unreadable weights: {error!s:.200}") from None
+            raise CannotJudge(f"the model of --onnx has unreadable weights: {error!s:.200}") from None
 
     def _fused_into(self, node: Any) -> list[Any]:
         followers = [each for each in self._nodes.values() if node.output[0] in each.input[:1]]
         if len(followers) != 1:
-            raise InputError("its fused activation is not in the model of --onnx")
+            raise CannotJudge("its fused activation is not in the model of --onnx")
         return followers + (self._fused_into(followers[0]) if followers[0].op_type in _PASSED_OVER else [])
 
     def _run(self, nodes: list[Any], feeds: dict[str, Array]) -> list[Array]:
@@ -105,4 +105,4 @@ class OnnxReference:
             session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
             return list(session.run(None, {}))
         except Exception as error:  # It has a dozen classes, with no common base.
-            raise InputError(f"onnxruntime refused it: {error!s:.200}") from None
+            raise CannotJudge(f"onnxruntime refused it: {error!s:.200}") from None

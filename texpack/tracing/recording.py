@@ -6,7 +6,7 @@ import json
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -15,6 +15,9 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from ..errors import InputError, MissingFileError
+from ..languages import prepare
+from ..languages.base import Module, Source, first_word
+from ..languages.glsl.rewrites import from_webgl
 from ..layouts.planning import Plan, plan
 from ..layouts.shapes import Shape, as_shape
 from ..reference.packing import decode
@@ -49,8 +52,8 @@ class Blob(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Texture:
-    """As it was at one moment. `layout` and `shape` are there if an adapter knew them."""
+class Snapshot:
+    """A texture as it was at one moment. `layout` and `shape` are there if an adapter knew them."""
 
     blob: Blob
     format: str
@@ -92,7 +95,7 @@ class Value:
 
     shape: Shape
     dtype: str
-    texture: Texture | None = None
+    texture: Snapshot | None = None
     offset: int = 0
     blob: Blob | None = None
     format: str = "float32"
@@ -112,14 +115,21 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Draw:
+class Pass:
+    """One recorded draw or dispatch."""
+
     name: str
-    vertex: str
-    fragment: str
+    text: str  # of its shader, as the engine wrote it
+    load: Callable[[str], Module]  # turns that into what is run here
     uniforms: dict[str, Array]
-    inputs: dict[str, Texture | None]  # None where it could not be read
-    output: Texture | None
-    caveats: tuple[str, ...]  # ways in which a replay is not the same draw
+    inputs: dict[str, Snapshot | None]  # None where it could not be read
+    output: Snapshot | None
+    caveats: tuple[str, ...]  # ways in which a replay is not the same pass
+    other_stages: Hashable  # identifies what ran beside the shader, and is not replayed
+
+    @property
+    def module(self) -> Module:
+        return self.load(self.text)
 
 
 @dataclass
@@ -133,10 +143,8 @@ class Op:
     source: str = ""  # the shader of an op that has no draws
     inputs: dict[str, Value | None] = field(default_factory=dict)
     outputs: list[Value | None] = field(default_factory=list)
-    uploads: list[tuple[str, Value]] = field(
-        default_factory=list
-    )  # each with its input's name, if it has one
-    draws: list[Draw] = field(default_factory=list)
+    uploads: list[tuple[str, Value]] = field(default_factory=list)  # each with its input's name, if any
+    passes: list[Pass] = field(default_factory=list)
     reference: list[Value | None] | str = "the recording ended before its reference"  # or why there is none
 
 
@@ -151,7 +159,7 @@ class Recording:
         self.pending: list[str] = []  # what it still waited for at the end
         self.missed_other_hosts = False  # whether it failed to load something from one
         self.was_stopped = False  # by a person, in a loop
-        self.notes: list[tuple[Any, Texture | None]] = []  # that a tool's own page made
+        self.notes: list[tuple[Any, Snapshot | None]] = []  # that a tool's own page made
         self._blobs: dict[str, Blob] = {}
         self._shaders: dict[str, tuple[str, str]] = {}
         self._by_id: dict[str, Op] = {}
@@ -167,7 +175,7 @@ class Recording:
     @property
     def has_work(self) -> bool:
         """Whether anything ran on the GPU."""
-        return any(op.draws or op.source for op in self.ops)
+        return any(op.passes or op.source for op in self.ops)
 
     def _require_format(self, file: BinaryIO, path: object) -> None:
         line = file.readline(32)
@@ -215,7 +223,7 @@ class Recording:
             self.notes.append((fields["fields"], self._texture(fields.get("texture"))))
         elif kind == "draw":
             draw = self._draw(fields)
-            self._op(fields["op"], draw.name or "draw").draws.append(draw)
+            self._op(fields["op"], draw.name or "draw").passes.append(draw)
         elif kind == "op":
             op = self._op(fields["id"], "")
             op.op, op.name, op.engine, op.fused, op.source = (
@@ -240,7 +248,7 @@ class Recording:
             self._by_id[id] = self.ops[-1]
         return self._by_id[id]
 
-    def _draw(self, fields: dict[str, Any]) -> Draw:
+    def _draw(self, fields: dict[str, Any]) -> Pass:
         uniforms = {
             name: np.array(value["bits"], np.uint32).view(np.float32)
             if "bits" in value
@@ -248,17 +256,20 @@ class Recording:
             for name, value in fields["uniforms"].items()
         }
         inputs = {name: self._texture(texture) for name, texture in fields["inputs"].items()}
+        vertex, fragment = self._shaders[fields["shader"]]
         caveats = tuple(dict.fromkeys(map(str, fields["caveats"])))
-        return Draw(
+        return Pass(
             str(fields.get("name", "")),
-            *self._shaders[fields["shader"]],
+            fragment,
+            _load_webgl,
             uniforms,
             inputs,
             self._texture(fields["output"]),
             caveats,
+            (vertex, *(value.tobytes() for name, value in uniforms.items() if first_word(name) in vertex)),
         )
 
-    def _texture(self, fields: dict[str, Any] | None) -> Texture | None:
+    def _texture(self, fields: dict[str, Any] | None) -> Snapshot | None:
         if fields is None:
             return None
         sizes, blob = (
@@ -273,7 +284,7 @@ class Recording:
             raise ValueError("a texture does not have the size of its data")
         tensor = fields.get("tensor")
         layout, shape = (str(tensor["layout"]), as_shape(tensor["shape"])) if tensor else (None, ())
-        return Texture(blob, fields["format"], sizes[0], sizes[1], sizes[2], layout, shape)
+        return Snapshot(blob, fields["format"], sizes[0], sizes[1], sizes[2], layout, shape)
 
     def _value(self, fields: dict[str, Any] | None) -> Value | None:
         if fields is None:
@@ -286,6 +297,10 @@ class Recording:
         if prod(shape) * np.dtype(_TYPES[fields["format"]]).itemsize != blob.length:
             raise ValueError("a tensor does not have the size of its data")
         return Value(shape, dtype, blob=blob, format=fields["format"])
+
+
+def _load_webgl(fragment: str) -> Module:
+    return prepare(Source(from_webgl(fragment)))
 
 
 def records(file: BinaryIO, path: Path) -> Iterator[tuple[dict[str, Any], Blob]]:

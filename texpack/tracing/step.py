@@ -13,7 +13,7 @@ import numpy as np
 from ..debug.causes import Cause
 from ..debug.report import Report
 from ..storage import Array
-from .judging import Finding, Judgement, Judges, has_dirty_padding
+from .evidence import Finding, Judgement, Witnesses, has_dirty_padding
 from .recording import Op, Value
 
 _MAX_MAKERS = 5
@@ -35,13 +35,16 @@ class Examination(NamedTuple):
     @property
     def pass_number(self) -> int | None:
         """Of the draw that gave the result, from 0."""
-        return next((number for number, draw in enumerate(self.op.draws) if draw is self.finding.draw), None)
+        return next((number for number, draw in enumerate(self.op.passes) if draw is self.finding.draw), None)
 
     def describe(self) -> list[str]:
-        lines, witness = [], "its texture" if self.op.engine == "download" else _WITNESSES[self.finding.judge]
+        lines, witness = (
+            [],
+            "its texture" if self.op.engine == "download" else _WITNESSES[self.finding.witness],
+        )
         if (number := self.pass_number) is not None:
-            name = self.op.draws[number].name
-            place = f"{number + 1} of {len(self.op.draws)}"
+            name = self.op.passes[number].name
+            place = f"{number + 1} of {len(self.op.passes)}"
             lines.append(f"The pass that gave the result: {place}{f', {name}' if name else ''}")
         return [
             *lines,
@@ -52,7 +55,7 @@ class Examination(NamedTuple):
 class _Trace(Protocol):
     """What a step needs of the trace that it is in."""
 
-    def judges(self) -> AbstractContextManager[Judges]: ...
+    def witnesses(self) -> AbstractContextManager[Witnesses]: ...
     def __iter__(self) -> Iterator[Step]: ...
 
 
@@ -67,20 +70,20 @@ class Step:
         errors = (each.error for each in judgement.findings)
         self.error = None if self.verdict == "unjudged" else max(errors, default=0.0)
         self.replayed, self.reasons = judgement.replayed, judgement.reasons
-        self.has_bad_upload = bool(judgement.wrong and judgement.wrong.judge == "upload")
+        self.has_bad_upload = bool(judgement.wrong and judgement.wrong.witness == "upload")
         self.has_dirty_padding = any(has_dirty_padding(each.texture) for each in recorded.outputs if each)
 
     @property
     def inputs(self) -> dict[str, Array]:
         """An op's by its engine's names. For a lone draw they are its textures, by sampler."""
         if not self.recorded.engine:
-            return {name: each.tensor() for name, each in self.recorded.draws[0].inputs.items() if each}
+            return {name: each.tensor() for name, each in self.recorded.passes[0].inputs.items() if each}
         return {name: value.numpy() for name, value in self.recorded.inputs.items() if value}
 
     @property
     def outputs(self) -> list[Array]:
         if not self.recorded.engine:
-            return [draw.output.tensor() for draw in self.recorded.draws if draw.output]
+            return [draw.output.tensor() for draw in self.recorded.passes if draw.output]
         return [value.numpy() for value in self.recorded.outputs if value]
 
     @property
@@ -95,8 +98,8 @@ class Step:
 
     def examine(self) -> Examination | None:
         """None if nothing was compared."""
-        with self.trace.judges() as judges:
-            judgement = judges.judge(self.recorded)
+        with self.trace.witnesses() as witnesses:
+            judgement = witnesses.judge(self.recorded)
             if not judgement.findings:
                 return None
             finding = judgement.wrong or judgement.findings[-1]
@@ -104,16 +107,16 @@ class Step:
             explanations = report.explanations
             if judgement.replayed:  # Then each texel was written.
                 explanations = [each for each in explanations if each[0].kind != "unwritten"]
-            if finding.is_wrong and finding.judge == "replay":
+            if finding.is_wrong and finding.witness == "replay":
                 sentence = (
                     "The browser's GPU and this machine give other results for the same shader and inputs."
                 )
                 explanations = [(Cause("device_differs", sentence), *each) for each in explanations or [()]]
             elif finding.is_wrong and not finding.causes:
-                if judges.overflows_half(self.recorded, finding):
+                if witnesses.overflows_half(self.recorded, finding):
                     finding = replace(finding, causes=(Cause("half_overflow", _HALF_OVERFLOW),))
                     explanations = [finding.causes]
-                elif dirty := judges.with_clean_padding(self.recorded, finding):
+                elif dirty := witnesses.with_clean_padding(self.recorded, finding):
                     report = replace(report, notes=[])
                     explanations = [(self._dirtied({each.blob for each in dirty}),)]
         return Examination(self.recorded, finding, replace(report, explanations=explanations))
@@ -122,7 +125,7 @@ class Step:
         makers = [
             step
             for step in islice(self.trace, self.number)
-            if any(draw.output and draw.output.blob in blobs for draw in step.recorded.draws)
+            if any(draw.output and draw.output.blob in blobs for draw in step.recorded.passes)
         ][-_MAX_MAKERS:]
         sentence = "The result is right once the inputs' padding is zeroed."
         if makers:
@@ -156,7 +159,7 @@ class Step:
                 for name in ("op", "name", "verdict", "replayed", "reasons", "has_dirty_padding")
             },
             "error": "inf" if self.error == np.inf else self.error,
-            "draws": len(self.recorded.draws),
+            "draws": len(self.recorded.passes),
             "inputs": {name: described(value) for name, value in self.recorded.inputs.items()},
             "outputs": list(map(described, self.recorded.outputs)),
         }

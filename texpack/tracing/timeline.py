@@ -11,7 +11,7 @@ from .._support.progress import Progress
 from ..debug.checking import view_texels
 from ..errors import InputError
 from ..views import page
-from .recording import Texture
+from .recording import Snapshot
 from .step import Examination, Step
 from .trace import Trace
 
@@ -31,7 +31,7 @@ def as_html(trace: Trace, title: str) -> str:
     shown = set(
         sorted(trace, key=lambda step: (step.verdict != "wrong", abs(step.number - centre)))[:MAX_SHOWN]
     )
-    with trace.judges(), Progress("Drawing the timeline") as progress:
+    with trace.witnesses(), Progress("Drawing the timeline") as progress:
         rows = [_row(trace, step, step in shown) for step in progress.track(trace)]
     return page.document(
         title, [_header(trace, title), page.filter_field("Filter by op, name or verdict"), *rows]
@@ -94,7 +94,7 @@ def _textures_and_shaders(step: Step, examination: Examination | None) -> list[s
         parts.append(replace(examination.report.show(), title="The result", notes="").__html__())
     if step.recorded.source:
         parts.append(_folded("Shader", _lines([step.recorded.source])))
-    for number, draw in enumerate(step.recorded.draws):
+    for number, draw in enumerate(step.recorded.passes):
         textures = {**{f"Input {name}": each for name, each in draw.inputs.items()}, "Output": draw.output}
         pictures = "".join(_picture(title, texture) for title, texture in textures.items() if texture)
         title = f"Pass {number + 1} {draw.name}".strip()
@@ -102,7 +102,7 @@ def _textures_and_shaders(step: Step, examination: Examination | None) -> list[s
             title += ", which gave the wrong result"
         parts += [
             _folded(f"{title}: textures", pictures),
-            _folded(f"{title}: shader", _lines([draw.fragment])),
+            _folded(f"{title}: shader", _lines([draw.text])),
         ]
     return parts
 
@@ -115,7 +115,7 @@ def _folded(title: str, body: str) -> str:
     return f"<details><summary>{escape(title)}</summary>{body}</details>"
 
 
-def _picture(title: str, texture: Texture) -> str:
+def _picture(title: str, texture: Snapshot) -> str:
     with suppress(InputError):
         view = view_texels(texture.fitted(texture.texels()), texture.plan, _WINDOW)
         return replace(view, title=f"{title}: {view.title}, {texture.format}").__html__()

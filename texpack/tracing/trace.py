@@ -15,16 +15,17 @@ import numpy as np
 from .._support.progress import Progress
 from .._support.vocabulary import command_line, plural
 from ..device import DeviceLike, as_device
-from ..errors import DeviceError, InputError, InputTypeError
+from ..errors import CannotJudge, DeviceError, InputError, InputTypeError
 from ..failures import failure_files
+from ..judging.answers import Answer, Judge
 from ..judging.comparison import Comparison
-from ..kernels.execution import KernelExecutor
-from ..kernels.judging import Answer, Judge, Trial
-from ..shaders.kernels import OUTPUT
-from .judging import Judges
+from ..kernels.attempts import KernelAttempt
+from ..kernels.executors import ShaderExecutor
+from ..languages.base import OUTPUT
+from .evidence import Witnesses
 from .onnx_reference import OnnxReference
 from .recording import Recording
-from .redrawing import as_kernel
+from .rerunning import as_kernel
 from .step import Examination, Step
 
 _MAX_TOLD = 5
@@ -65,10 +66,10 @@ def _as_failure(failure: Examination, renderer: str) -> failure_files.SavedFailu
     known, shape = finding.answer, target.plan.shape
     slack = np.broadcast_to(known.slack, known.plan.shape).reshape(shape)
     answer = Answer(target.plan, known.expected.reshape(shape), known.rules, slack)
-    launch, tensors = as_kernel(finding.draw, target.plan)
+    run, tensors = as_kernel(finding.draw, target.plan, {})
     texels, wanted = target.fitted(target.texels()), comparison.tensor.reshape(shape)
     seen = Comparison(texels, wanted, answer.plan, answer.rules, False)
-    trial = Trial(tensors, seen, launch=launch, judge=Judge(tensors, {OUTPUT: answer}), output=OUTPUT)
+    trial = KernelAttempt(tensors, seen, run=run, judge=Judge({OUTPUT: answer}), output=OUTPUT)
     recipe = {"subject": "kernel", "timeout": None, **trial.to_json()}
     return failure_files.SavedFailure(recipe, seen, failure.report.explanations, renderer)
 
@@ -81,31 +82,31 @@ class Trace(Sequence[Step]):
         self.replay_file: Path | None = None
         self.no_replay = ""  # why save_failure wrote no file
         self._users = 0
-        self._executor: KernelExecutor | None = None
-        self._judges = Judges(self._local_executor, recording.renderer, onnx)
-        with self.judges() as judges, Progress("Judging") as progress:
+        self._executor: ShaderExecutor | None = None
+        self._witnesses = Witnesses(self._local_executor, recording.renderer, onnx)
+        with self.witnesses() as witnesses, Progress("Judging") as progress:
             self._steps = [
-                Step(self, number, op, judges.judge(op))
+                Step(self, number, op, witnesses.judge(op))
                 for number, op in enumerate(progress.track(recording.ops))
             ]
 
     @contextmanager
-    def judges(self) -> Iterator[Judges]:
+    def witnesses(self) -> Iterator[Witnesses]:
         """Their programs last for the outermost `with`."""
         self._users += 1
         try:
-            yield self._judges
+            yield self._witnesses
         finally:
             self._users -= 1
             if self._executor and not self._users:
                 executor, self._executor = self._executor, None
                 executor.close()
 
-    def _local_executor(self) -> KernelExecutor:
+    def _local_executor(self) -> ShaderExecutor:
         try:
-            self._executor = self._executor or KernelExecutor(as_device(self._device), None)
+            self._executor = self._executor or ShaderExecutor(as_device(self._device), None)
         except DeviceError as error:
-            raise InputError(error.problem) from None
+            raise CannotJudge(error.problem) from None
         return self._executor
 
     @overload
@@ -157,7 +158,7 @@ class Trace(Sequence[Step]):
         if self.first_failure:
             try:
                 self.replay_file = failure_files.save(_as_failure(self.first_failure, self.renderer), folder)
-            except InputError as error:
+            except (CannotJudge, InputError) as error:
                 self.no_replay = error.problem
         return self.replay_file
 
@@ -168,7 +169,7 @@ class Trace(Sequence[Step]):
     def summary(self) -> list[str]:
         counts, draws = (
             Counter(step.verdict for step in self),
-            sum(len(op.draws) for op in self.recording.ops),
+            sum(len(op.passes) for op in self.recording.ops),
         )
         replayed = sum(step.replayed for step in self)
         lines = [
@@ -213,7 +214,7 @@ class Trace(Sequence[Step]):
             first = {
                 **self.first_wrong.to_dict(),
                 **{key: told[key] for key in ("causes", "max_abs_error", "max_rel_error", "mismatches")},
-                "judge": failure.finding.judge,
+                "judge": failure.finding.witness,
                 "pass": failure.pass_number,
                 "file": self.replay_file and str(self.replay_file),
                 "no_replay": self.no_replay or None,

@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 
 from ...errors import DeviceError
-from ...shaders import kernels, programs
+from ...languages.bindings import TARGET, Binding
+from ...languages.glsl.reflection import ActiveVariable, bindings_of, vertex_shader
+from ...shaders import programs
 from ...shaders.programs import Variant
 from ...shaders.routes import MAX_DIGITS, Route, uniforms
 from ...storage import Array, bits
 from ..base import (
     POISON_BYTE,
-    TARGET,
-    Binding,
     Feature,
     Info,
     Job,
@@ -36,7 +36,7 @@ from ..base import (
     as_bits,
     is_hardware,
 )
-from ..glsl import SPECIALISE_AFTER, ActiveVariable, Pass, bindings_of, rejection, require_compute
+from ..glsl import SPECIALISE_AFTER, GatherPass, rejection, require_compute
 from .batching import Batcher, Command
 from .launching import START_SECONDS, OpenPage, find_browser, ways_to_start
 
@@ -102,7 +102,7 @@ class BrowserBackend(Mover, Runner):
 
     def gather(self, source: BrowserTexture, route: Route, spec: Spec, first_row: int = 0) -> BrowserTexture:
         """WebGL2 has no geometry shader, so layers are drawn one by one."""
-        variant, conversion, may_refuse = Pass.between(source.spec, spec, as_bits, draws_layers=False)
+        variant, conversion, may_refuse = GatherPass.between(source.spec, spec, as_bits, draws_layers=False)
         has_constants = (
             getattr(self._this_thread, "with_constants", False)
             or prod(spec.size) >= SPECIALISE_AFTER
@@ -187,7 +187,7 @@ class BrowserProgram(Program):
     local_size = ()
 
     def __init__(self, backend: BrowserBackend, source: str) -> None:
-        self._backend, self._number = backend, backend.define(kernels.vertex_shader(source), source)
+        self._backend, self._number = backend, backend.define(vertex_shader(source), source)
         told = backend.batcher.ask(Command("reflect", {"program": self._number})).fields
         if "log" in told:
             raise rejection(told["log"], source, backend.info)

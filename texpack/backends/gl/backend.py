@@ -14,7 +14,7 @@ from ...errors import DeviceError, DeviceLimitError
 from ...shaders.routes import Grid, Route
 from ...storage import FLOAT32, Array, bits
 from ..base import Mover, Request, Runner, Spec, Stage, UnwrittenTexels, as_bits, require_room
-from ..glsl import Pass
+from ..glsl import GatherPass
 from . import contexts
 from .programs import GLProgram
 from .session import GLSession
@@ -140,7 +140,7 @@ class GLBackend(Mover, Runner):
         session, drawer = self.session, self.session.drawer
         is_large = spec.width * spec.height >= LARGE_LAYER_TEXELS
         draws_layers = spec.kind != "2d" and is_large and spec.layers <= session.max_drawn_layers
-        variant, conversion, may_refuse = Pass.between(source.spec, spec, stored, draws_layers)
+        variant, conversion, may_refuse = GatherPass.between(source.spec, spec, stored, draws_layers)
         with (
             session,
             source.as_source(stored(source.spec)) as origin,

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ...shaders.kernels import vertex_shader
+from ...languages.bindings import TARGET, Binding
+from ...languages.glsl.reflection import ActiveVariable, bindings_of, vertex_shader
 from ...storage import Array
-from ..base import NO_GROUPS, TARGET, Binding, Job, Program, Stage
-from ..glsl import ActiveVariable, bindings_of, rejection, require_compute
+from ..base import NO_GROUPS, Job, Program, Stage
+from ..glsl import rejection, require_compute
 from .session import GLSession as Session
 from .state import binding_kept, sampled_at
 from .surfaces import Surface, check_error

@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 import tempfile
 
-from ...errors import DeviceError, InputError, UnsuitableDeviceError, amended
-from ...shaders import spirv_tools
+from ...errors import DeviceError, UnsuitableDeviceError
+from ...languages.spirv import tools
+from ...languages.spirv.assembly import Assembly
+from ...languages.spirv.reflection import SpirvInterface
 from ..base import Program, Request, Runner, Stage
 from .capabilities import without_lacking_float_controls
-from .reflection import Module
 
 DRIVER_HINT = "On Debian or Ubuntu run: sudo apt-get install libvulkan1 mesa-vulkan-drivers"
 
 
 class VulkanBackend(Runner):
     def __init__(self, request: Request) -> None:
-        spirv_tools.require_tools()
+        tools.require_tools()
         os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())  # Mesa complains without it.
         try:
             from .session import NoDriver, Session
@@ -34,20 +35,11 @@ class VulkanBackend(Runner):
     def compile(self, source: str, stage: Stage) -> Program:
         from .programs import VulkanProgram
 
-        session, binary = self._session, spirv_tools.binary_of(source, self._session.version)
-        try:
-            spirv_tools.validate(binary, session.version, "scalarBlockLayout" in session.features)
-        except InputError as error:
-            is_compiled = not source.startswith(spirv_tools.HEADER)
-            raise amended(
-                error, hint="glslc made it so; a newer one may not." if is_compiled else ""
-            ) from None
-        whole = spirv_tools.disassemble(binary)
-        disassembly, dropped = without_lacking_float_controls(whole, session.features)
-        module, binary = (
-            Module(disassembly),
-            binary if disassembly == whole else spirv_tools.binary_of(disassembly),
-        )
+        session = self._session
+        disassembly, dropped = without_lacking_float_controls(source, session.features)
+        binary = tools.assemble(disassembly)
+        tools.validate(binary, session.version, "scalarBlockLayout" in session.features)
+        module = SpirvInterface(Assembly.of(disassembly))
         if lacking := [
             each for each in module.capabilities if each.removesuffix("KHR") not in session.capabilities
         ]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import vulkan as vk
 
+from ...languages.spirv.reflection import PUSH, Descriptor, SpirvInterface
 from ...storage import Array
 from ..base import Job, Need, Program, local_size_needs, local_size_with, require_limits
-from .reflection import PUSH, Module, Slot
 from .resources import Buffer, Image, barrier
 from .session import Session
 
@@ -30,11 +30,11 @@ _SIZED = {
 }
 
 
-def _descriptor_type(slot: Slot) -> Any:
+def _descriptor_type(slot: Descriptor) -> Any:
     return getattr(vk, f"VK_DESCRIPTOR_TYPE_{slot.descriptor}")
 
 
-def _needs(module: Module) -> Iterator[Need]:
+def _needs(module: SpirvInterface) -> Iterator[Need]:
     """Those that no constant changes."""
     for limit, (what, descriptors) in _COUNTED.items():
         yield Need(
@@ -47,7 +47,9 @@ def _needs(module: Module) -> Iterator[Need]:
 
 
 class VulkanProgram(Program):
-    def __init__(self, session: Session, binary: bytes, module: Module, remarks: Sequence[str]) -> None:
+    def __init__(
+        self, session: Session, binary: bytes, module: SpirvInterface, remarks: Sequence[str]
+    ) -> None:
         require_limits(_needs(module), session.limits, session.info.renderer)
         self.remarks, self._shared_bytes = remarks, module.shared_bytes
         self.bindings, self.local_size = module.bindings, module.local_size

@@ -8,10 +8,11 @@ import tempfile
 from typing import Any
 
 from ...errors import CompileError, DeviceError, UnsuitableDeviceError
-from ...shaders.wgsl_text import WgslText
+from ...languages.wgsl.reflection import WgslInterface
+from ...languages.wgsl.rewrites import with_zeroed_workgroups
+from ...languages.wgsl.text import WgslText
 from ..base import Feature, Info, Program, Request, Runner, Stage, chosen_by
 from ..vulkan.backend import DRIVER_HINT
-from .reflection import Module
 
 # Those that browsers have too. wgpu's own would let it run what they reject.
 _FEATURES = ("shader-f16", "subgroup", "subgroups", "texture-adapter-specific-format-features")
@@ -65,10 +66,10 @@ class WgpuBackend(Runner):
         try:
             shader = self._device.create_shader_module(code=source)
             if "workgroup" in text.words:
-                shader = self._device.create_shader_module(code=text.with_zeroed_workgroups())
+                shader = self._device.create_shader_module(code=with_zeroed_workgroups(text))
         except self._refusal as error:
             raise self._rejection(error) from None
-        return WgpuProgram(self._device, self.info, shader, Module(source))
+        return WgpuProgram(self._device, self.info, shader, WgslInterface(source))
 
     def _rejection(self, error: Any) -> CompileError:
         """wgpu-py gives only a log. If its form changes, the whole log is shown."""

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ...errors import InputError
+from ...languages.wgsl.reflection import WgslInterface
 from ..base import Need, local_size_needs, require_limits
-from .reflection import Module
 
 DEFAULTS = {
     "maxComputeInvocationsPerWorkgroup": 256,
@@ -41,7 +41,7 @@ def of_device(limits: Mapping[str, int]) -> dict[str, int]:
     return {name: by_letters[name.lower()] for name in DEFAULTS}
 
 
-def binding_needs(module: Module) -> Iterator[Need]:
+def binding_needs(module: WgslInterface) -> Iterator[Need]:
     """Without those of texpack's own guards and probes."""
     counts: Counter[str] = Counter()
     for name, slot in module.slots.items():
@@ -59,7 +59,7 @@ def binding_needs(module: Module) -> Iterator[Need]:
 
 
 def checked(
-    module: Module, overrides: Mapping[str, float], limits: Mapping[str, int], renderer: str
+    module: WgslInterface, overrides: Mapping[str, float], limits: Mapping[str, int], renderer: str
 ) -> list[str]:
     """Raises for what is over the device's limits. Gives a remark for what is over WebGPU's defaults."""
     needs, remarks = list(binding_needs(module)), []

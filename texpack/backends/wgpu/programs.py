@@ -10,16 +10,16 @@ import numpy as np
 import wgpu
 
 from ...errors import DeviceLimitError, InputError
+from ...languages.wgsl.reflection import GroupEntry, WgslInterface
 from ...storage import Array
 from ..base import Info, Job, Program, Spec, require_limits
 from . import limits
-from .reflection import Module, Slot
 
 _NUMBERS = {"f": "float", "i": "sint", "u": "uint"}
 
 
 class WgpuProgram(Program):
-    def __init__(self, device: Any, info: Info, shader: Any, module: Module) -> None:
+    def __init__(self, device: Any, info: Info, shader: Any, module: WgslInterface) -> None:
         self.bindings, self.local_size = module.bindings, module.local_size
         self._device, self._info, self._shader, self._module = device, info, shader, module
         self._limits = limits.of_device(device.limits)
@@ -115,7 +115,7 @@ class WgpuProgram(Program):
     def _new_readable(self, name: str, size: int) -> Any:
         return self._device.create_buffer(label=name, size=size, usage="MAP_READ|COPY_DST")
 
-    def _texture(self, spec: Spec, slot: Slot) -> Any:
+    def _texture(self, spec: Spec, slot: GroupEntry) -> Any:
         return self._device.create_texture(
             size=(spec.width, spec.height, spec.layers),
             dimension="3d" if spec.kind == "3d" else "2d",
@@ -123,7 +123,7 @@ class WgpuProgram(Program):
             usage=f"{'TEXTURE' if 'texture' in slot.layout else 'STORAGE'}_BINDING|COPY_SRC|COPY_DST",
         )
 
-    def _view(self, made: Any, slot: Slot) -> Any:
+    def _view(self, made: Any, slot: GroupEntry) -> Any:
         kind, layout = next(iter(slot.layout.items()))
         if kind == "sampler":
             return self._sampler

@@ -10,9 +10,11 @@ from ...backends.base import Feature, Runner
 from ...device import Device
 from ...errors import Unsupported
 from ...kernels.awkward_shapes import first_allowed
-from ...kernels.execution import KernelExecutor
-from ...kernels.launch import Launch
+from ...kernels.executors import ShaderExecutor
+from ...kernels.runs import Run
 from ...kernels.shapes import edge_shapes
+from ...languages import prepare
+from ...languages.base import OUTPUT, Source
 from ...layouts import registry
 from ...layouts.planning import Plan, plan
 from ...layouts.shapes import label
@@ -20,7 +22,6 @@ from ...reference.packing import encode
 from ...reference.samples import ascending
 from ...shaders import files
 from ...shaders.export import export
-from ...shaders.kernels import OUTPUT
 from ...storage import Array
 from .case import Case, Group, expect_texels
 
@@ -69,12 +70,12 @@ def _check_export(part: str, packed: Plan, device: Device) -> None:
         )
 
 
-def _executor(device: Device) -> KernelExecutor:
+def _executor(device: Device) -> ShaderExecutor:
     if not isinstance(device.backend, Runner):
         raise Unsupported(f"{device.renderer} runs no shader but texpack's own.")
-    return KernelExecutor(device, is_ours=True)
+    return ShaderExecutor(device, is_ours=True)
 
 
-def _run(executor: KernelExecutor, source: str, name: str, tensor: Array, given: Plan, output: Plan) -> Array:
-    launch = Launch(source, {name: given}, {OUTPUT: output}, poison_padding=True)
-    return next(executor.runs(launch, {name: tensor}))[OUTPUT]
+def _run(executor: ShaderExecutor, source: str, name: str, tensor: Array, given: Plan, output: Plan) -> Array:
+    run = Run(prepare(Source(source)), {name: given}, {OUTPUT: output}, poison_padding=True)
+    return next(executor.runs(run, {name: tensor}))[OUTPUT]

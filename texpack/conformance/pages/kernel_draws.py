@@ -7,14 +7,16 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ...backends.base import TARGET, Feature, Job, Program, Runner, Stage
+from ...backends.base import Feature, Job, Program, Runner, Stage
 from ...device import Device
 from ...errors import InputError
+from ...judging.answers import Tensors
 from ...kernels.binding import Binder
-from ...kernels.execution import KernelExecutor
-from ...kernels.launch import Launch, Tensors
-from ...layouts.planning import Plan
-from ...shaders.kernels import Shader
+from ...kernels.executors import ShaderExecutor
+from ...kernels.runs import Run
+from ...languages.base import Shader
+from ...languages.bindings import TARGET
+from ...languages.loop_probes import fragment_uniforms
 from ...storage import Array
 
 _WEBGL = frozenset({Feature.GLSL_ES_300, Feature.FLOAT_TARGETS})
@@ -27,32 +29,35 @@ class Draw(NamedTuple):
     job: Job
 
 
-def draws_of(launch: Launch, inputs: Tensors, device: Device) -> list[Draw]:
+def draws_of(run: Run, inputs: Tensors, device: Device) -> list[Draw]:
     with closing(_Rehearsal(device)) as rehearsal:
-        list(rehearsal.runs(launch, inputs))
+        list(rehearsal.runs(run, inputs))
     return rehearsal.draws
 
 
-class _Rehearsal(KernelExecutor):
+class _Rehearsal(ShaderExecutor):
     def __init__(self, device: Device) -> None:
         super().__init__(device, None)
         self.witness = _Witness(self._binder.runner)
         self._binder, self._info = Binder(self.witness), self.witness.info
         self.draws: list[Draw] = []
 
-    def _run(self, launch: Launch, shader: Shader, outputs: dict[str, Plan], *rest: Any) -> Tensors:
+    def _run(self, run: Run, shader: Shader, *rest: Any) -> Tensors:
         """An output's first draw is made again with the loop probe, so that an endless loop cannot pass."""
-        is_first = not any(draw.output in outputs for draw in self.draws)
-        has_loops = not launch.text.words.isdisjoint(("for", "while"))
-        for is_loop_probe in (False, True) if is_first and has_loops else (False,):
+        is_first = not any(draw.output in shader.outputs for draw in self.draws)
+        for is_loop_probe in (False, True) if is_first and run.facts.has_long_loops else (False,):
             self.witness.jobs.clear()
-            chosen = shader.with_loop_probe() if is_loop_probe else shader
-            results = super()._run(launch, chosen, outputs, *rest)
+            chosen = _probed(run, shader) if is_loop_probe else shader
+            results = super()._run(run, chosen, *rest)
             self.draws += [
                 Draw(name, is_loop_probe, *noted)
-                for name, noted in zip(outputs, self.witness.jobs, strict=True)
+                for name, noted in zip(shader.outputs, self.witness.jobs, strict=True)
             ]
         return results
+
+
+def _probed(run: Run, shader: Shader) -> Shader:
+    return run.shader.probed(shader)._replace(uniforms={**shader.uniforms, **fragment_uniforms()})
 
 
 class _Witness(Runner):

@@ -17,19 +17,19 @@ from ...failures.attempts import Attempt
 from ...failures.confirming import confirmed
 from ...failures.json_forms import from_base64, layout_from_json
 from ...failures.report import SweepReport
+from ...judging.answers import Judge, Tensors
+from ...judging.comparison import Comparison
+from ...judging.ranges import as_texels
 from ...judging.rules import Rules
-from ...kernels.execution import fill_value
-from ...kernels.judging import Judge
-from ...kernels.launch import Launch
+from ...kernels.executors import fill_value
+from ...languages.loop_probes import CUT_SHORT
 from ...layouts.planning import Plan, plan
 from ...reference.packing import encode
-from ...shaders.loop_probes import CUT_SHORT
-from ...storage import FLOAT32, Array
+from ...storage import FLOAT16, FLOAT32, Array, cast
 from .. import suite
 from ..cases.case import Failure, Sample, expect_tensor, expect_texels
 from ..failed_cases import attempt_of
 from . import version_1
-from .ranges import as_texels
 from .writing import for_a_page, tensor_of
 
 Result = dict[str, Any]
@@ -100,9 +100,19 @@ def _failed_cases(result: Result) -> SweepReport:
     )
     alike = [each for each in others if each.fails_as(first)]
     report = confirmed(first, alike, lambda attempt: SweepReport.of(attempt, []))
+    if not report.explanations and _is_rounded_to_half(first.comparison):  # Even one value shows that.
+        report = replace(report, explanations=[(_FLOAT16,)], notes=[])
     names = ", ".join(str(each["name"]) for each in result["failures"][:_MAX_LISTED])
     notes = [*report.notes, f"{plural(int(result['failed']), 'case')} failed, starting with {names}."]
     return replace(report, notes=notes)
+
+
+def _is_rounded_to_half(comparison: Comparison) -> bool:
+    """Up or down, as drivers differ."""
+    got = comparison.got
+    if got is None or (cast(got, FLOAT16) != got).any():
+        return False
+    return not Rules(ulps=1).differ(cast(got, FLOAT16), cast(comparison.wanted, FLOAT16)).any()
 
 
 def _case_attempt(failure: Result, sample: Sample, fraction: float) -> Attempt:
@@ -122,19 +132,19 @@ def _case_attempt(failure: Result, sample: Sample, fraction: float) -> Attempt:
 
 def of_a_kernel(
     result: Result,
-    launch: Launch,
+    inputs: Tensors,
     judge: Judge,
     explain: Callable[[Attempt, list[Explanation]], list[Explanation]],
 ) -> SweepReport:
     """The device's texels are judged here, whatever the page made of them."""
     outputs, first = result.get("outputs", []), next(iter(judge.answers.values()))
-    trials = [
-        judge.verdict(launch, each["name"], _texels(each, judge.answers[each["name"]].plan))
+    attempts = [
+        Attempt(inputs, judge.compare(each["name"], _texels(each, judge.answers[each["name"]].plan)))
         for each in outputs
     ]
-    wrong = next((trial for trial in trials if trial.fault), None)
+    wrong = next((attempt for attempt in attempts if attempt.fault), None)
     if accident := _accident(result):  # It comes first, as an endless loop may be why texels are wrong.
-        report = _without_texels(judge.inputs, first.expected, first.plan, accident)
+        report = _without_texels(inputs, first.expected, first.plan, accident)
     elif wrong and _was_cut_short(outputs, judge):
         report = replace(
             SweepReport.of(wrong, []), explanations=[(Cause("loop_limit", CUT_SHORT),)], notes=[]
@@ -143,17 +153,17 @@ def of_a_kernel(
         report = SweepReport.of(wrong, [], explain)
     elif result["stopped"]:
         raise _no_verdict(result)
-    elif result["format_version"] < 2 and not trials:
+    elif result["format_version"] < 2 and not attempts:
         if any(map(version_1.could_miss_a_fault, judge.answers.values())):
             raise DeviceError(
                 "This result is from an older page, which kept no texels and could pass this case wrongly.",
                 "Write the page again with `texpack replay --page`.",
             )
-        report = _without_texels(judge.inputs, first.expected, first.plan, None)
+        report = _without_texels(inputs, first.expected, first.plan, None)
     elif result["format_version"] >= 2 and {each["name"] for each in outputs} != judge.answers.keys():
         raise ValueError("it lacks an output's texels")
     else:
-        report = SweepReport.of(trials[0], [])
+        report = SweepReport.of(attempts[0], [])
     return _on_that_device(report, result)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.judging import NEARLY_THE_LARGEST_HALF, Answer
+from ...judging.answers import NEARLY_THE_LARGEST_HALF, Answer
 from ...reference.packing import encode
 from ...storage import FLOAT16
 

@@ -16,24 +16,26 @@ import numpy as np
 
 from ..._support.validation import as_timeout
 from ...backends import browser
-from ...backends.base import TARGET, Info, Mover, Resource, Spec, Texture, as_bits
+from ...backends.base import Info, Mover, Resource, Spec, Texture, as_bits
 from ...backends.browser.backend import form_of, settings_of
-from ...backends.glsl import Pass
+from ...backends.glsl import GatherPass
 from ...device import Device, device_of
 from ...errors import InputError
 from ...failures.json_forms import to_base64
-from ...kernels.judging import Judge
-from ...kernels.launch import Launch
+from ...judging.answers import Judge, Tensors
+from ...judging.ranges import LAST_RANK, accepted
+from ...kernels.runs import Run
+from ...languages.bindings import TARGET
+from ...languages.glsl.reflection import vertex_shader
 from ...passes import encode as pack_on
 from ...passes import plain_route
 from ...reference.packing import encode
-from ...shaders import files, kernels, programs
+from ...shaders import files, programs
 from ...shaders.routes import Route, uniforms
 from ...storage import FLOAT32, Array
 from ...views import page
 from ..cases.case import Case, Sample
 from .kernel_draws import draws_of
-from .ranges import LAST_RANK, accepted
 
 RESULT_FORMAT, RESULT_VERSION = "texpack page result", 2
 MAX_ELEMENTS = 4096
@@ -52,7 +54,7 @@ def _page(numbered: _Programs, planned: int, result: dict[str, Any], **work: Any
     """The result's heading is not compressed, so that a browser that can unpack nothing still saves one."""
     mediump = files.read("probes/mediump.glsl")
     probe = {
-        name: numbered[kernels.vertex_shader(mediump), mediump.replace("mediump ", f"{name} ")]
+        name: numbered[vertex_shader(mediump), mediump.replace("mediump ", f"{name} ")]
         for name in ("highp", "mediump")
     }
     payload = json.dumps(
@@ -114,7 +116,10 @@ def suite_page(cases: list[Case], layouts: list[Any], seed: int) -> str:
     numbered, planner, listed = _Programs(), device_of(_Planner()), []
 
     def step(source: Spec, route: Route, target: Spec) -> tuple[int, list[int], list[int]]:
-        variant, values = Pass.between(source, target, as_bits, draws_layers=False).variant, uniforms(route)
+        variant, values = (
+            GatherPass.between(source, target, as_bits, draws_layers=False).variant,
+            uniforms(route),
+        )
         if variant not in texts:
             texts[variant] = (
                 programs.vertex_shader("300 es"),
@@ -159,7 +164,7 @@ def _with_lanes(texels: Array, lanes: int, fill: float) -> Array:
     )
 
 
-def kernel_page(launch: Launch, judge: Judge, failure: Mapping[str, Any], device: Device) -> str:
+def kernel_page(run: Run, inputs: Tensors, judge: Judge, failure: Mapping[str, Any], device: Device) -> str:
     """The page has each draw that a check would make, and the range that each slot may lie in."""
     numbered, draws, ranges = _Programs(), [], {}
     contents: dict[str, int] = {}  # Most draws have the same inputs.
@@ -167,12 +172,12 @@ def kernel_page(launch: Launch, judge: Judge, failure: Mapping[str, Any], device
     def texture(resource: Resource) -> tuple[dict[str, Any], int]:
         return form_of(resource.spec), contents.setdefault(to_base64(resource.data), len(contents))
 
-    for output, is_loop_probe, program, job in draws_of(launch, judge.inputs, device):
+    for output, is_loop_probe, program, job in draws_of(run, inputs, device):
         target = job.resources[TARGET].spec
-        if target.dtype != launch.outputs[output].dtype:
-            raise InputError(f"A page cannot read {launch.outputs[output].title}, whose texels are words.")
+        if target.dtype != run.outputs[output].dtype:
+            raise InputError(f"A page cannot read {run.outputs[output].title}, whose texels are words.")
         if output not in ranges:
-            lowest, highest, any_nan = accepted(judge, launch, output)
+            lowest, highest, any_nan = accepted(judge, output)
             ranges[output] = {
                 "lowest": to_base64(_with_lanes(lowest, target.lanes, 0)),
                 "highest": to_base64(_with_lanes(highest, target.lanes, LAST_RANK)),
@@ -181,7 +186,7 @@ def kernel_page(launch: Launch, judge: Judge, failure: Mapping[str, Any], device
         samplers = [
             each for each, (spec, _) in job.resources.items() if spec.kind != "buffer" and each != TARGET
         ]
-        number = numbered[kernels.vertex_shader(program.source), program.source]
+        number = numbered[vertex_shader(program.source), program.source]
         draws.append(
             {
                 "output": output,

@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import prod
 from typing import Any, NamedTuple
 
+from ...languages.base import OUTPUT
 from ...layouts.planning import Plan
 from ...layouts.shapes import ceil_div
-from ...shaders.kernels import OUTPUT
 from .hosting import Setup, Task, foreign, local_size
 
 _AXIS_MAP, _MAX_RANK = (0, 1, 2, 2), 8
@@ -66,7 +66,7 @@ def set_up(task: Task) -> Setup:
     metadata = _metadata(output, packing)
     setup.members |= {key: metadata[key] for key in ("sizes", "limits", "numel") if key in metadata}
     # A shader that copies a texture into a buffer goes by the texture.
-    is_download = task.input.is_layered and not output.is_layered and task.is_one_dimensional is False
+    is_download = task.input.is_layered and not output.is_layered and task.uses_only_x is False
     leader = task.input if is_download else output
     setup.constants |= {
         "packed_dim": packing.axis,

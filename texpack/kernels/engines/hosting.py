@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...backends.base import Binding
 from ...errors import InputError
+from ...languages.bindings import Binding
 from ...layouts.planning import Plan
 from ...layouts.shapes import Shape
 
@@ -20,7 +20,7 @@ class Task:
     outputs: Mapping[str, Plan]
     bindings: Mapping[str, Binding]
     local_size: tuple[int | str, ...]
-    is_one_dimensional: bool | None
+    uses_only_x: bool | None
 
     @property
     def input(self) -> Plan:

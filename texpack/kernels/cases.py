@@ -1,0 +1,298 @@
+"""KernelSubject: makes a case of the user's code for any shapes, runs it, and explains its failure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from math import prod
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..debug.diagnosis import Explanation
+from ..errors import CannotJudge, InputError, SkippedCase, TooLargeError, amended
+from ..failures.attempts import Attempt, Subject, label_of
+from ..failures.shrinking import Shapes, bulk
+from ..judging.answers import Tensors
+from ..judging.arithmetic import Arithmetic
+from ..judging.computed import Tolerance, rounds_at_jumps
+from ..languages.loop_probes import CUT_SHORT, MOST_TURNS
+from ..layouts.planning import Plan
+from ..layouts.shapes import Shape
+from ..storage import FLOAT16, FLOAT32, Array, convert, storage_type
+from . import causes
+from .attempts import KernelAttempt, make_attempt
+from .engines import HOSTS
+from .executors import ROUNDING
+from .inputs import ORDINARY
+from .larger_shapes import Budget
+from .runs import POISONS, Run
+from .sweep import Sweep
+from .user_functions import Reference
+
+_SMALL_ELEMENTS = 2000
+_SPREAD_OF_TURNS = 4  # between cases of one size, from their values and from rounding up to tiles
+
+
+@contextmanager
+def _skipping_on(*refusals: type[InputError | CannotJudge]) -> Iterator[None]:
+    try:
+        yield
+    except refusals as error:
+        raise SkippedCase(error) from None
+
+
+@dataclass
+class KernelSubject(Subject):
+    """One way to run the code. An `is_added` one goes beyond small shapes and ordinary values.
+
+    The user did not ask for that, so it is skipped if the reference, a layout or the device refuses it.
+    """
+
+    sweep: Sweep
+    limit: int  # A small one makes textures refold.
+    params: Mapping[str, Any]
+    is_added: bool = False
+    kind: str = ORDINARY
+    round: int = 0
+    at_half_precision: bool = False
+
+    def __post_init__(self) -> None:
+        self.check, self.renderer = self.sweep.check, self.sweep.executor.renderer
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference(self.check.reference, list(self.check.inputs), list(self.check.outputs), self.params)
+
+    def ordinary(self, shapes: Shapes, round: int = 0) -> Tensors:
+        drawn = self.sweep.maker.draw(self.sweep.named(shapes), ORDINARY, round)
+        return drawn | {name: np.asarray(abs(drawn[name])) for name in self.sweep.maker.unsigned}
+
+    @np.errstate(all="ignore")  # The user's values may be infinite.
+    def attempt(self, shapes: Shapes) -> KernelAttempt:
+        coverage = self.sweep.coverage
+        try:
+            attempt = self._attempt(self.sweep.named(shapes), self.kind)
+            if self.is_added and attempt.fault == "loop_limit" and self._is_just_long(shapes):
+                raise SkippedCase(TooLargeError(CUT_SHORT))
+        except SkippedCase as skipped:
+            if not self.is_added:
+                raise skipped.reason from skipped.reason.__cause__
+            coverage.leave_out(self._describe(shapes), skipped.reason)
+            raise
+        coverage.record(attempt, self.kind, self.reference)
+        coverage.has_refolded |= self.limit < self.check.max_texture_size
+        facts = attempt.run.facts
+        coverage.allowed_for |= dict.fromkeys(Arithmetic(facts.computes_in_half, facts.functions).reasons)
+        return attempt
+
+    def _attempt(self, shapes: dict[str, Shape], kind: str) -> KernelAttempt:
+        plans = {name: self._plan(name, shape) for name, shape in shapes.items()}
+        thresholds = [float(each) for each in self.params.values() if isinstance(each, Real)]
+        inputs = self.sweep.maker.draw(shapes, kind, self.round, thresholds)
+        with _skipping_on(InputError):
+            if kind == ORDINARY:
+                inputs, expected = self.sweep.maker.within_domain(inputs, self.reference)
+            else:
+                expected = self.reference(inputs)
+        if self.sweep.untyped_outputs:
+            self._infer_types(plans, inputs, expected)
+        outputs = {name: self._output_plan(name, expected[name], shapes) for name in expected}
+        run = replace(
+            self.sweep.run_for(plans, outputs, self.params), at_half_precision=self.at_half_precision
+        )
+        if self.is_added:
+            run = replace(run, max_invocations=Budget(self.check.effort == "thorough").invocations)
+        if self.is_added and self.check.effort == "normal":  # The small shapes have had all three.
+            run = replace(run, poisons=POISONS[1:] if kind == ORDINARY else POISONS[1:2])
+        return self._attempt_with(run, inputs, expected)
+
+    def _attempt_with(self, run: Run, inputs: Tensors, expected: Tensors) -> KernelAttempt:
+        judge = self._tolerance(run, inputs, expected).judge()
+        with _skipping_on(TooLargeError, CannotJudge):
+            return make_attempt(self.sweep.executor, run, inputs, judge)
+
+    def _retry(self, run: Run, inputs: Tensors) -> KernelAttempt | None:
+        """The same run on other values. None if the reference does not take them."""
+        with suppress(SkippedCase):
+            if expected := self.reference.tried(inputs):
+                return self._attempt_with(run, inputs, expected)
+        return None
+
+    def _is_just_long(self, shapes: Shapes) -> bool:
+        """Whether the sizes explain why a loop ran into the driver's limit.
+
+        They do if the nearest shapes that passed took enough turns to get there, by growing with the cube of
+        the elements. Otherwise the loop has jumped to the limit, as one does that never ends.
+        """
+        passed = [
+            each for each in self.sweep.coverage.shapes if list(map(len, each)) == list(map(len, shapes))
+        ]
+        if not passed:
+            return True
+        nearest = min(passed, key=lambda each: (_growth(each, shapes), -bulk(each)[0], each))
+        attempt = self._attempt(self.sweep.named(nearest), ORDINARY)
+        enough = int(MOST_TURNS / (_SPREAD_OF_TURNS * _growth(nearest, shapes) ** 3))
+        return self.sweep.executor.cuts_loops_short(attempt.run, attempt.inputs, enough)
+
+    def _infer_types(self, plans: dict[str, Plan], inputs: Tensors, expected: Tensors) -> None:
+        """Whole results take the integer type that the shader declares. Otherwise it may hold bits."""
+        sweep, has_whole_inputs = self.sweep, all(map(_is_whole, inputs.values()))
+        names = [
+            name
+            for name in sweep.untyped_outputs
+            if expected[name].dtype.kind != "f" or (_is_whole(expected[name]) and not has_whole_inputs)
+        ]
+        sweep.untyped_outputs.clear()
+        for name in names:
+            with suppress(InputError, SkippedCase):  # The case itself then says what is wrong.
+                outputs = {each: self._plan(each, expected[each].shape) for each in expected}
+                declared = sweep.executor.declared_type(sweep.run_for(plans, outputs, self.params), name)
+                if declared is not None and declared.kind != "f":
+                    sweep.dtypes[name] = storage_type(declared)
+
+    def _plan(self, name: str, shape: Shape) -> Plan:
+        extent = self.sweep.extent(name, shape)
+        with _skipping_on(InputError):
+            return self.sweep.plan(name, shape, extent, self.limit)
+
+    def _output_plan(self, name: str, expected: Array, shapes: dict[str, Shape]) -> Plan:
+        described = ", ".join(f"{name}={shape}" for name, shape in shapes.items())
+        returned = f"For {described} the reference returned shape {expected.shape}"
+        stated = shapes.get(name, self.check.shapes.cases.get(tuple(shapes.values()), {}).get(name))
+        if stated not in (None, expected.shape):
+            raise InputError(f"{returned}, not {stated}.", option="shapes")
+        try:
+            if not expected.size:
+                raise SkippedCase(InputError("It is empty, so there is nothing to check."))
+            with _skipping_on(InputError):
+                if not self.is_added:
+                    convert(expected, self.sweep.dtypes[name])
+            return self._plan(name, expected.shape)
+        except SkippedCase as skipped:
+            amended(skipped.reason, before=f"{returned}. ", option="shapes")
+            raise
+
+    def _tolerance(self, run: Run, inputs: Tensors, expected: Tensors) -> Tolerance:
+        check, shapes = self.check, {name: tensor.shape for name, tensor in inputs.items()}
+
+        def redraw(kind: str, number: int) -> Tensors:
+            return self.sweep.maker.draw(shapes, kind, 100 + number)
+
+        return Tolerance(
+            reference=self.reference,
+            inputs=inputs,
+            expected=expected,
+            plans=run.outputs,
+            arithmetic=_arithmetic(run),
+            rules=check.rules,
+            is_default=check.has_default_tolerance,
+            is_added=self.is_added,
+            judges_non_finite=bool(check.values) and not self.is_added,
+            has_even_values=self.kind == ORDINARY and not check.values,
+            rounds_positions=bool(check.shapes.templates),
+            judges_jumps=lambda: self._stand_on_ties(inputs) and not self._rounds_at_jumps(inputs),
+            ordinary_inputs=partial(redraw, ORDINARY),
+            large_inputs=partial(redraw, self.kind) if self.kind.startswith("large") else None,
+        )
+
+    def _stand_on_ties(self, inputs: Tensors) -> bool:
+        floats = (each.astype(FLOAT32) for each in inputs.values() if each.dtype.kind == "f")
+        if self.check.values and (not self.is_added or any((each * 256 % 1 == 0).all() for each in floats)):
+            return True
+        return self.kind in ("ties", "halves")
+
+    def _rounds_at_jumps(self, inputs: Tensors) -> bool:
+        """It shows only now and then, so many small cases are searched, once."""
+        sweep, key = self.sweep, repr(self.params)
+        if key not in sweep.rounds_at_jumps:
+            small = [each for each in self.check.shapes.cases if bulk(each)[0] <= _SMALL_ELEMENTS]
+            cases = [sweep.named(each) for each in small[:: -(len(small) // 12 + 1)]]
+            draws = (sweep.maker.draw(shapes, "halves", round) for shapes in cases for round in range(4))
+            sweep.rounds_at_jumps[key] = any(rounds_at_jumps(self.reference, each) for each in draws)
+        return sweep.rounds_at_jumps[key] or rounds_at_jumps(self.reference, inputs)
+
+    def explain(self, attempt: Attempt, found: list[Explanation]) -> list[Explanation]:
+        assert isinstance(attempt, KernelAttempt)
+        run, types, unfounded = attempt.run, self.sweep.dtypes.values(), set()
+        if self.check.has_default_tolerance:  # That has allowed for rounding.
+            unfounded.add("rounding_noise")
+        if run.module and all(dtype.kind != "f" for dtype in types):
+            unfounded.add("wrong_dtype")  # texpack read the result itself, and small integers fit by chance.
+        if run.module and not (
+            run.facts.rounds_to_half or run.facts.samples_in_low_precision or FLOAT16 in types
+        ):
+            unfounded |= {"half_precision", "half_overflow"}
+        found = [each for each in found if unfounded.isdisjoint(cause.kind for cause in each)]
+        redraw = partial(self.ordinary, tuple(tensor.shape for tensor in attempt.inputs.values()))
+        lab = causes.Lab(self.reference, partial(self._retry, run), redraw, self.kind)
+        return causes.explain(attempt, found, self.sweep.executor, lab)
+
+    def notes(self, attempt: Attempt) -> list[str]:
+        assert isinstance(attempt, KernelAttempt)
+        notes = [f"The output that is wrong is {attempt.output}."] if len(self.check.outputs) > 1 else []
+        if self.limit < self.check.max_texture_size:
+            notes.append(
+                f"It fails where textures refold. max_texture_size={self.limit} made them do so early; "
+                f"under your limit of {self.check.max_texture_size} it takes larger shapes."
+            )
+        if self.at_half_precision:
+            notes.append(
+                "It fails where mediump is half precision, as on phones. Other drivers may keep more."
+            )
+        if self.check.dialect in HOSTS:
+            notes.append(
+                "texpack filled in the sizes and the dispatch as its engine mostly does. "
+                "If this shader's host differs, pass uniforms=, constants= or workgroups=."
+            )
+        if attempt.fault != "data":
+            return notes
+        shape = attempt.comparison.plan.shape
+        if attempt.run.facts.has_accessors and all(each.shape != shape for each in attempt.inputs.values()):
+            notes.append(f"The reference returned shape {shape}, which no input has.")
+        if attempt.run.facts.rounds_ties_either_way:
+            notes.append(f"It calls {ROUNDING}.")
+        return [*notes, attempt.tolerance_note()]
+
+    def is_made_for(self, attempt: Attempt) -> bool:
+        """Whether one of these sizes is a constant of the shader. Small numbers are also lanes and axes."""
+        assert isinstance(attempt, KernelAttempt)
+        run, facts = attempt.run, attempt.run.facts
+        sizes = {size for plan in (*run.inputs.values(), *run.outputs.values()) for size in plan.shape}
+        is_complete = not facts.has_accessors or run.dialect == "tfjs"
+        is_telling = (size > 4 or (size == 3 and is_complete) for size in sizes & facts.integers)
+        return not facts.reads_shapes and run.dialect not in HOSTS and any(is_telling)
+
+    def recipe(self, attempt: Attempt) -> dict[str, Any]:
+        assert isinstance(attempt, KernelAttempt)
+        return {**self.sweep.executor.recipe(), **attempt.to_json()}
+
+    def _describe(self, shapes: Shapes) -> str:
+        if self.at_half_precision:
+            return "mediump as GLSL ES"
+        if self.limit < self.check.max_texture_size:
+            return "some refolded textures"
+        return self.kind if self.kind != ORDINARY else label_of(self.check.inputs, shapes)
+
+
+def _arithmetic(run: Run) -> Arithmetic:
+    """Code that writes float16 may also keep values in it on the way. A Python function may do anything."""
+    facts, writes_half = run.facts, any(each.dtype == FLOAT16 for each in run.outputs.values())
+    keeps_halves = writes_half and (facts.rounds_to_half or facts.samples_in_low_precision or not run.module)
+    is_half = run.at_half_precision or facts.computes_in_half or keeps_halves
+    return Arithmetic(is_half, facts.functions, may_overflow_half=is_half or facts.rounds_to_half)
+
+
+def _is_whole(tensor: Array) -> bool:
+    return bool((tensor % 1 == 0).all())
+
+
+def _growth(small: Shapes, large: Shapes) -> float:
+    """By how much the elements of an input grow at most, if no axis shrinks."""
+    return max(
+        prod(max(new / old, 1) for old, new in zip(*pair, strict=True))
+        for pair in zip(small, large, strict=True)
+    )

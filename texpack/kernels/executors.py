@@ -1,0 +1,337 @@
+"""Runs a kernel, or any other op, on given tensors, with poison all around them."""
+
+from __future__ import annotations
+
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from .._support.processes import NoAnswer
+from .._support.vocabulary import PADDING, SPARE
+from ..backends import BACKENDS, reopening, worker_for
+from ..backends.base import POISON_BYTE, Feature, Spec
+from ..backends.isolation import IsolatedRunner, TimedOut
+from ..debug.causes import Cause
+from ..device import Device, runner_of
+from ..errors import CompileError, InputError, UnsuitableDeviceError
+from ..judging.answers import Tensors
+from ..judging.masks import slot_kinds
+from ..languages import DIALECTS, loop_probes, prepare
+from ..languages.base import OUTPUT, Module, Shader, Source
+from ..languages.loop_probes import ANY_TURNS
+from ..layouts.planning import Plan, plan
+from ..passes import spec_for
+from ..reference.packing import encode
+from ..shaders import files
+from ..shaders.files import Dialect
+from ..storage import FLOAT32, Array, DType
+from .binding import Binder, Operand, Overrun
+from .dispatches import OverTheLimit
+from .engines import HOSTS
+from .packers import as_dump
+from .runs import Run
+from .user_functions import taken_by
+
+ROUNDING = "round(), which GLSL lets take 0.5 either way (roundEven() rounds as numpy does)"
+OUTSIDE = -1  # a kind of place besides the kinds of slot
+Place = tuple[str, int]  # an input's name and a kind of place; OUTSIDE has no name
+
+
+class Accident(Exception):
+    """The code gave no texels."""
+
+    def __init__(self, kind: str, sentence: str) -> None:
+        super().__init__(sentence)
+        self.cause = Cause(kind, sentence)
+
+
+def fill_value(dtype: DType) -> Any:
+    """What the output holds beforehand. It is not NaN, so that it is told apart from the inputs' poison."""
+    return np.full(dtype.itemsize, POISON_BYTE, np.uint8).view(dtype)[0]
+
+
+def _as_type(poison: float, dtype: DType) -> Any:
+    if dtype.kind == "f" or not poison:
+        return poison
+    if np.isnan(poison):
+        return fill_value(dtype)
+    return np.iinfo(dtype).max if poison > 0 else np.iinfo(dtype).min
+
+
+class Executor(ABC):
+    renderer: str | None = None
+    runs_shaders = False
+
+    def __init__(self) -> None:
+        self.untried: dict[str, None] = {}  # what it could not do, in order
+        self.remarks: dict[str, None] = {}  # the back end's, on the shader
+
+    def runs(
+        self, run: Run, tensors: Mapping[str, Array], clean: Collection[Place] = ()
+    ) -> Iterator[Tensors]:
+        """The outputs' texels under each poison. The places in `clean` hold zero instead."""
+        kinds = (SPARE, PADDING) if run.poison_padding else (SPARE,)
+        packed = {name: encode(tensors[name], plan) for name, plan in run.inputs.items()}
+        is_poisoned = {
+            name: np.isin(slot_kinds(plan), [kind for kind in kinds if (name, kind) not in clean])
+            for name, plan in run.inputs.items()
+        }
+        is_zero_outside = run.outside == "zero" or ("", OUTSIDE) in clean
+
+        def poisoned() -> Iterator[tuple[Tensors, float]]:
+            for poison in run.poisons:
+                for name, texels in packed.items():
+                    texels[is_poisoned[name]] = _as_type(poison, texels.dtype)
+                yield packed, 0 if is_zero_outside else poison
+
+        return self._run_each(run, poisoned())
+
+    @abstractmethod
+    def _run_each(self, run: Run, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
+        """Each item has the inputs' texels, and what lies outside them. Raises Accident."""
+
+    @abstractmethod
+    def recipe(self) -> dict[str, Any]:
+        """What a failure file says of it."""
+
+    def require_room(self, planned: Plan) -> None:
+        return
+
+    def cuts_loops_short(self, run: Run, tensors: Tensors, most_turns: int = ANY_TURNS) -> bool:
+        """Whether the driver leaves a loop early, or would if it allowed only `most_turns`."""
+        return False
+
+    def declared_type(self, run: Run, output: str) -> DType | None:
+        """Of the numbers that the code writes there, if it tells."""
+        return None
+
+    def has_real_mediump(self) -> bool:
+        return False
+
+
+class OpExecutor(Executor):
+    """For a Python function."""
+
+    def __init__(self, op: Callable[..., Any]) -> None:
+        super().__init__()
+        self.op = op
+
+    def recipe(self) -> dict[str, Any]:
+        return {"subject": "op"}
+
+    def _run_each(self, run: Run, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
+        params, last = taken_by(self.op, run.params), None
+        for texels, _ in inputs:
+            if last == (last := [each.tobytes() for each in texels.values()]):  # No slot holds poison.
+                return
+            copies = {name: each.copy() for name, each in texels.items()}
+            try:
+                result = self.op(copies, run.inputs | run.outputs, **params)
+            except Exception as error:
+                place = traceback.extract_tb(error.__traceback__)[:2][-1]
+                told = f"{type(error).__name__} at {place.filename}:{place.lineno}: {error!s:.500}"
+                raise Accident("raised", f"The op raised {told}") from None
+            try:
+                named = (
+                    result
+                    if isinstance(result, Mapping)
+                    else dict(zip(run.outputs, result if len(run.outputs) > 1 else [result], strict=True))
+                )
+                dumps = {name: as_dump(named[name], plan) for name, plan in run.outputs.items()}
+            except (KeyError, TypeError, ValueError):
+                wanted = f"the texels of {' and '.join(run.outputs)}"
+                raise Accident(
+                    "garbled_reply", f"The op returned {result!r:.200}, and not {wanted}."
+                ) from None
+            yield dumps
+
+
+class ShaderExecutor(Executor):
+    """For a shader, which runs in a worker. Without a `timeout` the limit grows with the invocations.
+
+    A shader that `is_ours` ends, and is there to test this very device, so it runs in this process.
+    """
+
+    runs_shaders = True
+
+    def __init__(self, device: Device, timeout: float | None = None, *, is_ours: bool = False) -> None:
+        super().__init__()
+        runner = runner_of(device)
+        self.device, self.timeout, self.renderer, self._info = device, timeout, device.renderer, runner.info
+        self._undo = ExitStack()
+        if not is_ours:
+            if worker := self._undo.enter_context(worker_for(runner, is_required=timeout is not None)):
+                runner = IsolatedRunner(worker, runner.info, timeout)
+            else:
+                self.untried["a time limit, as no second process can open this context's device"] = None
+        self._binder = self._undo.enter_context(closing(Binder(runner)))
+        self._unguardable: set[str] = set()
+
+    def recipe(self) -> dict[str, Any]:
+        timeout = None if self.timeout == np.inf else self.timeout  # JSON has no infinity.
+        return {"subject": "kernel", "timeout": timeout, "target": self._info.api, **reopening(self._info)}
+
+    def require_room(self, planned: Plan) -> None:
+        spec_for(planned, self.device)
+
+    def cuts_loops_short(self, run: Run, tensors: Tensors, most_turns: int = ANY_TURNS) -> bool:
+        if not loop_probes.is_needed(run.facts, self.device.renderer):
+            return False
+        texels = {name: encode(tensors[name], plan) for name, plan in run.inputs.items()}
+        try:
+            module, shaders = self._shaders(run)
+            return any(self._probe(run, module, each, texels, most_turns) for each in shaders)
+        except (CompileError, UnsuitableDeviceError):  # If the shader is at fault, the run itself raises it.
+            self.untried["whether its loops end, as it does not compile with a counter in them"] = None
+        except Accident as accident:
+            if accident.cause.kind in ("timeout", "crash"):
+                raise
+        return False
+
+    def declared_type(self, run: Run, output: str) -> DType | None:
+        if run.facts.has_accessors:
+            return run.shader.result_type(output, run.outputs)
+        with suppress(NoAnswer):  # The run meets that too.
+            return self._binder.declared_type(self._shaders(run)[1][0], run, output)
+        return None
+
+    def _probe(self, run: Run, module: Module, shader: Shader, texels: Tensors, most_turns: int) -> bool:
+        probe = module.probed(shader)
+        if run.facts.is_compute:
+            counts = loop_probes.buffer_contents(most_turns).reshape(1, 1, 4)
+            extra = {loop_probes.BUFFER: Operand(Spec(1, 1, 4, counts.dtype), counts, 1, 0)}
+            return bool(self._run(run, probe, texels, 0, extra)[loop_probes.BUFFER].flat[0])
+        probe = probe._replace(uniforms={**probe.uniforms, **loop_probes.fragment_uniforms(most_turns)})
+        unwritten = _count_unwritten(self._run(run, probe, texels, 0))
+        return unwritten > 0 and unwritten > _count_unwritten(self._run(run, shader, texels, 0))
+
+    def has_real_mediump(self) -> bool:
+        fine, planned = np.array([1 + 2.0**-12], FLOAT32), plan((1,), "tfjs_dense")
+        module = prepare(Source(files.read("probes/mediump.glsl")))
+        run = Run(module, {"a": planned}, {OUTPUT: planned}, uniforms={"one": np.ones(())})
+        with suppress(UnsuitableDeviceError):
+            return bool(next(self.runs(run, {"a": fine}))[OUTPUT].flat[0] != fine[0])
+        return False
+
+    def close(self) -> None:
+        self._undo.close()
+
+    def _run_each(self, run: Run, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
+        module, shaders = self._shaders(run)
+        self.untried |= dict.fromkeys(_untried(run))
+        guarded = module.guarded(shaders[0]) if run.outside != "driver" else None
+        for number, (texels, outside) in enumerate(inputs):
+            # On OpenGL guards may raise a calculation's precision, so the shader also runs as it stands.
+            is_guarded = guarded is not None and guarded.text not in self._unguardable
+            has_run = not is_guarded or not (number or DIALECTS[run.dialect].api)
+            if has_run:
+                yield self._run_plainly(run, shaders, texels, outside)
+            if guarded and is_guarded:
+                try:
+                    yield self._run(run, guarded, texels, outside)
+                except (CompileError, UnsuitableDeviceError):  # Guards take a uniform more.
+                    self._unguardable.add(guarded.text)
+                    lost = (
+                        "poison outside textures and before buffers, with which this shader does not compile"
+                    )
+                    self.untried[lost] = None
+                    if not has_run:
+                        yield self._run_plainly(run, shaders, texels, outside)
+
+    def _run_plainly(self, run: Run, shaders: list[Shader], texels: Tensors, outside: float) -> Tensors:
+        results = (self._run(run, each, texels, outside) for each in shaders)
+        return {name: result[name] for result in results for name in result}
+
+    def _shaders(self, run: Run) -> tuple[Module, list[Shader]]:
+        """The module as it is run, and its shaders."""
+        features, module = self._info.features, run.shader
+        if DIALECTS[run.dialect].api != (self._info.api if BACKENDS[self._info.api].is_isolated else ""):
+            problem = f"dialect={run.dialect!r} does not run on {self.device.renderer}."
+            raise InputError(problem, "Name the shader's dialect, and leave device= out.", option="device")
+        if names := module.facts.unset_accumulators:  # Some drivers start them at zero.
+            module = module.with_first_values(names, POISON_BYTE)
+        if run.at_half_precision:
+            module = module.at_half_precision()
+        prefers_es = run.dialect == "tfjs" or Feature.DESKTOP_GLSL not in features
+        version: Dialect = "300 es" if prefers_es and Feature.GLSL_ES_300 in features else "330"
+        return module, module.shaders(run.inputs, run.outputs, run.uniforms, version)
+
+    def _run(
+        self,
+        run: Run,
+        shader: Shader,
+        texels: Tensors,
+        outside: float,
+        extra: Mapping[str, Operand] = MappingProxyType({}),
+    ) -> Tensors:
+        outputs = {name: run.outputs[name] for name in shader.outputs}
+        shader = shader._replace(
+            uniforms={**shader.uniforms, "tp_outside": np.float32(outside).view(np.int32)}
+        )
+        inputs = {name: self._operand(plan, texels[name]) for name, plan in run.inputs.items()}
+        if run.outside != "driver":
+            inputs = {
+                name: each._replace(beyond=_as_type(outside, each.spec.dtype))
+                for name, each in inputs.items()
+            }
+        before = {}
+        for name, planned in outputs.items():
+            fill = fill_value(planned.dtype)
+            operand = inputs.get(name) or self._operand(planned, np.full(planned.texels_shape, fill))
+            before[name] = operand if operand.beyond else operand._replace(beyond=fill)
+        try:
+            results = self._binder.run(shader, run, inputs, {**before, **extra})
+        except TimedOut as error:
+            raise Accident(error.kind, f"The shader {error}.") from None
+        except NoAnswer as error:
+            raise Accident(error.kind, f"The driver crashed. {error}") from None
+        except Overrun as error:
+            raise Accident("writes_outside", str(error)) from None
+        except OverTheLimit as error:
+            raise Accident("dispatch_too_large", str(error)) from None
+        self.untried |= dict.fromkeys(
+            f"{name}, which is not in inputs= and held NaN" for name in self._binder.dummies
+        )
+        self.remarks |= self._binder.remarks
+        return results | {
+            name: results[name].view(each.dtype).reshape(*each.texels_shape[:-1], -1)[..., : each.lanes]
+            for name, each in outputs.items()
+        }
+
+    def _operand(self, plan: Plan, texels: Array) -> Operand:
+        if not plan.size:
+            raise InputError(
+                f"Shape {plan.shape} is empty, and a kernel needs a texture.",
+                "Leave it out of shapes=.",
+                option="shapes",
+            )
+        spec = spec_for(plan, self.device)
+        if spec.lanes > plan.lanes:
+            texels = np.concatenate([texels, np.ones_like(texels[..., :1])], axis=-1)  # as GL reads RGB
+        if plan.layout.texel_is_words and plan.dtype.itemsize == 1:
+            spec = spec._replace(width=spec.width // 4, dtype=np.dtype("int32"))
+            texels = np.ascontiguousarray(texels).reshape(*spec.shape[:-1], -1).view(spec.dtype)
+        return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
+
+
+def _count_unwritten(results: Tensors) -> int:
+    return sum(int(np.count_nonzero(each == fill_value(each.dtype))) for each in results.values())
+
+
+def _untried(run: Run) -> Iterator[str]:
+    """What a run of this shader cannot show."""
+    facts = run.facts
+    if facts.rounds_ties_either_way:
+        yield f"other drivers' {ROUNDING}"
+    if facts.cooperates:
+        yield "missing barriers, stray indices in shared memory, and other sizes of subgroup"
+    yield from run.shader.untried
+    if facts.is_compute and facts.measured != frozenset():
+        yield "what lies outside a buffer whose length the shader asks for"
+    if run.dialect in HOSTS:
+        yield "the order of bindings and members, as values are given by name"

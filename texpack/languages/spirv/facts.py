@@ -1,0 +1,95 @@
+"""The facts about SPIR-V."""
+
+from __future__ import annotations
+
+from ...storage import FLOAT16
+from ..base import Facts
+from .assembly import CHAINS, Assembly, Instruction
+
+_ARITHMETIC = ("OpFAdd", "OpFSub", "OpFMul", "OpFDiv", "OpFMod", "OpFRem", "OpDot", "OpGroupNonUniformFAdd")
+_EXACT_FUNCTIONS = (
+    "FAbs",
+    "FSign",
+    "FMin",
+    "FMax",
+    "FClamp",
+    "NMin",
+    "NMax",
+    "NClamp",
+    "Floor",
+    "Ceil",
+    "Trunc",
+)
+_POSITIONS = ("GlobalInvocationId", "WorkgroupId")
+
+
+def facts_of(assembly: Assembly) -> Facts:
+    code = assembly.reached
+    called = {each.operands[2] for each in code if each.op == "OpExtInst"}
+    results = [each for each in code if each.id and _is_half(assembly, each)]
+    computes_in_half = any(map(_is_arithmetic, results))
+    lengths = [each.operands[1] for each in code if each.op == "OpArrayLength"]
+    unset = unset_variables(assembly)
+    return Facts(
+        functions=frozenset(name.lower() for name in called),
+        rounds_ties_either_way="Round" in called,
+        computes_in_half=computes_in_half,
+        rounds_to_half=bool(results) or "PackHalf2x16" in called,
+        integers=frozenset(
+            filter(None, (assembly.literal(each.id) for each in assembly.declared("OpConstant")))
+        ),
+        has_long_loops=any(each.op == "OpLoopMerge" for each in code),
+        uses_only_x=all(
+            _takes_x(assembly, user)
+            for each in assembly.declared("OpVariable")
+            if assembly.decorations[each.id,].get("BuiltIn") in _POSITIONS
+            for user in assembly.users[each.id]
+        ),
+        measured=frozenset(name for each in lengths for name in assembly.names_of(each))
+        if all(map(assembly.names_of, lengths))
+        else None,
+        cooperates=any(each.op.startswith("OpGroupNonUniform") for each in code)
+        or any(each.operands[1] == "Workgroup" for each in assembly.declared("OpVariable")),
+        unset_variables=tuple(dict.fromkeys(unset.values())),
+        unset_accumulators=tuple(name for id, name in unset.items() if _first_use(assembly, id) == "OpLoad"),
+    )
+
+
+def unset_variables(assembly: Assembly) -> dict[str, str]:
+    """The name of each local number or vector that is not given a whole value first."""
+    return {
+        each.id: assembly.names[each.id,]
+        for each in assembly.reached
+        if each.op == "OpVariable"
+        and len(each.operands) == 2
+        and (each.id,) in assembly.names
+        and assembly.pointee(each.id).op in ("OpTypeFloat", "OpTypeInt", "OpTypeVector")
+        and (assembly.users[each.id] or [each])[0].op in ("OpLoad", *CHAINS)
+    }
+
+
+def _first_use(assembly: Assembly, pointer: str) -> str:
+    first = next(iter(assembly.users[pointer]), None)
+    return "" if first is None else _first_use(assembly, first.id) if first.op in CHAINS else first.op
+
+
+def _is_half(assembly: Assembly, result: Instruction) -> bool:
+    """A result with relaxed precision may be float16 too."""
+    numbers = assembly.numbers(result.operands[0]) if result.operands else None
+    if numbers is None or numbers[0].kind != "f":
+        return False
+    return numbers[0] == FLOAT16 or "RelaxedPrecision" in assembly.decorations[result.id,]
+
+
+def _is_arithmetic(result: Instruction) -> bool:
+    if result.op == "OpExtInst":
+        return result.operands[2] not in _EXACT_FUNCTIONS
+    return result.op in _ARITHMETIC or "Times" in result.op
+
+
+def _takes_x(assembly: Assembly, user: Instruction) -> bool:
+    if user.op == "OpLoad":
+        return all(
+            each.op == "OpCompositeExtract" and each.operands[2] == "0" for each in assembly.users[user.id]
+        )
+    return user.op in CHAINS and assembly.literal(user.operands[2]) == 0

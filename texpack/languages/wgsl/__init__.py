@@ -1,0 +1,85 @@
+"""WGSL. It is held to the rules of browsers, which reject more than wgpu does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from ..._support.files import decode
+from ...errors import CompileError, InputError
+from ...layouts.planning import Plan
+from ...shaders.files import Dialect as GlslVersion
+from ..base import Facts, Module, Shader, Source, first_word
+from ..spirv.tools import MAGIC
+from . import rewrites
+from .facts import facts_of
+from .portability import require_portable
+from .text import WgslText
+
+_ORIGIN = "\n// from "  # A last comment keeps the file's name, for errors.
+
+
+def expand(source: Source) -> str:
+    data = source.read()
+    if isinstance(data, bytes) and data.startswith(MAGIC):
+        raise InputError("The source is SPIR-V, which takes dialect='vulkan'.")
+    text = (data if isinstance(data, str) else decode(data)) + (
+        f"{_ORIGIN}{str(source.file)!r}" if source.file else ""
+    )
+    whole = WgslModule(text, source)
+    try:
+        require_portable(whole.wgsl.code)
+    except CompileError as error:
+        raise whole.explain(error, "The kernel does not compile in a browser:") from None
+    return rewrites.with_one_entry(whole.wgsl, source.entry_point)
+
+
+def load(text: str, source: Source) -> WgslModule:
+    return WgslModule(text, source)
+
+
+class WgslModule(Module):
+    def __init__(self, text: str, source: Source) -> None:
+        self.wgsl = WgslText(text)
+        super().__init__(self.wgsl.source, source)
+
+    def _find_facts(self) -> Facts:
+        return facts_of(self.wgsl)
+
+    def declares(self, name: str) -> bool:
+        return first_word(name) in self.wgsl.words
+
+    def shaders(
+        self,
+        inputs: Mapping[str, Plan],
+        outputs: Mapping[str, Plan],
+        uniforms: Mapping[str, Any],
+        version: GlslVersion,
+    ) -> list[Shader]:
+        return [Shader(self.wgsl.code, tuple(outputs))]
+
+    def probed(self, shader: Shader) -> Shader:
+        return shader._replace(text=self._probed)
+
+    def guarded(self, shader: Shader) -> Shader | None:
+        return shader._replace(text=self._guarded) if self._guarded else None
+
+    @property
+    def untried(self) -> list[str]:
+        return ["poison outside a texture that is passed to a function"] if self.wgsl.passes_textures else []
+
+    def place(self, line: int) -> str:
+        _, has_file, file = self.text.rpartition(_ORIGIN)
+        return (
+            f"{file[1:-1]}:{line}" if has_file and re.fullmatch(r"""['"].*['"]""", file) else f"line {line}"
+        )
+
+    @cached_property
+    def _probed(self) -> str:
+        return rewrites.with_loop_probe(self.wgsl)
+
+    @cached_property
+    def _guarded(self) -> str | None:
+        return rewrites.with_guards(self.wgsl, self.facts.measured == frozenset())
