@@ -69,11 +69,27 @@ class InvalidIndexError(TexpackError, IndexError, TypeError):
     """An index is not one of numpy's basic kinds."""
 
 
-class RankError(InputError):
+class PatternError(InputError):
+    """A layout's pattern cannot be parsed, or is past the limits of a pattern."""
+
+
+class DumpSizeError(InputError):
+    """A dump does not have the size or the shape that its plan needs."""
+
+
+class InexactError(InputError):
+    """A type cannot hold a value exactly."""
+
+
+class UnsuitableShapeError(InputError):
+    """A layout cannot hold a tensor of this shape. Another shape may suit it."""
+
+
+class RankError(UnsuitableShapeError):
     """A layout has no rule for this number of axes."""
 
 
-class TooLargeError(InputError):
+class TooLargeError(UnsuitableShapeError):
     """A tensor does not fit in a texture of the allowed size."""
 
 

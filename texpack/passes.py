@@ -1,4 +1,7 @@
-"""The routes between plain data and plans' textures. Each is one gather pass."""
+"""The routes between plain data and plans' textures. Each is one gather pass.
+
+A buffer is folded here, since a pass can only read and write textures.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,7 @@ import numpy as np
 from .backends.base import Spec, Texture, odd_side, require_room
 from .device import Device, mover_of
 from .errors import DeviceLimitError
+from .layouts.folding import to_texture
 from .layouts.planning import Plan
 from .layouts.shapes import ceil_div
 from .layouts.steps import Chain
@@ -21,6 +25,7 @@ _MAX_POSITIONS = 2**31 - 1  # Shaders count in 32 bits.
 
 def spec_for(plan: Plan, device: Device) -> Spec:
     """The plan's texture, after checking that the device can hold it."""
+    plan = plan.in_texture()
     lanes = 4 if plan.lanes == 3 else plan.lanes  # GL need not draw into three lanes.
     kind = plan.layout.kind if plan.is_layered else "2d"
     spec = Spec(plan.width, plan.height, lanes, plan.dtype, plan.layers, kind)
@@ -35,6 +40,7 @@ def spec_for(plan: Plan, device: Device) -> Spec:
 def upload(texels: Array, plan: Plan, device: Device) -> Texture | None:
     """Upload the plan's texels as they are. None where there are none."""
     spec = spec_for(plan, device)
+    texels = to_texture(texels, plan)
     if spec.lanes > plan.lanes:
         texels = np.concatenate([texels, np.zeros_like(texels[..., :1])], axis=-1)
     mover = mover_of(device)
@@ -103,6 +109,7 @@ def _route_into(plan: Plan, element_to_source: Chain, source: Grid) -> Route:
 
 
 def _grid(plan: Plan) -> Grid:
+    plan = plan.in_texture()
     return Grid(plan.width, plan.height, plan.layers, plan.channels)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .errors import InputError, InputTypeError, TexpackError
+from .errors import InexactError, InputTypeError, TexpackError
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -89,7 +89,7 @@ def _require_exact(array: Array, converted: Array) -> None:
         changed |= converted.astype(array.dtype) != array
     if changed.any():
         index = tuple(int(i) for i in np.unravel_index(int(changed.argmax()), array.shape))
-        raise InputError(
+        raise InexactError(
             f"{converted.dtype} cannot hold the value {array[index]} at index "
             f"{index[0] if len(index) == 1 else index} exactly.",
             "Choose a storage type that can, or round or clip the data first.",

@@ -11,8 +11,9 @@ from . import passes
 from .backends.base import Texture, UnwrittenTexels
 from .backends.gl.textures import GLTexture
 from .device import Device, DeviceLike, as_device, opengl_of
-from .errors import DeviceError, InputError, InputTypeError, ReleasedError, amended
+from .errors import DeviceError, InexactError, InputError, InputTypeError, ReleasedError, amended
 from .layouts import planning, selection
+from .layouts.folding import from_texture
 from .layouts.inputs import Sizing, adopt_extent, plan_dump, plan_tensor
 from .layouts.layout import Layout
 from .layouts.planning import DEFAULT_LIMIT, Plan
@@ -31,7 +32,7 @@ class TextureTensor:
     the layout, the texel type and max_texture_size unless the call names others.
 
     Attributes:
-        plan: Where each element lies.
+        plan: Where each element lies. For a buffer layout, `plan.in_texture()` describes `texture`.
         device: The Device that holds it.
 
     >>> with pack([[1.0, 2.0], [3.0, 4.0]]) as t:
@@ -71,11 +72,11 @@ class TextureTensor:
             return self._exposed
 
     def texels(self) -> Array:
-        """The texture as it is, with its padding and spare slots."""
+        """The texture or the buffer as it is, with its padding and spare slots."""
         texture = self._live_texture()
         if texture is None:
             return np.zeros(self.plan.texels_shape, self.dtype)
-        return np.ascontiguousarray(texture.read()[..., : self.plan.lanes])
+        return np.ascontiguousarray(from_texture(texture.read(), self.plan)[..., : self.plan.lanes])
 
     def numpy(self) -> Array:
         """The tensor, decoded by a fragment program."""
@@ -204,7 +205,7 @@ class TextureTensor:
                 "Use storage, max_texture_size, width or height, and give a layout's options to tp.layout().",
             )
         try:
-            return planning.plan(
+            plan = planning.plan(
                 shape,
                 self.layout if layout is None else layout,
                 storage=storage_type(storage, self.dtype),
@@ -212,6 +213,8 @@ class TextureTensor:
                 width=width,
                 height=height,
             )
+            plan.in_texture()  # A buffer that no texture holds gets the same hint.
+            return plan
         except InputError as error:
             if layout is not None or shape == self.shape:
                 raise
@@ -224,7 +227,7 @@ class TextureTensor:
         except UnwrittenTexels:
             try:
                 convert(chosen.apply(self.numpy()), plan.dtype)
-            except InputError as inexact:  # This one names the element.
+            except InexactError as inexact:  # This one names the element.
                 raise inexact from None
             raise
         return TextureTensor(plan, self.device, texture, is_clean=True)
@@ -259,7 +262,7 @@ class TextureTensor:
 
         Args:
             **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
-                size it.
+                size it. For a buffer, `start` and `count` do, in elements.
 
         >>> view = pack([1.0, 2.0]).show()
         """
@@ -372,6 +375,9 @@ def from_texels(
     """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan, dump = plan_dump(texels, shape, layout, storage, sizing)
+    if plan.is_buffer and plan.width > plan.stream_length:  # It is a whole texture, flattened.
+        plan = plan.in_texture()
+        dump = dump.reshape(plan.texels_shape)
     device = as_device(device)
     return TextureTensor(plan, device, passes.upload(dump, plan, device))
 
@@ -430,7 +436,7 @@ def wrap(
     borrowed = GLTexture.borrow(texture)
     spec = borrowed.spec
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
-    plan = planning.plan(shape, layout, storage=storage_type(storage, spec.dtype), **sizing)
+    plan = planning.plan(shape, layout, storage=storage_type(storage, spec.dtype), **sizing).in_texture()
     if width is None and height is None and spec.kind == "2d":
         plan = adopt_extent(plan, spec.width, spec.height, borrowed.read)
     fits = spec.shape[:-1] == plan.texels_shape[:-1] and spec.lanes in (plan.lanes, 4)

@@ -80,8 +80,9 @@ def assert_found(report, kind, details):
 @pytest.mark.parametrize("tensor", [noise(), tp.ascending(SHAPE) + 0.01], ids=["noise", "ascending"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_fault_is_named_with_its_parameter(layout, tensor):
+    width = tp.plan(tensor.shape, layout).in_texture().width  # Only a texture has rows to flip.
     for name, (kind, fault, details) in ON_TEXELS.items():
-        report = tp.check(fault(pack(tensor, layout)), tensor, layout)
+        report = tp.check(fault(pack(tensor, layout, width=width)), tensor, layout)
         assert_found(report, kind, details if layout != "unpacked" or name != "roll" else {})
     for kind, fault, details in ON_TENSOR.values():
         dump = pack(fault(tensor), layout)
@@ -182,7 +183,7 @@ def test_division_leaves_nan_in_the_padding():
     report = tp.check([2, 2, 2, np.nan], np.full((1, 3, 1, 1), 2.0), "mnn_nc4hw4")
     assert (kinds(report), report.data.ok) == ([{"dirty_padding"}], True)
     assert "data right, padding dirty" in str(report)
-    assert "texel 0 lane A" in str(report.causes[0])
+    assert "buffer element 3 (byte 12)" in str(report.causes[0])
 
 
 def test_an_image_upside_down():
@@ -298,8 +299,10 @@ def test_a_remap_gives_the_same_on_a_sample_and_in_full(data):
     source = tp.ascending(shape).ravel()
     row, small = shape[-1], st.integers(1, 40)
     remap = data.draw(
-        st.builds(remaps.shifted, st.just(source.size), st.integers(-9, 9), st.booleans(), st.just("slot"))
-        | st.builds(remaps.restrided, st.just(source.size), st.just(row), small, st.booleans())
+        st.builds(remaps.shifted, st.just(source.size), st.integers(-9, 9), st.booleans())
+        | st.builds(
+            remaps.restrided, st.just(row), small, st.booleans(), st.just(tp.plan(shape)), st.just(False)
+        )
         | st.builds(remaps.transposed, st.just(shape), st.permutations(range(3)).map(tuple))
         | st.builds(remaps.misindexed, st.just(shape), st.tuples(small, small, small))
         | st.builds(remaps.mirrored, st.just(shape), st.integers(0, 2))

@@ -40,7 +40,7 @@ def test_mnn_memory(block, batch_outermost):
         ("mnn_opengl_3d", (1, C, H, W), (5, 3, 6), (0, 6, 2, 4), (4, 2, 1, 2)),
         ("paddle_opencl_image2d", (6,), (6, 1, 1), (5,), (5, 0, 0, 0)),
         ("paddle_metal(transpose=(3,1,0,2))", SHAPE, (2, 21, 4), (1, 6, 2, 4), (1, 6, 3, 2)),
-        ("ncnn_pack4", (5, 2), (2, 2, 1), (4, 1), (1, 1, 0, 0)),
+        ("ncnn_pack4", (5, 2), (4, 1, 1), (4, 1), (3, 0, 0, 0)),
     ],
 )
 def test_positions(layout, shape, extent, index, slot):
@@ -63,7 +63,8 @@ def test_textures_are_the_real_kind(device, layout, kind, storage, format):
     tensor = tp.ascending(SHAPE).astype(storage)
     texture = tp.pack(tensor, layout).texture
     assert (type(texture), texture.dtype) == (kind, format)
-    assert texture.read() == tp.reference.pack(tensor, layout).tobytes()
+    width = tp.plan(SHAPE, layout).in_texture().width
+    assert texture.read() == tp.reference.pack(tensor, layout, width=width).tobytes()
     assert_same_bits(tp.wrap(texture, SHAPE, layout).numpy(), tensor)
 
 

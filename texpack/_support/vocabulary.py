@@ -15,6 +15,10 @@ def name_slot(x: int, y: int, layer: int | None, lane: int) -> str:
     return f"texel ({x}, {y}){'' if layer is None else f' of layer {layer}'}, lane {LANE_LETTERS[lane]}"
 
 
+def name_buffer_element(number: int, itemsize: int) -> str:
+    return f"buffer element {number} (byte {number * itemsize})"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' if count != 1 else ''}"
 

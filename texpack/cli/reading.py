@@ -41,6 +41,8 @@ def read_dump(
     """
     given = Options(**{name: getattr(options, name) for name in _READING_OPTIONS}, is_compared=is_compared)
     given.raw_default = planned.dtype if planned else dtype or storage_type(options.storage)
+    if planned and (options.row_pitch is not None or options.flip_rows):
+        planned = planned.in_texture()  # Only a texture has rows.
     if planned:
         given.lanes, given.texels_shape = planned.lanes, planned.texels_shape
     if size := planned.texels_shape if planned else shape:

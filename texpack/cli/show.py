@@ -41,5 +41,6 @@ def run(options: argparse.Namespace) -> Status:
     else:
         view = plan.show(**options.window)
     save_pictures(replace(view, title=f"{options.dump}: {view.title}") if options.dump else view, options)
-    print(repr(view).replace("show(x=, y=, layer=)", "--window x=,y=,layer="))
+    text = repr(view).replace("show(x=, y=, layer=)", "--window x=,y=,layer=")
+    print(text.replace("show(start=, count=)", "--window start=,count="))
     return Status.PASSED

@@ -23,6 +23,7 @@ from ..debug.checking import compare, first_mismatches
 from ..errors import InputError, Unsupported
 from ..failures.json_forms import from_base64, plan_to_json, to_base64
 from ..judging.rules import Rules
+from ..layouts.folding import folded, unfolded
 from ..layouts.planning import Plan
 from ..reference.packing import encode, memory_of
 from ..storage import Array, cast
@@ -72,7 +73,7 @@ class CommandTarget:
         return _redact(str(said), self._words)
 
     def _check(self, sample: Sample) -> None:
-        plan, tensor = sample.plan, sample.tensor()
+        plan, tensor = unfolded(sample.plan), sample.tensor()  # The program holds a buffer as it is.
         if sample.direction == "unpack":
             got = self._ask("unpack", memory_of(soiled(encode(tensor, plan), plan), plan), tensor, plan)
             expect_tensor("unpack", got.reshape(plan.shape) if got.size == plan.size else got, tensor, plan)
@@ -99,7 +100,7 @@ class CommandTarget:
             "protocol": PROTOCOL,
             "id": self._requests,
             "op": operation,
-            **plan_to_json(plan),
+            **plan_to_json(folded(plan)),  # Protocol 1 gives a buffer the extent of its texture.
             "data": to_base64(data),
         }
         child = self._child = self._child or Child(self._words)

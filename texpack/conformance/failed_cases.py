@@ -19,6 +19,7 @@ from ..judging.comparison import Comparison
 from ..judging.rules import Rules
 from ..kernels.awkward_shapes import allowed_plan
 from ..kernels.shapes import edge_shapes
+from ..layouts.folding import folded
 from ..layouts.layout import Layout
 from ..layouts.planning import Plan
 from ..reference.packing import encode
@@ -51,7 +52,7 @@ class _CaseSubject(Subject):
             plan := allowed_plan(shapes[0], sample.plan.layout, sample.plan.max_texture_size)
         ):
             raise InputError(f"{self.case.name} cannot be run at {shapes[0]}.")
-        sample = sample._replace(plan=replace(plan, dtype=sample.plan.dtype))
+        sample = sample._replace(plan=replace(folded(plan), dtype=sample.plan.dtype))
         result = next(self.target.run([self.case._replace(check=sample.check, sample=sample)]))
         if result.outcome == "skipped":  # It is no evidence that the shape passes.
             raise InputError(result.message)

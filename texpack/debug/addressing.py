@@ -15,6 +15,7 @@ import numpy as np
 
 from .._support.vocabulary import DATA
 from ..layouts import steps
+from ..layouts.planning import Plan
 from ..layouts.shapes import ceil_div
 from ..layouts.slots import classify, slots_of
 from ..reference.packing import decode
@@ -40,7 +41,7 @@ def guessed(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[
     # With lanes swapped as well, a clue is off by less than a texel.
     texel_pairs = [(slot - slot % plan.lanes, home - home % plan.lanes) for slot, home in pairs]
     row = clues.own_plan.width * plan.lanes
-    strides = _strides(pairs + texel_pairs, row, plan.lanes, count) if row < count else []
+    strides = _strides(pairs + texel_pairs, row, plan.lanes, count) if _has_rows(clues) else []
     yield from _in_texture(clues, earlier, later, _shifts(pairs + texel_pairs, count, [row]), strides)
     if not earlier:
         kinds, places = classify(plan, places)
@@ -58,7 +59,7 @@ def sifted(clues: Clues, earlier: _Flips = (), later: _Flips = ()) -> Iterator[I
     is_data = kinds == DATA
     for direction in (1, -1):
         yield _in_texture(clues, earlier, later, sieve.shifts(got, wanted, is_data, direction, gauge), [])
-    if row < got.size:
+    if _has_rows(clues):
         yield _in_texture(clues, earlier, later, [], sieve.strides(got, wanted, is_data, row, gauge))
     if not earlier:
         del wanted, kinds, is_data
@@ -81,7 +82,7 @@ def shifted_too(clues: Clues, scenario: Scenario) -> Iterator[Scenario]:
         elements = steps.follow(steps.untransposed(clues.own_plan.shape, order), elements)[0]
     by, votes = Counter((slots - slots_of(scenario.plan, elements)).tolist()).most_common(1)[0]
     if votes >= 2 and 0 < abs(by) <= scenario.slot_count // 2:
-        for shift in _both_shifts(scenario.slot_count, by, "slot", scenario.plan.lanes):
+        for shift in _both_shifts(scenario.slot_count, by, scenario.plan):
             yield replace(scenario, after=(shift,))
 
 
@@ -91,31 +92,41 @@ def padded_rows(clues: Clues) -> Iterator[Scenario]:
     rows, row = plan.layers * plan.height, plan.width * plan.lanes
     for stride, rest in {divmod(size, rows), divmod(size - row, max(rows - 1, 1))}:
         if stride > row and rows > 1 and not rest:
-            yield replace(clues.plain, after=(remaps.restrided(rows * row, row, stride, True, plan.lanes),))
+            yield replace(clues.plain, after=(remaps.restrided(row, stride, True, plan, in_texture=True),))
 
 
 def _in_texture(
     clues: Clues, earlier: _Flips, later: _Flips, shifts: list[int], strides: _Strides
 ) -> Iterator[Scenario]:
-    count, lanes = clues.plain.slot_count, clues.plain.plan.lanes
-    moves = [remaps.restrided(count, clues.own_plan.width * lanes, *stride, lanes) for stride in strides]
-    moves += [shift for by in shifts for shift in _both_shifts(count, by, "slot", lanes)]
+    plan, row = clues.plain.plan, clues.own_plan.width * clues.own_plan.lanes
+    moves = [remaps.restrided(row, *stride, plan, in_texture=True) for stride in strides]
+    moves += [shift for by in shifts for shift in _both_shifts(clues.plain.slot_count, by, plan)]
     return (replace(clues.plain, after=(*earlier, move, *later)) for move in moves)
 
 
 def _in_tensor(
     clues: Clues, later: _Flips, shifts: list[int], by_row: dict[int, list[tuple[int, bool]]]
 ) -> Iterator[Scenario]:
-    size = clues.plain.plan.size
-    moves = [remaps.restrided(size, row, *stride) for row, strides in by_row.items() for stride in strides]
-    moves += [shift for by in shifts for shift in _both_shifts(size, by, "element")]
+    plan = clues.plain.plan
+    moves = [
+        remaps.restrided(row, *stride, plan, in_texture=False)
+        for row, strides in by_row.items()
+        for stride in strides
+    ]
+    moves += [shift for by in shifts for shift in _both_shifts(plan.size, by)]
     return (replace(clues.plain, before=move, after=later) for move in moves)
 
 
-def _both_shifts(count: int, by: int, unit: str, lanes: int = 1) -> list[Remap]:
-    """One that wraps is named by the shorter way round."""
+def _both_shifts(count: int, by: int, plan: Plan | None = None) -> list[Remap]:
+    """The shift with and without wrapping. A shift that wraps is given as the shorter way round."""
     shortest = by if abs(by) <= count // 2 else by - count * (1 if by > 0 else -1)
-    return [remaps.shifted(count, shortest, True, unit, lanes), remaps.shifted(count, by, False, unit, lanes)]
+    return [remaps.shifted(count, shortest, True, plan), remaps.shifted(count, by, False, plan)]
+
+
+def _has_rows(clues: Clues) -> bool:
+    """Whether the dump has several rows of texels, between which a stride could be wrong."""
+    plan = clues.plain.plan
+    return not plan.is_buffer and clues.own_plan.width * plan.lanes < clues.plain.slot_count
 
 
 def _rows(clues: Clues) -> list[int]:

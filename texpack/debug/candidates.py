@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._support.vocabulary import DATA
-from ..errors import InputError
+from ..errors import DumpSizeError, UnsuitableShapeError
 from ..judging.masks import spread
 from ..layouts import registry
 from ..layouts.extents import square
 from ..layouts.families import BUILT_IN
+from ..layouts.folding import folded
 from ..layouts.inputs import fit_dump
 from ..layouts.layout import Layout
 from ..layouts.planning import Plan, plan
@@ -37,6 +38,12 @@ class Fit(NamedTuple):
     texels: Array
     order: Shape | None  # how the tensor was transposed before it was packed
     has_own_extent: bool
+
+
+class Signature(NamedTuple):
+    lanes: int
+    slots: int
+    sample: bytes  # which elements some of the slots hold
 
 
 @cache
@@ -86,29 +93,28 @@ def fit(dump: Array, shape: Shape, layout: Layout, order: Shape | None, limit: i
         return None
     try:
         own = plan(reordered(shape, order), layout, max_texture_size=limit, storage=dump.dtype)
+        if dump.ndim == 3 and len(dump) > 1 and dump.shape[2] == own.lanes:
+            own = folded(own)  # Among textures, a buffer layout competes as one.
         planned, texels = fit_dump(_with_extent(dump, own), own, may_refold=True)
-    except InputError:
+    except (DumpSizeError, UnsuitableShapeError):
         return None
-    return Fit(planned, texels, order, planned == own)
+    return Fit(planned, texels, order, planned == own or planned.is_buffer)
 
 
 def engine_of(layout: Layout) -> str:
     return layout.name.partition("_")[0]
 
 
-def signature(planned: Plan, shape: Shape, order: Shape | None) -> tuple[int, int, bytes]:
+def signature(planned: Plan, shape: Shape, order: Shape | None) -> Signature:
     """Equal where plans give the same stream. It samples a long one, as layouts differ all along."""
     return _signature(planned, transposed(shape, order) if order else ())
 
 
 @lru_cache(maxsize=1024)
-def _signature(planned: Plan, moved: Chain) -> tuple[int, int, bytes]:
+def _signature(planned: Plan, moved: Chain) -> Signature:
     kinds, elements = classify(planned, spread(planned.stream_length * planned.lanes, 512))
-    return (
-        planned.lanes,
-        planned.stream_length,
-        np.where(kinds == DATA, follow(moved, elements)[0], -1).tobytes(),
-    )
+    sample = np.where(kinds == DATA, follow(moved, elements)[0], -1).tobytes()
+    return Signature(planned.lanes, planned.stream_length * planned.lanes, sample)
 
 
 def name(layout: Layout, order: Shape | None) -> str:

@@ -53,7 +53,7 @@ def scalings(got: Array, tensor: Array, plan: Plan) -> Iterator[Scaling]:
             continue
         factors, offsets = line
         fitted = int(np.count_nonzero(factors != 1) + np.count_nonzero(offsets))
-        cause = _cause(factors.tolist(), offsets.tolist(), axis)
+        cause = _cause(factors.tolist(), offsets.tolist(), axis, plan)
         members = _members(axis, plan)
         for rounding in roundings(got.dtype):
             changed = by_chunks(
@@ -113,15 +113,20 @@ def _members(axis: int | None, plan: Plan) -> Array:
     return np.broadcast_to(indices.reshape(-1, *[1] * (len(plan.shape) - axis - 1)), plan.shape)
 
 
-def _cause(factors: list[float], offsets: list[float], axis: int | None) -> Cause:
+def _cause(factors: list[float], offsets: list[float], axis: int | None, plan: Plan) -> Cause:
+    if axis is not None:
+        place, names = f"Along axis {axis}", [f"index {index}" for index in range(len(factors))]
+    elif plan.is_buffer:
+        place = f"In each group of {plan.lanes} in the buffer"
+        names = [f"element {lane}" for lane in range(plan.lanes)]
+    else:
+        place, names = "In each texel", [f"lane {letter}" for letter in LANE_LETTERS[: plan.lanes]]
     changed = [
-        f"{f'lane {LANE_LETTERS[index]}' if axis is None else f'index {index}'} "
-        f"was {describe_scaling(*line, joint=' and ')}"
-        for index, line in enumerate(zip(factors, offsets, strict=True))
+        f"{name} was {describe_scaling(*line, joint=' and ')}"
+        for name, line in zip(names, zip(factors, offsets, strict=True), strict=True)
         if line != (1, 0)
     ]
     rest = f"; and so on for {len(changed) - _NAMED} more" if len(changed) > _NAMED else ""
-    place = "In each texel" if axis is None else f"Along axis {axis}"
     sentence = f"{place}, {'; '.join(changed[:_NAMED])}{rest}."
     return Cause(
         "scaled", sentence, {"factor": factors, "offset": offsets, "axis": "lane" if axis is None else axis}

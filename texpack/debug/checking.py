@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._support.origin import origin_of, refuse_likely_doubt, refuse_misreading
-from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, name_slot, plural
+from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, plural
 from ..judging.comparison import Comparison, is_far_too_short
 from ..judging.masks import first_true, slot_kinds
 from ..judging.rules import Rules, checks_padding
@@ -18,7 +18,7 @@ from ..layouts.inputs import Sizing, dump_to_compare, plan_dump, plan_tensor
 from ..layouts.planning import DEFAULT_LIMIT, Plan
 from ..layouts.registry import LayoutLike
 from ..layouts.shapes import ShapeLike
-from ..layouts.slots import Slot, classify, count_kinds
+from ..layouts.slots import classify, count_kinds, describe_slot, slot_at
 from ..storage import FLOAT16, FLOAT32, Array, Storage, bits, cast
 from ..views.view import View
 from . import regions
@@ -86,7 +86,8 @@ def check(
         and comparison.got is None
         and (held.shape, held.layout) == (plan.shape, plan.layout)
     ):
-        forced = replace(plan, width=held.width, height=held.height)  # No guess is needed: the tensor knows.
+        # The tensor knows its extent, so no guess is needed.
+        forced = replace(plan, width=held.width, height=held.height, is_folded=held.is_folded)
         comparison = compare(texels, expected, forced, rules, may_refold=False)
     _refuse_misread_files(comparison, sizing)
     report = report_on(comparison)
@@ -97,7 +98,7 @@ def check(
 
 
 def _refuse_misread_files(comparison: Comparison, sizing: Sizing) -> None:
-    """A mismatch is no verdict on the GPU if another reading of a file would remove it."""
+    """Raise an error if reading a file in another way would remove the mismatch: the GPU may be right."""
     dump, expected, plan = comparison.dump, comparison.expected, comparison.own_plan
     if not (origin_of(dump).name or origin_of(expected).name) or _passes(comparison):
         return
@@ -155,7 +156,7 @@ def show(
         layout: A layout, its name or a pattern.
         storage, max_texture_size, width, height: As for `tp.plan`.
         **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers` size
-            it.
+            it. For a buffer, `start` and `count` do, in elements.
 
     >>> view = show([1.0, 2.0, 3.0, 4.0], (2, 2))
     """
@@ -165,7 +166,7 @@ def show(
 
 
 def view_texels(texels: Array, plan: Plan, window: dict[str, int]) -> View:
-    return viewing.view(plan, viewing.Contents(slot_kinds(plan), texels), window)
+    return viewing.view(plan, viewing.ShownTexels(slot_kinds(plan), texels), window)
 
 
 @np.errstate(all="ignore")  # A wrong dump holds any bits, signalling NaNs included.
@@ -221,15 +222,15 @@ def first_mismatches(comparison: Comparison, is_wrong: Array, count: int) -> lis
     for position, got, right, hits in zip(
         positions, shown, wanted, comparison.finder.find(values), strict=True
     ):
-        layer, y, x, lane = map(int, np.unravel_index(position, (plan.layers, *plan.texels_shape[-3:])))
-        index, slot = plan.index_at(x, y, lane, layer), Slot(x, y, layer, lane)
+        slot = slot_at(plan, position)
+        index = plan.index_at(**slot._asdict())
         elements = [tuple(map(int, np.unravel_index(hit, plan.shape))) for hit in hits]
         really = next((element for element in elements if element != index), None) if got != 0 else None
         gap = KIND_NAMES[classify(plan, np.array([position]))[0][0]]
         looks_equal = not abs(float(got) - float(right)) > 1e-3 * abs(float(right))
         text = (
             f"{gap if index is None else f'index {index}'}, "
-            f"{name_slot(x, y, layer if plan.is_layered else None, lane)}: "
+            f"{describe_slot(plan, position)}: "
             f"got {_show(got, looks_equal)}, wanted {_show(right, looks_equal)}"
         )
         text += (
@@ -273,7 +274,7 @@ def _wrong_size(comparison: Comparison) -> Cause:
 
 
 def _diagnosis(comparison: Comparison) -> Diagnosis:
-    """Engines that lack integer textures hold integers as floats, with the noise of floats."""
+    """If integers get no diagnosis, try them as floats: engines without integer textures store them so."""
     if is_far_too_short(comparison.dump, comparison.plan.size):
         return Diagnosis([], [])
     found = diagnose(comparison)
@@ -295,9 +296,8 @@ def _diagnosis(comparison: Comparison) -> Diagnosis:
 def _as_floats(cause: Cause) -> Cause:
     if cause.kind != "rounding_noise":
         return cause
-    return Cause(
-        cause.kind, f'{cause.sentence[:-1]}, storage="float32".', {**cause.details, "storage": "float32"}
-    )
+    sentence = f'{cause.sentence.removesuffix(".")}, storage="float32".'
+    return Cause(cause.kind, sentence, {**cause.details, "storage": "float32"})
 
 
 def _constant_offset(explanations: list[Explanation]) -> list[str]:
@@ -315,7 +315,11 @@ def _constant_offset(explanations: list[Explanation]) -> list[str]:
 def _notes(comparison: Comparison) -> list[str]:
     plan, own, expected = comparison.plan, comparison.own_plan, comparison.expected
     notes = []
-    if plan != own:
+    if own.is_buffer and plan.is_folded:
+        notes.append(f"The dump was read as a texture of {plan.width}x{plan.height} that holds the buffer.")
+    elif own.is_buffer and plan != own:
+        notes.append(f"The buffer ends after {own.describe()}. The rest of the dump was not compared.")
+    elif plan != own:
         notes.append(
             f"The dump's extent is {plan.width}x{plan.height}, where the "
             f"layout's own is {own.width}x{own.height}."

@@ -41,7 +41,9 @@ def diagnose(comparison: Comparison) -> Diagnosis:
     if (slots := comparison.slots) is not None and not slots.counts[DATA]:  # Only the padding is wrong.
         got = comparison.got if comparison.original is None else comparison.original
         assert got is not None
-        return Diagnosis([(dirt_cause(got.reshape(-1, comparison.plan.lanes), slots.wrong),)], [])
+        return Diagnosis(
+            [(dirt_cause(got.reshape(-1, comparison.plan.lanes), slots.wrong, comparison.plan),)], []
+        )
     variety = Variety.of(comparison.tensor)
     search = _Search(comparison.dump.size)
     search.run(list(readings(comparison, variety)))

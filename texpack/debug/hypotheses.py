@@ -78,18 +78,26 @@ class Hypotheses:
         if self.clues.has_right_size:
             alike.pop(candidates.signature(own, own.shape, None), None)
         for group in alike.values():
-            yield sorted(group, key=lambda found: (not found.has_own_extent, not self._is_kin(found)))
+            yield sorted(group, key=self._unlikeliness)
+
+    def _unlikeliness(self, found: Fit) -> tuple[bool, bool, bool]:
+        is_texture_for_buffer = self.own_plan.is_buffer and not found.plan.is_buffer
+        return not found.has_own_extent, is_texture_for_buffer, not self._is_kin(found)
 
     def _is_kin(self, found: Fit) -> bool:
         return candidates.engine_of(found.plan.layout) == candidates.engine_of(self.own_plan.layout)
 
     def _other_layouts(self) -> Iterator[Scenario]:
         own, shape = self.own_plan, self.own_plan.shape
-        for group in self._by_stream(candidates.fits(self.clues.dump, shape, own.max_texture_size)):
+        groups = list(self._by_stream(candidates.fits(self.clues.dump, shape, own.max_texture_size)))
+        for group in groups:
             first = group[0]
             if first.order and any(found.plan.layout == own.layout for found in group):
                 continue  # That is only a transpose.
-            name, *alike = dict.fromkeys(candidates.name(found.plan.layout, found.order) for found in group)
+            twins = [found for other in groups if self._is_same_memory(other[0], first) for found in other]
+            name, *alike = dict.fromkeys(
+                candidates.name(found.plan.layout, found.order) for found in group + twins
+            )
             sentence = f"The dump has layout {name}, not {own.layout}."
             if alike:
                 sentence += f" For this shape {_first_few(alike)} would give the same."
@@ -99,6 +107,13 @@ class Hypotheses:
             is_plain = any(not found.order and not found.plan.layout.options for found in group)
             rarity = Rarity.OTHER_ENGINE if is_plain else Rarity.OTHER_ENGINE_WITH_OPTIONS
             yield scenario if self._is_kin(first) else replace(scenario, rarity=rarity)
+
+    def _is_same_memory(self, one: Fit, other: Fit) -> bool:
+        """A flat dump does not show lanes, so a buffer can equal a texture of the same values."""
+        first, second = (
+            candidates.signature(each.plan, self.own_plan.shape, each.order) for each in (one, other)
+        )
+        return self.clues.dump.ndim < 3 and first.slots == second.slots and first.sample == second.sample
 
     def _other_shapes(self) -> Iterator[Scenario]:
         shape = self.own_plan.shape

@@ -13,10 +13,11 @@ import numpy as np
 from .._support.origin import refuse_misreading
 from .._support.validation import as_positive
 from .._support.vocabulary import DATA, PADDING, SPARE, plural
-from ..errors import InputError
+from ..errors import InexactError, UnsuitableShapeError
 from ..judging.comparison import is_far_too_short
 from ..judging.masks import slot_kinds, spread
 from ..judging.rules import Rules
+from ..layouts.folding import folded
 from ..layouts.inputs import dump_as_array
 from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
@@ -100,7 +101,8 @@ class Matches(list[Match]):
         for match in self:
             try:
                 packed = plan(candidates.reordered(shape, match.order), match.layout)
-            except InputError:
+                packed = folded(packed) if match.plan.is_folded else packed
+            except UnsuitableShapeError:
                 key: object = None
             else:
                 texels = encode(tensor.transpose(match.order) if match.order else tensor, packed)
@@ -164,7 +166,7 @@ def typed_alike(texels: Any, tensor: Array | None, storage: Storage) -> tuple[Ar
         return cast(dump, dtype), tensor
     try:
         dump, tensor = convert(dump, dtype), convert(tensor, dtype)
-    except InputError:  # Cutting fractions or high bits off would make different values equal.
+    except InexactError:  # Cutting fractions or high bits off would make different values equal.
         dump, tensor = cast(dump, FLOAT32), cast(tensor, FLOAT32)
     return dump, np.asarray(tensor, order="C")
 

@@ -66,15 +66,31 @@ def mapped(texels: Array, lanes: LaneMap) -> Array:
     return result
 
 
-def cause_of(lanes: LaneMap) -> Cause:
+def cause_of(lanes: LaneMap, is_buffer: bool) -> Cause:
     order, right = "".join(LANE_LETTERS[lane] for lane in lanes), LANE_LETTERS[: len(lanes)]
     moved = [(own, held) for own, held in zip(right, order, strict=True) if own != held]
-    summary = f"texels hold {order}, expected {right}."
+    sentence = _sentence_for_buffer(lanes) if is_buffer else _sentence_for_texture(lanes, order, moved)
+    if has_copies(lanes):
+        return Cause("lane_copied", sentence, {"order": order, "lane": moved[0][0], "source": moved[0][1]})
+    return Cause("lanes_swapped", sentence, {"order": order})
+
+
+def _sentence_for_texture(lanes: LaneMap, order: str, moved: list[tuple[str, str]]) -> str:
     if has_copies(lanes):
         what = ", and ".join(f"lane {own} holds lane {held}'s value" for own, held in moved)
-        details = {"order": order, "lane": moved[0][0], "source": moved[0][1]}
-        return Cause("lane_copied", f"L{what[1:]}: {summary}", details)
-    what = (
-        f"Lanes {moved[0][0]} and {moved[1][0]} are swapped" if len(moved) == 2 else "The lanes are permuted"
-    )
-    return Cause("lanes_swapped", f"{what}: {summary}", {"order": order})
+    elif len(moved) == 2:
+        what = f"lanes {moved[0][0]} and {moved[1][0]} are swapped"
+    else:
+        what = "the lanes are permuted"
+    return f"{what[0].upper()}{what[1:]}: texels hold {order}, expected {LANE_LETTERS[: len(lanes)]}."
+
+
+def _sentence_for_buffer(lanes: LaneMap) -> str:
+    moved = [(own, held) for own, held in enumerate(lanes) if own != held]
+    if has_copies(lanes):
+        what = ", and ".join(f"element {own} holds element {held}'s value" for own, held in moved)
+    elif len(moved) == 2:
+        what = f"elements {moved[0][0]} and {moved[1][0]} are swapped"
+    else:
+        what = f"the elements come in the order {', '.join(map(str, lanes))}"
+    return f"In each group of {len(lanes)} in the buffer, {what}."

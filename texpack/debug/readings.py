@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from math import prod
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import DumpSizeError, InexactError
 from ..judging.comparison import Comparison
 from ..judging.masks import CHUNK, chunks, first_true, some_where, spread
+from ..layouts.folding import folded
 from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
 from ..layouts.shapes import ceil_div
@@ -25,15 +27,18 @@ _SUSPECTS = 48
 
 
 def readings(comparison: Comparison, variety: Variety) -> Iterator[tuple[Clues, Trial]]:
-    own, gauge = comparison.own_plan, Gauge.of(comparison.tensor, comparison.rules)
+    gauge = Gauge.of(comparison.tensor, comparison.rules)
     for values, premises in _values(comparison):
-        plan, got = _framed(values, own, comparison.may_refold)
+        plan, got = _framed(values, comparison.own_plan, comparison.may_refold)
+        own = folded(comparison.own_plan) if plan.is_folded else comparison.own_plan
+        if plan.is_buffer and got.size == values.size == prod(plan.texels_shape):
+            values = values.reshape(-1)  # The shape of the array that holds a buffer means nothing.
         if premises or comparison.slots is None:
             unharmed, suspects = None, some_where(lambda values: values != 0, _SUSPECTS, got)
         else:
             unharmed = comparison.wanted.reshape(got.shape)
             suspects = _suspects(got, unharmed, comparison.slots.wrong, gauge)
-        plain = Scenario(got, plan, premises, has_own_extent=plan == own)
+        plain = Scenario(got, plan, premises, has_own_extent=plan == own or plan.is_buffer)
         clues = Clues(plain, values, own, comparison.tensor, comparison.finder, gauge, suspects, unharmed)
         yield clues, Trial(comparison.source, comparison.rules, gauge, variety, suspects, unharmed)
 
@@ -58,7 +63,7 @@ def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]
             keeps_extent = lanes in (plan.lanes, 4)
             values = (memory if keeps_extent else memory.reshape(-1)).view(dtype)
             if _is_likely(values, comparison) and _differs_from(values, memory):
-                with suppress(InputError):  # The texel type cannot hold them.
+                with suppress(InexactError):
                     yield convert(values, plan.dtype), (cause,)
 
 
@@ -86,7 +91,7 @@ def _is_likely(values: Array, comparison: Comparison) -> bool:
 def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
     try:
         plan, texels = fit_dump(values, own, may_refold, is_compared=True)
-    except InputError:
+    except DumpSizeError:
         plan, texels = own, values.reshape(-1)[: values.size - values.size % own.lanes]
     return plan, np.ascontiguousarray(texels).reshape(-1, plan.lanes)
 

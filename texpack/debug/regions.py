@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from math import prod
+
 import numpy as np
 
 from .._support.vocabulary import DATA, LANE_LETTERS, plural
 from ..judging.masks import marginals, spread
 from ..layouts.planning import Plan
-from ..layouts.slots import classify
+from ..layouts.slots import classify, describe_slot
 from ..reference.packing import decode
 from ..storage import Array, bits
 from .causes import Cause
@@ -17,10 +20,12 @@ _NOUNS = {"n": "batch", "b": "batch", "c": "channel", "h": "row", "w": "column"}
 
 def in_tensor(is_wrong: Array, plan: Plan) -> list[str]:
     """A phrase for each axis along which only some indices are wrong."""
-    found = marginals(decode(is_wrong, plan))
+    found, nouns = marginals(decode(is_wrong, plan)), _axis_nouns(plan)
+    if plan.is_buffer:  # A reader would look for rows in the memory.
+        nouns = ["index" if noun in ("row", "column") else noun for noun in nouns]
     return [
         f"{_indices(indices, size, noun)} (axis {axis})"
-        for axis, (indices, size, noun) in enumerate(zip(found, plan.shape, _axis_nouns(plan), strict=True))
+        for axis, (indices, size, noun) in enumerate(zip(found, plan.shape, nouns, strict=True))
         if 0 < indices.size < size
     ]
 
@@ -34,23 +39,51 @@ def in_texture(is_wrong: Array, plan: Plan) -> list[str]:
         for indices, size, noun in zip(sides, sizes, nouns, strict=False)
         if indices.size < size
     ]
-    slots = spread(is_wrong.size, 512)
-    lanes_with_data = np.unique(slots[classify(plan, slots)[0] == DATA] % plan.lanes)
-    if lanes.size < lanes_with_data.size:
+    if lanes.size < _lanes_with_data(plan):
         phrases.append(_listed("lane", [LANE_LETTERS[lane] for lane in lanes]))
     return phrases
 
 
+def in_buffer(is_wrong: Array, plan: Plan) -> list[str]:
+    """The span of bytes that holds every error, and the errors' places within each vector."""
+    flat = is_wrong.reshape(-1)
+    first, last = int(flat.argmax()), flat.size - 1 - int(flat[::-1].argmax())
+    phrases = []
+    is_compact = 2 * (last - first + 1) <= flat.size or flat[first : last + 1].all()
+    if is_compact and flat.any() and np.count_nonzero(flat) < plan.size:
+        phrases.append(_buffer_span(first, last, plan))
+    lanes = np.flatnonzero(is_wrong.reshape(-1, plan.lanes).any(axis=0))
+    if last - first >= plan.lanes and 0 < lanes.size < _lanes_with_data(plan):
+        phrases.append(f"{_listed('element', lanes.tolist())} of each group of {plan.lanes}")
+    return phrases
+
+
+def _buffer_span(first: int, last: int, plan: Plan) -> str:
+    if first == last:
+        return describe_slot(plan, first)
+    size = plan.dtype.itemsize
+    return f"buffer elements {first} to {last} (bytes {first * size} to {(last + 1) * size - 1})"
+
+
+def _lanes_with_data(plan: Plan) -> int:
+    slots = spread(prod(plan.texels_shape), 512)
+    return int(np.unique(slots[classify(plan, slots)[0] == DATA] % plan.lanes).size)
+
+
+def _memory(plan: Plan) -> str:
+    return "buffer" if plan.is_buffer else "texture"
+
+
 def describe(is_wrong: Array, plan: Plan) -> str:
-    tensor, texture = in_tensor(is_wrong, plan), in_texture(is_wrong, plan)
-    if not tensor and not texture:
-        is_all = np.count_nonzero(is_wrong) == plan.size
-        return (
-            "Every element is wrong." if is_all else "The errors are spread over every axis and every lane."
-        )
+    tensor = in_tensor(is_wrong, plan)
+    memory = in_buffer(is_wrong, plan) if plan.is_buffer else in_texture(is_wrong, plan)
+    if not tensor and not memory:
+        if np.count_nonzero(is_wrong) == plan.size:
+            return "Every element is wrong."
+        return f"The errors are spread over every axis{'' if plan.is_buffer else ' and every lane'}."
     sentences = [
         f"In the {side} the errors lie only in {', and '.join(phrases)}."
-        for side, phrases in (("tensor", tensor), ("texture", texture))
+        for side, phrases in (("tensor", tensor), (_memory(plan), memory))
         if phrases
     ]
     return " ".join(sentences)
@@ -81,7 +114,7 @@ def _indices(indices: Array, size: int, noun: str) -> str:
     )
 
 
-def _listed(noun: str, items: list[object] | list[str]) -> str:
+def _listed(noun: str, items: Sequence[object]) -> str:
     *leading, last = map(str, items)
     return f"{noun} {', '.join(leading)}{' and ' if leading else ''}{last}"
 
@@ -116,12 +149,15 @@ def unwritten(got: Array, is_data: Array, is_wrong: Array, plan: Plan) -> Cause 
     if not is_written.any():
         what = "all zeros" if not bits(fill).any() else f"{value} throughout"
         return Cause(
-            "unwritten", f"The texture is {what}: nothing was written, or nothing was read.", {"fill": value}
+            "unwritten",
+            f"The {_memory(plan)} is {what}: nothing was written, or nothing was read.",
+            {"fill": value},
         )
     if got.size != np.prod(plan.texels_shape) or (where := _region(is_wrong, is_written, plan)) is None:
         return None
     count = int(np.count_nonzero(is_wrong))
-    sentence = f"The texture has {plural(count, 'slot')} left at {value}, as if never written: {where}."
+    lost = plural(count, "element" if plan.is_buffer else "slot")
+    sentence = f"The {_memory(plan)} has {lost} left at {value}, as if never written: {where}."
     return Cause("unwritten", sentence, {"fill": value, "count": count})
 
 
@@ -134,7 +170,10 @@ def _region(is_wrong: Array, is_written: Array, plan: Plan) -> str | None:
     if in_elements.any() and is_box(in_elements, decode(is_written, plan)):
         return ", and ".join(in_tensor(is_wrong, plan))
     if is_box(is_wrong.reshape(sizes), is_written.reshape(sizes)):
-        return ", and ".join(in_texture(is_wrong, plan))
+        if not plan.is_buffer:
+            return ", and ".join(in_texture(is_wrong, plan))
+        if phrases := in_buffer(is_wrong, plan):
+            return ", and ".join(phrases)
     for noun, wrong, written in (
         ("slot", is_wrong, is_written),
         ("element", in_elements, decode(is_written, plan)),
@@ -142,5 +181,7 @@ def _region(is_wrong: Array, is_written: Array, plan: Plan) -> str | None:
         flat = wrong.reshape(-1)
         first, stop = int(flat.argmax()), flat.size - int(flat[::-1].argmax())
         if not written.reshape(-1)[first:stop].any():
+            if plan.is_buffer and noun == "slot":
+                return _buffer_span(first, stop - 1, plan)
             return f"the run from {noun} {first} to {stop - 1}"
     return None

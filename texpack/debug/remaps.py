@@ -125,24 +125,37 @@ def repeated(shape: Shape, axis: int, index: int) -> Remap:
     )
 
 
-def shifted(count: int, by: int, wraps: bool, unit: str, lanes: int = 1) -> Remap:
-    """`unit` is "slot" for the texture's stream, and "element" for the tensor's."""
-    texels = f" ({plural(abs(by) // lanes, 'texel')})" if lanes > 1 and by % lanes == 0 else ""
-    sentence = (
-        f"The {'stream' if unit == 'slot' else 'tensor'} is shifted {plural(abs(by), unit)}{texels} "
-        f"{'later' if by > 0 else 'earlier'}{', wrapping around' if wraps else ''}."
-    )
-    cause = Cause("shifted", sentence, {"by": by, "unit": unit, "wraps": wraps})
+def shifted(count: int, by: int, wraps: bool, plan: Plan | None = None) -> Remap:
+    """A shift of this plan's slots, or without a plan of the tensor's elements."""
+    distance = abs(by)
+    if plan is None:
+        what = f"tensor is shifted {plural(distance, 'element')}"
+    elif plan.is_buffer:
+        what = f"buffer is shifted {_elements_and_bytes(distance, plan)}"
+    else:
+        what = f"stream is shifted {plural(distance, 'slot')}"
+        if plan.lanes > 1 and by % plan.lanes == 0:
+            what += f" ({plural(distance // plan.lanes, 'texel')})"
+    sentence = f"The {what} {'later' if by > 0 else 'earlier'}{', wrapping around' if wraps else ''}."
+    cause = Cause("shifted", sentence, {"by": by, "unit": "slot" if plan else "element", "wraps": wraps})
     return Remap(cause, (count,), (1,), -by, wraps=wraps)
 
 
-def restrided(count: int, row: int, stride: int, on_write: bool, lanes: int | None = None) -> Remap:
-    """Rows of `row` values lie `stride` apart, for the writer or for the reader. `lanes` marks a texture."""
-    scale = lanes if lanes and stride % lanes == 0 else 1
-    unit = "element" if lanes is None else "texel" if scale == lanes else "slot"
+def _elements_and_bytes(count: int, plan: Plan) -> str:
+    return f"{plural(count, 'element')} ({plural(count * plan.dtype.itemsize, 'byte')})"
+
+
+def restrided(row: int, stride: int, on_write: bool, plan: Plan, in_texture: bool) -> Remap:
+    """Rows of `row` values, of the texture or the tensor, were written or read `stride` apart."""
+    count = prod(plan.texels_shape) if in_texture else plan.size
+    scale = plan.lanes if in_texture and stride % plan.lanes == 0 else 1
+    unit = "element" if not in_texture else "texel" if scale == plan.lanes else "slot"
+    if plan.is_buffer:
+        rows = f"tensor's runs of {plural(row, 'element')}"
+    else:
+        rows = "texture's rows" if in_texture else "tensor's rows"
     sentence = (
-        f"The {'texture' if lanes else 'tensor'}'s rows have stride "
-        f"{stride // scale}, expected {row // scale}: "
+        f"The {rows} have stride {stride // scale}, expected {row // scale}: "
         f"they were {'written' if on_write else 'read'} {plural(stride // scale, unit)} apart."
     )
     details = {"stride": stride // scale, "expected": row // scale, "unit": unit, "on_write": on_write}
@@ -165,7 +178,7 @@ def transposed(shape: Shape, order: Shape, is_cause: bool = True) -> Remap:
 
 
 def misindexed(shape: Shape, strides: Shape) -> Remap:
-    """The indices met one another's strides."""
+    """Each index was multiplied by another axis's stride."""
     right = row_major_strides(shape)
     axes = tuple(axis for axis in range(len(shape)) if strides[axis] != right[axis] and shape[axis] > 1)
     if len(axes) == 2 and [strides[axis] for axis in axes] == [right[axis] for axis in axes[::-1]]:

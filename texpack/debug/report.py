@@ -10,7 +10,7 @@ from ..judging.comparison import Comparison
 from ..layouts import viewing
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
-from ..layouts.slots import Slot
+from ..layouts.slots import Slot, slot_number
 from ..views import page
 from ..views.view import View
 from ..views.window import Shading
@@ -19,7 +19,7 @@ from .causes import Cause
 
 @dataclass(frozen=True)
 class Verdict:
-    """For one kind of slot. `wrong` is None if the dump's size kept them from being compared."""
+    """The result for one kind of slot. `wrong` is None if the dump has the wrong size."""
 
     ok: bool
     wrong: int | None
@@ -49,7 +49,7 @@ class Report:
     """True if the check passed. Printed, it says what is wrong, where, and why.
 
     Attributes:
-        plan: The texture that the dump was compared with.
+        plan: The texture or the buffer that the dump was compared with.
         data, padding, spare: A verdict for each kind of slot.
         mismatches: The first few wrong slots.
         explanations: Tuples of causes. Each tuple reproduces the dump by itself.
@@ -127,7 +127,8 @@ class Report:
         if self.data.wrong is None:
             return "the dump has the wrong size"
         parts = [f"data wrong in {self.data.wrong} of {self.data.total}" if self.data.wrong else "data right"]
-        for name, verdict in (("padding", self.padding), ("spare slots", self.spare)):
+        spare = "spare elements" if self.plan.is_buffer else "spare slots"
+        for name, verdict in (("padding", self.padding), (spare, self.spare)):
             if verdict.wrong:
                 parts.append(
                     f"{name} dirty in {verdict.wrong} of {verdict.total}{' (allowed)' if verdict.ok else ''}"
@@ -142,21 +143,19 @@ class Report:
         Args:
             shade: Colour each slot by the size of its error.
             **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
-                size it.
+                size it. For a buffer, `start` and `count` do, in elements.
 
         >>> view = tp.check([1.0, 3.0, 2.0, 4.0], [[1.0, 2.0], [3.0, 4.0]]).show(shade=True)
         """
         comparison = self._comparison
         if comparison.got is None or comparison.slots is None:
-            problem = "A dump of the wrong size" if comparison.dump.size else "A report without texels"
+            problem = "A dump of the wrong size" if comparison.dump.size else "A report without a dump"
             raise InputError(f"{problem} cannot be laid over the plan.", "Print the report instead.")
         arrays = (comparison.got, comparison.wanted, comparison.slots.wrong)
-        shading, first = Shading.of(*arrays) if shade else None, next(iter(self.mismatches), None)
-        fault = (first.slot.layer, first.slot.y, first.slot.x, first.slot.lane) if first else None
-        contents = viewing.Contents(
-            comparison.slots.kinds, *arrays, shading, fault[:3] if fault else (0, 0, 0)
-        )
-        return replace(viewing.view(self.plan, contents, window, notes=str(self)), _fault=fault)
+        shading = Shading.of(*arrays) if shade else None
+        first = slot_number(self.plan, self.mismatches[0].slot) if self.mismatches else None
+        contents = viewing.ShownTexels(comparison.slots.kinds, *arrays, shading, first)
+        return viewing.view(self.plan, contents, window, notes=str(self))
 
     def _repr_html_(self) -> str:
         return page.for_a_notebook(section_of(self))
@@ -178,6 +177,7 @@ class Report:
                 {
                     "index": m.index,
                     **m.slot._asdict(),
+                    "byte": slot_number(self.plan, m.slot) * self.plan.dtype.itemsize,
                     "got": str(m.got),
                     "wanted": str(m.wanted),
                     "really": m.really,

@@ -13,6 +13,7 @@ from .._support.vocabulary import DATA, LANE_LETTERS, PADDING, plural
 from ..judging.masks import by_chunks, some_of
 from ..judging.rules import Rules
 from ..layouts.planning import Plan
+from ..layouts.slots import describe_slot
 from ..storage import Array, cast
 from . import changes, evidence, regions
 from .causes import Cause
@@ -102,7 +103,7 @@ class Accountant:
         is_dirty = self._dirt(allows_minus_zero=bool(residue.noise.level or residue.fitted))
         if is_dirty is None:
             return residue
-        causes = (*residue.causes, dirt_cause(self.got, is_dirty))
+        causes = (*residue.causes, dirt_cause(self.got, is_dirty, self.plan))
         return replace(residue, causes=causes, faults=residue.faults + 1)
 
     def _unwritten(self) -> Iterator[Residue]:
@@ -230,11 +231,12 @@ class Accountant:
         return count > change.fitted and not self.variety.is_constant and bits >= evidence.ENOUGH
 
 
-def dirt_cause(got: Array, is_dirty: Array) -> Cause:
+def dirt_cause(got: Array, is_dirty: Array, plan: Plan) -> Cause:
     first, count = int(is_dirty.argmax()), int(np.count_nonzero(is_dirty))
     texel, lane = divmod(first, got.shape[1])
-    sentence = (
-        f"The padding is dirty in {plural(count, 'slot')}, "
-        f"first at texel {texel} lane {LANE_LETTERS[lane]}, which holds {got.flat[first]!s}."
-    )
+    if plan.is_buffer:
+        where = f"{plural(count, 'element')}, first at {describe_slot(plan, first)}"
+    else:
+        where = f"{plural(count, 'slot')}, first at texel {texel} lane {LANE_LETTERS[lane]}"
+    sentence = f"The padding is dirty in {where}, which holds {got.flat[first]!s}."
     return Cause("dirty_padding", sentence, {"count": count, "texel": texel, "lane": lane})

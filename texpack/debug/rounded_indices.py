@@ -31,7 +31,8 @@ def scenarios(plain: Scenario, suspects: Array) -> Iterator[Scenario]:
         if size < plan.size:
             in_tensor[f"the index along axis {axis}"] = (stride, size, {"index": "axis", "axis": axis})
     texels = plain.slot_count // plan.lanes
-    in_texture: dict[str, _Index] = {"the texel's number": (plan.lanes, texels, {"index": "texel"})}
+    number = "the index into the buffer" if plan.is_buffer else "the texel's number"
+    in_texture: dict[str, _Index] = {number: (plan.lanes, texels, {"index": "texel"})}
     if plan.width < texels:
         in_texture["the texel's x"] = (plan.lanes, plan.width, {"index": "x"})
     if plan.height < texels:

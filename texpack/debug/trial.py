@@ -86,7 +86,7 @@ class Trial:
             if lanes.has_copies(lane_map):  # Whether a copy reaches the padding is left open.
                 kinds *= kinds == overlay.kinds
             overlay = Overlay(overlay.got, lanes.mapped(overlay.source, lane_map), kinds, overlay.texels)
-            claims += (lanes.cause_of(lane_map),)
+            claims += (lanes.cause_of(lane_map, scenario.plan.is_buffer),)
         coverage = np.count_nonzero(overlay.is_data) / self.source.size * len(scenario.got) / len(overlay.got)
         if not coverage or (coverage < 0.25 and claims and _has_varied_rest(overlay)):
             return []

@@ -61,6 +61,7 @@ def layout_from_json(fields: dict[str, Any]) -> Layout:
 
 
 def plan_from_json(fields: dict[str, Any]) -> Plan:
-    extent = {side: fields[side] or None for side in ("width", "height")}
+    # A buffer layout without "is_buffer" lies in a texture, as in every file of the first two releases.
+    extent = {side: None if fields.get("is_buffer") else fields[side] or None for side in ("width", "height")}
     keywords = {"storage": fields["storage"], "max_texture_size": fields["max_texture_size"], **extent}
     return plan(fields["shape"], layout_from_json(fields), **keywords)

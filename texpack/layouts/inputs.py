@@ -1,8 +1,9 @@
-"""Fits what users hand over, a tensor or a dump of texels, to a plan."""
+"""Matches a user's tensor or dump to a plan."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from os import PathLike
@@ -11,9 +12,11 @@ from typing import TypedDict
 import numpy as np
 
 from .._support.origin import refuse_misreading
-from ..errors import InputError, InputTypeError
+from .._support.vocabulary import plural
+from ..errors import DumpSizeError, InputError, InputTypeError
 from ..storage import Array, DType, Storage, as_array, convert, storage_type
 from .extents import as_written
+from .folding import folded
 from .planning import Plan, plan
 from .registry import LayoutLike
 from .shapes import ShapeLike, ceil_div
@@ -28,7 +31,7 @@ class Sizing(TypedDict):
 
 
 def plan_tensor(data: object, layout: LayoutLike, storage: Storage, sizing: Sizing) -> tuple[Plan, Array]:
-    """The plan for a tensor, and the tensor as it came: a refusal must come before any copy."""
+    """The plan for a tensor, and the tensor unconverted, so that errors come before any large copy."""
     array = as_array(data)
     return plan(array.shape, layout, storage=storage_type(storage, array.dtype), **sizing), array
 
@@ -42,13 +45,16 @@ def plan_dump(
     may_refold = sizing["width"] is None and sizing["height"] is None
     try:
         fitted, texels = fit_dump(array, planned, may_refold)
-    except InputError:
+    except DumpSizeError:
         refuse_misreading(array, planned.title, lambda values: fit_dump(values, planned, may_refold))
         raise
     return fitted, convert(texels, fitted.dtype)
 
 
 def fit_dump(array: Array, planned: Plan, may_refold: bool, is_compared: bool = False) -> tuple[Plan, Array]:
+    """The plan that the dump follows, and the dump in its texels_shape. Raises DumpSizeError."""
+    if planned.is_buffer:
+        return _fit_buffer(array, planned, may_refold, is_compared)
     is_texture = array.ndim == 3 and array.shape[2] in _lane_counts(planned)
     if _is_memory(array, planned) and not (is_texture and array.shape[2] == planned.lanes and may_refold):
         tail = prod(planned.texels_shape) - array.size
@@ -58,17 +64,43 @@ def fit_dump(array: Array, planned: Plan, may_refold: bool, is_compared: bool = 
     return planned, _as_texels(array, planned)
 
 
+def _fit_buffer(array: Array, planned: Plan, may_refold: bool, is_compared: bool) -> tuple[Plan, Array]:
+    """A buffer's dump is its memory, in an array of any shape, or a texture that it was folded into."""
+    texture, needed = folded(planned), planned.stream_length * planned.lanes
+    is_texture = texture.height > 1 and array.shape == texture.texels_shape
+    has_lanes_last = array.ndim < 3 or array.shape[-1] == planned.lanes
+    has_tail = array.size == prod(texture.texels_shape) and has_lanes_last  # It is that texture, flattened.
+    if (array.size == needed or has_tail) and not is_texture:
+        fitted = replace(planned, width=array.size // planned.lanes)
+        return fitted, array.reshape(fitted.texels_shape)
+    # A longer buffer would pass for a texture of one row, and the rest of its data for the spare tail.
+    is_longer = (
+        array.ndim == 3 and len(array) == 1 and array[0, planned.stream_length :, : planned.lanes].any()
+    )
+    if not is_longer:
+        with suppress(DumpSizeError):
+            return fit_dump(array, texture, may_refold, is_compared)
+    itemsize = planned.dtype.itemsize
+    raise DumpSizeError(
+        f"Shape {planned.title} needs {plural(needed, 'element')} of {planned.dtype} "
+        f"({plural(needed * itemsize, 'byte')}), but the dump has {array.size} "
+        f"({plural(array.size * itemsize, 'byte')}).",
+        "Check the shape, the layout and storage=.",
+    )
+
+
 def adopt_extent(
     planned: Plan, width: int, height: int, read: Callable[[], Array], is_compared: bool = False
 ) -> Plan:
     """The plan in the extent of a 2D dump, if that is the same stream folded another way.
 
-    A dump that `is_compared` with its tensor cannot be misread silently, and gets the benefit of the doubt.
+    The rules are looser if `is_compared`, since comparing with the tensor would expose a misread dump.
     """
     if planned.is_layered or not planned.size or width * height < planned.stream_length:
         return planned
     layout = planned.layout
-    if layout.extent is as_written and width * height > planned.stream_length and not is_compared:
+    never_refolds = layout.extent is as_written and not planned.is_folded
+    if never_refolds and width * height > planned.stream_length and not is_compared:
         return planned  # The engine never refolds, so this is more likely an image in a corner of a texture.
     # No refold needs whole rows past the stream. Data there, at equal width or in bulk, is another shape's.
     is_suspect = width == planned.width or width * height > 2 * planned.stream_length
@@ -103,7 +135,7 @@ def dump_as_array(dump: object, storage: Storage) -> Array:
 
 
 def dump_to_compare(dump: object, dtype: DType) -> Array:
-    """Bytes that make no whole number of values are of the wrong size, which is for the report to say."""
+    """Like `dump_as_array`, but bytes of an impossible length stay bytes, so that a report can say so."""
     if (memory := _as_bytes(dump)) is not None and len(memory) % dtype.itemsize:
         return np.frombuffer(memory, np.uint8)
     return dump_as_array(dump if memory is None else memory, dtype)
@@ -121,8 +153,8 @@ def _lane_counts(planned: Plan) -> set[int]:
 
 
 def _is_memory(array: Array, planned: Plan) -> bool:
-    """Memory has no extent and no lanes, so the array that holds it may have any shape."""
-    if planned.layout.kind == "buffer":
+    """Whether the dump is the engine's memory without the texture's tail."""
+    if planned.is_folded:
         return array.size == planned.stream_length * planned.lanes
     return (
         planned.layout.is_download
@@ -135,7 +167,7 @@ def _as_texels(array: Array, planned: Plan) -> Array:
     *extent, lanes = planned.texels_shape
     count = prod(extent)
     if array.ndim == 4 and planned.is_layered and array.size and array.shape[:3] != tuple(extent):
-        raise InputError(
+        raise DumpSizeError(
             f"Shape {planned.title} has texels of shape {planned.texels_shape}, but the dump has shape "
             f"{array.shape}.",
             "Check the shape and the layout, or flatten it if that is its memory order.",
@@ -146,8 +178,8 @@ def _as_texels(array: Array, planned: Plan) -> Array:
     if array.size == count * 4 and _is_rgba_readback(array, lanes):
         return array.reshape(*extent, 4)[..., :lanes]
     dump_lanes = array.shape[-1] if array.ndim >= 3 and 0 < array.shape[-1] <= 4 else lanes
-    needed = planned.stream_length if planned.layout.kind == "buffer" else count
-    raise InputError(
+    needed = planned.stream_length if planned.is_folded else count
+    raise DumpSizeError(
         f"Shape {planned.shape} as {planned.layout} needs {needed} texels ({needed * lanes} values; "
         f"{planned.describe()}), but the dump has {array.size / dump_lanes:.15g} texels ({array.size} "
         "values).",
@@ -156,7 +188,7 @@ def _as_texels(array: Array, planned: Plan) -> Array:
 
 
 def _is_rgba_readback(array: Array, lanes: int) -> bool:
-    """Where no axis says so, the filling must: GL gives 0 for a missing G or B, and 1 for a missing A."""
+    """A flat dump is recognised by its filling: GL reads a missing G or B as 0, and a missing A as 1."""
     if array.ndim >= 3:
         return bool(array.shape[-1] == 4)
     texels = array.reshape(-1, 4)[:4096]
@@ -164,11 +196,11 @@ def _is_rgba_readback(array: Array, lanes: int) -> bool:
 
 
 def _require_lanes_last(array: Array, planned: Plan) -> None:
-    """Four lanes of a small texture must not pass for one lane of a large one."""
+    """Refuse a dump that has the right size but another number of lanes."""
     if array.ndim < 3 or (array.shape == planned.shape and array.shape[-1] > 4):
         return
     if array.shape[-1] != planned.lanes and array.shape != planned.texels_shape[:-1]:
-        raise InputError(
+        raise DumpSizeError(
             f"Shape {planned.shape} as {planned.layout} has texels of shape {planned.texels_shape}, but the "
             f"dump has shape {array.shape}.",
             "Put the lanes last, or flatten it if that is its memory order.",

@@ -9,7 +9,7 @@ from math import gcd, prod
 from typing import Any, Literal, NamedTuple
 
 from ..errors import RankError
-from .extents import ExtentRule, always_square, as_written
+from .extents import ExtentRule, as_written
 from .parser import parse
 from .pattern import Pattern
 from .shapes import MAX_RANK, Shape
@@ -45,7 +45,7 @@ class Alignment(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Layout:
-    """A way to store tensors in a texture. Get one from `texpack.layout`.
+    """A way to store tensors in a texture or a buffer. Get one from `texpack.layout`.
 
     Attributes:
         name: As `texpack layouts` lists it.
@@ -133,7 +133,7 @@ def declare(
         pattern=highest.text,
         patterns=parsed,
         kind="buffer" if highest.is_buffer else layered if highest.fields[0] else "2d",
-        extent=extent or (always_square if highest.is_buffer else as_written),
+        extent=extent or as_written,
         gaps_are_spare=gaps_are_spare or alignment is not None,
         evidence=evidence,
         is_download=is_download,

@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple, NoReturn
 
-from ..errors import InputError
+from ..errors import PatternError
 from .pattern import UNIT_AXIS, Pattern, Term, lanes_named
 from .shapes import MAX_RANK
 
@@ -40,7 +40,7 @@ class _Part(NamedTuple):
 @lru_cache(maxsize=256)
 def parse(text: str) -> Pattern:
     if len(text) > MAX_PATTERN_LENGTH:
-        raise InputError(f"A pattern may have {MAX_PATTERN_LENGTH} characters; this one has {len(text)}.")
+        raise PatternError(f"A pattern may have {MAX_PATTERN_LENGTH} characters; this one has {len(text)}.")
     return _Parser(" ".join(text.split())).pattern()
 
 
@@ -54,7 +54,7 @@ class _Parser:
 
     def fail(self, token: _Token, problem: str) -> NoReturn:
         pointer = " " * token.column + "^" * max(len(token.text), 1)
-        raise InputError(f"Bad pattern at column {token.column + 1}: {problem}\n  {self.text}\n  {pointer}")
+        raise PatternError(f"Bad pattern at column {token.column + 1}: {problem}\n  {self.text}\n  {pointer}")
 
     def accept(self, text: str) -> _Token | None:
         return self.tokens.pop(0) if self.tokens[0].text == text else None

@@ -7,11 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 from .._support.validation import as_positive
-from ..errors import InputError, TooLargeError
+from ..errors import InputError, TooLargeError, UnsuitableShapeError
 from ..storage import DType, Storage, storage_type
 from ..views.view import View
 from . import registry, viewing
 from .extents import Extent, Stream, as_written, square
+from .folding import folded
 from .layout import Layout
 from .pattern import UNIT_AXIS, Arrangement, Pattern
 from .registry import LayoutLike
@@ -25,19 +26,40 @@ _MAX_LAYERS = 1 << 20
 
 @dataclass(frozen=True, repr=False)
 class Plan(SlotMap):
-    """The texture that holds one shape in one layout. Get one from `texpack.plan`.
+    """The texture or the buffer that holds one shape in one layout. Get one from `texpack.plan`.
 
     Attributes:
         shape, dtype: The tensor's sizes and its texel type.
         layout: The Layout.
-        width, height, layers: The texture's extent in texels.
-        lanes: The values in a texel.
+        width, height, layers: The texture's extent in texels. A buffer has a height of 1.
+        lanes: The values in a texel. For a buffer, the values in one of its vectors, such as a vec4.
+        is_folded: Whether this is a buffer layout in a 2D texture, as `in_texture` gives it.
         max_texture_size: The limit under which it was planned.
 
     >>> p = plan((2, 3, 5))
     >>> p.width, p.height, p.lanes
     (3, 4, 4)
     """
+
+    def in_texture(self) -> Plan:
+        """The plan of the texture that holds this tensor on a device.
+
+        A buffer is folded into a near-square 2D texture, which must be within `max_texture_size`. Any other
+        plan is returned as it is.
+
+        >>> buffer = plan((2, 5), "webgpu_buffer")
+        >>> buffer.describe(), buffer.in_texture().describe()
+        ('10 elements of float32 (40 bytes)', '4x3 texels of 1 x float32')
+        """
+        texture, limit = folded(self), self.max_texture_size
+        if self.is_buffer and texture.width > limit:
+            raise TooLargeError(
+                f"Shape {self.title} has {self.describe()}, but on a device a buffer lies in a texture, and "
+                f"max_texture_size={limit} allows {limit**2 * self.lanes} elements.",
+                f"Raise max_texture_size to at least {texture.width} or split the tensor.",
+                option="max_texture_size",
+            )
+        return texture
 
     def reshape_is_free(self, *shape: Any) -> bool:
         """Whether the reshaped tensor has this very texture, slot for slot.
@@ -50,18 +72,17 @@ class Plan(SlotMap):
         """
         new_shape = by_reshape(self.shape, shape).shape
         try:
-            return self.has_the_slots_of(
-                _plan(new_shape, self.layout, self.dtype, self.max_texture_size, None, None)
-            )
-        except InputError:  # The layout has no texture for that shape.
+            reshaped = _plan(new_shape, self.layout, self.dtype, self.max_texture_size, None, None)
+        except UnsuitableShapeError:
             return False
+        return self.has_the_slots_of(folded(reshaped) if self.is_folded else reshaped)
 
     def show(self, **window: int) -> View:
         """A picture of where each element lies.
 
         Args:
             **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
-                size it.
+                size it. For a buffer, `start` and `count` do, in elements.
 
         >>> view = plan((40, 40)).show(x=8, columns=2)
         """
@@ -83,14 +104,15 @@ def plan(
     height: int | None = None,
     storage: Storage = None,
 ) -> Plan:
-    """Work out the texture for a shape, with no GPU.
+    """Work out the texture or the buffer for a shape, with no GPU.
 
     Args:
         shape: The tensor's sizes.
         layout: A layout, its name or a pattern.
         max_texture_size: The longest side allowed. A layout that may refold does so to meet it.
+            It limits a buffer only on a device.
         width, height: Force the extent of a 2D texture. Given one, the other is the smallest that holds the
-            data.
+            data. A buffer is then folded into that texture.
         storage: The texel type, such as "float16". By default it is the array's own, or else float32.
 
     >>> plan((3, 3), "packed")
@@ -123,11 +145,18 @@ def _plan(
         rows = columns = 0
         layers = int(layout.kind in ("2d", "buffer"))
     stream = Stream(shape, columns, rows, limit)
-    if width or height:
+    is_forced = bool(width or height)
+    if is_forced:
         width, height = _forced_extent(layout, stream, width, height)
     else:
         width, height = _own_extent(layout, stream) if stream.length else (0, 0)
-    _require_within_limit(layout, stream, (width, height, layers) if layout.kind == "3d" else (width, height))
+    # Packers pass a plan's extent back in. For a buffer too long to be a texture's row, that is no request.
+    is_long_buffer = (width, height) == as_written(stream) and width > limit
+    is_folded = layout.kind == "buffer" and is_forced and not is_long_buffer
+    if layout.kind != "buffer" or is_folded:
+        _require_within_limit(
+            layout, stream, (width, height, layers) if layout.kind == "3d" else (width, height)
+        )
     if layers > _MAX_LAYERS:
         raise TooLargeError(
             f"Shape {shape} as {layout} needs {layers} layers, and the limit is {_MAX_LAYERS}.",
@@ -135,13 +164,15 @@ def _plan(
         )
     channels = pattern.channels or tuple(range(used_lanes or 1))
     lanes = 4 if pattern.channels else len(channels)
-    return Plan(shape, layout, dtype, width, height, layers, lanes, limit, channels, pattern, arrangement)
+    return Plan(
+        shape, layout, dtype, width, height, layers, lanes, limit, channels, pattern, arrangement, is_folded
+    )
 
 
 def _require_allowed_sizes(shape: Shape, layout: Layout, pattern: Pattern, arrangement: Arrangement) -> None:
     for axis, name in enumerate(pattern.axes):
         if name == UNIT_AXIS and arrangement.axis_sizes[axis] != 1:
-            raise InputError(
+            raise UnsuitableShapeError(
                 f"Layout {layout} has no room for axis {pattern.place_of(axis, len(shape))} of shape "
                 f"{shape}: its size must be 1.",
                 "Store one item at a time or name another layout.",
@@ -149,7 +180,7 @@ def _require_allowed_sizes(shape: Shape, layout: Layout, pattern: Pattern, arran
     lanes = arrangement.field_sizes[3]
     if lanes > 4 or (pattern.channels and lanes != len(pattern.channels)):
         allowed = f"exactly {len(pattern.channels)}" if pattern.channels else "at most 4"
-        raise InputError(
+        raise UnsuitableShapeError(
             f"Shape {shape} as {layout} puts {lanes} channels in one texel, which holds {allowed}.",
             "Name a layout that splits the channels.",
         )

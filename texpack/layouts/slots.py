@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support.validation import as_integers
-from .._support.vocabulary import DATA, PADDING, SPARE, plural
+from .._support.vocabulary import DATA, PADDING, SPARE, name_buffer_element, name_slot, plural
 from ..errors import OutOfRangeError
 from ..storage import Array, DType
 from .layout import Layout
@@ -42,7 +42,7 @@ class SlotMap:
     """The part of a Plan that views read.
 
     The layout orders a stream of texels, which fills the texture row by row. A position counts along
-    the stream, over the lanes in `channels` only.
+    the stream, over the lanes in `channels` only. A buffer is the stream itself, so its height is 1.
     """
 
     shape: Shape
@@ -56,6 +56,17 @@ class SlotMap:
     channels: tuple[int, ...] = field(compare=False)  # the lanes that the stream fills, in its order
     pattern: Pattern = field(compare=False)
     arrangement: Arrangement = field(compare=False)
+    is_folded: bool = False  # The layout is a buffer's, but this plan holds it in a 2D texture.
+
+    @property
+    def is_buffer(self) -> bool:
+        """Whether this is one-dimensional memory, and no texture."""
+        return self.layout.kind == "buffer" and not self.is_folded
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the buffer or the texture, with its padding and spare slots."""
+        return prod(self.texels_shape) * self.dtype.itemsize
 
     @property
     def size(self) -> int:
@@ -136,7 +147,8 @@ class SlotMap:
         sizes = (self.width, self.height, self.lanes, self.layers)
         for name, value, size in zip(("x", "y", "lane", "layer"), slot, sizes, strict=True):
             if not 0 <= value < size:
-                raise OutOfRangeError(f"{name}={value} is outside the texture, which is {self.describe()}.")
+                memory = "buffer" if self.is_buffer else "texture"
+                raise OutOfRangeError(f"{name}={value} is outside the {memory}, which is {self.describe()}.")
         texel = (layer * self.height + y) * self.width + x
         if texel >= self.stream_length or lane not in self.channels:
             return None
@@ -151,12 +163,18 @@ class SlotMap:
         Args:
             other: The plan to compare with.
         """
-        if len({(p.layout.kind, p.texels_shape, p.channels, p.size, p.dtype) for p in (self, other)}) > 1:
+        forms = {
+            (p.layout.kind, p.is_folded, p.texels_shape, p.channels, p.size, p.dtype) for p in (self, other)
+        }
+        if len(forms) > 1:
             return False
         return not self.size or lead_alike(self.element_to_position, other.element_to_position, self.size)
 
     def describe(self) -> str:
-        """The texture's extent and texel type, in words."""
+        """The size and the type of the texture or the buffer, in words."""
+        if self.is_buffer:
+            elements = plural(prod(self.texels_shape), "element")
+            return f"{elements} of {self.dtype} ({plural(self.nbytes, 'byte')})"
         layers = f" in {plural(self.layers, 'layer')}" if self.is_layered else ""
         return f"{self.width}x{self.height} texels{layers} of {self.lanes} x {self.dtype}"
 
@@ -167,7 +185,27 @@ class SlotMap:
     def to_dict(self) -> dict[str, Any]:
         """The shape, texel type and extent, as plain values for JSON."""
         extent = {name: getattr(self, name) for name in ("width", "height", "layers", "lanes")}
+        if self.is_buffer:
+            extent |= {"is_buffer": True, "nbytes": self.nbytes}
         return {"shape": self.shape, "layout": str(self.layout), "storage": self.dtype.name, **extent}
+
+
+def slot_at(plan: SlotMap, number: int) -> Slot:
+    """The slot that has this place in `texels.ravel()`."""
+    layer, y, x, lane = map(int, np.unravel_index(number, (plan.layers, plan.height, plan.width, plan.lanes)))
+    return Slot(x, y, layer, lane)
+
+
+def slot_number(plan: SlotMap, slot: Slot) -> int:
+    return ((slot.layer * plan.height + slot.y) * plan.width + slot.x) * plan.lanes + slot.lane
+
+
+def describe_slot(plan: SlotMap, number: int) -> str:
+    """Where a slot lies: by element and byte in a buffer, and by texel and lane in a texture."""
+    if plan.is_buffer:
+        return name_buffer_element(number, plan.dtype.itemsize)
+    x, y, layer, lane = slot_at(plan, number)
+    return name_slot(x, y, layer if plan.is_layered else None, lane)
 
 
 def classify(plan: SlotMap, slots: Array) -> tuple[Array, Array]:

@@ -14,15 +14,18 @@ from ..errors import InputError, InputTypeError, OutOfRangeError, TooLargeError
 from ..storage import Array
 from ..views.view import View
 from ..views.window import Shading, Window, summarise
-from .slots import SlotMap, classify, count_kinds
+from .folding import folded, to_texture
+from .shapes import ceil_div
+from .slots import SlotMap, classify, count_kinds, slot_at
 
 MAX_WINDOW_TEXELS = 1 << 16
 _MAX_PICTURE_SLOTS = 1 << 28
 _SLOTS_AT_ONCE = 1 << 20
+_CORNER_NAMES, _SIZE_NAMES = ("layer", "y", "x"), ("layers", "rows", "columns")
 
 
 @dataclass(frozen=True)
-class Contents:
+class ShownTexels:
     """Arrays of the plan's texels_shape."""
 
     kinds: Array
@@ -30,16 +33,24 @@ class Contents:
     wanted: Array | None = None
     wrong: Array | None = None
     shading: Shading | None = None
-    focus: tuple[int, int, int] = (0, 0, 0)  # the layer, y and x that a window shows unless it is placed
+    first_wrong: int | None = None  # the slot that a window shows unless it is placed
 
 
-def view(plan: SlotMap, contents: Contents | None, window: dict[str, Any], notes: str = "") -> View:
-    """`window` has any of x, y, layer, columns, rows and layers."""
+def view(plan: SlotMap, contents: ShownTexels | None, window: dict[str, Any], notes: str = "") -> View:
+    """`window` has any of x, y, layer, columns, rows and layers, or for a buffer start and count."""
+    if plan.is_buffer and window.keys() & {*_CORNER_NAMES, *_SIZE_NAMES}:
+        plan, contents = _as_texture(plan, contents)
     extent = (plan.layers, plan.height, plan.width)
-    corner, size = _read_window(window, extent)
-    focus = contents.focus if contents else (0, 0, 0)
+    corner, size = _read_buffer_window(window, plan) if plan.is_buffer else _read_window(window, extent)
+    fault = None
+    if contents is not None and contents.first_wrong is not None:
+        slot = slot_at(plan, contents.first_wrong)
+        fault = (slot.layer, slot.y, slot.x, slot.lane)
+    focus = fault[:3] if fault else (0, 0, 0)
 
     def cut(*most: int) -> Window:
+        if plan.is_buffer:  # Its one row is shown in several lines.
+            most = (1, 1, most[1] * most[2] // plan.lanes)
         box = [_span(*side) for side in zip(corner, size, most, focus, extent, strict=True)]
         if size[1] is None and len(box[0]) > 1:  # The layers share the rows that fit.
             box[1] = _span(corner[1], None, max(2 * most[1] // len(box[0]), 2), focus[1], extent[1])
@@ -62,10 +73,27 @@ def view(plan: SlotMap, contents: Contents | None, window: dict[str, Any], notes
         kinds, elements = (np.concatenate(column).reshape(shape) for column in zip(*parts, strict=True))
         return kinds, elements, None
 
-    return View(plan.title, summary(plan, contents), notes, cut, whole)
+    return View(plan.title, summary(plan, contents), notes, cut, whole, fault, _buffer_itemsize(plan))
 
 
-def summary(plan: SlotMap, contents: Contents | None = None) -> str:
+def _buffer_itemsize(plan: SlotMap) -> int | None:
+    return plan.dtype.itemsize if plan.is_buffer else None
+
+
+def _as_texture(plan: SlotMap, contents: ShownTexels | None) -> tuple[SlotMap, ShownTexels | None]:
+    """A window that is placed by texel asks for the texture that holds the buffer."""
+    texture = folded(plan)
+    if contents is None:
+        return texture, None
+    kinds, values = to_texture(contents.kinds, plan, SPARE), to_texture(contents.values, plan)
+    wanted, wrong = (
+        None if each is None else to_texture(each, plan) for each in (contents.wanted, contents.wrong)
+    )
+    shading = contents.shading and contents.shading._replace(levels=to_texture(contents.shading.levels, plan))
+    return texture, ShownTexels(kinds, values, wanted, wrong, shading, contents.first_wrong)
+
+
+def summary(plan: SlotMap, contents: ShownTexels | None = None) -> str:
     counts = count_kinds(plan)
     parts = [plan.describe(), f"{_share(counts[PADDING], sum(counts))} padding"]
     if counts[SPARE]:
@@ -82,19 +110,39 @@ def _share(part: int, whole: int) -> str:
 def _read_window(
     window: dict[str, Any], extent: tuple[int, ...]
 ) -> tuple[list[int | None], list[int | None]]:
-    corner_names, size_names = ("layer", "y", "x"), ("layers", "rows", "columns")
-    if unknown := window.keys() - {*corner_names, *size_names}:
+    if unknown := window.keys() - {*_CORNER_NAMES, *_SIZE_NAMES}:
         raise InputTypeError(f"A window has x, y, layer, columns, rows and layers, but no {min(unknown)}.")
     corner: list[int | None] = []
-    for name, side in zip(corner_names, extent, strict=True):
+    for name, side in zip(_CORNER_NAMES, extent, strict=True):
         start = None if window.get(name) is None else as_integers([window[name]], name)[0]
         if start and not -side <= start < side:
             raise OutOfRangeError(f"{name}={start} is outside the texture, where {name} is below {side}.")
         corner.append(start and start % side)
-    size = [None if window.get(name) is None else as_positive(window[name], name) for name in size_names]
+    size = [None if window.get(name) is None else as_positive(window[name], name) for name in _SIZE_NAMES]
     if prod(min(length or 8, side) for length, side in zip(size, extent, strict=True)) > MAX_WINDOW_TEXELS:
         raise InputError(f"A window shows at most {MAX_WINDOW_TEXELS} texels. A PNG shows the whole texture.")
     return corner, size
+
+
+def _read_buffer_window(window: dict[str, Any], plan: SlotMap) -> tuple[list[int | None], list[int | None]]:
+    """The same from `start` and `count`, which are widened to whole vectors."""
+    if unknown := window.keys() - {"start", "count"}:
+        raise InputTypeError(f"A buffer's window has start and count, but no {min(unknown)}.")
+    total = plan.width * plan.lanes
+    x, columns, lane = None, None, 0
+    if window.get("start") is not None:
+        start = as_integers([window["start"]], "start")[0]
+        if start and not -total <= start < total:
+            raise OutOfRangeError(f"start={start} is outside the buffer, which has {total} elements.")
+        x, lane = divmod(start and start % total, plan.lanes)
+    if window.get("count") is not None:
+        count = as_positive(window["count"], "count")
+        if min(count, total) > MAX_WINDOW_TEXELS:
+            raise InputError(
+                f"A window shows at most {MAX_WINDOW_TEXELS} elements. A PNG shows the whole buffer."
+            )
+        columns = ceil_div(lane + count, plan.lanes)
+    return [None, None, x], [None, None, columns]
 
 
 def _span(start: int | None, length: int | None, most: int, focus: int, side: int) -> range:
@@ -104,7 +152,7 @@ def _span(start: int | None, length: int | None, most: int, focus: int, side: in
     return range(start, min(start + length, side))
 
 
-def _window(plan: SlotMap, contents: Contents | None, box: list[range]) -> Window:
+def _window(plan: SlotMap, contents: ShownTexels | None, box: list[range]) -> Window:
     layer, y, x, lane = np.ix_(*(np.arange(side.start, side.stop) for side in (*box, range(plan.lanes))))
     slots = ((layer * plan.height + y) * plan.width + x) * plan.lanes + lane
     arrays = (contents.values, contents.wanted, contents.wrong) if contents else (None, None, None)
@@ -114,5 +162,15 @@ def _window(plan: SlotMap, contents: Contents | None, box: list[range]) -> Windo
     origin, extent = (box[0].start, box[1].start, box[2].start), (plan.layers, plan.height, plan.width)
     kinds, elements = classify(plan, slots)
     return Window(
-        origin, extent, plan.is_layered, plan.shape, kinds, elements, values, wanted, wrong, shading
+        origin,
+        extent,
+        plan.is_layered,
+        plan.shape,
+        kinds,
+        elements,
+        values,
+        wanted,
+        wrong,
+        shading,
+        buffer_itemsize=_buffer_itemsize(plan),
     )

@@ -62,6 +62,8 @@ def pack(
 ) -> Array:
     """The texels that hold `array`, with zero in every other slot.
 
+    A buffer layout gives exactly the buffer's memory, in the shape (1, length, lanes).
+
     Args:
         array: Anything that numpy reads.
         layout: A layout, its name or a pattern.

@@ -1,12 +1,12 @@
-"""A window as HTML: the tensor and its texture side by side."""
+"""A window as HTML: the tensor and its texture or buffer side by side."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
 
-from .._support.vocabulary import DATA, KIND_NAMES, LANE_LETTERS, name_slot
-from .text import places
+from .._support.vocabulary import DATA, KIND_NAMES, LANE_LETTERS
+from .text import groups_in_a_line, places
 from .window import Place, Window
 
 
@@ -15,11 +15,15 @@ def picture(window: Window) -> str:
     width = max(len(window.label(place)) for place in every)
     part = "" if window.is_whole else f"<p>Showing {window.describe()}, and the elements there.</p>"
     numbers = " Numbers are flat indices." if window.values is None else ""
+    if window.buffer_itemsize:
+        memory, cell = _side("Buffer", _buffer(window, every)), "an element"
+    else:
+        memory, cell = _side("Texture", _texture(window, every)), "a slot"
     return (
         f'<div class="picture">{part}<p class="legend">{_legend(window)}{numbers}</p>\n'
         f'<div class="sides" style="--cell: {max(width, 2)}ch">\n'
-        f"{_side('Tensor', _tensor(window, every))}{_side('Texture', _texture(window, every))}</div>\n"
-        '<div class="pointer" role="status">Point at a slot, tap it, or use Tab and the arrow keys.</div>\n'
+        f"{_side('Tensor', _tensor(window, every))}{memory}</div>\n"
+        f'<div class="pointer" role="status">Point at {cell}, tap it, or use Tab and the arrow keys.</div>\n'
         "</div>"
     )
 
@@ -31,6 +35,8 @@ def _side(name: str, tables: str) -> str:
 
 def _legend(window: Window) -> str:
     names = {f"lane{lane}": letter for lane, letter in enumerate(LANE_LETTERS)}
+    if window.buffer_itemsize:
+        names = {"lane0": "data"}
     names |= {"padding": "padding", "spare": "spare"}
     if window.shading:
         names |= {
@@ -62,6 +68,17 @@ def _texture(window: Window, every: list[Place]) -> str:
     )
 
 
+def _buffer(window: Window, every: list[Place]) -> str:
+    """Each line is headed by its first element's offset, and each column by what to add to that."""
+    lanes = window.kinds.shape[3]
+    length = groups_in_a_line(lanes) * lanes
+    cells: dict[tuple[int, int], str] = defaultdict(str)
+    for place in every:
+        first = window.buffer_element(place) - place[3]
+        cells[first - first % length, first % length] += _slot(window, place)
+    return _table("", cells)
+
+
 def _table(caption: str, cells: Mapping[tuple[int, int], str]) -> str:
     rows, columns = (sorted(set(numbers)) for numbers in zip(*cells, strict=True))
     lines = ["<th></th>" + "".join(f"<th>{column}</th>" for column in columns)]
@@ -74,16 +91,16 @@ def _table(caption: str, cells: Mapping[tuple[int, int], str]) -> str:
 
 
 def _slot(window: Window, place: Place) -> str:
-    layer, y, x = (start + step for start, step in zip(window.origin, place, strict=False))
-    lane, is_data = place[3], window.kinds[place] == DATA
+    is_data = window.kinds[place] == DATA
+    colour = "lane0" if window.buffer_itemsize else f"lane{place[3]}"
     kind = KIND_NAMES[window.kinds[place]]
     what = f"index {window.index(place)}" if is_data else kind
-    title = f"{what}: {name_slot(x, y, layer if window.is_layered else None, lane)}"
+    title = f"{what}: {window.describe_place(place)}"
     if window.values is not None:
         title += f", value {window.values[place]!s}"
     if window.wanted is not None and window.is_wrong(place):
         title += f", wanted {window.wanted[place]!s}"
-    style = (f"lane{lane}" if is_data else kind) + (" wrong" if window.is_wrong(place) else "")
+    style = (colour if is_data else kind) + (" wrong" if window.is_wrong(place) else "")
     if window.shading and window.is_wrong(place):
         style += f" shade{window.shading.levels[place]}"
     link = f' data-element="{window.elements[place]}"' if is_data else ""

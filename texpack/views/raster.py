@@ -1,4 +1,4 @@
-"""A whole texture as a PNG with one panel for each lane: its values, or a map of its mismatches."""
+"""A whole texture or buffer as a PNG: its values, or a map of its mismatches."""
 
 from __future__ import annotations
 
@@ -8,27 +8,54 @@ from typing import Any
 
 import numpy as np
 
-from .._support.vocabulary import DATA, LANE_LETTERS, name_slot
+from .._support.vocabulary import DATA, LANE_LETTERS, name_buffer_element, name_slot
 from ..storage import Array
 from .window import COLOURS, Place, Shading
 
 _PANEL = 512  # pixels a side, at most
 _MARGIN, _LEGEND_STEP = 22, 119
 _RING = 11  # the radius of the ring around a first mismatch that is too small to catch the eye
+_NOTHING = 3  # a kind of slot, for the rest of a buffer's last line
 _PAPER, _INK = (255, 255, 255), (29, 35, 43)
 _SPARE, _PADDING, _RIGHT = (250, 240, 205), (150, 190, 235), (205, 208, 212)
 _WRONG, _NOT_FINITE, _MARK = (198, 40, 40), (230, 0, 230), (11, 87, 208)
 
 
 @np.errstate(all="ignore")
-def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None, fault: Place | None) -> bytes:
-    """The arrays are (layers, height, width, lanes). With `wrong` it is a mismatch map."""
+def png(
+    title: str,
+    kinds: Array,
+    values: Array,
+    wrong: Array | Shading | None,
+    fault: Place | None,
+    buffer_itemsize: int | None = None,
+) -> bytes:
+    """The arrays are (layers, height, width, lanes). With `wrong` it is a mismatch map.
+
+    A texture has a panel for each lane. A buffer has one panel, in which it wraps as text does.
+    """
     from PIL import Image, ImageDraw, ImageFont
+
+    if buffer_itemsize:
+        length = 1 << isqrt(kinds.size - 1).bit_length()
+        captions = [f"{length} elements ({length * buffer_itemsize} bytes) in each line"]
+        element = fault[2] * kinds.shape[3] + fault[3] if fault else 0
+        where = name_buffer_element(element, buffer_itemsize)
+        fault = fault and (0, element // length, element % length, 0)
+        kinds, values = _wrapped(kinds, length, _NOTHING), _wrapped(values, length)
+        if isinstance(wrong, Shading):
+            wrong = wrong._replace(levels=_wrapped(wrong.levels, length))
+        elif wrong is not None:
+            wrong = _wrapped(wrong, length)
+    else:
+        captions = list(LANE_LETTERS)
+        layer, y, x, lane = fault or (0, 0, 0, 0)
+        where = name_slot(x, y, layer if len(kinds) > 1 else None, lane)
 
     shape, kinds, values = kinds.shape, _tiled(kinds), _tiled(values)
     step = -(-max(kinds.shape[:2]) // _PANEL)
     kinds, values = kinds[::step, ::step], values[::step, ::step]
-    pixels = np.array([_SPARE, _PADDING, _RIGHT], np.uint8)[kinds]
+    pixels = np.array([_SPARE, _PADDING, _RIGHT, _PAPER], np.uint8)[kinds]
     legend = {"padding": _PADDING, "spare": _SPARE}
     if wrong is None:
         legend |= _shade(pixels, values, kinds == DATA)
@@ -48,10 +75,11 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None, 
     image = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(image)
     draw.font = ImageFont.load_default(13)
-    draw.text((_MARGIN, 6), title + (f" (a pixel is {step}x{step} texels)" if step > 1 else ""), _INK)
+    unit = "elements" if buffer_itemsize else "texels"
+    draw.text((_MARGIN, 6), title + (f" (a pixel is {step}x{step} {unit})" if step > 1 else ""), _INK)
     for lane in range(lanes):
         left, top = _MARGIN + lane * (width + _MARGIN), 2 * _MARGIN
-        draw.text((left, top - 17), LANE_LETTERS[lane], _INK)
+        draw.text((left, top - 17), captions[lane], _INK)
         image.paste(
             Image.fromarray(pixels[:, :, lane]).resize((width, height), Image.Resampling.NEAREST), (left, top)
         )
@@ -62,7 +90,6 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None, 
         draw.text((left + 18, top - 2), name, _INK)
     if fault:
         layer, y, x, lane = fault
-        where = name_slot(x, y, layer if shape[0] > 1 else None, lane)
         draw.text((_MARGIN, height + 4 * _MARGIN - 6), f"First mismatch: {where}", _INK)
         if zoom < _RING:
             down, along = divmod(layer, _layers_across(shape))
@@ -74,13 +101,20 @@ def png(title: str, kinds: Array, values: Array, wrong: Array | Shading | None, 
 
 
 def signed_png(image: Any) -> bytes:
-    """It names texpack as its maker, so that a command can tell it from a user's picture."""
+    """Encode a PNG that names texpack as its maker, so that commands never overwrite a user's picture."""
     from PIL.PngImagePlugin import PngInfo
 
     file, info = io.BytesIO(), PngInfo()
     info.add_text("Software", "texpack")
     image.save(file, "PNG", pnginfo=info)
     return file.getvalue()
+
+
+def _wrapped(array: Array, length: int, fill: int = 0) -> Array:
+    """A buffer in lines of this length, as one layer with one lane."""
+    return np.pad(array.reshape(-1), (0, -array.size % length), constant_values=fill).reshape(
+        1, -1, length, 1
+    )
 
 
 def _tiled(array: Array) -> Array:
@@ -100,7 +134,7 @@ def _layers_across(shape: tuple[int, ...]) -> int:
 
 
 def _worst_within(mask: Array, step: int) -> Array:
-    """Shrinking must not lose a lone mismatch."""
+    """Scale down by taking each block's maximum, so that a single mismatch stays visible."""
     for axis in (0, 1):
         mask = np.maximum.reduceat(mask, np.arange(0, mask.shape[axis], step), axis)
     return mask

@@ -1,4 +1,4 @@
-"""A window as a grid of [r g b a] texels."""
+"""A window as text: a grid of [r g b a] texels, or a listing of a buffer's elements."""
 
 from __future__ import annotations
 
@@ -27,6 +27,34 @@ def grid(window: Window) -> list[str]:
         columns = "".join(f" x={left + x}".ljust(lanes * (size + 1) + 2) for x in range(width))
         lines.insert(0, (" " * margin + columns).rstrip())
     return lines + _legend(window)
+
+
+def listing(window: Window, itemsize: int, room: int) -> list[str]:
+    """A buffer, in lines of at most `room` characters that start with their element and byte offsets."""
+    _, _, count, lanes = window.kinds.shape
+    if not count:
+        return []
+    cells = {place: _cell(window, place) for place in places(window)}
+    size = max(map(len, cells.values()))
+    groups = [" ".join(cells[0, 0, x, lane].rjust(size) for lane in range(lanes)) for x in range(count)]
+    if lanes > 1:
+        groups = [f"[{group}]" for group in groups]
+    margin = max(len("element"), len(str(window.buffer_element((0, 0, count, 0)) * itemsize)))
+    across = groups_in_a_line(lanes)
+    while across > 1 and 2 * margin + 2 + across * (len(groups[0]) + 1) > room:
+        across //= 2
+    lines = [f"{'element':>{margin}} {'byte':>{margin}}"]
+    for x in range(0, count, across):
+        element = window.buffer_element((0, 0, x, 0))
+        lines.append(
+            f"{element:>{margin}} {element * itemsize:>{margin}}  {' '.join(groups[x : x + across])}"
+        )
+    return lines + _legend(window)
+
+
+def groups_in_a_line(lanes: int) -> int:
+    """Up to 16 elements, as a hex dump has, so that offsets are easy to count from."""
+    return 16 // lanes if lanes != 3 else 4
 
 
 def places(window: Window) -> list[Place]:
@@ -60,5 +88,6 @@ def _legend(window: Window) -> list[str]:
     if any(entries.values()):
         legend.append(f"({'; '.join(name for name, applies in entries.items() if applies)})")
     if not window.is_whole:
-        legend.append(f"Showing {window.describe()}. show(x=, y=, layer=) moves the window.")
+        keywords = "start=, count=" if window.buffer_itemsize else "x=, y=, layer="
+        legend.append(f"Showing {window.describe()}. show({keywords}) moves the window.")
     return legend

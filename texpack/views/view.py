@@ -1,4 +1,4 @@
-"""View: a picture of a texture, as text, as HTML in Jupyter, or saved as a page or a PNG."""
+"""View: a picture of a texture or a buffer, as text, as HTML in Jupyter, or saved as a page or a PNG."""
 
 from __future__ import annotations
 
@@ -31,12 +31,14 @@ class View:
     _cut: Callable[[int, int, int], Window]  # given the most layers, rows and columns that suit the medium
     _whole: Callable[[], tuple[Array, Array, Array | Shading | None]]  # kinds, values and mismatches
     _fault: Place | None = None  # the first mismatch of a report, from the texture's corner
+    _buffer_itemsize: int | None = None  # None for a texture
 
     def __repr__(self) -> str:
-        columns = (max(shutil.get_terminal_size((100, 24)).columns, 60) - 8) // text.texel_width(
-            self._cut(4, 12, 8)
-        )
-        grid = text.grid(self._cut(4, 12, max(columns, 1)))
+        room, window = max(shutil.get_terminal_size((100, 24)).columns, 60), self._cut(4, 12, 8)
+        if self._buffer_itemsize:
+            grid = text.listing(window, self._buffer_itemsize, room)
+        else:
+            grid = text.grid(self._cut(4, 12, max((room - 8) // text.texel_width(window), 1)))
         return "\n".join([f"{self.title}: {self.summary}", *filter(None, [self.notes]), *grid])
 
     def _repr_html_(self) -> str:
@@ -57,12 +59,14 @@ class View:
         write_atomically(path, page.document(self.title, [self.__html__()]))
 
     def save_png(self, path: str | PathLike[str]) -> None:
-        """The whole texture, lane by lane: its values, or for a report its mismatches.
+        """The whole buffer, or the whole texture lane by lane: its values, or for a report its mismatches.
 
         Args:
             path: Where to write. The file is replaced atomically.
         """
         kinds, values, wrong = self._whole()
         if not kinds.size:
-            raise InputError(f"{self.title} has no texels, so there is no picture to save.")
-        write_atomically(path, raster.png(self.title, kinds, values, wrong, self._fault))
+            raise InputError(f"{self.title} is empty, so there is no picture to save.")
+        write_atomically(
+            path, raster.png(self.title, kinds, values, wrong, self._fault, self._buffer_itemsize)
+        )

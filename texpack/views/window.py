@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._support.vocabulary import DATA, PADDING
+from .._support.vocabulary import DATA, PADDING, name_buffer_element, name_slot
 from ..storage import Array, bits
 
 # From the smallest errors to the largest. The page's style sheet has the same.
@@ -48,6 +48,7 @@ class Window:
     wrong: Array | None = None
     shading: Shading | None = None
     fault: Place | None = None  # the wrong slot that a page opens at
+    buffer_itemsize: int | None = None  # Set for a buffer, which has one layer and one row.
 
     def opening_at(self, fault: Place | None) -> Window:
         """`fault` counts from the texture's corner. If it lies outside, the first mismatch inside serves."""
@@ -60,6 +61,16 @@ class Window:
     @property
     def is_whole(self) -> bool:
         return self.kinds.shape[:3] == self.extent
+
+    def buffer_element(self, place: Place) -> int:
+        """The place's distance from the start of the buffer."""
+        return (self.origin[2] + place[2]) * int(self.kinds.shape[3]) + place[3]
+
+    def describe_place(self, place: Place) -> str:
+        if self.buffer_itemsize:
+            return name_buffer_element(self.buffer_element(place), self.buffer_itemsize)
+        layer, y, x = (start + step for start, step in zip(self.origin, place, strict=False))
+        return name_slot(x, y, layer if self.is_layered else None, place[3])
 
     def is_wrong(self, place: Place) -> bool:
         return self.wrong is not None and bool(self.wrong[place])
@@ -76,7 +87,10 @@ class Window:
         return tuple(map(int, np.unravel_index(self.elements[place], self.tensor_shape)))
 
     def describe(self) -> str:
-        """Which part of the texture this is."""
+        """Which part of the texture or the buffer this is."""
+        if self.buffer_itemsize:
+            first, total = self.buffer_element((0, 0, 0, 0)), self.extent[2] * self.kinds.shape[3]
+            return f"buffer elements {first} to {first + self.kinds.size - 1} of {total}"
         sides = zip(("layer", "y", "x"), self.origin, self.kinds.shape, self.extent, strict=False)
         cuts = [
             f"{name} {start} to {start + size - 1} of {whole}"

@@ -52,7 +52,7 @@ def _check_kernel(kernel: str, padded: Plan, device: Device) -> None:
     others = edge_shapes(padded.layout, ranks=rank)
     with closing(_executor(device)) as executor:
         for shape in (padded.shape, *others[:: len(others) // _SHAPES_FOR_A_KERNEL + 1]):
-            planned, tensor = plan(shape, padded.layout), ascending(shape)
+            planned, tensor = plan(shape, padded.layout).in_texture(), ascending(shape)
             got = _run(executor, source, "a", tensor, planned, planned)
             expect_texels(
                 f"{kernel} at {shape}", got, encode(tensor + _WEIGHT * (tensor - 1), planned), planned
@@ -60,6 +60,7 @@ def _check_kernel(kernel: str, padded: Plan, device: Device) -> None:
 
 
 def _check_export(part: str, packed: Plan, device: Device) -> None:
+    packed = packed.in_texture()
     tensor, plain = ascending(packed.shape), plan(packed.shape, "unpacked")
     name, given, output = ("plain", plain, packed) if part == "pack" else ("texels", packed, plain)
     source = export(packed, part, "330" if Feature.DESKTOP_GLSL in device.backend.info.features else "300 es")

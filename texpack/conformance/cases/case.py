@@ -12,6 +12,7 @@ from ...debug.checking import first_mismatches
 from ...device import Device
 from ...judging.comparison import Comparison
 from ...judging.rules import Rules
+from ...layouts.folding import to_texture
 from ...layouts.inputs import Sizing
 from ...layouts.layout import Layout
 from ...layouts.planning import Plan
@@ -98,6 +99,7 @@ def soiled(texels: Array, plan: Plan) -> Array:
 
 
 def upload_dirty(texels: Array, plan: Plan, device: Device) -> TextureTensor:
+    texels, plan = to_texture(texels, plan), plan.in_texture()  # The texture's tail must be dirty too.
     return from_texels(soiled(texels, plan), plan.shape, plan.layout, device=device, **sizing_of(plan))
 
 

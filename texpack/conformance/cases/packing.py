@@ -62,5 +62,5 @@ def _case(
             parts.append(f"limit{limit}")
         if with_constants:
             parts.append("constants")
-        sample = Sample(planned, _VALUES[kind])
+        sample = Sample(planned.in_texture(), _VALUES[kind])
         yield Case("/".join(parts), layout, sample.check, with_constants, sample)

@@ -138,13 +138,7 @@ def _expect_extent(record: Record, planned: Plan) -> None:
 
 
 def _dump(record: Record, planned: Plan) -> Array:
-    """A buffer's memory ends where its stream does."""
-    memory = np.array(record.get("texels") or record["data"], FLOAT32)
-    texels = np.zeros(planned.texels_shape, FLOAT32)
-    texels.ravel()[: planned.stream_length * planned.lanes if planned.layout.kind == "buffer" else None] = (
-        memory
-    )
-    return texels
+    return np.array(record.get("texels") or record["data"], FLOAT32).reshape(planned.texels_shape)
 
 
 def _check_unpacking(dump: Array, tensor: Array, planned: Plan, device: Device) -> None:

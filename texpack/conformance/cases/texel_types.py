@@ -43,7 +43,7 @@ def type_cases(layout: Layout) -> Iterator[Case]:
         return
     prefix = f"{layout}/{label(planned.shape)}"
     for name in _TYPES_OF.get(layout.name, STORAGE_NAMES[1:] if layout.evidence == USER else ()):
-        sample = Sample(replace(planned, dtype=np.dtype(name)), values.special)
+        sample = Sample(replace(planned.in_texture(), dtype=np.dtype(name)), values.special)
         yield Case(f"{prefix}/special/{name}", layout, partial(_check_type, sample.plan), sample=sample)
     if layout.name == "packed":
         yield Case(f"{prefix}/special/rgba8", layout, partial(_check_rgba8, planned))

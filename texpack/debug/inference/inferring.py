@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import PatternError, UnsuitableShapeError
 from ...judging.masks import spread
 from ...judging.rules import Rules
 from ...layouts import registry
+from ...layouts.folding import folded
 from ...layouts.layout import Layout
 from ...layouts.planning import Plan, plan
 from ...layouts.shapes import Shape, as_shape, row_major_strides
@@ -177,7 +178,7 @@ def _channel_orders(finder: Finder, lanes: int) -> list[tuple[int, ...]]:
 def _plan(text: str, shape: Shape, frame: Frame, dump: Array) -> Plan | None:
     try:
         own = plan(shape, registry.layout(text), max_texture_size=_ANY_SIZE, storage=dump.dtype)
-    except InputError:  # It is past the limits of a pattern.
+    except (PatternError, UnsuitableShapeError):  # It is past the limits of a pattern.
         return None
     # A tail as long as the data is no tail.
     fits = own.lanes == frame.lanes and own.stream_length <= dump.size // own.lanes <= 2 * own.stream_length
@@ -185,9 +186,10 @@ def _plan(text: str, shape: Shape, frame: Frame, dump: Array) -> Plan | None:
 
 
 def _has_extent(own: Plan, dump: Array, frame: Frame) -> bool:
+    texture = folded(own)
     if frame.sides:
-        return (own.width, own.height) == frame.sides[:2]
-    return dump.size in (own.stream_length * own.lanes, prod(own.texels_shape))
+        return frame.sides[:2] in ((own.width, own.height), (texture.width, texture.height))
+    return dump.size in (own.stream_length * own.lanes, prod(texture.texels_shape))
 
 
 def _verdict(planned: Plan, finder: Finder, rules: Rules, may_be_noisy: bool) -> str | None:
