@@ -40,9 +40,9 @@ from .storage import convert
 
 _FORMATS = {failure_files.FORMAT: failure_files.FORMAT_VERSION, RESULT_FORMAT: RESULT_VERSION}
 _NOT_IN_THE_FILE = {
-    "op": "Nothing was run: these are the saved texels. In Python, give tp.replay the op=.",
-    "packer": "Nothing was run: these are the saved texels. In Python, give tp.replay the packer=.",
-    "command": "Nothing was run: these are the saved texels. Name the program with --command.",
+    "op": "Nothing was run: this is the saved result. In Python, give tp.replay the op=.",
+    "packer": "Nothing was run: this is the saved result. In Python, give tp.replay the packer=.",
+    "command": "Nothing was run: this is the saved result. Name the program with --command.",
 }
 
 

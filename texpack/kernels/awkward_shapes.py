@@ -77,6 +77,7 @@ def allowed_plan(shape: Shape, layout: Layout, limit: int = DEFAULT_LIMIT) -> Pl
         return None
     try:
         planned = plan(shape, layout, max_texture_size=limit)
+        planned.in_texture()  # A device holds a buffer in a texture.
     except InputError:
         return None
     sides = (planned.width, planned.height, planned.layers) if layout.kind == "3d" else (planned.layers,)

@@ -422,10 +422,10 @@ class _Draft:
 def _from_buffer(written: Array, output: Operand, allocated: int) -> Array:
     written, used = written.reshape(-1, output.spec.lanes), len(output.memory)
     is_changed = bits(written[allocated:]) != bits(np.array(output.beyond, written.dtype))
-    if count := np.count_nonzero(is_changed.any(axis=1)):
+    if count := int(np.count_nonzero(is_changed)):
         raise Overrun(
-            f"The shader wrote {plural(int(count), 'texel')} past the end of its output, "
-            f"which has {allocated}."
+            f"The shader wrote {plural(count, 'element')} ({plural(count * written.itemsize, 'byte')}) "
+            f"past the end of its output, which has {plural(allocated * output.spec.lanes, 'element')}."
         )
     result = output._replace(texels=output.texels.copy())
     result.memory[:] = written[:used]

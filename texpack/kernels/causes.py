@@ -129,11 +129,12 @@ def _unwritten(trial: Trial, executor: Executor) -> Cause | None:
     if (bits(wrong) != bits(before)).any():
         return None
     verb = "changed" if is_in_place else "wrote"
-    sentence = f"The kernel never {verb} {plural(wrong.size, 'slot')}: they hold what was there before."
+    lost = plural(wrong.size, "element" if comparison.plan.is_buffer else "slot")
+    sentence = f"The kernel never {verb} {lost}: they hold what was there before."
     if not is_in_place and "+=" in trial.launch.source:
         sentence += " Adding to them looks the same."
     if (groups := trial.launch.workgroups) and _passes(trial, executor, workgroups=None):
-        sentence += f" The dispatch {groups} is too small: with an invocation for each texel it passes."
+        sentence += f" The dispatch {groups} is too small: it passes with the default one."
     return Cause("unwritten", sentence, {"count": wrong.size})
 
 

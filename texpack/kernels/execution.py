@@ -20,6 +20,7 @@ from ..debug.causes import Cause
 from ..device import Device, runner_of
 from ..errors import CompileError, InputError, UnsuitableDeviceError
 from ..judging.masks import slot_kinds
+from ..layouts.folding import from_texture, to_texture
 from ..layouts.planning import Plan, plan
 from ..passes import spec_for
 from ..reference.packing import encode
@@ -268,10 +269,12 @@ class KernelExecutor(Executor):
             source = as_es(source)
         prefers_es = launch.dialect == "tfjs" or Feature.DESKTOP_GLSL not in features
         version: Dialect = "300 es" if prefers_es and Feature.GLSL_ES_300 in features else "330"
-        shaders = []
+        shaders, inputs = [], launch.in_textures().inputs
         for name, output in launch.outputs.items():
             entry = _entry_of(launch, name)
-            shader = assemble(source, launch.dialect, launch.inputs, output, launch.uniforms, version, entry)
+            shader = assemble(
+                source, launch.dialect, inputs, output.in_texture(), launch.uniforms, version, entry
+            )
             if shader.is_complete:
                 return [(shader, launch.outputs)]
             shaders.append((shader, {name: output}))
@@ -289,7 +292,7 @@ class KernelExecutor(Executor):
         shader = shader._replace(
             uniforms={**shader.uniforms, "tp_outside": np.float32(outside).view(np.int32)}
         )
-        inputs = {name: self._operand(plan, texels[name]) for name, plan in launch.inputs.items()}
+        inputs = {name: self._operand(plan, texels[name], outside) for name, plan in launch.inputs.items()}
         if launch.outside != "driver":
             inputs = {
                 name: each._replace(beyond=_as_type(outside, each.spec.dtype))
@@ -298,7 +301,7 @@ class KernelExecutor(Executor):
         before = {}
         for name, planned in outputs.items():
             fill = fill_value(planned.dtype)
-            operand = inputs.get(name) or self._operand(planned, np.full(planned.texels_shape, fill))
+            operand = inputs.get(name) or self._operand(planned, np.full(planned.texels_shape, fill), np.nan)
             before[name] = operand if operand.beyond else operand._replace(beyond=fill)
         try:
             results = self._binder.run(shader, launch, inputs, {**before, **extra})
@@ -314,25 +317,27 @@ class KernelExecutor(Executor):
             f"{name}, which is not in inputs= and held NaN" for name in self._binder.dummies
         )
         self.remarks |= self._binder.remarks
-        return results | {
-            name: results[name].view(each.dtype).reshape(*each.texels_shape[:-1], -1)[..., : each.lanes]
-            for name, each in outputs.items()
-        }
+        return results | {name: _result(results[name], each) for name, each in outputs.items()}
 
-    def _operand(self, plan: Plan, texels: Array) -> Operand:
+    def _operand(self, plan: Plan, texels: Array, outside: float) -> Operand:
         if not plan.size:
             raise InputError(
                 f"Shape {plan.shape} is empty, and a kernel needs a texture.",
                 "Leave it out of shapes=.",
                 option="shapes",
             )
-        spec = spec_for(plan, self.device)
+        spec, texels = spec_for(plan, self.device), to_texture(texels, plan, _as_type(outside, plan.dtype))
         if spec.lanes > plan.lanes:
             texels = np.concatenate([texels, np.ones_like(texels[..., :1])], axis=-1)  # as GL reads RGB
         if plan.layout.texel_is_words and plan.dtype.itemsize == 1:
             spec = spec._replace(width=spec.width // 4, dtype=np.dtype("int32"))
             texels = np.ascontiguousarray(texels).reshape(*spec.shape[:-1], -1).view(spec.dtype)
         return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
+
+
+def _result(written: Array, plan: Plan) -> Array:
+    texels = written.view(plan.dtype).reshape(*plan.in_texture().texels_shape[:-1], -1)
+    return from_texture(texels, plan)[..., : plan.lanes]
 
 
 def _count_unwritten(results: Tensors) -> int:

@@ -117,7 +117,8 @@ class Growth:
             allowed_plan(shapes[name], layout, self.template.limit)
             for name, layout in self.template.layouts.items()
         )
-        return max([32, *(max(each.width, each.height) for each in plans if each)])
+        textures = (each.in_texture() for each in plans if each)
+        return max([32, *(max(each.width, each.height) for each in textures)])
 
     def refolded(self, limit: int) -> Iterator[Shapes]:
         """Shapes that have another extent under this limit."""

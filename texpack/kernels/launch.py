@@ -78,8 +78,27 @@ class Launch:
     def text(self) -> UserText:
         return text_of(self.source, self.dialect)
 
+    def in_textures(self) -> Launch:
+        """With each buffer folded, as a fragment shader sees it."""
+        inputs, outputs = (
+            {name: plan.in_texture() for name, plan in plans.items()} for plans in (self.inputs, self.outputs)
+        )
+        return replace(self, inputs=inputs, outputs=outputs)
+
     def given(self, source: Any, uniforms: Any, workgroups: Any, constants: Any, defines: Any) -> Launch:
         """With the user's arguments, each of which may be a function of the plans and the parameters."""
+        launch = self.with_arguments(source, uniforms, workgroups, constants, defines)
+        if launch.text.is_compute or not any(
+            plan.is_buffer for plan in (self.inputs | self.outputs).values()
+        ):
+            return launch
+        # A fragment shader samples a buffer as a texture, so its uniforms need that texture's extent.
+        launch = self.in_textures().with_arguments(source, uniforms, workgroups, constants, defines)
+        return replace(launch, inputs=self.inputs, outputs=self.outputs)
+
+    def with_arguments(
+        self, source: Any, uniforms: Any, workgroups: Any, constants: Any, defines: Any
+    ) -> Launch:
         arguments = {
             "source": source,
             "uniforms=": uniforms,

@@ -66,7 +66,7 @@ class PackerSubject(Subject):
         else:  # all 32 bits, which a detour through float32 would lose
             tensor = values.distinct(plan.shape, plan.dtype)
         attempt = attempt_packing(self.packer, tensor, plan, self.rules)
-        if (theirs := attempt.comparison.plan) != plan and not self.other_extent:
+        if (theirs := attempt.comparison.plan) != plan and not plan.is_buffer and not self.other_extent:
             self.other_extent = (
                 f"For {plan.shape} the packer's texture is {theirs.width}x{theirs.height}, and the layout's "
                 f"{plan.width}x{plan.height}. Only the order of its texels was checked."

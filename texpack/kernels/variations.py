@@ -116,7 +116,8 @@ def _lanes_swapped(name: str, tensor: Array, plan: Plan) -> _Misreading:
     is_of_vectors = plan.lanes == 4 or (plan.layout.kind == "buffer" and not tensor.size % 4)
     for order in ("RBGA", "BGRA", "ABGR") if is_of_vectors and not texels.size % 4 else ():
         misread = decode(texels.reshape(-1, 4)[:, ["RGBA".index(lane) for lane in order]], plan)
-        sentence = f"The result is the reference's with the lanes of {name} read as {order}."
+        parts = "each four elements" if plan.is_buffer else "the lanes"
+        sentence = f"The result is the reference's with {parts} of {name} read as {order}."
         yield "input_lanes_swapped", sentence, {"order": order}, misread
 
 

@@ -23,6 +23,7 @@ def export(plan: Plan, part: str, dialect: Dialect = "330", name: str = "tensor"
         raise InputError(f"Shape {plan.shape} is empty, and has no texture to address.")
     if plan.stream_length * plan.lanes > _MAX_SLOTS:
         raise InputError(f"Shape {plan.title} has more slots than a GLSL int can count.", "Split the tensor.")
+    plan = plan.in_texture()  # The accessors read a sampler.
     if part == "vertex":
         return files.compose("kernel/cover.vert", dialect, outputs="", assignments="")
     text = files.fill(f"export/{PARTS[part]}", **_values(plan, name))

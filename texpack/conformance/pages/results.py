@@ -21,6 +21,7 @@ from ...judging.rules import Rules
 from ...kernels.execution import fill_value
 from ...kernels.judging import Judge
 from ...kernels.launch import Launch
+from ...layouts.folding import from_texture
 from ...layouts.planning import Plan, plan
 from ...reference.packing import encode
 from ...shaders.loop_probes import CUT_SHORT
@@ -180,8 +181,8 @@ def _accident(result: Result) -> Cause | None:
 
 def _texels(entry: Result, planned: Plan) -> Array:
     """Three lanes lie in a texture of four."""
-    words = from_base64(entry["got"], np.uint32).reshape(*planned.texels_shape[:-1], -1)
-    return as_texels(words[..., : planned.lanes].copy(), planned)
+    words = from_base64(entry["got"], np.uint32).reshape(*planned.in_texture().texels_shape[:-1], -1)
+    return as_texels(from_texture(words, planned)[..., : planned.lanes].copy(), planned)
 
 
 def _without_texels(

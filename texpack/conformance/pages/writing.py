@@ -24,6 +24,7 @@ from ...errors import InputError
 from ...failures.json_forms import to_base64
 from ...kernels.judging import Judge
 from ...kernels.launch import Launch
+from ...layouts.folding import to_texture
 from ...passes import encode as pack_on
 from ...passes import plain_route
 from ...reference.packing import encode
@@ -173,10 +174,13 @@ def kernel_page(launch: Launch, judge: Judge, failure: Mapping[str, Any], device
             raise InputError(f"A page cannot read {launch.outputs[output].title}, whose texels are words.")
         if output not in ranges:
             lowest, highest, any_nan = accepted(judge, launch, output)
+            plan = launch.outputs[output]
             ranges[output] = {
-                "lowest": to_base64(_with_lanes(lowest, target.lanes, 0)),
-                "highest": to_base64(_with_lanes(highest, target.lanes, LAST_RANK)),
-                "any_nan": to_base64(_with_lanes(any_nan, target.lanes, 0)),
+                "lowest": to_base64(_with_lanes(to_texture(lowest, plan, 0), target.lanes, 0)),
+                "highest": to_base64(
+                    _with_lanes(to_texture(highest, plan, LAST_RANK), target.lanes, LAST_RANK)
+                ),
+                "any_nan": to_base64(_with_lanes(to_texture(any_nan, plan, 0), target.lanes, 0)),
             }
         samplers = [
             each for each, (spec, _) in job.resources.items() if spec.kind != "buffer" and each != TARGET
