@@ -14,6 +14,7 @@ from PIL import Image
 import texpack as tp
 from texpack.cli import main
 from texpack.errors import DumpSizeError, TooLargeError
+from texpack.views import png
 from texpack.views.window import COLOURS
 
 SHAPE = (1, 2, 5, 7)
@@ -103,7 +104,9 @@ def test_pictures(tmp_path):
     assert 'title="index (20, 0): buffer element 2000 (byte 8000)' in window.__html__()
     report.show(shade=True).save_png(tmp_path / "map.png")
     with Image.open(tmp_path / "map.png") as image:
-        assert COLOURS[-1] in {colour for _, colour in image.getcolors(1 << 16)}
+        pixels = np.asarray(image)
+    y, x = np.argwhere((pixels == png._MARK).all(axis=2)).mean(axis=0).round().astype(int)
+    assert tuple(pixels[y, x]) == COLOURS[-1]
     with pytest.raises(IndexError):
         report.show(start=3000)
 

@@ -12,13 +12,13 @@ from .backends.base import Texture, UnwrittenTexels
 from .backends.gl.textures import GLTexture
 from .device import Device, DeviceLike, as_device, opengl_of
 from .errors import DeviceError, InexactError, InputError, InputTypeError, ReleasedError, amended
-from .layouts import planning, selection
+from .layouts import planning, reindexing
 from .layouts.folding import from_texture
 from .layouts.inputs import Sizing, adopt_extent, plan_dump, plan_tensor
 from .layouts.layout import Layout
 from .layouts.planning import DEFAULT_LIMIT, Plan
 from .layouts.registry import LayoutLike
-from .layouts.selection import Selection
+from .layouts.reindexing import Reindexing
 from .layouts.shapes import Shape, ShapeLike
 from .reference import rgba8
 from .storage import Array, DType, Storage, convert, storage_type
@@ -106,7 +106,7 @@ class TextureTensor:
         >>> pack([1.0, 2.0]).to("unpacked", storage="float16").dtype
         dtype('float16')
         """
-        return self._gather(Selection(self.shape), self._plan_for(self.shape, layout, **keywords))
+        return self._gather(Reindexing(self.shape), self._plan_for(self.shape, layout, **keywords))
 
     def __getitem__(self, key: Any) -> TextureTensor:
         return self.select(key)
@@ -128,7 +128,7 @@ class TextureTensor:
         >>> pack([1.0, 2.0, 3.0]).select(np.s_[1:], "unpacked").numpy().tolist()
         [2.0, 3.0]
         """
-        chosen = selection.by_index(self.shape, key)
+        chosen = reindexing.by_index(self.shape, key)
         return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
 
     def slice(
@@ -144,7 +144,7 @@ class TextureTensor:
         >>> pack([1.0, 2.0, 3.0]).slice([1], [-1]).numpy().tolist()
         [2.0]
         """
-        chosen = selection.by_bounds(self.shape, starts, ends)
+        chosen = reindexing.by_bounds(self.shape, starts, ends)
         if layout is None and len(self.shape) == 4:
             layout = self.layout.slices_into
         return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
@@ -160,7 +160,7 @@ class TextureTensor:
         >>> pack([[1.0, 2.0]]).transpose().shape
         (2, 1)
         """
-        chosen = selection.by_transpose(self.shape, axes)
+        chosen = reindexing.by_transpose(self.shape, axes)
         return self._gather(chosen, self._plan_for(chosen.shape, layout, **keywords))
 
     def reshape(self, *shape: Any, layout: LayoutLike | None = None, **keywords: Any) -> TextureTensor:
@@ -174,7 +174,7 @@ class TextureTensor:
         >>> pack([1.0, 2.0]).reshape(-1, 1).shape
         (2, 1)
         """
-        chosen = selection.by_reshape(self.shape, shape)
+        chosen = reindexing.by_reshape(self.shape, shape)
         plan, texture = self._plan_for(chosen.shape, layout, **keywords), self._live_texture()
         if texture and self._is_clean and self.plan.has_the_slots_of(plan) and texture.share():
             return TextureTensor(plan, self.device, texture, is_clean=True)
@@ -221,7 +221,7 @@ class TextureTensor:
             hint = "Each operation takes layout=; to index, write t.select(np.s_[0], layout=...)."
             raise amended(error, hint=hint) from None
 
-    def _gather(self, chosen: Selection, plan: Plan) -> TextureTensor:
+    def _gather(self, chosen: Reindexing, plan: Plan) -> TextureTensor:
         try:
             texture = passes.regather(self._live_texture(), self.plan, chosen.chain, plan, self.device)
         except UnwrittenTexels:

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import basic_indices
 
 import texpack as tp
 from texpack.kernels.awkward_shapes import allowed_plan
-from texpack.layouts.selection import by_index, by_transpose
+from texpack.layouts.reindexing import by_index, by_transpose
 from texpack.layouts.steps import follow
 from texpack.shaders.routes import Grid, Route
 from texpack.shaders.specialise import specialise

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import texpack as tp
-from texpack.views import raster
+from texpack.views import png
 from texpack.views.window import COLOURS, Window
 
 TENSOR = tp.ascending((2, 3, 5))
@@ -78,7 +78,7 @@ def test_a_mismatch_map_keeps_a_lone_mismatch(tmp_path):
     def red_pixels(texels):
         tp.check(texels, tensor).show().save_png(tmp_path / "map.png")
         with Image.open(tmp_path / "map.png") as image:
-            return (np.asarray(image) == raster._WRONG).all(axis=2).sum()
+            return (np.asarray(image) == png._WRONG).all(axis=2).sum()
 
     tensor = tp.ascending((2200, 2200))
     texels = tp.reference.pack(tensor)
@@ -102,8 +102,8 @@ def test_a_mismatch_map_rings_the_first_mismatch(tmp_path, shape, layout, slot):
     tp.check(texels, tensor, layout).show().save_png(tmp_path / "map.png")
     with Image.open(tmp_path / "map.png") as image:
         pixels = np.asarray(image)
-    y, x = np.argwhere((pixels == raster._MARK).all(axis=2)).mean(axis=0).round().astype(int)
-    assert tuple(pixels[y, x]) == raster._WRONG
+    y, x = np.argwhere((pixels == png._MARK).all(axis=2)).mean(axis=0).round().astype(int)
+    assert tuple(pixels[y, x]) == png._WRONG
 
 
 def test_mismatches_can_be_shaded_by_their_size(tmp_path):

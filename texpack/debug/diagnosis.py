@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 from .._support.vocabulary import DATA
 from ..judging.comparison import Comparison
-from . import channels
 from .causes import Cause
-from .clues import LARGE, Clues
 from .evidence import Variety
 from .hypotheses import Hypotheses
 from .noise import FLOOR, Gauge
-from .readings import readings
-from .residues import dirt_cause
+from .readings import LARGE, DumpReading, readings
+from .residuals import dirt_cause
 from .scenarios import Rarity, Scenario
-from .trial import Finding, Trial, quietest
+from .value_changes import channel_scalings
+from .verification import ScenarioMatch, Verifier, quietest
 
 Explanation = tuple[Cause, ...]
 
@@ -68,19 +67,21 @@ class _Search:
     def __init__(self, size: int) -> None:
         self.is_large = size > LARGE
         self.attempts = min(max(LARGE // size, _MIN_CONFIRMATIONS), _MAX_CONFIRMATIONS)
-        self.waiting: list[tuple[Finding, Trial]] = []
+        self.waiting: list[tuple[ScenarioMatch, Verifier]] = []
         self.seen: set[tuple[Cause, ...]] = set()
-        self.findings: list[Finding] = []
+        self.findings: list[ScenarioMatch] = []
         self.has_weak_findings = False
 
-    def run(self, all_readings: list[tuple[Clues, Trial]]) -> None:
-        searches = [(Hypotheses(clues), trial) for clues, trial in all_readings]
+    def run(self, all_readings: list[tuple[DumpReading, Verifier]]) -> None:
+        searches = [(Hypotheses(reading), verifier) for reading, verifier in all_readings]
         searches.sort(
             key=lambda search: not search[0].plain.premises
         )  # With a fault already, they are cheap.
         for faults in range(_MAX_FAULTS + 1):
-            for scenarios, trial in _batches(searches, faults):
-                self.waiting += [(found, trial) for scenario in scenarios for found in trial.screen(scenario)]
+            for scenarios, verifier in _batches(searches, faults):
+                self.waiting += [
+                    (found, verifier) for scenario in scenarios for found in verifier.screen(scenario)
+                ]
                 if self.is_large:  # What accounts for most of a large dump is no accident.
                     self._confirm(lambda found: found.coverage >= 0.5)
                     if any(map(_is_final, self.findings)):
@@ -91,50 +92,50 @@ class _Search:
             if any(found.faults <= faults and (faults or _is_final(found)) for found in self.findings):
                 return
 
-    def _confirm(self, is_ready: Callable[[Finding], bool]) -> None:
+    def _confirm(self, is_ready: Callable[[ScenarioMatch], bool]) -> None:
         ready = [entry for entry in self.waiting if is_ready(entry[0])]
         self.waiting = [entry for entry in self.waiting if not is_ready(entry[0])]
         if not ready:
             return
         screened = [found for found, _ in ready]
         ready.sort(key=lambda entry: (any(map(entry[0].is_outdone_by, screened)), _rank(entry[0])))
-        for found, trial in ready:
+        for found, verifier in ready:
             if self.attempts and found.causes not in self.seen and self._could_matter(found):
                 self.attempts -= 1
                 self.seen.add(found.causes)
-                for confirmed in trial.confirm(found):
+                for confirmed in verifier.confirm(found):
                     self.has_weak_findings |= confirmed.is_weak
                     self.findings += [] if confirmed.is_weak else [confirmed]
 
-    def _could_matter(self, screened: Finding) -> bool:
+    def _could_matter(self, screened: ScenarioMatch) -> bool:
         return all(
             known.is_outdone_by(screened) or (not self.is_large and screened.faults <= known.faults)
             for known in self.findings
         )
 
 
-def _has_at_most(faults: int, finding: Finding) -> bool:
+def _has_at_most(faults: int, finding: ScenarioMatch) -> bool:
     return finding.faults <= faults
 
 
-def _is_final(finding: Finding) -> bool:
+def _is_final(finding: ScenarioMatch) -> bool:
     """In smooth data, or with small factors, a fault can pass for noise. So noise gets a second look."""
     return finding.causes[0].kind != "rounding_noise" or finding.noise.level <= FLOOR
 
 
 def _batches(
-    searches: list[tuple[Hypotheses, Trial]], faults: int
-) -> Iterator[tuple[Iterable[Scenario], Trial]]:
-    for hypotheses, trial in searches:
+    searches: list[tuple[Hypotheses, Verifier]], faults: int
+) -> Iterator[tuple[Iterable[Scenario], Verifier]]:
+    for hypotheses, verifier in searches:
         if 0 <= (left := faults - len(hypotheses.plain.premises)) <= 2:
-            yield from ((scenarios, trial) for scenarios in hypotheses.with_faults(left))
+            yield from ((scenarios, verifier) for scenarios in hypotheses.with_faults(left))
         plain = hypotheses.plain
-        if faults == 1 and trial.unharmed is not None:
-            for cause, tensor, fitted in channels.scalings(plain.got, hypotheses.clues.tensor, plain.plan):
-                gauge = Gauge.of(tensor, trial.rules)
+        if faults == 1 and verifier.unharmed is not None:
+            for cause, tensor, fitted in channel_scalings(plain.got, hypotheses.reading.tensor, plain.plan):
+                gauge = Gauge.of(tensor, verifier.rules)
                 yield (
                     [replace(plain, premises=(cause,))],
-                    replace(trial, source=tensor, gauge=gauge, fitted=fitted),
+                    replace(verifier, source=tensor, gauge=gauge, fitted=fitted),
                 )
 
 
@@ -146,24 +147,24 @@ class _Rank(NamedTuple):
     resort: int
 
 
-def _rank(finding: Finding) -> _Rank:
+def _rank(finding: ScenarioMatch) -> _Rank:
     kinds = [cause.kind for cause in finding.causes]
     is_contrived = {"shifted", "unwritten"} <= set(kinds)  # A long shift gives the same by itself.
     fit = (finding.faults, is_contrived, -finding.coverage, not finding.scenario.has_own_extent)
     return _Rank(fit, finding.scenario.rarity, max((_LAST_RESORTS.get(kind, 0) for kind in kinds), default=0))
 
 
-def _best(findings: list[Finding]) -> list[Finding]:
+def _best(findings: list[ScenarioMatch]) -> list[ScenarioMatch]:
     if not findings:
         return []
     first, *others = sorted(quietest(findings), key=_rank)
-    by_kinds: dict[frozenset[str], Finding] = {}
+    by_kinds: dict[frozenset[str], ScenarioMatch] = {}
     for finding in (first, *(other for other in others if _is_worth_hearing(other, first))):
         by_kinds.setdefault(frozenset(cause.kind for cause in finding.causes), finding)
     return list(by_kinds.values())[:_MAX_ALTERNATIVES]
 
 
-def _is_worth_hearing(other: Finding, first: Finding) -> bool:
+def _is_worth_hearing(other: ScenarioMatch, first: ScenarioMatch) -> bool:
     kinds, best = [cause.kind for cause in other.causes], first.causes[0].kind
     if other.faults != first.faults or other.scenario.has_own_extent < first.scenario.has_own_extent:
         return False

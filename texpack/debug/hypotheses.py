@@ -1,51 +1,66 @@
-"""The scenarios worth testing, for one reading of a dump."""
+"""Proposes the scenarios to test for one reading of a dump, including other shapes and layouts."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, combinations, permutations
+from itertools import chain, combinations, islice, permutations
+from math import isqrt, prod
 
 from .._support.vocabulary import DATA
 from ..layouts.shapes import Shape, row_major_strides
 from ..layouts.slots import classify
-from . import addressing, candidates, remaps, reshapes, rounded_indices
-from .candidates import Fit
+from . import layout_candidates, remaps, rounded_indices, shifts_and_strides
 from .causes import Cause
-from .clues import Clues
+from .layout_candidates import Fit
+from .readings import DumpReading
 from .scenarios import Rarity, Scenario
+
+_MAX_SHAPES = 200
 
 
 class Hypotheses:
-    def __init__(self, clues: Clues) -> None:
-        self.clues, self.plain, self.own_plan = clues, clues.plain, clues.own_plan
+    def __init__(self, reading: DumpReading) -> None:
+        self.reading, self.plain, self.own_plan = reading, reading.plain, reading.own_plan
 
     def with_faults(self, count: int) -> Iterator[Iterable[Scenario]]:
         """In batches, the cheapest first: the search of a large dump ends with the first that succeeds."""
-        clues, plain = self.clues, self.plain
+        reading, plain = self.reading, self.plain
         if count == 0:
-            yield [plain] if clues.has_right_size else []
-        elif not clues.has_right_size:
-            yield chain(addressing.padded_rows(clues), self._rearranged) if count == 1 else self._with_two()
+            yield [plain] if reading.has_right_size else []
+        elif not reading.has_right_size:
+            yield (
+                chain(shifts_and_strides.padded_rows(reading), self._rearranged)
+                if count == 1
+                else self._with_two()
+            )
         elif count == 1:
             yield _flipped(plain)
-            yield addressing.guessed(clues)
-            yield chain(self._repeated(), self._rearranged, rounded_indices.scenarios(plain, clues.suspects))
-            if not (clues.is_large and clues.is_mostly_in_place):
-                yield from addressing.sifted(clues)
-        elif not (clues.is_large and clues.is_mostly_in_place):
+            yield shifts_and_strides.guessed(reading)
+            yield chain(
+                self._repeated(), self._rearranged, rounded_indices.scenarios(plain, reading.suspects)
+            )
+            if not (reading.is_large and reading.is_mostly_in_place):
+                yield from shifts_and_strides.scanned(reading)
+        elif not (reading.is_large and reading.is_mostly_in_place):
             flips = [scenario.after for scenario in _flipped(plain)]
             for flip in flips:
-                yield chain(addressing.guessed(clues, later=flip), addressing.guessed(clues, earlier=flip))
+                yield chain(
+                    shifts_and_strides.guessed(reading, later=flip),
+                    shifts_and_strides.guessed(reading, earlier=flip),
+                )
             yield self._with_two()
-            for flip in () if clues.is_large else flips:
-                yield from (*addressing.sifted(clues, later=flip), *addressing.sifted(clues, earlier=flip))
+            for flip in () if reading.is_large else flips:
+                yield from (
+                    *shifts_and_strides.scanned(reading, later=flip),
+                    *shifts_and_strides.scanned(reading, earlier=flip),
+                )
 
     def _with_two(self) -> Iterator[Scenario]:
         for scenario in self._rearranged:
             if scenario.rarity not in (Rarity.OTHER_SIZES, Rarity.OTHER_FACTORS):
-                yield from (*_flipped(scenario), *addressing.shifted_too(self.clues, scenario))
+                yield from (*_flipped(scenario), *shifts_and_strides.shifted_too(self.reading, scenario))
 
     @cached_property
     def _rearranged(self) -> list[Scenario]:
@@ -59,7 +74,7 @@ class Hypotheses:
             if (found := self._fit(shape, order)) and found.plan.shape != shape:
                 scenarios.append(self._scenario_of(found, (), remaps.transposed(shape, order)))
         scenarios += [*self._other_shapes(), *self._other_layouts()]
-        if self.clues.has_right_size:
+        if self.reading.has_right_size:
             before = [remaps.transposed(shape, order) for order in orders]
             before += [remaps.misindexed(shape, strides) for strides in self._exchanged_strides()]
             before += [remaps.mirrored(shape, axis) for axis in range(len(shape)) if shape[axis] > 1]
@@ -68,15 +83,17 @@ class Hypotheses:
 
     def _fit(self, shape: Shape, order: Shape | None) -> Fit | None:
         own = self.own_plan
-        return candidates.fit(self.clues.dump, shape, own.layout, order, own.max_texture_size)
+        return layout_candidates.fit(self.reading.dump, shape, own.layout, order, own.max_texture_size)
 
     def _by_stream(self, fits: Iterable[Fit]) -> Iterator[list[Fit]]:
         """Fits that give the same stream make one scenario, and those that give the right one make none."""
         own, alike = self.own_plan, dict[object, list[Fit]]()
         for found in fits:
-            alike.setdefault(candidates.signature(found.plan, own.shape, found.order), []).append(found)
-        if self.clues.has_right_size:
-            alike.pop(candidates.signature(own, own.shape, None), None)
+            alike.setdefault(layout_candidates.signature(found.plan, own.shape, found.order), []).append(
+                found
+            )
+        if self.reading.has_right_size:
+            alike.pop(layout_candidates.signature(own, own.shape, None), None)
         for group in alike.values():
             yield sorted(group, key=self._unlikeliness)
 
@@ -85,18 +102,20 @@ class Hypotheses:
         return not found.has_own_extent, is_texture_for_buffer, not self._is_kin(found)
 
     def _is_kin(self, found: Fit) -> bool:
-        return candidates.engine_of(found.plan.layout) == candidates.engine_of(self.own_plan.layout)
+        return layout_candidates.engine_of(found.plan.layout) == layout_candidates.engine_of(
+            self.own_plan.layout
+        )
 
     def _other_layouts(self) -> Iterator[Scenario]:
         own, shape = self.own_plan, self.own_plan.shape
-        groups = list(self._by_stream(candidates.fits(self.clues.dump, shape, own.max_texture_size)))
+        groups = list(self._by_stream(layout_candidates.fits(self.reading.dump, shape, own.max_texture_size)))
         for group in groups:
             first = group[0]
             if first.order and any(found.plan.layout == own.layout for found in group):
                 continue  # That is only a transpose.
             twins = [found for other in groups if self._is_same_memory(other[0], first) for found in other]
             name, *alike = dict.fromkeys(
-                candidates.name(found.plan.layout, found.order) for found in group + twins
+                layout_candidates.name(found.plan.layout, found.order) for found in group + twins
             )
             sentence = f"The dump has layout {name}, not {own.layout}."
             if alike:
@@ -111,15 +130,15 @@ class Hypotheses:
     def _is_same_memory(self, one: Fit, other: Fit) -> bool:
         """A flat dump does not show lanes, so a buffer can equal a texture of the same values."""
         first, second = (
-            candidates.signature(each.plan, self.own_plan.shape, each.order) for each in (one, other)
+            layout_candidates.signature(each.plan, self.own_plan.shape, each.order) for each in (one, other)
         )
-        return self.clues.dump.ndim < 3 and first.slots == second.slots and first.sample == second.sample
+        return self.reading.dump.ndim < 3 and first.slots == second.slots and first.sample == second.sample
 
     def _other_shapes(self) -> Iterator[Scenario]:
         shape = self.own_plan.shape
-        rarities = dict.fromkeys(reshapes.with_other_factors(shape), Rarity.OTHER_FACTORS)
-        rarities |= dict.fromkeys(reshapes.with_other_sizes(shape), Rarity.OTHER_SIZES)
-        rarities |= dict.fromkeys(reshapes.with_other_ones(shape), Rarity.COMMON)
+        rarities = dict.fromkeys(_shapes_with_other_factors(shape), Rarity.OTHER_FACTORS)
+        rarities |= dict.fromkeys(_shapes_with_other_sizes(shape), Rarity.OTHER_SIZES)
+        rarities |= dict.fromkeys(_shapes_with_other_ones(shape), Rarity.COMMON)
         fits = (self._fit(other, None) for other in sorted(rarities, key=rarities.__getitem__))
         for first, *others in self._by_stream(filter(None, fits)):
             alike = [found.plan.shape for found in others if found.has_own_extent == first.has_own_extent]
@@ -140,7 +159,7 @@ class Hypotheses:
         moving = [axis for axis in range(len(shape)) if shape[axis] > 1]
         for count in (2, 64):  # One step is enough in distinct values, and stays clear of the end.
             seen = (
-                self.clues.stride_along(axis, count) if axis in moving else 0 for axis in range(len(shape))
+                self.reading.stride_along(axis, count) if axis in moving else 0 for axis in range(len(shape))
             )
             options.append(tuple(seen))
         # A stride of 0 alone is a repeated axis, unless its index met one of several axes of size 1.
@@ -152,10 +171,10 @@ class Hypotheses:
         ]
 
     def _repeated(self) -> Iterator[Scenario]:
-        kinds, elements = classify(self.plain.plan, self.clues.suspects)
+        kinds, elements = classify(self.plain.plan, self.reading.suspects)
         for axis, size in enumerate(shape := self.own_plan.shape):
             if size > 1:
-                index = self.clues.index_repeated_along(axis, elements[kinds == DATA])
+                index = self.reading.index_repeated_along(axis, elements[kinds == DATA])
                 yield replace(self.plain, before=remaps.repeated(shape, axis, index))
 
 
@@ -186,3 +205,49 @@ def _orders(rank: int) -> list[Shape]:
         else [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))]
     )
     return list(dict.fromkeys(_exchanges(rank) + others))
+
+
+def _shapes_with_other_ones(shape: Shape) -> list[Shape]:
+    """The same sizes, with axes of size 1 moved, added or dropped. The same rank comes first."""
+    return [other for other in _among_ones(_squeezed(shape), len(shape)) if other != shape][:_MAX_SHAPES]
+
+
+def _shapes_with_other_sizes(shape: Shape) -> list[Shape]:
+    """Neighbouring axes merged, or the sizes in another order."""
+    sizes = _squeezed(shape)
+    merged = [(*sizes[:start], prod(sizes[start:stop]), *sizes[stop:]) for start, stop in _runs(sizes)]
+    merged += [(prod(sizes[:cut]), prod(sizes[cut:])) for cut in range(1, len(sizes))]
+    options = [other for form in merged if form != sizes for other in _among_ones(form, len(shape))]
+    return [other for other in [*options[:_MAX_SHAPES], *islice(permutations(shape), 24)] if other != shape]
+
+
+def _shapes_with_other_factors(shape: Shape) -> list[Shape]:
+    """One axis cut in two, or two cut in another place."""
+    sizes = _squeezed(shape)
+    options = [
+        (*sizes[:start], *pair, *sizes[stop:])
+        for start, stop in _runs(sizes)
+        if stop - start <= 2
+        for pair in _halves(prod(sizes[start:stop]))
+    ]
+    return [(1,) * (len(shape) - len(other)) + other for other in options if other != sizes][:_MAX_SHAPES]
+
+
+def _runs(sizes: Shape) -> list[tuple[int, int]]:
+    return list(combinations(range(len(sizes) + 1), 2))
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def _among_ones(sizes: Shape, rank: int) -> Iterator[Shape]:
+    for length in dict.fromkeys([rank, *range(len(sizes), max(rank, 4) + 1)]):
+        for places in reversed(list(combinations(range(length), len(sizes)))):
+            taken = dict(zip(places, sizes, strict=True))
+            yield tuple(taken.get(axis, 1) for axis in range(length))
+
+
+def _halves(size: int) -> list[Shape]:
+    small = [factor for factor in range(2, isqrt(size) + 1) if size % factor == 0]
+    return [pair for factor in small for pair in ((size // factor, factor), (factor, size // factor))]

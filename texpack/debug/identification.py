@@ -26,8 +26,8 @@ from ..layouts.slots import classify, count_kinds
 from ..reference.packing import encode
 from ..reference.samples import ascending
 from ..storage import FLOAT32, Array, Storage, as_array, cast, convert, storage_type
-from . import candidates, remaps
-from .candidates import Fit
+from . import layout_candidates, remaps
+from .layout_candidates import Fit
 from .noise import SILENCE, Gauge, Noise
 from .scenarios import Scenario
 
@@ -38,7 +38,7 @@ _PROBES = [(2, 5, 3, 7), (2, 9, 7, 3), (1, 5, 3, 7), (1, 9, 7, 3), (3, 1, 5, 1),
 
 
 @dataclass(frozen=True, repr=False)
-class Match:
+class LayoutMatch:
     """`order` is the transpose that the tensor went through before it was packed, or None."""
 
     plan: Plan
@@ -51,13 +51,13 @@ class Match:
 
     @property
     def name(self) -> str:
-        return candidates.name(self.layout, self.order)
+        return layout_candidates.name(self.layout, self.order)
 
     def __repr__(self) -> str:
         return "; ".join([f"{self.name}: {self.plan.describe()}", *self.remarks])
 
 
-class _Verdict(NamedTuple):
+class _Score(NamedTuple):
     oddness: float = 0
     is_dirty: bool = False
     noise: Noise = SILENCE
@@ -65,15 +65,15 @@ class _Verdict(NamedTuple):
 
 class Separation(NamedTuple):
     shape: Shape
-    groups: list[list[Match]]  # the matches that give the same dump at that shape too
+    groups: list[list[LayoutMatch]]  # the matches that give the same dump at that shape too
 
 
-class Matches(list[Match]):
+class LayoutMatches(list[LayoutMatch]):
     """The layouts that fit, best first. Printed, it says which shape would tell them apart."""
 
     def __init__(
         self,
-        matches: Iterable[Match],
+        matches: Iterable[LayoutMatch],
         shape: Shape,
         has_extent: bool,
         basis: str,
@@ -95,12 +95,12 @@ class Matches(list[Match]):
         """A shape of the same rank that tells as many of them apart as could be found, or None."""
         return self._separation.shape if self._separation else None
 
-    def _groups_at(self, shape: Shape) -> list[list[Match]]:
-        groups: dict[object, list[Match]] = {}
+    def _groups_at(self, shape: Shape) -> list[list[LayoutMatch]]:
+        groups: dict[object, list[LayoutMatch]] = {}
         tensor = ascending(shape)
         for match in self:
             try:
-                packed = plan(candidates.reordered(shape, match.order), match.layout)
+                packed = plan(layout_candidates.reordered(shape, match.order), match.layout)
                 packed = folded(packed) if match.plan.is_folded else packed
             except UnsuitableShapeError:
                 key: object = None
@@ -180,7 +180,7 @@ def identify(
     atol: float | None = None,
     storage: Storage = None,
     max_texture_size: int = DEFAULT_LIMIT,
-) -> Matches:
+) -> LayoutMatches:
     """Every known layout in which `texels` holds this tensor. A tuple or list of integers is only its shape.
 
     With no tolerance, and no exact fit, it lists those that fit within rounding noise.
@@ -204,7 +204,7 @@ def identify(
 
 def _identify(
     texels: Any, tensor: Any, rtol: float | None, atol: float | None, storage: Storage, max_texture_size: int
-) -> Matches:
+) -> LayoutMatches:
     limit = as_positive(max_texture_size, "max_texture_size")
     rules = replace(_RULES, rtol=0 if rtol is None else rtol, atol=0 if atol is None else atol)
     if isinstance(tensor, tuple | list) and all(isinstance(size, int | np.integer) for size in tensor):
@@ -214,7 +214,7 @@ def _identify(
         shape = as_shape(tensor.shape)
     dump, tensor = typed_alike(texels, tensor, storage)
     fits = list(_distinct_fits(dump, shape, limit))
-    found = partial(Matches, shape=shape, has_extent=dump.ndim >= 3)
+    found = partial(LayoutMatches, shape=shape, has_extent=dump.ndim >= 3)
     if tensor is None:
         return found(_ranked(dump, fits, _by_padding), basis="its size and padding alone")
     exact = _ranked(dump, fits, partial(_by_values, tensor=tensor, rules=rules))
@@ -229,8 +229,8 @@ def _identify(
 def _distinct_fits(dump: Array, shape: Shape, limit: int) -> Iterator[tuple[Fit, object]]:
     """Each with a key that is equal where the same slots hold the same."""
     seen = set()
-    for fit in candidates.fits(dump, shape, limit) if prod(shape) else ():
-        stream = (candidates.signature(fit.plan, shape, fit.order), fit.texels.size)
+    for fit in layout_candidates.fits(dump, shape, limit) if prod(shape) else ():
+        stream = (layout_candidates.signature(fit.plan, shape, fit.order), fit.texels.size)
         if (
             fit.plan.layout,
             stream,
@@ -241,35 +241,35 @@ def _distinct_fits(dump: Array, shape: Shape, limit: int) -> Iterator[tuple[Fit,
 
 
 def _ranked(
-    dump: Array, fits: list[tuple[Fit, object]], judge: Callable[[Fit], _Verdict | None]
-) -> list[Match]:
-    verdicts: dict[object, _Verdict | None] = {}
+    dump: Array, fits: list[tuple[Fit, object]], judge: Callable[[Fit], _Score | None]
+) -> list[LayoutMatch]:
+    scores: dict[object, _Score | None] = {}
     for fit, key in fits:
-        if key not in verdicts:
-            verdicts[key] = judge(fit)
-    quietest = min((verdict.noise for verdict in verdicts.values() if verdict), default=SILENCE)
-    ranked: list[tuple[tuple[float, ...], Match]] = []
+        if key not in scores:
+            scores[key] = judge(fit)
+    quietest = min((score.noise for score in scores.values() if score), default=SILENCE)
+    ranked: list[tuple[tuple[float, ...], LayoutMatch]] = []
     for fit, key in fits:
-        if (verdict := verdicts[key]) is None or verdict.noise.is_far_above(quietest):
+        if (score := scores[key]) is None or score.noise.is_far_above(quietest):
             continue
         is_widened = fit.texels.size < dump.size
         applies = {
-            "the padding is dirty": verdict.is_dirty,
+            "the padding is dirty": score.is_dirty,
             "not its own extent": not fit.has_own_extent,
             "read back as RGBA": is_widened,
         }
-        remarks = [f"within {verdict.noise.describe()}"] if verdict.noise.level else []
+        remarks = [f"within {score.noise.describe()}"] if score.noise.level else []
         remarks += [remark for remark, is_true in applies.items() if is_true]
         has_form = dump.ndim < 3 or dump.ndim == fit.texels.ndim
         rank = (
-            verdict.oddness,
-            verdict.is_dirty,
+            score.oddness,
+            score.is_dirty,
             not fit.has_own_extent,
             not has_form,
             bool(fit.order),
             is_widened,
         )
-        ranked.append((rank, Match(fit.plan, fit.order, tuple(remarks))))
+        ranked.append((rank, LayoutMatch(fit.plan, fit.order, tuple(remarks))))
     return [match for _, match in sorted(ranked, key=lambda entry: entry[0])]
 
 
@@ -285,23 +285,23 @@ def _sample(fit: Fit, tensor: Array) -> tuple[Array, Array]:
     return scenario.got[texels][kinds == DATA], wanted[kinds == DATA]
 
 
-def _by_values(fit: Fit, tensor: Array, rules: Rules) -> _Verdict | None:
+def _by_values(fit: Fit, tensor: Array, rules: Rules) -> _Score | None:
     if rules.differ(*_sample(fit, tensor)).any():
         return None
     scenario = _scenario(fit, tensor)
     wanted, kinds = scenario.predict(tensor)
     if (rules.differ(scenario.got, wanted) & (kinds == DATA)).any():
         return None
-    return _Verdict(is_dirty=bool(scenario.got[kinds == PADDING].any()))
+    return _Score(is_dirty=bool(scenario.got[kinds == PADDING].any()))
 
 
-def _by_noisy_values(fit: Fit, tensor: Array, gauge: Gauge) -> _Verdict | None:
+def _by_noisy_values(fit: Fit, tensor: Array, gauge: Gauge) -> _Score | None:
     if gauge.errors(*_sample(fit, tensor)).max(initial=0) > gauge.limit:
         return None
     scenario = _scenario(fit, tensor)
     wanted, kinds = scenario.predict(tensor)
     noise = gauge.noise(scenario.got, wanted, kinds == DATA)
-    return noise and _Verdict(is_dirty=bool(scenario.got[kinds == PADDING].any()), noise=noise)
+    return noise and _Score(is_dirty=bool(scenario.got[kinds == PADDING].any()), noise=noise)
 
 
 def _scaled_fit(fits: list[tuple[Fit, object]], tensor: Array) -> str | None:
@@ -309,11 +309,11 @@ def _scaled_fit(fits: list[tuple[Fit, object]], tensor: Array) -> str | None:
     for fit, _ in sorted(fits, key=lambda entry: (not entry[0].has_own_extent, bool(entry[0].order))):
         got, wanted = (array.astype(np.float64) for array in _sample(fit, tensor))
         if np.unique(wanted).size >= 8 and abs(np.corrcoef(got, wanted)[0, 1]) > 0.99999:
-            return candidates.name(fit.plan.layout, fit.order)
+            return layout_candidates.name(fit.plan.layout, fit.order)
     return None
 
 
-def _by_padding(fit: Fit) -> _Verdict | None:
+def _by_padding(fit: Fit) -> _Score | None:
     """The padding must be zero. The fewer zeros in data slots, and values in spare ones, the likelier."""
     slots = spread(fit.texels.size, 2048)
     kinds, is_zero = classify(fit.plan, slots)[0], fit.texels.flat[slots] == 0
@@ -324,4 +324,4 @@ def _by_padding(fit: Fit) -> _Verdict | None:
     surprises = (
         np.count_nonzero(is_zero & (kinds == DATA)) + np.count_nonzero(~is_zero & (kinds == SPARE)) / 2
     )
-    return _Verdict(oddness=surprises / slots.size)
+    return _Score(oddness=surprises / slots.size)

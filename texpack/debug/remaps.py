@@ -16,8 +16,8 @@ from ..layouts.shapes import Shape, ceil_div, row_major_strides
 from ..layouts.steps import follow, strided
 from ..reference.packing import copy_strided
 from ..storage import Array
-from .candidates import AXIS_ORDERS
 from .causes import Cause
+from .layout_candidates import AXIS_ORDERS
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 from .._support.files import write_atomically
 from ..errors import InputError
 from ..storage import Array
-from ..views.raster import signed_png
+from ..views.png import signed_png
 from .normalisation import LevelFit
 from .recipes import Choices, Recipe
 

@@ -16,7 +16,7 @@ from .folding import folded
 from .layout import Layout
 from .pattern import UNIT_AXIS, Arrangement, Pattern
 from .registry import LayoutLike
-from .selection import by_reshape
+from .reindexing import by_reshape
 from .shapes import Shape, ShapeLike, as_shape, ceil_div
 from .slots import SlotMap
 

@@ -22,12 +22,12 @@ class Digit(NamedTuple):
     limit: int
 
 
-class Step(NamedTuple):
+class StridedStep(NamedTuple):
     digits: tuple[Digit, ...]  # least significant first; the last one takes all that is left
     offset: int
 
 
-Chain = tuple[Step, ...]
+Chain = tuple[StridedStep, ...]
 
 
 def strided(
@@ -47,7 +47,7 @@ def strided(
     size, stride, limit = digits[0]
     if len(digits) == 1 and stride == 1 and limit == size and offset == 0:
         return ()
-    return (Step(tuple(digits), offset),)
+    return (StridedStep(tuple(digits), offset),)
 
 
 def transposed(sizes: Sequence[int], order: Sequence[int]) -> Chain:

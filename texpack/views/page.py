@@ -10,7 +10,7 @@ from html import escape
 from pathlib import Path
 from typing import Literal
 
-from . import grids
+from . import html_tables
 from .window import Window
 
 Status = Literal["right", "wrong", "unsure"]
@@ -43,7 +43,7 @@ def section(title: str, summary: str, notes: str, window: Window | None, is_faul
         (f"<pre>{escape(notes)}</pre>" if notes else ""),
     ]
     if window is not None and window.kinds.size:
-        parts.append(grids.picture(window))
+        parts.append(html_tables.picture(window))
     return f'<div class="texpack"{" data-fault" if is_fault else ""}>\n{"".join(parts)}\n</div>\n'
 
 

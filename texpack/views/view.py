@@ -10,7 +10,7 @@ from os import PathLike
 from .._support.files import write_atomically
 from ..errors import InputError
 from ..storage import Array
-from . import page, raster, text
+from . import page, png, text
 from .window import Place, Shading, Window
 
 
@@ -67,6 +67,4 @@ class View:
         kinds, values, wrong = self._whole()
         if not kinds.size:
             raise InputError(f"{self.title} is empty, so there is no picture to save.")
-        write_atomically(
-            path, raster.png(self.title, kinds, values, wrong, self._fault, self._buffer_itemsize)
-        )
+        write_atomically(path, png.draw(self.title, kinds, values, wrong, self._fault, self._buffer_itemsize))

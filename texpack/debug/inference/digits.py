@@ -20,7 +20,7 @@ _MAX_HITS = 8  # of one value, which noise or chance may have repeated
 _MAX_READINGS = 3
 
 
-class Digit(NamedTuple):
+class AxisDigit(NamedTuple):
     """`group / divisor % size`, which moves `stride` positions at each step. The top one has no `%`."""
 
     stride: int
@@ -30,7 +30,7 @@ class Digit(NamedTuple):
     is_top: bool
 
 
-class Finder:
+class ValueLocator:
     """Looks for a tensor's values in a dump. Each search is a pass over it, so few are made."""
 
     def __init__(self, dump: Array, tensor: Array, gauge: Gauge) -> None:
@@ -55,46 +55,46 @@ class Finder:
         return is_there
 
 
-class Reader:
+class DigitReader:
     """A position counts through the dump's texels over the lanes in `channels`."""
 
-    def __init__(self, finder: Finder, lanes: int, channels: tuple[int, ...]) -> None:
-        self.finder, self.lanes, self.channels = finder, lanes, channels
-        self.shape = finder.tensor.shape
-        self._readings: dict[Group, list[list[Digit]]] = {}
+    def __init__(self, locator: ValueLocator, lanes: int, channels: tuple[int, ...]) -> None:
+        self.locator, self.lanes, self.channels = locator, lanes, channels
+        self.shape = locator.tensor.shape
+        self._readings: dict[Group, list[list[AxisDigit]]] = {}
 
-    def readings(self, group: Group) -> list[list[Digit]]:
+    def readings(self, group: Group) -> list[list[AxisDigit]]:
         """The ways to cut a group that agree with the dump, while all other indices are 0."""
         if group not in self._readings:
             is_possible = len(group) == 1 or self.readings(group[1:])
             self._readings[group] = list(islice(self._above(group, []), _MAX_READINGS)) if is_possible else []
         return self._readings[group]
 
-    def agree(self, digits: list[Digit]) -> bool:
+    def agree(self, digits: list[AxisDigit]) -> bool:
         """Whether these digits, of all axes together, lead to a sample of the elements."""
-        elements = np.append(spread(self.finder.tensor.size, 128), self.finder.tensor.size - 1)
+        elements = np.append(spread(self.locator.tensor.size, 128), self.locator.tensor.size - 1)
         along, positions = np.unravel_index(elements, self.shape or (1,)), np.zeros_like(elements)
         for stride, group, divisor, size, _ in digits:
             indices = np.ravel_multi_index(
                 [along[axis] for axis in group], [self.shape[axis] for axis in group]
             )
             positions += indices // divisor % size * stride
-        return bool(self.finder.holds(self._slots(positions), elements).all())
+        return bool(self.locator.holds(self._slots(positions), elements).all())
 
     def positions_of(self, element: int) -> list[int]:
-        places = (divmod(slot, self.lanes) for slot in self.finder.slots_of(element))
+        places = (divmod(slot, self.lanes) for slot in self.locator.slots_of(element))
         return [
             texel * len(self.channels) + self.channels.index(lane)
             for texel, lane in places
             if lane in self.channels
         ]
 
-    def _above(self, group: Group, lower: list[Digit]) -> Iterator[list[Digit]]:
+    def _above(self, group: Group, lower: list[AxisDigit]) -> Iterator[list[AxisDigit]]:
         size, divisor = prod(self.shape[axis] for axis in group), prod(digit.size for digit in lower)
         count = ceil_div(size, divisor)
         for stride in filter(None, self.positions_of(int(self._elements(group, np.array(divisor))))):
             run = self._run(group, divisor, stride, count)
-            digits = [*lower, Digit(stride, group, divisor, run, run == count)]
+            digits = [*lower, AxisDigit(stride, group, divisor, run, run == count)]
             indices = spread(min(divisor * run, size), 256)
             positions = sum(indices // digit.divisor % digit.size * digit.stride for digit in digits)
             if run > 1 and self._holds(group, indices, np.asarray(positions)).all():
@@ -111,7 +111,7 @@ class Reader:
         return count
 
     def _holds(self, group: Group, indices: Array, positions: Array) -> Array:
-        return self.finder.holds(self._slots(positions), self._elements(group, indices))
+        return self.locator.holds(self._slots(positions), self._elements(group, indices))
 
     def _slots(self, positions: Array) -> Array:
         texels, channels = np.divmod(positions, len(self.channels))

@@ -15,12 +15,12 @@ from ..judging.rules import Rules
 from ..layouts.planning import Plan
 from ..layouts.slots import describe_slot
 from ..storage import Array, cast
-from . import changes, evidence, regions
+from . import evidence, regions, value_changes
 from .causes import Cause
-from .changes import Change
 from .evidence import Variety
 from .noise import FLOOR, SILENCE, Gauge, Noise
 from .precision import HALF_MAX, are_halves, counted, habits, number_causes
+from .value_changes import Change
 
 _SAMPLE = 1024
 
@@ -45,7 +45,7 @@ class Overlay:
 
 
 @dataclass(frozen=True)
-class Residue:
+class Residual:
     causes: tuple[Cause, ...]
     faults: int  # The effects of float16 count as one, and noise as none.
     is_explained: Array  # the data slots that hold their element
@@ -54,7 +54,7 @@ class Residue:
     is_weak: bool = False  # Chance could have done as well.
 
 
-class Accountant:
+class ResidualExplainer:
     """For one overlay."""
 
     def __init__(self, overlay: Overlay, plan: Plan, rules: Rules, gauge: Gauge, variety: Variety) -> None:
@@ -63,16 +63,16 @@ class Accountant:
         self.is_sample = overlay.texels is not None
         self.is_wrong = rules.differ(self.got, self.wanted) & self.is_data
 
-    def residues(self, is_alone: bool, is_fitted: bool, may_change: bool) -> list[Residue]:
+    def residuals(self, is_alone: bool, is_fitted: bool, may_change: bool) -> list[Residual]:
         """Each accounts for all that is wrong. Noise is a cause only where it `is_alone`."""
         if not self.is_wrong.any():
-            return [self._with_dirt(Residue((), 0, self.is_data))]
+            return [self._with_dirt(Residual((), 0, self.is_data))]
         if (causes := number_causes(self.got, self.overlay.source, self.is_data, self.is_wrong)) is not None:
-            return [self._with_dirt(Residue(tuple(causes), 1, self.is_data))]
+            return [self._with_dirt(Residual(tuple(causes), 1, self.is_data))]
         found = []
         if noise := self.gauge.noise(self.got, self.wanted, self.is_data, is_strict=is_alone or is_fitted):
             named = (*noise.causes(), *habits(self.got, self.wanted, self.is_wrong)) if is_alone else ()
-            found.append(self._with_dirt(Residue(named, 0, self.is_data, noise)))
+            found.append(self._with_dirt(Residual(named, 0, self.is_data, noise)))
         elif overflowed := self._overflowed():
             return [self._with_dirt(overflowed)]
         else:
@@ -99,14 +99,14 @@ class Accountant:
         is_dirty: Array = is_padding & (self.got != 0 if allows_minus_zero else self.rules.is_dirty(self.got))
         return is_dirty if is_dirty.any() else None
 
-    def _with_dirt(self, residue: Residue) -> Residue:
-        is_dirty = self._dirt(allows_minus_zero=bool(residue.noise.level or residue.fitted))
+    def _with_dirt(self, residual: Residual) -> Residual:
+        is_dirty = self._dirt(allows_minus_zero=bool(residual.noise.level or residual.fitted))
         if is_dirty is None:
-            return residue
-        causes = (*residue.causes, dirt_cause(self.got, is_dirty, self.plan))
-        return replace(residue, causes=causes, faults=residue.faults + 1)
+            return residual
+        causes = (*residual.causes, dirt_cause(self.got, is_dirty, self.plan))
+        return replace(residual, causes=causes, faults=residual.faults + 1)
 
-    def _unwritten(self) -> Iterator[Residue]:
+    def _unwritten(self) -> Iterator[Residual]:
         got = self.got
         if (fill := regions.fill_of(got, self._is_far)) is None:
             return
@@ -122,13 +122,13 @@ class Accountant:
         covers_dirt = is_dirty is not None and regions.fill_of(got, is_lost | is_dirty) is not None
         if is_dirty is not None and covers_dirt:
             is_blank = is_lost | is_dirty
-        residue = Residue((), 1, is_explained, noise)
+        residual = Residual((), 1, is_explained, noise)
         if not self.is_sample:  # A sample shows the fill, but not whether it forms a region.
             if (region := regions.unwritten(got, self.is_data, is_blank, self.plan)) is None:
                 return
             is_weak = not self._is_telling_fill(fill, is_lost, is_fill, covers_dirt)
-            residue = replace(residue, causes=(region,), is_weak=is_weak)
-        yield residue if covers_dirt else self._with_dirt(residue)
+            residual = replace(residual, causes=(region,), is_weak=is_weak)
+        yield residual if covers_dirt else self._with_dirt(residual)
 
     def _is_telling_fill(self, fill: Array, is_lost: Array, is_fill: Array, covers_padding: bool) -> bool:
         kept = int(np.count_nonzero(self.is_data & ~is_fill))
@@ -149,35 +149,37 @@ class Accountant:
         is_known = (self.gauge.errors(values[:, None], crowd) <= self.gauge.limit).any(axis=1)
         return bool(values.size and is_known.all())
 
-    def _overflowed(self) -> Residue | None:
+    def _overflowed(self) -> Residual | None:
         if self.got.dtype.kind != "f" or not abs(float(self.got.flat[self._is_far.argmax()])) >= HALF_MAX:
             return None
-        is_lost = self.is_wrong & by_chunks(changes.overflowed_half, self.got, self.wanted)
+        is_lost = self.is_wrong & by_chunks(value_changes.overflowed_half, self.got, self.wanted)
         if not is_lost.any() or not are_halves(self.got.flat[some_of(self.is_data, _SAMPLE)]):
             return None
         causes = counted(Counter(half_overflow=int(np.count_nonzero(is_lost))), is_rounded=True)
         noise = self._noise_outside(is_lost)
-        return noise and Residue(tuple(causes), 1, self.is_data & ~is_lost, noise)
+        return noise and Residual(tuple(causes), 1, self.is_data & ~is_lost, noise)
 
-    def _non_finite(self) -> Iterator[Residue]:
+    def _non_finite(self) -> Iterator[Residual]:
         if np.isfinite(self.got.flat[self._is_far.argmax()]):
             return
         is_lost = self._is_far & ~np.isfinite(self.got)
         if noise := self._noise_outside(is_lost):
             is_kept = self.is_data & ~is_lost
             causes = (
-                () if self.is_sample else (changes.non_finite_cause(self.got, self.wanted, is_lost, is_kept),)
+                ()
+                if self.is_sample
+                else (value_changes.non_finite_cause(self.got, self.wanted, is_lost, is_kept),)
             )
-            yield Residue(causes, 1, is_kept, noise)
+            yield Residual(causes, 1, is_kept, noise)
 
-    def _changed(self, unchanged: Noise | None) -> Iterator[Residue]:
+    def _changed(self, unchanged: Noise | None) -> Iterator[Residual]:
         if self.got.size <= 4 * _SAMPLE:
             slots = np.flatnonzero(self.is_data)
         else:
             telling = self.is_wrong if unchanged else self._is_far
             slots = np.union1d(some_of(self.is_data, _SAMPLE), some_of(telling, _SAMPLE // 4))
         got, wanted = self.got.flat[slots], self.wanted.flat[slots]
-        for family in (changes.scalings, changes.clampings):
+        for family in (value_changes.scalings, value_changes.clampings):
             change, noise = self._simplest(family(got, wanted), got, wanted)
             if change is None or (unchanged and not unchanged.is_far_above(noise)):
                 continue
@@ -188,7 +190,7 @@ class Accountant:
                     hedge = " All expected values are equal, so an added constant would give the same."
                     cause = replace(cause, sentence=cause.sentence + hedge)
                 is_weak = not self.is_sample and not self._is_telling_change(change, changed, left)
-                yield Residue((cause,), 1, self.is_data, left, change.fitted, is_weak)
+                yield Residual((cause,), 1, self.is_data, left, change.fitted, is_weak)
 
     def _simplest(self, options: Iterable[Change], got: Array, wanted: Array) -> tuple[Change | None, Noise]:
         best, least = None, SILENCE
@@ -221,7 +223,7 @@ class Accountant:
             is_round = all(float(f"{bound:.1g}") == bound for bound in bounds)
             is_repeated = self.variety.is_varied and count > change.fitted and is_quiet
             return inside > 0 and (is_repeated or bits >= evidence.ENOUGH - (9 if is_round else 0))
-        if is_quiet and changes.is_everyday(change.cause):
+        if is_quiet and value_changes.is_everyday(change.cause):
             return True
         if self.variety.is_varied and count >= change.fitted + (2 if is_quiet else 4):
             return True

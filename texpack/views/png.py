@@ -22,7 +22,7 @@ _WRONG, _NOT_FINITE, _MARK = (198, 40, 40), (230, 0, 230), (11, 87, 208)
 
 
 @np.errstate(all="ignore")
-def png(
+def draw(
     title: str,
     kinds: Array,
     values: Array,
@@ -73,30 +73,30 @@ def png(
     least = max(620, _MARGIN + _LEGEND_STEP * len(legend))
     size = max(lanes * (width + _MARGIN) + _MARGIN, least), height + (5 if fault else 4) * _MARGIN
     image = Image.new("RGB", size, _PAPER)
-    draw = ImageDraw.Draw(image)
-    draw.font = ImageFont.load_default(13)
+    pen = ImageDraw.Draw(image)
+    pen.font = ImageFont.load_default(13)
     unit = "elements" if buffer_itemsize else "texels"
-    draw.text((_MARGIN, 6), title + (f" (a pixel is {step}x{step} {unit})" if step > 1 else ""), _INK)
+    pen.text((_MARGIN, 6), title + (f" (a pixel is {step}x{step} {unit})" if step > 1 else ""), _INK)
     for lane in range(lanes):
         left, top = _MARGIN + lane * (width + _MARGIN), 2 * _MARGIN
-        draw.text((left, top - 17), captions[lane], _INK)
+        pen.text((left, top - 17), captions[lane], _INK)
         image.paste(
             Image.fromarray(pixels[:, :, lane]).resize((width, height), Image.Resampling.NEAREST), (left, top)
         )
-        draw.rectangle((left - 1, top - 1, left + width, top + height), outline=_INK)
+        pen.rectangle((left - 1, top - 1, left + width, top + height), outline=_INK)
     for number, (name, colour) in enumerate(legend.items()):
         left, top = _MARGIN + _LEGEND_STEP * number, height + 3 * _MARGIN - 6
-        draw.rectangle((left, top, left + 12, top + 12), colour, _INK)
-        draw.text((left + 18, top - 2), name, _INK)
+        pen.rectangle((left, top, left + 12, top + 12), colour, _INK)
+        pen.text((left + 18, top - 2), name, _INK)
     if fault:
         layer, y, x, lane = fault
-        draw.text((_MARGIN, height + 4 * _MARGIN - 6), f"First mismatch: {where}", _INK)
+        pen.text((_MARGIN, height + 4 * _MARGIN - 6), f"First mismatch: {where}", _INK)
         if zoom < _RING:
             down, along = divmod(layer, _layers_across(shape))
             left = _MARGIN + lane * (width + _MARGIN)
             left += (along * (shape[2] + 1) + x) // step * width // columns + zoom // 2
             top = 2 * _MARGIN + (down * (shape[1] + 1) + y) // step * height // rows + zoom // 2
-            draw.ellipse((left - _RING, top - _RING, left + _RING, top + _RING), outline=_MARK, width=3)
+            pen.ellipse((left - _RING, top - _RING, left + _RING, top + _RING), outline=_MARK, width=3)
     return signed_png(image)
 
 

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from ..._support.vocabulary import LANE_LETTERS
 from ...layouts.shapes import Shape, ceil_div
-from .digits import Digit, Group
+from .digits import AxisDigit, Group
 
 
-class Frame(NamedTuple):
+class DumpForm(NamedTuple):
     """How the positions of a dump make up a texture."""
 
     lanes: int
@@ -34,54 +34,54 @@ def blocks_that_pad(count: int, room: int) -> list[int]:
     return sorted(blocks, key=lambda block: (block & (block - 1) != 0, block))
 
 
-def write(digits: list[Digit], shape: Shape, frame: Frame) -> str | None:
+def write(digits: list[AxisDigit], shape: Shape, form: DumpForm) -> str | None:
     """None if the digits overlap, or leave gaps that no padding accounts for."""
-    nested = _nested(sorted(digits), frame)
-    if nested is None or (stream := _cut(_with_owners(nested, shape), frame)) is None:
+    nested = _nested(sorted(digits), form)
+    if nested is None or (stream := _cut(_with_owners(nested, shape), form)) is None:
         return None
-    stream = _completed(stream, frame)
-    fields: list[list[str]] = [[] for _ in range(len(frame.cuts) + 1)]
+    stream = _completed(stream, form)
+    fields: list[list[str]] = [[] for _ in range(len(form.cuts) + 1)]
     for digit in stream:
-        fields[sum(digit.stride >= cut for cut in frame.cuts)].insert(0, _term(digit))
+        fields[sum(digit.stride >= cut for cut in form.cuts)].insert(0, _term(digit))
     # What this shape does not show goes where it most often is: outermost.
     fields[-1][:0] = _unseen(stream, shape)
-    is_plain = frame.channels == tuple(range(frame.lanes))
-    lanes = "" if is_plain else "@" + "".join(LANE_LETTERS[lane] for lane in frame.channels)
+    is_plain = form.channels == tuple(range(form.lanes))
+    lanes = "" if is_plain else "@" + "".join(LANE_LETTERS[lane] for lane in form.channels)
     right = " | ".join(" ".join(field) for field in reversed(fields))
     return " ".join(f"{' '.join(ascii_lowercase[: len(shape)])} -> {right} {lanes}".split())
 
 
-def _nested(digits: list[Digit], frame: Frame) -> list[Digit] | None:
+def _nested(digits: list[AxisDigit], form: DumpForm) -> list[AxisDigit] | None:
     """With no gap between one digit and the next. A digit of no group stands in each."""
-    nested, filled, end = list[Digit](), 1, _end(digits, frame)
+    nested, filled, end = list[AxisDigit](), 1, _end(digits, form)
     for digit, following in zip([None, *digits], [*(digit.stride for digit in digits), end], strict=True):
         if digit:
             room, rest = divmod(following, digit.stride)
             if rest or room < digit.size:
                 return None
-            parts = _padded(digit, room, frame.cuts) if digit.is_top and room > digit.size else [digit]
-            if parts != [digit] and following == end and frame.role == "plain":
+            parts = _padded(digit, room, form.cuts) if digit.is_top and room > digit.size else [digit]
+            if parts != [digit] and following == end and form.role == "plain":
                 return None  # That is more likely the tail of a buffer.
             nested += parts
             filled = parts[-1].stride * parts[-1].size
         if following % filled:
             return None
         if following > filled:
-            nested.append(Digit(filled, (), 1, following // filled, is_top=False))
+            nested.append(AxisDigit(filled, (), 1, following // filled, is_top=False))
     return nested
 
 
-def _end(digits: list[Digit], frame: Frame) -> int:
+def _end(digits: list[AxisDigit], form: DumpForm) -> int:
     """Where the stream ends. In a buffer a spare tail may follow, unless that would be too long for one."""
-    if frame.role in ("plain", "split"):
-        return frame.length
+    if form.role in ("plain", "split"):
+        return form.length
     stride, size = (digits[-1].stride, digits[-1].size) if digits else (1, 1)
-    if frame.role == "padded buffer":
-        return frame.length - frame.length % lcm(stride, frame.cuts[0])
-    return ceil_div(stride * size, frame.cuts[0]) * frame.cuts[0]
+    if form.role == "padded buffer":
+        return form.length - form.length % lcm(stride, form.cuts[0])
+    return ceil_div(stride * size, form.cuts[0]) * form.cuts[0]
 
 
-def _with_owners(digits: list[Digit], shape: Shape) -> list[Digit]:
+def _with_owners(digits: list[AxisDigit], shape: Shape) -> list[AxisDigit]:
     """A gap is a digit that stays 0 in this shape: of an axis of size 1, or else of the shortest."""
     ones = [(axis,) for axis, size in enumerate(shape) if size == 1]
     for place in [place for place, digit in enumerate(digits) if not digit.group]:
@@ -92,13 +92,13 @@ def _with_owners(digits: list[Digit], shape: Shape) -> list[Digit]:
     return digits
 
 
-def _reaches(digits: list[Digit]) -> dict[Group, int]:
+def _reaches(digits: list[AxisDigit]) -> dict[Group, int]:
     """How far each group's digits can count."""
     by_divisor = sorted(digits, key=lambda digit: digit.divisor)
     return {digit.group: digit.divisor * digit.size for digit in by_divisor if digit.group}
 
 
-def _padded(top: Digit, room: int, cuts: tuple[int, ...]) -> list[Digit]:
+def _padded(top: AxisDigit, room: int, cuts: tuple[int, ...]) -> list[AxisDigit]:
     """A top digit with room to spare is cut into blocks, the last of which is padded."""
     inside = [cut // top.stride for cut in cuts if top.stride < cut < top.stride * room]
     blocks = [
@@ -109,18 +109,18 @@ def _padded(top: Digit, room: int, cuts: tuple[int, ...]) -> list[Digit]:
     natural = (block for block in blocks if block in inside or block * top.stride == cuts[0])
     block = next(natural, blocks[0] if blocks else room)
     inner = top._replace(size=block, is_top=False)
-    outer = Digit(top.stride * block, top.group, top.divisor * block, room // block, is_top=True)
+    outer = AxisDigit(top.stride * block, top.group, top.divisor * block, room // block, is_top=True)
     return [inner, outer] if room > block else [inner]
 
 
-def _cut(digits: list[Digit], frame: Frame) -> list[Digit] | None:
-    for cut in frame.cuts:
+def _cut(digits: list[AxisDigit], form: DumpForm) -> list[AxisDigit] | None:
+    for cut in form.cuts:
         for place, digit in enumerate(digits):
             if digit.stride < cut < digit.stride * digit.size:
                 size, rest = divmod(cut, digit.stride)
-                if rest or digit.size % size or (frame.role == "plain" and cut != frame.cuts[0]):
+                if rest or digit.size % size or (form.role == "plain" and cut != form.cuts[0]):
                     return None
-                outer = Digit(cut, digit.group, digit.divisor * size, digit.size // size, digit.is_top)
+                outer = AxisDigit(cut, digit.group, digit.divisor * size, digit.size // size, digit.is_top)
                 digits = [
                     *digits[:place],
                     digit._replace(size=size, is_top=False),
@@ -131,15 +131,15 @@ def _cut(digits: list[Digit], frame: Frame) -> list[Digit] | None:
     return digits
 
 
-def _completed(digits: list[Digit], frame: Frame) -> list[Digit]:
+def _completed(digits: list[AxisDigit], form: DumpForm) -> list[AxisDigit]:
     """An axis that just fills the four lanes would most likely go on in another texel."""
     return [
-        digit._replace(is_top=False) if digit.stride * digit.size <= frame.cuts[0] == 4 else digit
+        digit._replace(is_top=False) if digit.stride * digit.size <= form.cuts[0] == 4 else digit
         for digit in digits
     ]
 
 
-def _unseen(digits: list[Digit], shape: Shape) -> list[str]:
+def _unseen(digits: list[AxisDigit], shape: Shape) -> list[str]:
     """The axes and top digits that stay 0 in this shape."""
     reaches, whole = _reaches(digits), {digit.group for digit in digits if digit.is_top}
     ones = [name_of((axis,)) for axis, size in enumerate(shape) if size == 1 and (axis,) not in reaches]
@@ -148,6 +148,6 @@ def _unseen(digits: list[Digit], shape: Shape) -> list[str]:
     ]
 
 
-def _term(digit: Digit) -> str:
+def _term(digit: AxisDigit) -> str:
     divided = f"/{digit.divisor}" if digit.divisor > 1 else ""
     return f"{name_of(digit.group)}{divided}{'' if digit.is_top else f'%{digit.size}'}"

@@ -15,7 +15,7 @@ from .shapes import Shape, as_shape, row_major_strides
 from .steps import Chain, follow, strided, transposed
 
 
-class Selection(NamedTuple):
+class Reindexing(NamedTuple):
     shape: Shape
     chain: Chain = ()  # from a flat index of the result to a flat index of the source
 
@@ -24,7 +24,7 @@ class Selection(NamedTuple):
         return elements.reshape(self.shape)
 
 
-def by_index(shape: Shape, key: Any) -> Selection:
+def by_index(shape: Shape, key: Any) -> Reindexing:
     """numpy's basic indexing."""
     axes = iter(enumerate(zip(shape, row_major_strides(shape), strict=True)))
     sizes, strides, offset = [], [], 0
@@ -43,7 +43,7 @@ def by_index(shape: Shape, key: Any) -> Selection:
             offset += item % size * stride
         else:
             raise OutOfRangeError(f"Index {item} is out of range for axis {axis} of shape {shape}.")
-    return Selection(as_shape(sizes), strided(sizes, strides, offset=offset))
+    return Reindexing(as_shape(sizes), strided(sizes, strides, offset=offset))
 
 
 def _one_item_an_axis(shape: Shape, key: Any) -> list[Any]:
@@ -83,7 +83,7 @@ def _run(item: slice, size: int) -> range:
         raise InputError("A slice's step cannot be zero.") from None
 
 
-def by_bounds(shape: Shape, starts: Any, ends: Any) -> Selection:
+def by_bounds(shape: Shape, starts: Any, ends: Any) -> Reindexing:
     """A start and an end for every axis, which count from the end if negative and are then clamped."""
     starts, ends = as_integers(starts, "starts"), as_integers(ends, "ends")
     if not len(starts) == len(ends) == len(shape):
@@ -94,7 +94,7 @@ def by_bounds(shape: Shape, starts: Any, ends: Any) -> Selection:
     return by_index(shape, tuple(map(slice, starts, ends)))
 
 
-def by_transpose(shape: Shape, axes: tuple[Any, ...]) -> Selection:
+def by_transpose(shape: Shape, axes: tuple[Any, ...]) -> Reindexing:
     """Takes the arguments of ndarray.transpose."""
     rank = len(shape)
     if not axes or (len(axes) == 1 and axes[0] is None):
@@ -103,10 +103,10 @@ def by_transpose(shape: Shape, axes: tuple[Any, ...]) -> Selection:
     order = [axis + rank if axis < 0 else axis for axis in given]
     if sorted(order) != list(range(rank)):
         raise InputError(f"Axes {given} do not transpose shape {shape}: name each of its {rank} axes once.")
-    return Selection(tuple(shape[axis] for axis in order), transposed(shape, order))
+    return Reindexing(tuple(shape[axis] for axis in order), transposed(shape, order))
 
 
-def by_reshape(shape: Shape, sizes: tuple[Any, ...]) -> Selection:
+def by_reshape(shape: Shape, sizes: tuple[Any, ...]) -> Reindexing:
     """Takes the arguments of ndarray.reshape."""
     given = new = _spread(sizes, "A shape")
     if given.count(-1) == 1 and (known := -prod(given)) > 0:
@@ -116,7 +116,7 @@ def by_reshape(shape: Shape, sizes: tuple[Any, ...]) -> Selection:
             f"Cannot reshape {shape}, which has {prod(shape)} elements, to {given}. "
             "The sizes must multiply to that number; one of them may be -1."
         )
-    return Selection(as_shape(new))
+    return Reindexing(as_shape(new))
 
 
 def _spread(arguments: tuple[Any, ...], what: str) -> tuple[int, ...]:

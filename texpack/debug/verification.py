@@ -11,12 +11,12 @@ from .._support.vocabulary import DATA, SPARE
 from ..judging.masks import chunks, spread
 from ..judging.rules import Rules
 from ..storage import Array, bits
-from . import evidence, lanes
+from . import evidence, lane_faults
 from .causes import Cause
 from .evidence import Variety
-from .lanes import LaneMap
+from .lane_faults import LaneMap
 from .noise import FLOOR, Gauge, Noise
-from .residues import Accountant, Overlay, Residue
+from .residuals import Overlay, Residual, ResidualExplainer
 from .scenarios import Scenario
 
 _SAMPLE_TEXELS = 160
@@ -25,7 +25,7 @@ _OF_READING = ("byte_order", "wrong_dtype")
 
 
 @dataclass(frozen=True)
-class Finding:
+class ScenarioMatch:
     """A scenario that reproduces the texels that were looked at."""
 
     scenario: Scenario
@@ -37,17 +37,17 @@ class Finding:
     support: float  # the share of the dump's slots that hold an element, by its account
     is_weak: bool  # Chance could have done as well.
 
-    def is_outdone_by(self, other: Finding) -> bool:
+    def is_outdone_by(self, other: ScenarioMatch) -> bool:
         """Whether the other leaves far less noise, and not by explaining the data away."""
         return self.noise.is_far_above(other.noise) and 2 * other.support >= self.support
 
 
-def quietest(findings: list[Finding]) -> list[Finding]:
+def quietest(findings: list[ScenarioMatch]) -> list[ScenarioMatch]:
     return [found for found in findings if not any(map(found.is_outdone_by, findings))] or findings
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Verifier:
     source: Array
     rules: Rules
     gauge: Gauge
@@ -56,7 +56,7 @@ class Trial:
     unharmed: Array | None  # the slots as they should be, if the dump is read as it was given
     fitted: int = 0  # how many parameters were read from the dump to make `source`
 
-    def screen(self, scenario: Scenario) -> Iterator[Finding]:
+    def screen(self, scenario: Scenario) -> Iterator[ScenarioMatch]:
         """The best finding for each way to read the lanes."""
         count, width = scenario.got.shape
         wrong = self.suspects // width
@@ -66,7 +66,7 @@ class Trial:
             if findings := self._judge(scenario, lane_map, overlay):
                 yield min(quietest(findings), key=lambda found: found.faults)
 
-    def confirm(self, screened: Finding) -> list[Finding]:
+    def confirm(self, screened: ScenarioMatch) -> list[ScenarioMatch]:
         scenario = screened.scenario
         source, kinds = scenario.predict(self.source)
         return self._judge(scenario, screened.lanes, Overlay(scenario.got, source, kinds))
@@ -76,83 +76,89 @@ class Trial:
         closeness = np.maximum(1 - self.gauge.errors(got, wanted) / max(self.gauge.limit, 1e-12), 0)
         hits = closeness.any(axis=2) & (overlay.got != 0)
         if 8 * np.count_nonzero(hits) < np.count_nonzero(np.nan_to_num(overlay.got)):
-            return [None, *lanes.correlated(overlay.got, overlay.wanted, overlay.is_data)]
-        return [None, *lanes.better_maps(closeness, overlay.kinds)]
+            return [None, *lane_faults.correlated(overlay.got, overlay.wanted, overlay.is_data)]
+        return [None, *lane_faults.better_maps(closeness, overlay.kinds)]
 
-    def _judge(self, scenario: Scenario, lane_map: LaneMap | None, overlay: Overlay) -> list[Finding]:
+    def _judge(self, scenario: Scenario, lane_map: LaneMap | None, overlay: Overlay) -> list[ScenarioMatch]:
         claims = scenario.causes
         if lane_map:
-            kinds = lanes.mapped(overlay.kinds, lane_map)
-            if lanes.has_copies(lane_map):  # Whether a copy reaches the padding is left open.
+            kinds = lane_faults.mapped(overlay.kinds, lane_map)
+            if lane_faults.has_copies(lane_map):  # Whether a copy reaches the padding is left open.
                 kinds *= kinds == overlay.kinds
-            overlay = Overlay(overlay.got, lanes.mapped(overlay.source, lane_map), kinds, overlay.texels)
-            claims += (lanes.cause_of(lane_map, scenario.plan.is_buffer),)
+            overlay = Overlay(
+                overlay.got, lane_faults.mapped(overlay.source, lane_map), kinds, overlay.texels
+            )
+            claims += (lane_faults.cause_of(lane_map, scenario.plan.is_buffer),)
         coverage = np.count_nonzero(overlay.is_data) / self.source.size * len(scenario.got) / len(overlay.got)
         if not coverage or (coverage < 0.25 and claims and _has_varied_rest(overlay)):
             return []
         doubt = int(coverage < 0.25 or (coverage < 0.5 and _has_varied_rest(overlay)))
-        accountant = Accountant(overlay, scenario.plan, self.rules, self.gauge, self.variety)
-        residues = accountant.residues(
+        explainer = ResidualExplainer(overlay, scenario.plan, self.rules, self.gauge, self.variety)
+        residuals = explainer.residuals(
             is_alone=not claims, is_fitted=bool(self.fitted), may_change=len(claims) < 2
         )
         findings = []
-        for residue in residues:
-            faults = len(claims) + residue.faults + bool(self.fitted)
-            causes = claims + residue.causes
+        for residual in residuals:
+            faults = len(claims) + residual.faults + bool(self.fitted)
+            causes = claims + residual.causes
             is_comparable = coverage >= 0.95 and not self.fitted  # Only like slots can be compared finely.
-            noise = residue.noise if is_comparable else residue.noise._replace(rms=0)
-            support = np.count_nonzero(residue.is_explained) / overlay.got.size
-            finding = Finding(
-                scenario, lane_map, causes, faults, float(coverage), noise, float(support), residue.is_weak
+            noise = residual.noise if is_comparable else residual.noise._replace(rms=0)
+            support = np.count_nonzero(residual.is_explained) / overlay.got.size
+            finding = ScenarioMatch(
+                scenario, lane_map, causes, faults, float(coverage), noise, float(support), residual.is_weak
             )
             if claims:
-                is_news = self._news(scenario, overlay, residue)
-                if not self._has_enough(finding, is_news, overlay, residue):
+                is_news = self._news(scenario, overlay, residual)
+                if not self._has_enough(finding, is_news, overlay, residual):
                     continue
-                if overlay.texels is None and self._could_be_chance(finding, is_news, overlay, residue):
+                if overlay.texels is None and self._could_be_chance(finding, is_news, overlay, residual):
                     finding = replace(finding, is_weak=True)
             if faults or causes:
                 findings.append(replace(finding, faults=faults + doubt))
         return findings
 
-    def _news(self, scenario: Scenario, overlay: Overlay, residue: Residue) -> Array:
+    def _news(self, scenario: Scenario, overlay: Overlay, residual: Residual) -> Array:
         """The slots that a scenario accounts for, and that are not simply right."""
         if self.unharmed is None or self.unharmed.shape != scenario.got.shape:
-            return residue.is_explained
+            return residual.is_explained
         got = overlay.got
         unharmed = self.unharmed if overlay.texels is None else self.unharmed[overlay.texels]
-        is_news, count, noise = np.zeros(got.shape, bool), 0, residue.noise
+        is_news, count, noise = np.zeros(got.shape, bool), 0, residual.noise
         for part, values, right, told, is_explained in chunks(
-            is_news, got, unharmed, overlay.wanted, residue.is_explained
+            is_news, got, unharmed, overlay.wanted, residual.is_explained
         ):
             part[:] = is_explained & self.rules.differ(values, right)
             if noise.level:
                 part &= self.gauge.exceed(values, right, min(2 * noise.level, 3 * noise.rms or 1))
-                part &= (told != right) | bool(residue.fitted)
+                part &= (told != right) | bool(residual.fitted)
             if (count := count + int(np.count_nonzero(part & (values != 0)))) > _BEYOND_DOUBT:
                 break
         return is_news
 
-    def _has_enough(self, finding: Finding, is_news: Array, overlay: Overlay, residue: Residue) -> bool:
+    def _has_enough(
+        self, finding: ScenarioMatch, is_news: Array, overlay: Overlay, residual: Residual
+    ) -> bool:
         """A scenario that leaves data out must account for more than a value or two."""
         count = int(np.count_nonzero(is_news & (bits(overlay.got) != 0)))
-        if overlay.texels is not None or np.count_nonzero(residue.is_explained) == self.source.size:
+        if overlay.texels is not None or np.count_nonzero(residual.is_explained) == self.source.size:
             return count > 0
         if finding.coverage >= 0.25 and finding.faults == 1:
             return count >= 2
         return count >= _AMPLE_EVIDENCE * max(finding.faults - 1, 1)
 
-    def _could_be_chance(self, finding: Finding, is_news: Array, overlay: Overlay, residue: Residue) -> bool:
-        claims = finding.causes[: len(finding.causes) - len(residue.causes)]
+    def _could_be_chance(
+        self, finding: ScenarioMatch, is_news: Array, overlay: Overlay, residual: Residual
+    ) -> bool:
+        claims = finding.causes[: len(finding.causes) - len(residual.causes)]
         if all(cause.kind in _OF_READING for cause in claims):
             return False
         if self.variety.is_constant:  # Only the padding shows a move, and its pattern repeats.
             return True
-        fitted, level = self.fitted + residue.fitted, residue.noise.level
+        fitted, level = self.fitted + residual.fitted, residual.noise.level
         is_whole = np.count_nonzero(overlay.kinds == DATA) >= self.source.size
         if self.variety.is_varied and not fitted and (level <= FLOOR or is_whole):
             return bool(np.count_nonzero(is_news & (overlay.got != 0)) < evidence.fewest_values(claims))
-        gauge = Gauge.of(overlay.got, self.rules) if residue.fitted else self.gauge
+        gauge = Gauge.of(overlay.got, self.rules) if residual.fitted else self.gauge
         found = evidence.of_values(overlay.got, is_news, gauge, level, fitted)
         return found < evidence.needed(claims, finding.faults, overlay.got.size)
 
