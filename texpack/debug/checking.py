@@ -25,7 +25,7 @@ from . import regions
 from .causes import Cause
 from .diagnosis import Diagnosis, Explanation, diagnose
 from .noise import Gauge
-from .report import Mismatch, Report, Verdict
+from .report import Mismatch, Report, SlotTally
 
 MAX_MISMATCHES = 5
 _FLIP_HINT = (
@@ -174,11 +174,11 @@ def report_on(comparison: Comparison) -> Report:
     plan, totals = comparison.plan, count_kinds(comparison.plan)
     slots = None if comparison.is_identical else comparison.slots
     counts = (0, 0, 0) if comparison.is_identical else slots.counts if slots else (None, None, None)
-    data = Verdict(counts[DATA] == 0, counts[DATA], totals[DATA])
-    padding = Verdict(
+    data = SlotTally(counts[DATA] == 0, counts[DATA], totals[DATA])
+    padding = SlotTally(
         counts[PADDING] == 0 or not comparison.rules.checks_padding, counts[PADDING], totals[PADDING]
     )
-    spare = Verdict(True, counts[SPARE], totals[SPARE])
+    spare = SlotTally(True, counts[SPARE], totals[SPARE])
     explanations: list[Explanation] = []
     mismatches, where, notes = [], "", _notes(comparison)
     if not (data and padding):

@@ -18,7 +18,7 @@ from .causes import Cause
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SlotTally:
     """The result for one kind of slot. `wrong` is None if the dump has the wrong size."""
 
     ok: bool
@@ -62,9 +62,9 @@ class Report:
     """
 
     plan: Plan
-    data: Verdict
-    padding: Verdict
-    spare: Verdict
+    data: SlotTally
+    padding: SlotTally
+    spare: SlotTally
     mismatches: list[Mismatch]
     explanations: list[tuple[Cause, ...]]
     where: str

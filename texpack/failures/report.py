@@ -11,7 +11,7 @@ from typing import Any
 from .._support.vocabulary import command_line, plural
 from ..debug.checking import report_on
 from ..debug.diagnosis import Explanation
-from ..debug.report import Report, Verdict
+from ..debug.report import Report, SlotTally
 from ..layouts.shapes import Shape
 from .attempts import Attempt
 
@@ -41,9 +41,9 @@ class SweepReport(Report):
         comparison = attempt.comparison
         if attempt.accident:
             unknown = (
-                Verdict(False, None, comparison.plan.size),
-                Verdict(False, None, 0),
-                Verdict(True, None, 0),
+                SlotTally(False, None, comparison.plan.size),
+                SlotTally(False, None, 0),
+                SlotTally(True, None, 0),
             )
             report = Report(comparison.plan, *unknown, [], [(attempt.accident,)], "", [], comparison)
         else:

@@ -11,7 +11,7 @@ import numpy as np
 from ..._support.vocabulary import plural
 from ...debug.causes import Cause
 from ...debug.diagnosis import Explanation
-from ...debug.report import Verdict
+from ...debug.report import SlotTally
 from ...errors import DeviceError
 from ...failures.attempts import Attempt
 from ...failures.confirming import confirmed
@@ -190,7 +190,7 @@ def _without_texels(
 ) -> SweepReport:
     """A failure if there is a cause, and otherwise a pass. Neither has a picture."""
     attempt = Attempt.without_texels(inputs, expected, planned, Rules(), why or Cause("", ""))
-    report, unseen = SweepReport.of(attempt, []), Verdict(True, None, 0)
+    report, unseen = SweepReport.of(attempt, []), SlotTally(True, None, 0)
     return report if why else replace(report, data=unseen, padding=unseen, explanations=[], failed=0)
 
 
