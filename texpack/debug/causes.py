@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Cause:
-    """`kind` is a stable name, and `details` has the parameters that were recovered."""
+    """One reason for a mismatch. `kind` is a stable name, and `details` has the recovered parameters."""
 
     kind: str
     sentence: str

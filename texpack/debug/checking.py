@@ -301,7 +301,7 @@ def _as_floats(cause: Cause) -> Cause:
 
 
 def _constant_offset(explanations: list[Explanation]) -> list[str]:
-    """In ascending data, adding to every value looks like a shift, which is then listed too."""
+    """A note for an added constant. In ascending data it looks like a shift, which is listed too."""
     if (
         len(explanations) < 2
         or (cause := explanations[0][0]).kind != "scaled"

@@ -62,7 +62,7 @@ def diagnose(comparison: Comparison) -> Diagnosis:
 
 
 class _Search:
-    """Goes through the scenarios by their number of faults. A sample may reveal more than a scenario had."""
+    """Tests scenarios in order of their number of faults: first on a sample, then on the whole dump."""
 
     def __init__(self, size: int) -> None:
         self.is_large = size > LARGE
@@ -119,7 +119,7 @@ def _has_at_most(faults: int, finding: ScenarioMatch) -> bool:
 
 
 def _is_final(finding: ScenarioMatch) -> bool:
-    """In smooth data, or with small factors, a fault can pass for noise. So noise gets a second look."""
+    """Whether the search may stop. Not at rounding noise, since a small fault can look like it."""
     return finding.causes[0].kind != "rounding_noise" or finding.noise.level <= FLOOR
 
 
@@ -140,7 +140,7 @@ def _batches(
 
 
 class _Rank(NamedTuple):
-    """The least is the best. Findings that agree in `fit` account for the dump equally well."""
+    """A sort key, lowest first. Findings with equal `fit` explain the dump equally well."""
 
     fit: tuple[int, bool, float, bool]
     rarity: Rarity

@@ -20,7 +20,7 @@ _SEARCHED_AT_EVERY_SIZE = ("shifted", "row_stride")
 
 
 class Variety(NamedTuple):
-    """How much a tensor's values can tell."""
+    """How varied a tensor's values are. Uniform data fits many scenarios by chance."""
 
     commonest: float
     share: float  # of the elements that have that value
@@ -40,7 +40,7 @@ class Variety(NamedTuple):
         return self.share == 1 and not self.is_varied
 
     def doubt(self) -> str:
-        """Why nothing is claimed, and what data would do better."""
+        """A note that says why no cause is named, and what data would help."""
         if self.is_constant:
             reason = f"every expected value is {self.commonest:g}"
         elif not self.is_varied:
@@ -54,13 +54,13 @@ class Variety(NamedTuple):
 
 
 def needed(claims: tuple[Cause, ...], faults: int, slots: int) -> float:
-    """The more scenarios there are of this sort, the likelier one of them fits."""
+    """The bits of evidence that a claim needs. It grows with the number of scenarios that were tried."""
     searches = sum(cause.kind in _SEARCHED_AT_EVERY_SIZE for cause in claims)
     return ENOUGH + _FOR_ANOTHER_FAULT * (faults - 1) + searches * max(log2(slots) - 4, 0)
 
 
 def fewest_values(claims: tuple[Cause, ...]) -> int:
-    """That a scenario must foretell in varied data. A copy can be found for almost any single value."""
+    """How many values a scenario must predict in varied data. Copies fit by chance, and need more."""
     copies = sum(
         sum(map(str.__ne__, cause.details["order"], LANE_LETTERS))
         if cause.kind == "lane_copied"
@@ -71,7 +71,10 @@ def fewest_values(claims: tuple[Cause, ...]) -> int:
 
 
 def of_values(got: Array, is_foretold: Array, gauge: Gauge, level: float, fitted: int = 0) -> float:
-    """A value that is rare in the dump is hard to foretell. Each `fitted` parameter pays for one."""
+    """The evidence from predicted values, in bits.
+
+    Rare values count more; each fitted parameter costs one.
+    """
     count = int(np.count_nonzero(is_foretold))
     if count <= fitted:
         return 0
@@ -82,5 +85,5 @@ def of_values(got: Array, is_foretold: Array, gauge: Gauge, level: float, fitted
 
 
 def of_choice(chosen: int, among: int) -> float:
-    """That just these slots are the wrong ones."""
+    """The evidence, in bits, from predicting exactly which `chosen` of `among` slots are wrong."""
     return (lgamma(among + 1) - lgamma(chosen + 1) - lgamma(max(among - chosen, 0) + 1)) / log(2)

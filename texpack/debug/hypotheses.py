@@ -25,7 +25,7 @@ class Hypotheses:
         self.reading, self.plain, self.own_plan = reading, reading.plain, reading.own_plan
 
     def with_faults(self, count: int) -> Iterator[Iterable[Scenario]]:
-        """In batches, the cheapest first: the search of a large dump ends with the first that succeeds."""
+        """Scenarios with this many faults, in batches, cheapest first, so that a search can stop early."""
         reading, plain = self.reading, self.plain
         if count == 0:
             yield [plain] if reading.has_right_size else []
@@ -86,7 +86,7 @@ class Hypotheses:
         return layout_candidates.fit(self.reading.dump, shape, own.layout, order, own.max_texture_size)
 
     def _by_stream(self, fits: Iterable[Fit]) -> Iterator[list[Fit]]:
-        """Fits that give the same stream make one scenario, and those that give the right one make none."""
+        """Group fits that give the same stream, and drop those that give the expected one."""
         own, alike = self.own_plan, dict[object, list[Fit]]()
         for found in fits:
             alike.setdefault(layout_candidates.signature(found.plan, own.shape, found.order), []).append(
@@ -213,7 +213,7 @@ def _shapes_with_other_ones(shape: Shape) -> list[Shape]:
 
 
 def _shapes_with_other_sizes(shape: Shape) -> list[Shape]:
-    """Neighbouring axes merged, or the sizes in another order."""
+    """Shapes with neighbouring axes merged, or with the sizes in another order."""
     sizes = _squeezed(shape)
     merged = [(*sizes[:start], prod(sizes[start:stop]), *sizes[stop:]) for start, stop in _runs(sizes)]
     merged += [(prod(sizes[:cut]), prod(sizes[cut:])) for cut in range(1, len(sizes))]
@@ -222,7 +222,7 @@ def _shapes_with_other_sizes(shape: Shape) -> list[Shape]:
 
 
 def _shapes_with_other_factors(shape: Shape) -> list[Shape]:
-    """One axis cut in two, or two cut in another place."""
+    """Shapes with one axis split in two, or with two neighbours split differently."""
     sizes = _squeezed(shape)
     options = [
         (*sizes[:start], *pair, *sizes[stop:])

@@ -39,7 +39,7 @@ _PROBES = [(2, 5, 3, 7), (2, 9, 7, 3), (1, 5, 3, 7), (1, 9, 7, 3), (3, 1, 5, 1),
 
 @dataclass(frozen=True, repr=False)
 class LayoutMatch:
-    """`order` is the transpose that the tensor went through before it was packed, or None."""
+    """A layout that fits a dump. `order` is the transpose applied before packing, or None."""
 
     plan: Plan
     order: Shape | None
@@ -152,7 +152,7 @@ class LayoutMatches(list[LayoutMatch]):
 
 
 def typed_alike(texels: Any, tensor: Array | None, storage: Storage) -> tuple[Array, Array | None]:
-    """A dump and its tensor, both in the texel type."""
+    """Convert a dump and its tensor to the same texel type."""
     dump = dump_as_array(
         texels.texels() if hasattr(texels, "texels") else texels,
         storage if tensor is None else storage_type(storage, tensor.dtype),
@@ -227,7 +227,7 @@ def _identify(
 
 
 def _distinct_fits(dump: Array, shape: Shape, limit: int) -> Iterator[tuple[Fit, object]]:
-    """Each with a key that is equal where the same slots hold the same."""
+    """The fits, each with a key that is equal for fits that put the same elements in the same slots."""
     seen = set()
     for fit in layout_candidates.fits(dump, shape, limit) if prod(shape) else ():
         stream = (layout_candidates.signature(fit.plan, shape, fit.order), fit.texels.size)
@@ -305,7 +305,7 @@ def _by_noisy_values(fit: Fit, tensor: Array, gauge: Gauge) -> _Score | None:
 
 
 def _scaled_fit(fits: list[tuple[Fit, object]], tensor: Array) -> str | None:
-    """The layout to check against, if one follows the values' rise and fall."""
+    """The name of a layout whose values correlate with the dump's, as they would after scaling."""
     for fit, _ in sorted(fits, key=lambda entry: (not entry[0].has_own_extent, bool(entry[0].order))):
         got, wanted = (array.astype(np.float64) for array in _sample(fit, tensor))
         if np.unique(wanted).size >= 8 and abs(np.corrcoef(got, wanted)[0, 1]) > 0.99999:
@@ -314,7 +314,10 @@ def _scaled_fit(fits: list[tuple[Fit, object]], tensor: Array) -> str | None:
 
 
 def _by_padding(fit: Fit) -> _Score | None:
-    """The padding must be zero. The fewer zeros in data slots, and values in spare ones, the likelier."""
+    """Score a fit without a tensor.
+
+    Padding must be zero; zero data and non-zero spare slots count against it.
+    """
     slots = spread(fit.texels.size, 2048)
     kinds, is_zero = classify(fit.plan, slots)[0], fit.texels.flat[slots] == 0
     if not is_zero[kinds == PADDING].all() or (

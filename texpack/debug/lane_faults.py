@@ -32,7 +32,7 @@ def better_maps(closeness: Array, kinds: Array) -> list[LaneMap]:
 
 
 def correlated(got: Array, wanted: Array, is_data: Array) -> list[LaneMap]:
-    """The permutation under which each lane rises and falls with its source, though their values differ."""
+    """The permutation under which each lane correlates with its source, even if values were scaled."""
     is_usable = is_data.all(axis=1) & np.isfinite(got).all(axis=1) & np.isfinite(wanted).all(axis=1)
     if np.count_nonzero(is_usable) < 8:
         return []
@@ -51,7 +51,7 @@ def has_copies(lanes: LaneMap) -> bool:
 
 @cache
 def _permutations(lanes: int) -> Array:
-    """Those that move the fewest lanes first."""
+    """Every order of the lanes, sorted by how many lanes it moves."""
     return np.array(
         sorted(permutations(range(lanes)), key=lambda order: sum(map(int.__ne__, order, range(lanes))))
     )

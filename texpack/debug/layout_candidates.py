@@ -1,4 +1,4 @@
-"""Every known layout, with its options, and the ways to see a dump as its texels."""
+"""Lists the known layouts, with their options, whose size a dump has."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ AXIS_ORDERS: dict[int, dict[Shape, str]] = {
 
 
 class Fit(NamedTuple):
-    """A dump as the texels of a plan."""
+    """A dump, reshaped to the texels of one candidate plan."""
 
     plan: Plan
     texels: Array
@@ -67,7 +67,7 @@ def _variants() -> list[Layout]:
 
 
 def known_layouts() -> list[Layout]:
-    """The user's own first, then each built-in one, then their other options."""
+    """Registered layouts first, then the built-in ones, then those with other options."""
     return list(
         dict.fromkeys(
             [
@@ -79,7 +79,7 @@ def known_layouts() -> list[Layout]:
 
 
 def fits(dump: Array, shape: Shape, limit: int) -> Iterator[Fit]:
-    """Each layout and axis order for which the dump has a size that is possible."""
+    """Every layout and axis order that the dump has the right size for."""
     for order in (None, *AXIS_ORDERS.get(len(shape), ())):
         for layout in known_layouts():
             if not (order and layout.name == "paddle_metal") and (
@@ -106,7 +106,7 @@ def engine_of(layout: Layout) -> str:
 
 
 def signature(planned: Plan, shape: Shape, order: Shape | None) -> Signature:
-    """Equal where plans give the same stream. It samples a long one, as layouts differ all along."""
+    """A key that is equal for plans with the same stream. A long stream is only sampled."""
     return _signature(planned, transposed(shape, order) if order else ())
 
 
@@ -126,7 +126,7 @@ def reordered(shape: Shape, order: Shape | None) -> Shape:
 
 
 def _with_extent(dump: Array, own: Plan) -> Array:
-    """A flat dump from a device with a lower limit has the size of the square that engines refold to."""
+    """Reshape a flat dump that has the size of the refolded square, as from a device with a lower limit."""
     if dump.ndim < 3 and own.size and own.layout.kind == "2d" and dump.size != np.prod(own.texels_shape):
         width, height = square(own.stream_length)
         if dump.size == width * height * own.lanes:

@@ -20,7 +20,7 @@ _SAMPLE = 512
 
 
 class Noise(NamedTuple):
-    """No error exceeds `level * (abs(wanted) + scale)`."""
+    """Rounding noise in which no error exceeds `level * (abs(wanted) + scale)`."""
 
     level: float
     scale: float = 0
@@ -42,7 +42,7 @@ class Noise(NamedTuple):
         )
 
     def is_far_above(self, other: Noise) -> bool:
-        """A scenario that leaves much less noise has explained something that was no noise."""
+        """Whether `other` is so much smaller that this cannot have been only noise."""
         return self.level > FLOOR and (self.level > 4 * other.level or self.rms > 1.3 * other.rms > 0)
 
 
@@ -51,7 +51,7 @@ SILENCE = Noise(0)
 
 @dataclass(frozen=True)
 class Gauge:
-    """An error counts against the value plus `scale`, since a sum near zero has the noise of its terms."""
+    """Measures errors relative to `abs(wanted) + scale`, since a sum near zero has the noise of its terms."""
 
     scale: float
     limit: float  # Values with a larger error are not the same value.
@@ -68,7 +68,7 @@ class Gauge:
         )
 
     def errors(self, got: Array, wanted: Array) -> Array:
-        """From 0 to 1. The arrays may broadcast."""
+        """Relative errors, capped at 1. The arrays may broadcast."""
         work = np.promote_types(got.dtype, FLOAT32)
         got, wanted = got.astype(work, copy=False), wanted.astype(work, copy=False)
         errors: Array = abs(got - wanted)
@@ -116,7 +116,7 @@ class Gauge:
         return noise if has_form and not _is_smooth_in_space(got, wanted, among, sample) else None
 
     def outliers(self, got: Array, wanted: Array, is_wrong: Array, among: Array) -> Array | None:
-        """The wrong slots that stand out, if most are wrong only by noise and some by more."""
+        """The slots with errors far above the rest, if the rest are only noise."""
         sample = some_of(is_wrong, _SAMPLE)
         errors = self.errors(got.flat[sample], wanted.flat[sample])
         if got.dtype.kind != "f" or not sample.size or (usual := float(np.median(errors))) > TYPICAL_LIMIT:
@@ -142,7 +142,7 @@ class Gauge:
 
 
 def _is_smooth_in_space(got: Array, wanted: Array, among: Array, slots: Array) -> bool:
-    """A smooth image that was read a little off has nearly the same error four slots on."""
+    """Whether errors four slots apart are alike, as when a smooth image is sampled slightly off."""
     slots = slots[slots + 4 < got.size]
     slots = slots[among.flat[slots + 4] & (wanted.flat[slots] != wanted.flat[slots + 4])]
     here, there = (got.flat[places].astype(np.float64) - wanted.flat[places] for places in (slots, slots + 4))
@@ -162,13 +162,13 @@ _MOST_BIAS = 2.5e-3  # what a few truncations to float16 can add up to
 
 
 def are_miscounted(got: Array, wanted: Array, is_half: bool) -> bool:
-    """Rounding does not turn one whole number into another, where the type holds them all."""
+    """Whether whole numbers became other whole numbers that the type holds. Rounding never does that."""
     is_small = abs(wanted) < (2048 if is_half else 2.0**24)
     return bool((is_small & (got == np.rint(got)) & (wanted == np.rint(wanted))).all())
 
 
 def looks_computed(got: Array, wanted: Array) -> Array:
-    """A whole number, or a value that saturated, can be exact in any precision."""
+    """Mark values that should show noise. Whole and saturated values can be exact in any precision."""
     is_finite: Array = np.isfinite(wanted)
     is_extreme = np.isin(
         wanted, (wanted[is_finite].min(initial=np.inf), wanted[is_finite].max(initial=-np.inf))
@@ -183,13 +183,13 @@ def is_spread(errors: Array, level: float) -> bool:
 
 
 def spares_a_part(gaps: Array, wanted: Array, level: float) -> bool:
-    """Arithmetic this coarse leaves hardly a value right to the last digits."""
+    """Whether too many values are exact for noise of this level."""
     is_quiet = (abs(gaps) <= level / 2000 * abs(wanted)) & (wanted != 0)
     return level > 1e-4 and int(np.count_nonzero(is_quiet)) > 2 + gaps.size / 8
 
 
 def spoils_small_values(gaps: Array, wanted: Array, is_half: bool) -> bool:
-    """They may be quite wrong, and yet have small errors beside the large ones."""
+    """Whether many small values are over 10% off, which the gauge's scale would hide."""
     is_sizeable = abs(wanted) > (HALF_TINY if is_half else 0)
     is_spoilt = is_sizeable & (abs(gaps) > abs(wanted) / 10)
     return bool(np.count_nonzero(is_spoilt) > 1 + np.count_nonzero(is_sizeable) / 16)
@@ -200,7 +200,7 @@ def is_biased(gaps: Array, wanted: Array) -> bool:
 
 
 def follows_the_values(gaps: Array, wanted: Array) -> bool:
-    """Such an error comes from another formula. Or the values lie so close that they could be anywhere."""
+    """Whether errors depend on the values, as with a wrong formula, or are as large as their spread."""
     distinct, firsts = np.unique(wanted, return_index=True)
     if distinct.size <= 2:
         return gaps.size >= 4 and np.unique(gaps).size == 1

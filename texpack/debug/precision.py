@@ -1,4 +1,4 @@
-"""Faults of value, which are counted apart from faults of layout: float16, denormals, NaN and -0."""
+"""Faults of precision and representation: float16, denormals, NaN payloads and -0."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _is_plainly_different(got: float, wanted: float) -> bool:
 
 
 def _tally(counts: Counter[str], rounding: _Rounding | None, *arrays: Array) -> bool:
-    """Whether the rounding gives these values. Either way, GPUs may saturate and flush denormals."""
+    """Count each effect, and return whether they explain the chunk. Saturation and flushing are allowed."""
     got, source = (array.astype(FLOAT32, copy=False) for array in arrays[:2])
     is_data, is_wrong = arrays[2:]
     size = abs(source)
@@ -76,7 +76,7 @@ def _causes(counts: Counter[str], rounding: str, is_half: bool) -> list[Cause]:
 
 
 def counted(counts: Counter[str], is_rounded: bool) -> list[Cause]:
-    """A cause for each habit of GPUs that some values met."""
+    """A cause for each effect that was counted, such as an overflow or a flush to zero."""
     causes = []
     for kind, noun, what in (
         ("half_overflow", "value", "overflowed float16, which ends at 65504"),
@@ -90,7 +90,7 @@ def counted(counts: Counter[str], is_rounded: bool) -> list[Cause]:
 
 
 def habits(got: Array, wanted: Array, is_wrong: Array) -> list[Cause]:
-    """Those that can be told from the rounding noise around them."""
+    """Rewritten NaNs and flushed denormals, which can be recognised even among rounding noise."""
     counts: Counter[str] = Counter()
     tiny = np.finfo(got.dtype).tiny
     for values, right, is_chosen in chunks(got, wanted, is_wrong):
@@ -109,7 +109,7 @@ def are_halves(values: Array) -> bool:
 
 
 def _round_bits(words: Array, to_nearest: bool) -> Array:
-    """float32 bits with float16's ten digits. Right for the values that are normal there."""
+    """Round float32 bits to a mantissa of ten bits. Only valid for values that are normal in float16."""
     if to_nearest:
         words = words + ((words >> np.uint32(13) & np.uint32(1)) + np.uint32(0xFFF))
     return words & np.uint32(0xFFFFE000)

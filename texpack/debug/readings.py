@@ -33,7 +33,7 @@ _SUSPECTS = 48
 
 @dataclass(frozen=True, eq=False)
 class DumpReading:
-    """`plain` is the scenario in which nothing else went wrong."""
+    """One way to read a dump's bytes. `plain` is the scenario with no further fault."""
 
     plain: Scenario
     dump: Array
@@ -46,7 +46,7 @@ class DumpReading:
 
     @property
     def is_large(self) -> bool:
-        """Then only the first explanation is sought, and the costliest scenarios are left out."""
+        """In a large dump the search stops at the first explanation, and skips the costliest scenarios."""
         return self.dump.size > LARGE
 
     @cached_property
@@ -64,7 +64,7 @@ class DumpReading:
 
     @cached_property
     def strays(self) -> tuple[Array, Array]:
-        """Slots with a wrong value, each beside an element that has that value."""
+        """A few slots with wrong values, paired with the elements of the tensor that have those values."""
         got = self.plain.got
         slots = self.suspects[got.flat[self.suspects] != 0]
         chosen = (
@@ -83,7 +83,7 @@ class DumpReading:
         return self.plain.got.flat[slots_of(self.plain.plan, elements)]
 
     def stride_along(self, axis: int, count: int) -> int:
-        """Which of the axes' strides the dump follows along this one, in its first `count` elements."""
+        """The stride that best fits the dump's first `count` elements along this axis."""
         right = row_major_strides(self.tensor.shape)
         steps = np.arange(1, min(self.tensor.shape[axis], count))
         got = self.got_at(steps * right[axis])
@@ -96,7 +96,7 @@ class DumpReading:
         return min([right[axis], *right, 0], key=misfit)
 
     def index_repeated_along(self, axis: int, elements: Array) -> int:
-        """The index along this axis whose values are most like those that the dump has for these elements."""
+        """The index along this axis whose values best match the dump's at these elements."""
         stride, size = row_major_strides(self.tensor.shape)[axis], self.tensor.shape[axis]
         elements = np.concatenate([elements, spread(self.tensor.size, _LINES)])
         got = self.got_at(elements)
@@ -127,7 +127,7 @@ def readings(comparison: Comparison, variety: Variety) -> Iterator[tuple[DumpRea
 
 
 def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]:
-    """The dump as it was given, and its bytes read in other ways where that gives likely values."""
+    """The dump as given, and then in each other byte order or type that gives plausible values."""
     dump, plan = comparison.dump, comparison.own_plan
     if comparison.is_exact:
         yield comparison.values, ()
@@ -151,7 +151,7 @@ def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]
 
 
 def _differs_from(values: Array, dump: Array) -> bool:
-    """Small integers read the same whether they are signed or not."""
+    """Whether the reading changes any value. Small integers are the same signed or unsigned."""
     sample = spread(dump.size, 512)
     return values.size != dump.size or not np.array_equal(values.flat[sample], dump.flat[sample])
 
@@ -180,7 +180,7 @@ def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
 
 
 def _suspects(got: Array, wanted: Array, is_wrong: Array, gauge: Gauge) -> Array:
-    """In each part of the dump, the first slots that are too wrong for noise; or else wrong at all."""
+    """The first wrong slots in each part of the dump, preferring errors too large for noise."""
     flats = [array.reshape(-1) for array in (got, wanted, is_wrong)]
     length = ceil_div(got.size, _SUSPECTS // 3)
     near, far = [], []

@@ -120,7 +120,7 @@ def _listed(noun: str, items: Sequence[object]) -> str:
 
 
 def fill_of(got: Array, is_wrong: Array) -> Array | None:
-    """The texel that every wrong slot is a part of, if there is one. The arrays are (texels, lanes)."""
+    """The constant texel that all wrong slots match, or None. The arrays are (texels, lanes)."""
     count = int(np.count_nonzero(is_wrong))
     first = got.flat[int(is_wrong.argmax())]
     fill = np.array(
@@ -140,7 +140,7 @@ def is_fill(got: Array, fill: Array) -> Array:
 
 
 def unwritten(got: Array, is_data: Array, is_wrong: Array, plan: Plan) -> Cause | None:
-    """A run of the stream, a box of the texture or a box of the tensor that holds nothing but a fill."""
+    """The cause, if the wrong slots hold a constant and form a run, or a box in the memory or the tensor."""
     if (fill := fill_of(got, is_wrong)) is None:
         return None
     is_written = is_data & ~is_fill(got, fill)

@@ -22,7 +22,7 @@ from .layout_candidates import AXIS_ORDERS
 
 @dataclass(frozen=True)
 class Remap:
-    """The result, seen with `sizes`, is the source seen with `strides` from `offset` on.
+    """A strided view: the source read with `sizes` and `strides`, starting at `offset`.
 
     A position that reads outside the source, or lies past `columns` in its row, may hold anything.
     """
@@ -35,7 +35,7 @@ class Remap:
     wraps: bool = False
 
     def sources(self, positions: Array, count: int) -> tuple[Array, Array]:
-        """Where these positions read in a source of `count` values, and which of them read at all."""
+        """The source position of each position, and whether it lies within the `count` source values."""
         sources, is_known = follow(strided(self.sizes, self.strides, self._limits, self.offset), positions)
         sources = sources % count if self.wraps else sources
         is_known = is_known & (positions < prod(self.sizes)) & (sources >= 0) & (sources < count)

@@ -1,4 +1,4 @@
-"""Accounts for the slots that a scenario leaves wrong: noise, GPUs' habits, a fill or a change of value."""
+"""Explains the slots that a scenario leaves wrong: by noise, precision, a fill or a change of value."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Residual:
 
 
 class ResidualExplainer:
-    """For one overlay."""
+    """Finds causes for the differences between a dump and one prediction."""
 
     def __init__(self, overlay: Overlay, plan: Plan, rules: Rules, gauge: Gauge, variety: Variety) -> None:
         self.overlay, self.plan, self.rules, self.gauge, self.variety = overlay, plan, rules, gauge, variety
@@ -64,7 +64,7 @@ class ResidualExplainer:
         self.is_wrong = rules.differ(self.got, self.wanted) & self.is_data
 
     def residuals(self, is_alone: bool, is_fitted: bool, may_change: bool) -> list[Residual]:
-        """Each accounts for all that is wrong. Noise is a cause only where it `is_alone`."""
+        """Each result explains every wrong slot. Noise is named as a cause only if `is_alone`."""
         if not self.is_wrong.any():
             return [self._with_dirt(Residual((), 0, self.is_data))]
         if (causes := number_causes(self.got, self.overlay.source, self.is_data, self.is_wrong)) is not None:
@@ -83,7 +83,7 @@ class ResidualExplainer:
 
     @cached_property
     def _is_far(self) -> Array:
-        """The wrong slots that noise cannot account for, or else all."""
+        """The slots that are too wrong for noise. If there are none, all wrong slots."""
         is_far: Array = self.is_wrong & self.gauge.exceed(self.got, self.wanted, self.gauge.limit)
         return is_far if is_far.any() else self.is_wrong
 
@@ -143,7 +143,7 @@ class ResidualExplainer:
         return self.variety.is_varied or evidence.of_choice(lost, lost + kept) >= evidence.ENOUGH
 
     def _has_strays(self, is_fill: Array) -> bool:
-        """Whether data turns up in the padding or in spare slots, and so was written after all."""
+        """Whether data appears in padding or spare slots, which shows that something was written."""
         values = self.got.flat[some_of(~self.is_data & ~is_fill & (self.got != 0), 16)]
         crowd = self.wanted.flat[some_of(self.is_data, 4 * _SAMPLE)]
         is_known = (self.gauge.errors(values[:, None], crowd) <= self.gauge.limit).any(axis=1)

@@ -1,4 +1,4 @@
-"""Indices that passed through a type too small for them."""
+"""Proposes scenarios in which an index passed through a type too small for it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FEWEST_BITS = 4
 
 
 def scenarios(plain: Scenario, suspects: Array) -> Iterator[Scenario]:
-    """For each index that a shader might hold. `suspects` are slots that are not right."""
+    """Scenarios for each index that a shader might hold. `suspects` are wrong slots."""
     plan = plain.plan
     kinds, elements = classify(plan, suspects)
     slots, elements = suspects[kinds == DATA], elements[kinds == DATA]
@@ -46,7 +46,7 @@ def scenarios(plain: Scenario, suspects: Array) -> Iterator[Scenario]:
 
 
 def _lookups(name: str, stride: int, size: int, details: dict[str, object], wrong: Array) -> Iterator[Lookup]:
-    """The index is the digit of a position that has this stride and size."""
+    """A remap for each way to lose precision in the index `position // stride % size`."""
     first_wrong = int((wrong // stride % size).min(initial=size - 1))
     for what, loss, more in _losses(size, first_wrong):
         cause = Cause("index_rounded", f"{name[0].upper()}{name[1:]} {what}.", details | more)

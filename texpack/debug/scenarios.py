@@ -1,4 +1,4 @@
-"""Scenario: one account of how a dump came about, and the texels that it predicts."""
+"""Scenario: one possible explanation of a dump, and the texels that it predicts."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .remaps import Lookup, Remap, resized
 
 
 class Rarity(IntEnum):
-    """Of scenarios that fit alike, the least rare comes first. The user's own engine is common."""
+    """Breaks ties between scenarios that fit equally: lower wins. The user's own engine is COMMON."""
 
     COMMON = 0
     OTHER_ENGINE = 1
@@ -65,7 +65,7 @@ class Scenario:
         ), kinds * is_known
 
     def predict(self, tensor: Array) -> tuple[Array, Array]:
-        """The same for every texel."""
+        """Like `predict_at`, for every texel."""
         is_known = None
         if self.before:
             flats = (tensor.reshape(-1), np.ones(tensor.size, bool))

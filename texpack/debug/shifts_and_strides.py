@@ -45,7 +45,7 @@ _RESULTS = 3
 
 
 def guessed(reading: DumpReading, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Scenario]:
-    """A move that comes between these flips."""
+    """Likely shifts and strides, applied after the `earlier` flips and before the `later` ones."""
     plan, count, (slots, elements) = reading.plain.plan, reading.plain.slot_count, reading.strays
     places = _undo(later, slots, count)
     pairs = _zip(places, _undo(earlier, slots_of(plan, elements), count))
@@ -62,7 +62,7 @@ def guessed(reading: DumpReading, earlier: _Flips = (), later: _Flips = ()) -> I
 
 
 def scanned(reading: DumpReading, earlier: _Flips = (), later: _Flips = ()) -> Iterator[Iterator[Scenario]]:
-    """The same from the sieve, in a batch for each of its passes."""
+    """Like `guessed`, but from a scan of every size. It yields one batch for each pass over the dump."""
     plan, gauge, tensor = reading.plain.plan, reading.gauge, reading.tensor.reshape(-1)
     got, row = reading.plain.got.reshape(-1), reading.own_plan.width * plan.lanes
     got = later[0].apply(got, got.size) if later else got
@@ -85,7 +85,7 @@ def scanned(reading: DumpReading, earlier: _Flips = (), later: _Flips = ()) -> I
 
 
 def shifted_too(reading: DumpReading, scenario: Scenario) -> Iterator[Scenario]:
-    """A shift on top of another layout, or another order of the axes."""
+    """Add a shift to a scenario that already has another layout or axis order."""
     slots, elements = reading.strays
     if scenario.got.size != reading.plain.got.size or not slots.size:
         return
@@ -149,7 +149,7 @@ def _rows(reading: DumpReading) -> list[int]:
 
 
 def _undo(flips: _Flips, slots: Array, count: int) -> Array:
-    """A flip is its own inverse."""
+    """Map slots back through a flip, which is its own inverse."""
     return flips[0].sources(slots, count)[0] if flips else slots
 
 
@@ -177,7 +177,7 @@ def _guess_strides(pairs: _Pairs, row: int, unit: int, count: int) -> list[tuple
 
 
 class _Probes(NamedTuple):
-    """Under an option `n` of at least `least`, each value lies at `base + step * n`."""
+    """Values to look for. A shift or stride `n` of at least `least` puts each at `base + step * n`."""
 
     values: Array
     bases: Array
@@ -186,7 +186,7 @@ class _Probes(NamedTuple):
 
 
 def _scan_shifts(got: Array, wanted: Array, is_data: Array | None, direction: int, gauge: Gauge) -> list[int]:
-    """The arrays are flat. A later shift keeps the start of the data, and an earlier one its end."""
+    """The shifts that fit flat arrays best. It probes the end of the data that such a shift keeps."""
     places = _edges(wanted[::direction], None if is_data is None else is_data[::direction], gauge)
     places = places if direction == 1 else wanted.size - 1 - places
     probes = _Probes(wanted[places], places, np.full_like(places, direction), np.zeros_like(places))
@@ -196,7 +196,7 @@ def _scan_shifts(got: Array, wanted: Array, is_data: Array | None, direction: in
 def _scan_strides(
     got: Array, wanted: Array, is_data: Array | None, row: int, gauge: Gauge
 ) -> list[tuple[int, bool]]:
-    """Possible strides, each with whether the writer or the reader used it."""
+    """The strides that fit best, each with a flag: True if the writer used it, False for the reader."""
     first = slice(min(row, 1024))
     is_near = gauge.errors(got[first], wanted[first]) <= gauge.limit
     keeps_first_row = (is_near if is_data is None else is_near | ~is_data[first]).all()
@@ -214,7 +214,7 @@ def _scan_strides(
 
 
 def _edges(values: Array, is_data: Array | None, gauge: Gauge) -> Array:
-    """Positions on both sides of the largest steps near the start, the largest first."""
+    """Positions on both sides of the largest jumps in value near the start, the largest first."""
     for window in _WINDOWS:
         head = values[:window]
         places = np.arange(head.size) if is_data is None else np.flatnonzero(is_data[:window])
@@ -229,7 +229,7 @@ def _edges(values: Array, is_data: Array | None, gauge: Gauge) -> Array:
 
 
 def _best_options(haystack: Array, probes: _Probes, stop: int, gauge: Gauge, skipped: int = 0) -> list[int]:
-    """The options from 1 up to `stop` that fit best."""
+    """The shifts or strides from 1 up to `stop` that fit the probes best."""
     crowd = haystack[spread(haystack.size, 1024)]
     shares = (gauge.errors(crowd, probes.values[:, None]) <= gauge.limit).mean(axis=1)
     # The rarest values first. Those about as rare keep their order, with both sides of each edge.
@@ -250,7 +250,7 @@ def _best_options(haystack: Array, probes: _Probes, stop: int, gauge: Gauge, ski
 
 
 def _first_survivors(haystack: Array, probes: _Probes, start: int, stop: int, gauge: Gauge) -> Array:
-    """While most options are left, a pass over a slice is quicker than picking them out."""
+    """Rule out most options with the first probes. Comparing whole slices is faster than indexing."""
     is_left = np.ones(stop - start, bool)
     for value, base, step, least in zip(*(column[:_BATCH].tolist() for column in probes), strict=True):
         first = max(start, least)
@@ -268,7 +268,7 @@ def _first_survivors(haystack: Array, probes: _Probes, start: int, stop: int, ga
 
 
 def _survivors(haystack: Array, probes: _Probes, options: Array, gauge: Gauge) -> tuple[Array, Array]:
-    """The options that no probe refutes, and their costs, best first."""
+    """The options that fit every probe, with their costs, best first."""
     costs = np.zeros(options.size)
     for first in range(0, probes.values.size, _BATCH):
         if not options.size:

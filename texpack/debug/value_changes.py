@@ -36,7 +36,7 @@ class Change(NamedTuple):
 
 
 class Line(NamedTuple):
-    """A least-squares fit for each group of values, and how far each parameter could as well be off."""
+    """A least-squares line for each group of values, with the uncertainty of its two parameters."""
 
     factor: Array
     offset: Array
@@ -45,7 +45,7 @@ class Line(NamedTuple):
 
 
 def fit_lines(got: Array, wanted: Array, groups: Array, count: int, form: tuple[bool, bool]) -> Line:
-    """`form` says whether there is a factor, and an offset. Large values weigh less, being noisier."""
+    """Fit a line to each group. `form` enables the factor and the offset. Large values weigh less."""
     has_factor, has_offset = form
     weights = 1 / (abs(got) + (np.median(abs(got[got != 0])) if got.any() else 1)) ** 2
     totals = np.maximum(np.bincount(groups, weights, count), 1e-300)
@@ -70,7 +70,7 @@ FORMS = ((True, False), (False, True), (True, True))  # the simplest first
 
 
 def scalings(got: Array, wanted: Array) -> Iterator[Change]:
-    """For a sample of the data slots. The simplest come first."""
+    """Factors and offsets that fit a sample of the data slots, the simplest first."""
     dtype = got.dtype
     if dtype.kind != "f" and (gaps := np.unique(got - wanted)).size == 1:
         step = int(gaps.view(f"i{dtype.itemsize}")[0])
@@ -124,7 +124,7 @@ def scale(
 
 
 def shortest(value: float, room: float) -> float:
-    """The number that a programmer would most likely have written, of those within `room`."""
+    """The roundest number within `room` of `value`, which is what a programmer would have written."""
     options = [0.0, 1.0, *(float(f"{value:.{digits}g}") for digits in range(1, 10))]
     if 1e-9 < abs(value) < 0.5:
         options.insert(4, 2 / round(2 / value))  # 1/255, or 1/127.5
@@ -151,7 +151,7 @@ def scaled_cause(factor: float, offset: float, ending: str = "") -> Cause:
 
 
 def is_everyday(cause: Cause) -> bool:
-    """Whether this is a factor so common that one value is evidence of it."""
+    """Whether the factor is so common, as 2 and 255 are, that one matching value is enough evidence."""
     size = abs(cause.details["factor"])
     size = max(size, 1 / size)
     is_round = log2(size).is_integer() or round(size, 6) in (*range(1, 11), 100, 127, 127.5, 255, 1000)
@@ -159,7 +159,7 @@ def is_everyday(cause: Cause) -> bool:
 
 
 def clampings(got: Array, wanted: Array) -> Iterator[Change]:
-    """A bound is an extreme of the dump that expected values go beyond."""
+    """Clamps at the dump's minimum or maximum, if expected values lie beyond those."""
     if not (finite := got[np.isfinite(got)]).size:
         return
     low, high = (_bound(got[is_beyond]) for is_beyond in (wanted < finite.min(), wanted > finite.max()))
@@ -172,7 +172,7 @@ def clampings(got: Array, wanted: Array) -> Iterator[Change]:
 
 
 def _bound(values: Array) -> float | None:
-    """The one value that these have, but for noise."""
+    """The value that all of these share, apart from noise. None if they differ."""
     if not values.size or not np.isfinite(values).all():
         return None
     middle = np.sort(values)[values.size // 2]
@@ -195,7 +195,7 @@ def _clamp_sentence(low: float | None, high: float | None) -> str:
 
 
 def non_finite_cause(got: Array, wanted: Array, is_lost: Array, is_kept: Array) -> Cause:
-    """It says so if they are just the largest values or the smallest, as after an overflow."""
+    """The cause for NaN and infinity. It says if only the largest or smallest values were lost."""
     count, nans, kept = (int(np.count_nonzero(mask)) for mask in (is_lost, is_lost & np.isnan(got), is_kept))
     what = "NaN" if nans == count else "infinite" if not nans else f"NaN ({nans}) or infinite"
     details: dict[str, float] = {"count": count, "nan": nans, "inf": count - nans}
@@ -215,7 +215,7 @@ def _span(values: Array) -> tuple[float, float]:
 
 
 def overflowed_half(got: Array, wanted: Array) -> Array:
-    """GPUs give infinity or the largest float16. Noise may carry a value over the edge."""
+    """Mark values that overflowed float16, to infinity or to its maximum. The limit allows for noise."""
     is_large = abs(wanted) > 0.99 * HALF_MAX
     is_at_the_end = (abs(got) == HALF_MAX) | np.isinf(got)
     overflowed: Array = is_large & is_at_the_end & (np.signbit(got) == np.signbit(wanted))
@@ -229,7 +229,7 @@ class ChannelScaling(NamedTuple):
 
 
 def channel_scalings(got: Array, tensor: Array, plan: Plan) -> Iterator[ChannelScaling]:
-    """Those that fit a sample roughly. `got` has the plan's slots."""
+    """A factor and an offset for each lane, or each index of an axis, that roughly fit a sample."""
     axes = [
         axis
         for axis, size in enumerate(plan.shape)
@@ -265,7 +265,7 @@ def channel_scalings(got: Array, tensor: Array, plan: Plan) -> Iterator[ChannelS
 
 
 def _could_be_moved(xs: Array, ys: Array, elements: Array) -> bool:
-    """In smooth or evenly rising data, a move looks like an offset for each index."""
+    """Whether values may only have moved. In smooth data that looks like an offset for each index."""
     is_new = (ys != xs) & (ys != np.rint(ys))
     if np.unique(ys[is_new]).size >= 32 and np.isin(ys[is_new], xs).mean() > 0.9:
         return True
@@ -304,7 +304,7 @@ def _simplest_lines(
 
 
 def _members(axis: int | None, plan: Plan) -> Array:
-    """The group of each element."""
+    """For each element, its lane, or its index along `axis`."""
     if axis is None:
         return decode(np.tile(np.arange(plan.lanes, dtype=np.uint8), (*plan.texels_shape[:-1], 1)), plan)
     indices = np.arange(plan.shape[axis], dtype=np.uint16)

@@ -38,7 +38,7 @@ class ScenarioMatch:
     is_weak: bool  # Chance could have done as well.
 
     def is_outdone_by(self, other: ScenarioMatch) -> bool:
-        """Whether the other leaves far less noise, and not by explaining the data away."""
+        """Whether the other leaves far less noise, while explaining at least half as many slots."""
         return self.noise.is_far_above(other.noise) and 2 * other.support >= self.support
 
 
@@ -57,7 +57,7 @@ class Verifier:
     fitted: int = 0  # how many parameters were read from the dump to make `source`
 
     def screen(self, scenario: Scenario) -> Iterator[ScenarioMatch]:
-        """The best finding for each way to read the lanes."""
+        """Test a scenario on a sample. Yields the best match for each order of the lanes."""
         count, width = scenario.got.shape
         wrong = self.suspects // width
         texels = np.union1d(spread(count, _SAMPLE_TEXELS), wrong[wrong < count])
@@ -118,7 +118,7 @@ class Verifier:
         return findings
 
     def _news(self, scenario: Scenario, overlay: Overlay, residual: Residual) -> Array:
-        """The slots that a scenario accounts for, and that are not simply right."""
+        """The wrong slots that the scenario explains. Slots that were right anyway are no evidence."""
         if self.unharmed is None or self.unharmed.shape != scenario.got.shape:
             return residual.is_explained
         got = overlay.got
@@ -138,7 +138,7 @@ class Verifier:
     def _has_enough(
         self, finding: ScenarioMatch, is_news: Array, overlay: Overlay, residual: Residual
     ) -> bool:
-        """A scenario that leaves data out must account for more than a value or two."""
+        """Whether it explains enough values. A scenario that drops data must explain more."""
         count = int(np.count_nonzero(is_news & (bits(overlay.got) != 0)))
         if overlay.texels is not None or np.count_nonzero(residual.is_explained) == self.source.size:
             return count > 0
@@ -164,7 +164,7 @@ class Verifier:
 
 
 def _has_varied_rest(overlay: Overlay) -> bool:
-    """Whether what a scenario leaves open is more than a fill."""
+    """Whether the slots that a scenario does not predict hold more than a constant fill."""
     got, kinds = overlay.got.reshape(-1), overlay.kinds.reshape(-1)
     slots = spread(got.size, 4096)
     return bool(np.unique(bits(got[slots])[kinds[slots] == SPARE]).size > overlay.got.shape[1])

@@ -148,7 +148,7 @@ def _as_bytes(dump: object) -> bytes | None:
 
 
 def _lane_counts(planned: Plan) -> set[int]:
-    """A texture with fewer than four lanes is often read back as RGBA."""
+    """The lane counts that a dump may have. A texture with fewer than four is often read back as RGBA."""
     return {planned.lanes, 4}
 
 

@@ -1,4 +1,4 @@
-"""Indexing, slicing, transposing and reshaping, each as a new shape and steps back to the old one."""
+"""Indexing, slicing, transposing and reshaping, each as a new shape and a map back to the old indices."""
 
 from __future__ import annotations
 
@@ -120,5 +120,5 @@ def by_reshape(shape: Shape, sizes: tuple[Any, ...]) -> Reindexing:
 
 
 def _spread(arguments: tuple[Any, ...], what: str) -> tuple[int, ...]:
-    """f(2, 3) and f((2, 3)) mean the same."""
+    """Accept both f(2, 3) and f((2, 3))."""
     return as_integers(arguments[0] if len(arguments) == 1 else arguments, what)

@@ -78,7 +78,7 @@ def follow(chain: Chain, position: Any) -> tuple[Any, Any]:
 
 
 def lead_alike(first: Chain, second: Chain, count: int) -> bool:
-    """Whether two chains agree on range(count). Different steps can, but nearly always part early."""
+    """Whether two chains map range(count) alike. Chunks let it stop at the first difference."""
     if first == second:
         return True
     chunks = (np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))

@@ -26,7 +26,7 @@ _CORNER_NAMES, _SIZE_NAMES = ("layer", "y", "x"), ("layers", "rows", "columns")
 
 @dataclass(frozen=True)
 class ShownTexels:
-    """Arrays of the plan's texels_shape."""
+    """The values and marks to show. Each array has the plan's texels_shape."""
 
     kinds: Array
     values: Array
@@ -37,7 +37,7 @@ class ShownTexels:
 
 
 def view(plan: SlotMap, contents: ShownTexels | None, window: dict[str, Any], notes: str = "") -> View:
-    """`window` has any of x, y, layer, columns, rows and layers, or for a buffer start and count."""
+    """Build the View. `window` has any of x, y, layer, columns, rows and layers, or start and count."""
     if plan.is_buffer and window.keys() & {*_CORNER_NAMES, *_SIZE_NAMES}:
         plan, contents = _as_texture(plan, contents)
     extent = (plan.layers, plan.height, plan.width)
@@ -81,7 +81,7 @@ def _buffer_itemsize(plan: SlotMap) -> int | None:
 
 
 def _as_texture(plan: SlotMap, contents: ShownTexels | None) -> tuple[SlotMap, ShownTexels | None]:
-    """A window that is placed by texel asks for the texture that holds the buffer."""
+    """Fold a buffer and its contents, for a window that is given in texel coordinates."""
     texture = folded(plan)
     if contents is None:
         return texture, None
@@ -125,7 +125,7 @@ def _read_window(
 
 
 def _read_buffer_window(window: dict[str, Any], plan: SlotMap) -> tuple[list[int | None], list[int | None]]:
-    """The same from `start` and `count`, which are widened to whole vectors."""
+    """A window's corner and size from `start` and `count`, widened to whole vectors."""
     if unknown := window.keys() - {"start", "count"}:
         raise InputTypeError(f"A buffer's window has start and count, but no {min(unknown)}.")
     total = plan.width * plan.lanes

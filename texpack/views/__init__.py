@@ -1,1 +1,1 @@
-"""Text, HTML and PNG pictures of a texture, made from plain arrays."""
+"""Text, HTML and PNG pictures of a texture or a buffer, made from plain arrays."""

@@ -21,7 +21,7 @@ class Shading(NamedTuple):
     @staticmethod
     @np.errstate(all="ignore")
     def of(values: Array, wanted: Array, wrong: Array) -> Shading:
-        """NaN and infinity get the darkest shade."""
+        """Shade wrong slots by the size of their error. NaN and infinity get the darkest shade."""
         errors = abs(values[wrong].astype(np.float64) - wanted[wrong])
         largest = errors[np.isfinite(errors)].max(initial=0) or 1
         bounds = largest / 10.0 ** np.arange(len(COLOURS))[::-1]
@@ -51,7 +51,7 @@ class Window:
     buffer_itemsize: int | None = None  # Set for a buffer, which has one layer and one row.
 
     def opening_at(self, fault: Place | None) -> Window:
-        """`fault` counts from the texture's corner. If it lies outside, the first mismatch inside serves."""
+        """Set the slot that a page opens at: `fault` if it is inside, or else the first mismatch inside."""
         if self.wrong is None or not self.wrong.any():
             return self
         places = np.argwhere(self.wrong)
@@ -63,7 +63,7 @@ class Window:
         return self.kinds.shape[:3] == self.extent
 
     def buffer_element(self, place: Place) -> int:
-        """The place's distance from the start of the buffer."""
+        """The element's offset from the start of the buffer."""
         return (self.origin[2] + place[2]) * int(self.kinds.shape[3]) + place[3]
 
     def describe_place(self, place: Place) -> str:

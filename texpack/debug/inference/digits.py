@@ -31,14 +31,14 @@ class AxisDigit(NamedTuple):
 
 
 class ValueLocator:
-    """Looks for a tensor's values in a dump. Each search is a pass over it, so few are made."""
+    """Finds a tensor's values in a dump. Each search reads the whole dump, so results are cached."""
 
     def __init__(self, dump: Array, tensor: Array, gauge: Gauge) -> None:
         self.dump, self.tensor, self.gauge = dump.reshape(-1), tensor, gauge
         self._slots: dict[int, list[int]] = {}
 
     def slots_of(self, element: int) -> list[int]:
-        """The likeliest first."""
+        """The slots that hold this element's value, the closest first."""
         if element not in self._slots:
             value = self.tensor.flat[element]
             if room := self.gauge.limit * (abs(float(value)) + self.gauge.scale):
@@ -56,7 +56,7 @@ class ValueLocator:
 
 
 class DigitReader:
-    """A position counts through the dump's texels over the lanes in `channels`."""
+    """Splits groups of axes into digits. Positions count only the lanes in `channels`."""
 
     def __init__(self, locator: ValueLocator, lanes: int, channels: tuple[int, ...]) -> None:
         self.locator, self.lanes, self.channels = locator, lanes, channels
@@ -71,7 +71,7 @@ class DigitReader:
         return self._readings[group]
 
     def agree(self, digits: list[AxisDigit]) -> bool:
-        """Whether these digits, of all axes together, lead to a sample of the elements."""
+        """Whether these digits, for all axes together, locate a sample of the elements correctly."""
         elements = np.append(spread(self.locator.tensor.size, 128), self.locator.tensor.size - 1)
         along, positions = np.unravel_index(elements, self.shape or (1,)), np.zeros_like(elements)
         for stride, group, divisor, size, _ in digits:
@@ -101,7 +101,7 @@ class DigitReader:
                 yield from [digits] if run == count else self._above(group, digits)
 
     def _run(self, group: Group, divisor: int, stride: int, count: int) -> int:
-        """For how many steps of `divisor` the dump keeps to this stride."""
+        """The number of steps of `divisor` over which the dump follows this stride."""
         start = 0
         while start < count:
             steps = np.arange(start, min(4 * start + 64, count))

@@ -111,7 +111,7 @@ def _search(locator: ValueLocator, dump: Array, rules: Rules, may_be_noisy: bool
 
 
 def has_distinct_values(tensor: Array) -> bool:
-    """Where many are equal, many patterns fit."""
+    """Whether values are distinct enough to infer from. Repeated values fit many patterns."""
     values = tensor.flat[spread(tensor.size, 128)]
     return np.unique(values).size >= 0.85 * values.size
 
@@ -148,7 +148,7 @@ def _groupings(reader: DigitReader) -> list[list[Group]]:
 
 
 def _views(dump_shape: Shape) -> list[tuple[int, Shape]]:
-    """The lanes that a dump may have, each with its sides, the width first, if it has any."""
+    """The possible numbers of lanes of a dump, each with the extent (width first) that follows."""
     rank, size = len(dump_shape), prod(dump_shape)
     if 2 <= rank <= 4 and dump_shape[-1] <= 4:
         return [(dump_shape[-1], dump_shape[-2::-1] if rank > 2 else ())]
@@ -157,7 +157,7 @@ def _views(dump_shape: Shape) -> list[tuple[int, Shape]]:
 
 
 def _forms(lanes: int, channels: tuple[int, ...], sides: Shape, texels: int) -> list[DumpForm]:
-    """A row that ends in the middle of a digit is more likely a fold of a buffer than part of the pattern."""
+    """Ways to see the dump, likeliest first. A row that ends inside a digit suggests a folded buffer."""
     cuts = tuple(len(channels) * prod(sides[:count]) for count in range(max(len(sides), 1)))
     split = DumpForm(lanes, channels, sides, cuts, texels * len(channels), "split")
     if len(sides) == 3:
@@ -168,7 +168,7 @@ def _forms(lanes: int, channels: tuple[int, ...], sides: Shape, texels: int) -> 
 
 
 def _channel_orders(locator: ValueLocator, lanes: int) -> list[tuple[int, ...]]:
-    """Of the lanes that hold data. The first element shows which comes first."""
+    """The possible orders of the lanes that hold data. The first element fixes the first lane."""
     everything = tuple(range(lanes))
     if lanes < 4:
         return [everything]
@@ -198,7 +198,7 @@ def _has_extent(own: Plan, dump: Array, form: DumpForm) -> bool:
 
 
 def _evidence(planned: Plan, locator: ValueLocator, rules: Rules, may_be_noisy: bool) -> str | None:
-    """How the whole dump holds the tensor in this plan, if it does."""
+    """Check the whole dump against this plan. Returns a description of the check, or None if it fails."""
     in_a_row = replace(planned, width=locator.dump.size // planned.lanes, height=1)
     got, wanted = decode(locator.dump, in_a_row), locator.tensor
     checked = f"checked against all {planned.size} values of a dump of shape {planned.shape}"
@@ -221,7 +221,7 @@ def _described(own: Plan, evidence: str, form: DumpForm, is_refolded: bool) -> I
 
 
 def _unsettled_parts(pattern: Pattern, shape: Shape) -> list[str]:
-    """Each kind of doubt once, with the parts that it is about."""
+    """A sentence for each kind of ambiguity, naming the parts of the pattern that it affects."""
     parts: dict[str, list[str]] = {}
     for doubt, part in filter(
         None, (_ambiguity(pattern, shape, group) for group in range(len(pattern.groups)))
@@ -232,7 +232,7 @@ def _unsettled_parts(pattern: Pattern, shape: Shape) -> list[str]:
 
 
 def _settling_shape(pattern: Pattern, shape: Shape) -> Shape:
-    """Sizes at which every digit shows, and every block is padded."""
+    """A shape without those ambiguities: every digit varies, and every block is padded."""
     sizes = list(shape)
     for number, group in enumerate(pattern.groups):
         if _ambiguity(pattern, shape, number):
@@ -275,7 +275,7 @@ def _ambiguity(pattern: Pattern, shape: Shape, number: int) -> tuple[str, str] |
 
 
 def _has_ambiguous_padding(pattern: Pattern, places: tuple[int, ...], size: int) -> bool:
-    """Where two digits lie side by side in one field, only the padding shows the cut between them."""
+    """Whether several block sizes pad alike. Only padding reveals adjacent digits of one field."""
     top, below = (pattern.terms[place] for place in places[:2])
     if not below.modulus or not any((top, below) in pairwise(field) for field in pattern.fields):
         return False

@@ -1,4 +1,4 @@
-"""Writes digits as a pattern: one within the next, and cut where a texel, a row or a layer ends."""
+"""Turns digits into a pattern: nests them by stride, and splits them at texels, rows and layers."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def blocks_that_pad(count: int, room: int) -> list[int]:
 
 
 def write(digits: list[AxisDigit], shape: Shape, form: DumpForm) -> str | None:
-    """None if the digits overlap, or leave gaps that no padding accounts for."""
+    """The pattern's text. None if the digits overlap, or leave gaps that padding does not explain."""
     nested = _nested(sorted(digits), form)
     if nested is None or (stream := _cut(_with_owners(nested, shape), form)) is None:
         return None
@@ -52,7 +52,7 @@ def write(digits: list[AxisDigit], shape: Shape, form: DumpForm) -> str | None:
 
 
 def _nested(digits: list[AxisDigit], form: DumpForm) -> list[AxisDigit] | None:
-    """With no gap between one digit and the next. A digit of no group stands in each."""
+    """The digits, with a placeholder digit in each gap between them. None if they do not nest."""
     nested, filled, end = list[AxisDigit](), 1, _end(digits, form)
     for digit, following in zip([None, *digits], [*(digit.stride for digit in digits), end], strict=True):
         if digit:
@@ -72,7 +72,7 @@ def _nested(digits: list[AxisDigit], form: DumpForm) -> list[AxisDigit] | None:
 
 
 def _end(digits: list[AxisDigit], form: DumpForm) -> int:
-    """Where the stream ends. In a buffer a spare tail may follow, unless that would be too long for one."""
+    """The position at which the stream ends. A buffer may have a short spare tail after it."""
     if form.role in ("plain", "split"):
         return form.length
     stride, size = (digits[-1].stride, digits[-1].size) if digits else (1, 1)
@@ -82,7 +82,7 @@ def _end(digits: list[AxisDigit], form: DumpForm) -> int:
 
 
 def _with_owners(digits: list[AxisDigit], shape: Shape) -> list[AxisDigit]:
-    """A gap is a digit that stays 0 in this shape: of an axis of size 1, or else of the shortest."""
+    """Assign each placeholder digit to an axis of size 1, or else to the shortest group."""
     ones = [(axis,) for axis, size in enumerate(shape) if size == 1]
     for place in [place for place, digit in enumerate(digits) if not digit.group]:
         reaches = _reaches(digits)
@@ -93,13 +93,13 @@ def _with_owners(digits: list[AxisDigit], shape: Shape) -> list[AxisDigit]:
 
 
 def _reaches(digits: list[AxisDigit]) -> dict[Group, int]:
-    """How far each group's digits can count."""
+    """For each group, the number of indices that its digits can represent."""
     by_divisor = sorted(digits, key=lambda digit: digit.divisor)
     return {digit.group: digit.divisor * digit.size for digit in by_divisor if digit.group}
 
 
 def _padded(top: AxisDigit, room: int, cuts: tuple[int, ...]) -> list[AxisDigit]:
-    """A top digit with room to spare is cut into blocks, the last of which is padded."""
+    """Split a top digit that has more room than it needs into blocks, of which the last is padded."""
     inside = [cut // top.stride for cut in cuts if top.stride < cut < top.stride * room]
     blocks = [
         block
@@ -132,7 +132,7 @@ def _cut(digits: list[AxisDigit], form: DumpForm) -> list[AxisDigit] | None:
 
 
 def _completed(digits: list[AxisDigit], form: DumpForm) -> list[AxisDigit]:
-    """An axis that just fills the four lanes would most likely go on in another texel."""
+    """Give `%` to a digit within a four-lane texel: a longer axis would most likely continue in the next."""
     return [
         digit._replace(is_top=False) if digit.stride * digit.size <= form.cuts[0] == 4 else digit
         for digit in digits

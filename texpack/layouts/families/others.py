@@ -33,7 +33,7 @@ def tnn_filter() -> Layout:
 
 
 def mps_image() -> Layout:
-    """As PyTorch fills it."""
+    """The image of Metal Performance Shaders, as PyTorch fills it."""
     return tvm_texture()
 
 
