@@ -44,7 +44,7 @@ def diagnose(comparison: Comparison) -> Diagnosis:
             [(dirt_cause(got.reshape(-1, comparison.plan.lanes), slots.wrong, comparison.plan),)], []
         )
     variety = Variety.of(comparison.tensor)
-    search = _Search(comparison.dump.size)
+    search = _ScenarioSearch(comparison.dump.size)
     search.run(list(readings(comparison, variety)))
     if not (best := _best(search.findings)):
         is_poor = not variety.is_varied or comparison.tensor.size < _SMALL
@@ -61,7 +61,7 @@ def diagnose(comparison: Comparison) -> Diagnosis:
     return Diagnosis([finding.causes for finding in best], notes)
 
 
-class _Search:
+class _ScenarioSearch:
     """Tests scenarios in order of their number of faults: first on a sample, then on the whole dump."""
 
     def __init__(self, size: int) -> None:
