@@ -176,8 +176,7 @@ class Report:
             "mismatches": [
                 {
                     "index": m.index,
-                    **m.slot._asdict(),
-                    "byte": slot_number(self.plan, m.slot) * self.plan.dtype.itemsize,
+                    **_place_for_json(self.plan, m.slot),
                     "got": str(m.got),
                     "wanted": str(m.wanted),
                     "really": m.really,
@@ -195,6 +194,11 @@ def section_of(report: Report, title: str | None = None, notes: str | None = Non
     if report.data.wrong is None:
         return page.section(title, "", notes, None, is_fault=not report.ok)
     return replace(report.show(), title=title, notes=notes).__html__()
+
+
+def _place_for_json(plan: Plan, slot: Slot) -> dict[str, int]:
+    offset = {"byte": slot_number(plan, slot) * plan.dtype.itemsize} if plan.is_buffer else {}
+    return slot._asdict() | offset
 
 
 def _for_json(error: float | None) -> float | str | None:
