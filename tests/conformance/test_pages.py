@@ -98,6 +98,15 @@ def page_of(failure, folder, source=None):
     return folder / "kernel.html"
 
 
+def test_a_page_folds_a_buffer_in_private(device, phone, tmp_path):
+    layout, wrong = "tflite_buffer", COPY.replace("(t);", "(t).grba;")
+    failure = tp.check_kernel(wrong, lambda a: a, {"a": layout}, layout, shapes=[(1, 2, 5, 4)], shrink=False)
+    report = tp.replay(run(phone, page_of(failure, tmp_path))[1])
+    assert (report.plan.is_buffer, report.causes) == (True, failure.causes)
+    title, result = run(phone, page_of(failure, tmp_path, COPY))
+    assert (title.endswith("1 passed, 0 failed"), tp.replay(result).ok) == (True, True)
+
+
 def test_the_whole_suite_in_one_small_file(texpack, phone):
     assert texpack("conform", "--target", "webgl", "--page", "suite.html")[0] == 0
     title, result = run(phone, "suite.html")
