@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from xml.etree import ElementTree
 
 import moderngl
@@ -18,6 +19,10 @@ import texpack as tp
 from texpack.backends.gl import contexts, drawing, window_system
 from texpack.cli import main
 from texpack.conformance import command, runner, suite
+from texpack.kernels.executors import ShaderExecutor
+from texpack.kernels.runs import Run
+from texpack.languages import prepare
+from texpack.languages.base import Source
 from texpack.shaders import files
 
 FLUSHED = "uintBitsToFloat(bits * uvec4(notEqual(bits & 0x7F800000u, uvec4(0u))))"
@@ -107,7 +112,10 @@ def test_images_count_their_units_apart_from_samplers(device, monkeypatch):
             ivec2 at = ivec2(gl_GlobalInvocationID);
             imageStore(result, at, {" + ".join(f"texelFetch({name}, at, 0)" for name in names)});
         }}"""
-    assert tp.check_kernel(source, lambda *all: sum(all), dict.fromkeys(names, "packed"), shapes=[(2, 2)]).ok
+    plans = dict.fromkeys(names, tp.plan((2, 2)))
+    run = Run(prepare(Source(source)), plans, {"result": plans["a"]})
+    with closing(ShaderExecutor(device, is_ours=True)) as executor:  # in this process
+        assert (next(executor.runs(run, dict.fromkeys(names, np.ones((2, 2), "f4"))))["result"] == 8).all()
     assert set(units) == {0}  # NVIDIA has 0 to 7.
 
 

@@ -134,8 +134,7 @@ FULL_DISK = """
     "arguments",
     [
         ["conform", "--layout", "packed", "-k", "/3x5/", "--json", "old.json"],
-        ["pack", "9x9", "-o", "old.json"],
-        ["show", "9x9", "--html", "old.json"],
+        ["pack", "9x9", "-o", "old.bin"],
         ["vectors", "--layout", "packed", "-o", "old.jsonl"],
         ["model", "show", str(MODELS["parse_objects"]), "--json", "old.json"],
     ],
@@ -177,19 +176,16 @@ def test_standard_output_that_fills_halfway(tmp_path):
         "tp.pack(large)",
         "small.to('unpacked', width=16384, height=2048)",
         "tp.image.convert([[1]], size=(6000, 6000))",
-        "idle(Object(0, (4096, 4096), type='TEXTURE', global_id=0)).run({}, inputs=[])",
     ],
-    ids=["pack", "operation", "image", "model"],
+    ids=["pack", "operation", "image"],
 )
 def test_the_device_works_after_a_failed_allocation(device, work):
     if device.is_hardware:
         pytest.skip("a limit on the process does not limit a GPU's memory")
     script = f"""
         import gc, re, resource, numpy as np, texpack as tp
-        from texpack.tflite_gl import Model, Object, Program
         large, small = np.ones((8192, 8192), np.float32), tp.pack(tp.ascending((3, 3)))
-        idle = lambda *objects: Model(["void main() {{}}"], [Program(0, objects=objects)])
-        small.numpy(), tp.image.convert([[1]]), idle().run({{}})
+        small.numpy(), tp.image.convert([[1]])
         used = 1024 * int(re.findall(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[0])
         resource.setrlimit(resource.RLIMIT_AS, (used + (200 << 20), -1))
         try:

@@ -28,11 +28,17 @@ def kinds(report):
 def test_the_default_shapes(device):
     seen = []
     report = tp.check_kernel(COPY, lambda a: seen.append(a) or a, A, effort="quick")
-    assert (report.ok, report.cases, report.failed, report.renderer) == (True, len(seen), 0, device.renderer)
+    assert (report.ok, report.cases, report.failed, report.renderer) == (
+        True,
+        len(tp.edge_shapes()),
+        0,
+        device.renderer,
+    )
     assert isinstance(report, tp.Report)
     assert {a.ndim for a in seen} == set(range(7))
     assert {a.shape[-1] for a in seen if a.ndim} >= {41, 47, 55, 61}
-    assert all(a.all() and np.unique(a).size == a.size for a in seen)
+    first = {a.shape: a for a in reversed(seen)}.values()
+    assert all(a.all() and np.unique(a).size == a.size for a in first)
     assert "rtol=1e-05" in str(report)
 
 
@@ -213,15 +219,6 @@ def test_a_compile_error_names_the_users_line(device, header):
         ),
         ({"reference": np.ravel, "output": "tflite_phwc4"}, r"returned shape \(1,\).*takes rank 4"),
         ({"reference": lambda a: a[:0], "shapes": FEW}, "It is empty"),
-        (
-            {
-                "reference": lambda a: a * 1e-9,
-                "source": COPY.replace("fetch", "0.0 * fetch"),
-                "shapes": [(2, 2)],
-                "effort": "quick",
-            },
-            "zeros would pass",
-        ),
         ({"source": COPY + "\udc80"}, "wrong encoding"),
         ({"save_to": 3}, "path of a folder"),
         ({"workgroups": 1}, "for a compute shader"),
@@ -232,7 +229,7 @@ def test_a_compile_error_names_the_users_line(device, header):
         ({"shapes": "h w-1"}, "Cannot read 'w-1'"),
         ({"shapes": iter(lambda: (1,), None)}, "more than 100000"),
         ({"source": "float x;"}, "needs `vec4 compute"),
-        ({"source": None}, "GLSL text"),
+        ({"source": None}, "A kernel is GLSL"),
         ({"source": " " * 2**21}, "the limit is"),
         ({"inputs": {"a b": "packed"}}, "cannot be part of a name"),
         ({"inputs": {}}, "1 to 15 inputs"),

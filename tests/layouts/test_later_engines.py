@@ -97,7 +97,7 @@ def test_texels_of_16_bytes_are_read_as_the_engine_gives_them():
 
 def test_a_released_failure_of_ncnn_pack4_keeps_its_old_layout():
     report = tp.replay(DATA / "failure_ncnn_half_v1.json")
-    assert (report.ok, report.causes[0].kind) == (False, "scaled")
+    assert (report.ok, str(report.plan.layout)) == (False, "ncnn_pack4(aligned=False)")
 
 
 def test_a_dump_of_halves_is_aligned_as_halves():

@@ -1,45 +1,133 @@
-"""The ways to read a dump's bytes, each with the clues that it gives and a trial for its scenarios."""
+"""The ways to read a dump's bytes, and what each reading reveals about a fault."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import DumpSizeError, InexactError
 from ..judging.comparison import Comparison
-from ..judging.masks import CHUNK, chunks, first_true, some_where, spread
+from ..judging.masks import CHUNK, Finder, chunks, first_true, some_where, spread
+from ..layouts.folding import folded
 from ..layouts.inputs import fit_dump
 from ..layouts.planning import Plan
-from ..layouts.shapes import ceil_div
+from ..layouts.shapes import ceil_div, row_major_strides
+from ..layouts.slots import slots_of
 from ..storage import STORAGE_NAMES, Array, convert
 from .causes import Cause
-from .clues import Clues
 from .evidence import Variety
-from .noise import Gauge
+from .noise import FLOOR, Gauge
 from .scenarios import Scenario
-from .trial import Trial
+from .verification import Verifier
 
+LARGE = 1 << 22  # slots
+_MAX_STRAYS = 5
+_LINES = 64
 _SUSPECTS = 48
 
 
-def readings(comparison: Comparison, variety: Variety) -> Iterator[tuple[Clues, Trial]]:
-    own, gauge = comparison.own_plan, Gauge.of(comparison.tensor, comparison.rules)
+@dataclass(frozen=True, eq=False)
+class DumpReading:
+    """One way to read a dump's bytes. `plain` is the scenario with no further fault."""
+
+    plain: Scenario
+    dump: Array
+    own_plan: Plan  # plain.plan has the dump's extent instead
+    tensor: Array
+    finder: Finder
+    gauge: Gauge
+    suspects: Array  # slots that are not right
+    unharmed: Array | None  # the slots as they should be, if the dump is read as it was given
+
+    @property
+    def is_large(self) -> bool:
+        """In a large dump the search stops at the first explanation, and skips the costliest scenarios."""
+        return self.dump.size > LARGE
+
+    @cached_property
+    def is_mostly_in_place(self) -> bool:
+        if self.unharmed is None:
+            return False
+        slots = some_where(lambda values: values != 0, 1024, self.unharmed)
+        errors = self.gauge.errors(self.plain.got.flat[slots], self.unharmed.flat[slots])
+        usual = np.median(errors)
+        return bool(usual <= self.gauge.limit / 8 and np.mean(errors > FLOOR + 16 * usual) < 0.02)
+
+    @property
+    def has_right_size(self) -> bool:
+        return self.plain.got.size == self.plain.slot_count
+
+    @cached_property
+    def strays(self) -> tuple[Array, Array]:
+        """A few slots with wrong values, paired with the elements of the tensor that have those values."""
+        got = self.plain.got
+        slots = self.suspects[got.flat[self.suspects] != 0]
+        chosen = (
+            slots[np.unique(np.linspace(0, slots.size - 1, _MAX_STRAYS).astype(int))] if slots.size else slots
+        )
+        hits = self.finder.find(got.flat[chosen])
+        if not all(hits):  # Large values are the rarest, and so stand out from noise.
+            large = slots[
+                np.argsort(-np.nan_to_num(abs(got.flat[slots].astype(np.float64)), posinf=0))[:_MAX_STRAYS]
+            ]
+            chosen, hits = np.concatenate([chosen, large]), hits + self.finder.find_nearest(got.flat[large])
+        elements = np.array([hit for found in hits for hit in found], int)
+        return np.repeat(chosen, [len(found) for found in hits]), elements
+
+    def got_at(self, elements: Array) -> Array:
+        return self.plain.got.flat[slots_of(self.plain.plan, elements)]
+
+    def stride_along(self, axis: int, count: int) -> int:
+        """The stride that best fits the dump's first `count` elements along this axis."""
+        right = row_major_strides(self.tensor.shape)
+        steps = np.arange(1, min(self.tensor.shape[axis], count))
+        got = self.got_at(steps * right[axis])
+
+        def misfit(stride: int) -> float:
+            places = steps * stride
+            errors = self.gauge.errors(got, self.tensor.flat[places % self.tensor.size])
+            return float(np.where(places < self.tensor.size, errors, self.gauge.limit + 1e-9).sum())
+
+        return min([right[axis], *right, 0], key=misfit)
+
+    def index_repeated_along(self, axis: int, elements: Array) -> int:
+        """The index along this axis whose values best match the dump's at these elements."""
+        stride, size = row_major_strides(self.tensor.shape)[axis], self.tensor.shape[axis]
+        elements = np.concatenate([elements, spread(self.tensor.size, _LINES)])
+        got = self.got_at(elements)
+        # Where most values are zero, the others tell.
+        chosen = np.argsort(got == 0, kind="stable")[: max(min(4 * _LINES, (1 << 20) // size), 1)]
+        starts = elements[chosen] - elements[chosen] // stride % size * stride
+        lines = self.tensor.reshape(-1)[starts[:, None] + stride * np.arange(size)]
+        return int(self.gauge.errors(got[chosen, None], lines).sum(axis=0).argmin())
+
+
+def readings(comparison: Comparison, variety: Variety) -> Iterator[tuple[DumpReading, Verifier]]:
+    gauge = Gauge.of(comparison.tensor, comparison.rules)
     for values, premises in _values(comparison):
-        plan, got = _framed(values, own, comparison.may_refold)
+        plan, got = _framed(values, comparison.own_plan, comparison.may_refold)
+        own = folded(comparison.own_plan) if plan.is_folded else comparison.own_plan
+        if plan.is_buffer and got.size == values.size == prod(plan.texels_shape):
+            values = values.reshape(-1)  # The shape of the array that holds a buffer means nothing.
         if premises or comparison.slots is None:
             unharmed, suspects = None, some_where(lambda values: values != 0, _SUSPECTS, got)
         else:
             unharmed = comparison.wanted.reshape(got.shape)
             suspects = _suspects(got, unharmed, comparison.slots.wrong, gauge)
-        plain = Scenario(got, plan, premises, has_own_extent=plan == own)
-        clues = Clues(plain, values, own, comparison.tensor, comparison.finder, gauge, suspects, unharmed)
-        yield clues, Trial(comparison.source, comparison.rules, gauge, variety, suspects, unharmed)
+        plain = Scenario(got, plan, premises, has_own_extent=plan == own or plan.is_buffer)
+        reading = DumpReading(
+            plain, values, own, comparison.tensor, comparison.finder, gauge, suspects, unharmed
+        )
+        yield reading, Verifier(comparison.source, comparison.rules, gauge, variety, suspects, unharmed)
 
 
 def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]:
-    """The dump as it was given, and its bytes read in other ways where that gives likely values."""
+    """The dump as given, and then in each other byte order or type that gives plausible values."""
     dump, plan = comparison.dump, comparison.own_plan
     if comparison.is_exact:
         yield comparison.values, ()
@@ -58,12 +146,12 @@ def _values(comparison: Comparison) -> Iterator[tuple[Array, tuple[Cause, ...]]]
             keeps_extent = lanes in (plan.lanes, 4)
             values = (memory if keeps_extent else memory.reshape(-1)).view(dtype)
             if _is_likely(values, comparison) and _differs_from(values, memory):
-                with suppress(InputError):  # The texel type cannot hold them.
+                with suppress(InexactError):
                     yield convert(values, plan.dtype), (cause,)
 
 
 def _differs_from(values: Array, dump: Array) -> bool:
-    """Small integers read the same whether they are signed or not."""
+    """Whether the reading changes any value. Small integers are the same signed or unsigned."""
     sample = spread(dump.size, 512)
     return values.size != dump.size or not np.array_equal(values.flat[sample], dump.flat[sample])
 
@@ -86,13 +174,13 @@ def _is_likely(values: Array, comparison: Comparison) -> bool:
 def _framed(values: Array, own: Plan, may_refold: bool) -> tuple[Plan, Array]:
     try:
         plan, texels = fit_dump(values, own, may_refold, is_compared=True)
-    except InputError:
+    except DumpSizeError:
         plan, texels = own, values.reshape(-1)[: values.size - values.size % own.lanes]
     return plan, np.ascontiguousarray(texels).reshape(-1, plan.lanes)
 
 
 def _suspects(got: Array, wanted: Array, is_wrong: Array, gauge: Gauge) -> Array:
-    """In each part of the dump, the first slots that are too wrong for noise; or else wrong at all."""
+    """The first wrong slots in each part of the dump, preferring errors too large for noise."""
     flats = [array.reshape(-1) for array in (got, wanted, is_wrong)]
     length = ceil_div(got.size, _SUSPECTS // 3)
     near, far = [], []

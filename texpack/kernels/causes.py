@@ -137,11 +137,12 @@ def _unwritten(attempt: KernelAttempt, executor: Executor) -> Cause | None:
     if (bits(wrong) != bits(before)).any():
         return None
     verb = "changed" if is_in_place else "wrote"
-    sentence = f"The kernel never {verb} {plural(wrong.size, 'slot')}: they hold what was there before."
+    lost = plural(wrong.size, "element" if comparison.plan.is_buffer else "slot")
+    sentence = f"The kernel never {verb} {lost}: they hold what was there before."
     if not is_in_place and attempt.run.facts.is_compute:
         sentence += " Adding to them looks the same."
     if (groups := attempt.run.workgroups) and _passes(attempt, executor, workgroups=None):
-        sentence += f" The dispatch {groups} is too small: with an invocation for each texel it passes."
+        sentence += f" The dispatch {groups} is too small: it passes with the default one."
     return Cause("unwritten", sentence, {"count": wrong.size})
 
 

@@ -53,6 +53,13 @@ class Run:
     def dialect(self) -> str:
         return self.module.source.dialect if self.module else "glsl"
 
+    def in_textures(self) -> Run:
+        """With each buffer folded, as a fragment shader sees it."""
+        inputs, outputs = (
+            {name: plan.in_texture() for name, plan in plans.items()} for plans in (self.inputs, self.outputs)
+        )
+        return replace(self, inputs=inputs, outputs=outputs)
+
     def with_values(self, uniforms: Any, workgroups: Any, constants: Any) -> Run:
         """Those of the parameters that the shader declares become uniforms too."""
         for name, given in (("uniforms", uniforms), ("constants", constants)):

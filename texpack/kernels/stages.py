@@ -128,11 +128,21 @@ def _at_half_precision(sweep: Sweep, cases: list[_Case]) -> list[_Case]:
 
 
 def _might_other_shapes_help(sweep: Sweep, error: InputError) -> bool:
-    """They would not if the reference is called wrongly, or takes no rank at all."""
+    """They would not if the reference is called wrongly, or if it or the shader takes no rank at all."""
     if isinstance(error.__cause__, TypeError | ValueError):
         return not isinstance(error.__cause__, TypeError)
     check = sweep.check
     subject = KernelSubject(sweep, check.max_texture_size, check.params[0])
     by_rank = {len(shapes[0]): shapes for shapes in check.shapes.cases}
+    if isinstance(error, CompileError):
+        return any(_is_accepted(subject, shapes) for shapes in by_rank.values())
     cubes = [((3,) * rank,) * len(check.inputs) for rank in by_rank]
     return any(subject.reference.tried(subject.ordinary(shapes)) for shapes in (*by_rank.values(), *cubes))
+
+
+def _is_accepted(subject: KernelSubject, shapes: Shapes) -> bool:
+    try:
+        subject.attempt(shapes)
+    except InputError:
+        return False
+    return True

@@ -79,6 +79,14 @@ class Sweep:
         )
         if not self.executor.runs_shaders:
             return run
+        given = self._with_shader(run)
+        if given.facts.is_compute or not any(each.is_buffer for each in (inputs | outputs).values()):
+            return given
+        # A fragment shader samples a buffer as a texture, so its uniforms need that texture's extent.
+        return replace(self._with_shader(run.in_textures()), inputs=inputs, outputs=outputs)
+
+    def _with_shader(self, run: Run) -> Run:
+        check, inputs, outputs, params = self.check, run.inputs, run.outputs, run.params
 
         def value_of(name: str, given: Any) -> Any:
             if not callable(given):

@@ -22,12 +22,12 @@ class Digit(NamedTuple):
     limit: int
 
 
-class Step(NamedTuple):
+class StridedStep(NamedTuple):
     digits: tuple[Digit, ...]  # least significant first; the last one takes all that is left
     offset: int
 
 
-Chain = tuple[Step, ...]
+Chain = tuple[StridedStep, ...]
 
 
 def strided(
@@ -47,7 +47,7 @@ def strided(
     size, stride, limit = digits[0]
     if len(digits) == 1 and stride == 1 and limit == size and offset == 0:
         return ()
-    return (Step(tuple(digits), offset),)
+    return (StridedStep(tuple(digits), offset),)
 
 
 def transposed(sizes: Sequence[int], order: Sequence[int]) -> Chain:
@@ -78,7 +78,7 @@ def follow(chain: Chain, position: Any) -> tuple[Any, Any]:
 
 
 def lead_alike(first: Chain, second: Chain, count: int) -> bool:
-    """Whether two chains agree on range(count). Different steps can, but nearly always part early."""
+    """Whether two chains map range(count) alike. Chunks let it stop at the first difference."""
     if first == second:
         return True
     chunks = (np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))

@@ -11,7 +11,7 @@ import numpy as np
 from ..._support.vocabulary import plural
 from ...debug.causes import Cause
 from ...debug.diagnosis import Explanation
-from ...debug.report import Verdict
+from ...debug.report import SlotTally
 from ...errors import DeviceError
 from ...failures.attempts import Attempt
 from ...failures.confirming import confirmed
@@ -23,6 +23,7 @@ from ...judging.ranges import as_texels
 from ...judging.rules import Rules
 from ...kernels.executors import fill_value
 from ...languages.loop_probes import CUT_SHORT
+from ...layouts.folding import from_texture
 from ...layouts.planning import Plan, plan
 from ...reference.packing import encode
 from ...storage import FLOAT16, FLOAT32, Array, cast
@@ -190,8 +191,8 @@ def _accident(result: Result) -> Cause | None:
 
 def _texels(entry: Result, planned: Plan) -> Array:
     """Three lanes lie in a texture of four."""
-    words = from_base64(entry["got"], np.uint32).reshape(*planned.texels_shape[:-1], -1)
-    return as_texels(words[..., : planned.lanes].copy(), planned)
+    words = from_base64(entry["got"], np.uint32).reshape(*planned.in_texture().texels_shape[:-1], -1)
+    return as_texels(from_texture(words, planned)[..., : planned.lanes].copy(), planned)
 
 
 def _without_texels(
@@ -199,7 +200,7 @@ def _without_texels(
 ) -> SweepReport:
     """A failure if there is a cause, and otherwise a pass. Neither has a picture."""
     attempt = Attempt.without_texels(inputs, expected, planned, Rules(), why or Cause("", ""))
-    report, unseen = SweepReport.of(attempt, []), Verdict(True, None, 0)
+    report, unseen = SweepReport.of(attempt, []), SlotTally(True, None, 0)
     return report if why else replace(report, data=unseen, padding=unseen, explanations=[], failed=0)
 
 

@@ -27,6 +27,7 @@ from ...judging.ranges import LAST_RANK, accepted
 from ...kernels.runs import Run
 from ...languages.bindings import TARGET
 from ...languages.glsl.reflection import vertex_shader
+from ...layouts.folding import to_texture
 from ...passes import encode as pack_on
 from ...passes import plain_route
 from ...reference.packing import encode
@@ -178,10 +179,13 @@ def kernel_page(run: Run, inputs: Tensors, judge: Judge, failure: Mapping[str, A
             raise InputError(f"A page cannot read {run.outputs[output].title}, whose texels are words.")
         if output not in ranges:
             lowest, highest, any_nan = accepted(judge, output)
+            plan = run.outputs[output]
             ranges[output] = {
-                "lowest": to_base64(_with_lanes(lowest, target.lanes, 0)),
-                "highest": to_base64(_with_lanes(highest, target.lanes, LAST_RANK)),
-                "any_nan": to_base64(_with_lanes(any_nan, target.lanes, 0)),
+                "lowest": to_base64(_with_lanes(to_texture(lowest, plan, 0), target.lanes, 0)),
+                "highest": to_base64(
+                    _with_lanes(to_texture(highest, plan, LAST_RANK), target.lanes, LAST_RANK)
+                ),
+                "any_nan": to_base64(_with_lanes(to_texture(any_nan, plan, 0), target.lanes, 0)),
             }
         samplers = [
             each for each, (spec, _) in job.resources.items() if spec.kind != "buffer" and each != TARGET

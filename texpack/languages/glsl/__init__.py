@@ -11,7 +11,7 @@ from ...errors import InputTypeError
 from ...layouts.planning import Plan
 from ...shaders.files import Dialect as GlslVersion
 from ...storage import DType
-from ..base import Facts, Module, Shader, Source, first_word
+from ..base import SPIRV_MAGIC, Facts, Module, Shader, Source, first_word
 from ..bindings import numbers_of
 from . import accessors, rewrites
 from .facts import facts_of
@@ -19,10 +19,11 @@ from .text import GlslText
 
 
 def expand(source: Source) -> str:
+    if isinstance(source.given, bytes) and source.given.startswith(SPIRV_MAGIC):
+        raise InputTypeError("The source is SPIR-V, and a kernel is GLSL text.", "Pass dialect='vulkan'.")
     if not isinstance(source.given, str):
-        hint = "For SPIR-V, pass dialect='vulkan'." if isinstance(source.given, bytes) else ""
         raise InputTypeError(
-            f"A kernel is GLSL text, not {source.given!r:.80}.", hint or "Read a file with Path.read_text()."
+            f"A kernel is GLSL text, not {source.given!r:.80}.", "Read a file with Path.read_text()."
         )
     return source.given
 

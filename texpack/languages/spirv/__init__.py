@@ -10,7 +10,7 @@ from ..._support.files import decode
 from ...errors import CompileError, InputError
 from ...layouts.planning import Plan
 from ...shaders.files import Dialect as GlslVersion
-from ..base import Facts, Module, Shader, Source, first_word
+from ..base import SPIRV_MAGIC, Facts, Module, Shader, Source, first_word
 from ..glsl.text import GlslText
 from . import includes, rewrites, tools
 from .assembly import Assembly
@@ -20,7 +20,7 @@ from .facts import facts_of
 def expand(source: Source) -> str:
     data, file = source.read(), source.file
     if isinstance(data, str) or not (
-        tools.MAGIC.startswith(data[:4] or b"-") or (file and file.suffix == ".spv")
+        SPIRV_MAGIC.startswith(data[:4] or b"-") or (file and file.suffix == ".spv")
     ):
         text = data if isinstance(data, str) else decode(data)
         if not text.startswith(tools.HEADER):

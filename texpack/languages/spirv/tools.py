@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...errors import CompileError, DeviceError, InputError
 
-MAGIC, HEADER = b"\x03\x02\x23\x07", "; SPIR-V"
+HEADER = "; SPIR-V"
 _PACKAGES = {
     "glslc": "glslc",
     "spirv-val": "spirv-tools",

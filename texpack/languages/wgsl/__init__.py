@@ -11,8 +11,7 @@ from ..._support.files import decode
 from ...errors import CompileError, InputError
 from ...layouts.planning import Plan
 from ...shaders.files import Dialect as GlslVersion
-from ..base import Facts, Module, Shader, Source, first_word
-from ..spirv.tools import MAGIC
+from ..base import SPIRV_MAGIC, Facts, Module, Shader, Source, first_word
 from . import rewrites
 from .facts import facts_of
 from .portability import require_portable
@@ -23,7 +22,7 @@ _ORIGIN = "\n// from "  # A last comment keeps the file's name, for errors.
 
 def expand(source: Source) -> str:
     data = source.read()
-    if isinstance(data, bytes) and data.startswith(MAGIC):
+    if isinstance(data, bytes) and data.startswith(SPIRV_MAGIC):
         raise InputError("The source is SPIR-V, which takes dialect='vulkan'.")
     text = (data if isinstance(data, str) else decode(data)) + (
         f"{_ORIGIN}{str(source.file)!r}" if source.file else ""

@@ -1,4 +1,4 @@
-"""Every known layout, with its options, and the ways to see a dump as its texels."""
+"""Lists the known layouts, with their options, whose size a dump has."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._support.vocabulary import DATA
-from ..errors import InputError
+from ..errors import DumpSizeError, UnsuitableShapeError
 from ..judging.masks import spread
 from ..layouts import registry
 from ..layouts.extents import square
 from ..layouts.families import BUILT_IN
+from ..layouts.folding import folded
 from ..layouts.inputs import fit_dump
 from ..layouts.layout import Layout
 from ..layouts.planning import Plan, plan
@@ -31,12 +32,18 @@ AXIS_ORDERS: dict[int, dict[Shape, str]] = {
 
 
 class Fit(NamedTuple):
-    """A dump as the texels of a plan."""
+    """A dump, reshaped to the texels of one candidate plan."""
 
     plan: Plan
     texels: Array
     order: Shape | None  # how the tensor was transposed before it was packed
     has_own_extent: bool
+
+
+class Signature(NamedTuple):
+    lanes: int
+    slots: int
+    sample: bytes  # which elements some of the slots hold
 
 
 @cache
@@ -60,7 +67,7 @@ def _variants() -> list[Layout]:
 
 
 def known_layouts() -> list[Layout]:
-    """The user's own first, then each built-in one, then their other options."""
+    """Registered layouts first, then the built-in ones, then those with other options."""
     return list(
         dict.fromkeys(
             [
@@ -72,7 +79,7 @@ def known_layouts() -> list[Layout]:
 
 
 def fits(dump: Array, shape: Shape, limit: int) -> Iterator[Fit]:
-    """Each layout and axis order for which the dump has a size that is possible."""
+    """Every layout and axis order that the dump has the right size for."""
     for order in (None, *AXIS_ORDERS.get(len(shape), ())):
         for layout in known_layouts():
             if not (order and layout.name == "paddle_metal") and (
@@ -86,29 +93,28 @@ def fit(dump: Array, shape: Shape, layout: Layout, order: Shape | None, limit: i
         return None
     try:
         own = plan(reordered(shape, order), layout, max_texture_size=limit, storage=dump.dtype)
+        if dump.ndim == 3 and len(dump) > 1 and dump.shape[2] == own.lanes:
+            own = folded(own)  # Among textures, a buffer layout competes as one.
         planned, texels = fit_dump(_with_extent(dump, own), own, may_refold=True)
-    except InputError:
+    except (DumpSizeError, UnsuitableShapeError):
         return None
-    return Fit(planned, texels, order, planned == own)
+    return Fit(planned, texels, order, planned == own or planned.is_buffer)
 
 
 def engine_of(layout: Layout) -> str:
     return layout.name.partition("_")[0]
 
 
-def signature(planned: Plan, shape: Shape, order: Shape | None) -> tuple[int, int, bytes]:
-    """Equal where plans give the same stream. It samples a long one, as layouts differ all along."""
+def signature(planned: Plan, shape: Shape, order: Shape | None) -> Signature:
+    """A key that is equal for plans with the same stream. A long stream is only sampled."""
     return _signature(planned, transposed(shape, order) if order else ())
 
 
 @lru_cache(maxsize=1024)
-def _signature(planned: Plan, moved: Chain) -> tuple[int, int, bytes]:
+def _signature(planned: Plan, moved: Chain) -> Signature:
     kinds, elements = classify(planned, spread(planned.stream_length * planned.lanes, 512))
-    return (
-        planned.lanes,
-        planned.stream_length,
-        np.where(kinds == DATA, follow(moved, elements)[0], -1).tobytes(),
-    )
+    sample = np.where(kinds == DATA, follow(moved, elements)[0], -1).tobytes()
+    return Signature(planned.lanes, planned.stream_length * planned.lanes, sample)
 
 
 def name(layout: Layout, order: Shape | None) -> str:
@@ -120,7 +126,7 @@ def reordered(shape: Shape, order: Shape | None) -> Shape:
 
 
 def _with_extent(dump: Array, own: Plan) -> Array:
-    """A flat dump from a device with a lower limit has the size of the square that engines refold to."""
+    """Reshape a flat dump that has the size of the refolded square, as from a device with a lower limit."""
     if dump.ndim < 3 and own.size and own.layout.kind == "2d" and dump.size != np.prod(own.texels_shape):
         width, height = square(own.stream_length)
         if dump.size == width * height * own.lanes:
