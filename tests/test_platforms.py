@@ -12,6 +12,7 @@ from contextlib import closing
 from xml.etree import ElementTree
 
 import moderngl
+import numpy as np
 import pytest
 from helpers import ROOT, assert_same_bits, posix_only, run_python
 
