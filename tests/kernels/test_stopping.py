@@ -13,7 +13,7 @@ from helpers import run_python
 
 import texpack as tp
 from texpack.backends import isolation, worker_for
-from texpack.backends.base import Job, Program, Resource, Spec
+from texpack.backends.base import CompiledShader, Job, Resource, Spec
 from texpack.languages.bindings import TARGET
 
 COPY = "vec4 compute(ivec3 texel) { return fetch_a(texel); }"
@@ -92,7 +92,7 @@ def test_a_released_device_runs_nothing(own_device):
 def test_the_clock_starts_after_compiling(monkeypatch):
     events = []
 
-    class Recorder(Program):
+    class Recorder(CompiledShader):
         bindings, local_size = {}, ()
 
         def compile(self, source, stage):

@@ -186,7 +186,7 @@ class Job(NamedTuple):
     drawn: str = ""  # the `out` variable that goes into the target, if not that at location 0
 
 
-class Program(Protocol):
+class CompiledShader(Protocol):
     bindings: Mapping[str, Binding]
     local_size: tuple[
         int | str, ...
@@ -210,7 +210,7 @@ class Program(Protocol):
 class Runner(Backend, Protocol):
     """Runs users' shaders."""
 
-    def compile(self, source: str, stage: Stage) -> Program:
+    def compile(self, source: str, stage: Stage) -> CompiledShader:
         """Raises CompileError with the lines of `source`, or UnsuitableDeviceError."""
 
 
@@ -291,7 +291,7 @@ def require_limits(needs: Iterable[Need], limits: Mapping[str, int], renderer: s
             )
 
 
-def local_size_with(program: Program, constants: Mapping[str, Array]) -> tuple[int, ...]:
+def local_size_with(program: CompiledShader, constants: Mapping[str, Array]) -> tuple[int, ...]:
     def number(side: int | str) -> int:
         if isinstance(side, int):
             return side

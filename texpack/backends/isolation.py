@@ -23,7 +23,7 @@ from .._support.processes import Child, NoAnswer
 from ..errors import DeviceError, DeviceLostError, ReleasedError, TexpackError
 from ..languages.bindings import TARGET, Binding
 from ..storage import Array
-from .base import Info, Job, Program, Request, Runner, Stage, local_size_with
+from .base import CompiledShader, Info, Job, Request, Runner, Stage, local_size_with
 
 BASE_SECONDS, COMPILE_SECONDS = 30, 300
 _INVOCATIONS_A_SECOND = 100_000  # what a busy software driver manages, with barriers
@@ -151,7 +151,7 @@ class IsolatedRunner(Runner):
     info: Info
     timeout: float | None = None  # seconds for a run; by default they grow with its invocations
 
-    def compile(self, source: str, stage: Stage) -> Program:
+    def compile(self, source: str, stage: Stage) -> CompiledShader:
         """Every request holds the source, so a new process can follow one that was ended."""
         return _RemoteProgram(self, source, stage, *self.worker.call(_reflect, (source, stage), BASE_SECONDS))
 
@@ -164,7 +164,7 @@ class IsolatedRunner(Runner):
 
 
 @dataclass
-class _RemoteProgram(Program):
+class _RemoteProgram(CompiledShader):
     runner: IsolatedRunner
     source: str
     stage: Stage
@@ -184,10 +184,10 @@ class _RemoteProgram(Program):
 # The rest runs in the worker.
 
 # Each program, with the variants of it that have run. The last used is at the end.
-_programs: OrderedDict[tuple[str, Stage], tuple[Program, set[object]]] = OrderedDict()
+_programs: OrderedDict[tuple[str, Stage], tuple[CompiledShader, set[object]]] = OrderedDict()
 
 
-def _compiled(runner: Runner, *key: Any) -> tuple[Program, set[object]]:
+def _compiled(runner: Runner, *key: Any) -> tuple[CompiledShader, set[object]]:
     if key not in _programs:
         with compiling():
             _programs[key] = runner.compile(*key), set()
@@ -211,7 +211,7 @@ def _run(runner: Runner, source: str, stage: Stage, job: Job) -> tuple[Any, ...]
     return program.run(job), program.remarks
 
 
-def _variant(program: Program, job: Job) -> object:
+def _variant(program: CompiledShader, job: Job) -> object:
     """What makes a driver compile again: constants, formats, and on llvmpipe sides that are powers of two."""
     constants = [
         (name, value.tobytes())

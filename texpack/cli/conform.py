@@ -129,7 +129,7 @@ def _write_page(cases: list[Case], options: argparse.Namespace) -> Status:
 
 def _run_cases(
     cases: list[Case], known: KnownFailures, shard: tuple[int, int], options: argparse.Namespace
-) -> reports.Run:
+) -> reports.SuiteRun:
     count = _count_jobs(cases, options)
     with parallel.drawing_without_threads() if count > 1 else nullcontext(), _open_target(options) as target:
         label = "Command" if options.command else "Renderer"
@@ -157,7 +157,9 @@ def _run_cases(
             shown = target.renderer if name == "command" else value  # Its arguments may be secret.
             command += [_flag(name)] if value is True else [_flag(name), str(shown)]
     labels = target.name, target.renderer, target.version
-    return reports.Run(results, *labels, options.seed, shard, tuple(command), _shortfall(results, target))
+    return reports.SuiteRun(
+        results, *labels, options.seed, shard, tuple(command), _shortfall(results, target)
+    )
 
 
 def _shortfall(results: list[runner.Result], target: runner.Target) -> TexpackError | None:
@@ -227,7 +229,7 @@ def _program() -> list[str]:
     return [sys.executable, "-m", "texpack"] if Path(sys.argv[0]).name == "__main__.py" else ["texpack"]
 
 
-def _print_results(finished: reports.Run) -> None:
+def _print_results(finished: reports.SuiteRun) -> None:
     results = finished.results
     failed = [result for result in results if result.outcome == "failed"]
     first_with: dict[str, str] = {}

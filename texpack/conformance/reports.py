@@ -19,7 +19,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 @dataclass(frozen=True)
-class Run:
+class SuiteRun:
     results: list[Result]
     target: str
     renderer: str
@@ -40,7 +40,7 @@ class Run:
         )
 
 
-def as_json(run: Run) -> str:
+def as_json(run: SuiteRun) -> str:
     not_passed = [
         {
             "name": result.case.name,
@@ -70,7 +70,7 @@ def as_json(run: Run) -> str:
     return json.dumps(report, indent=2) + "\n"
 
 
-def as_junit(run: Run) -> str:
+def as_junit(run: SuiteRun) -> str:
     totals = _totals(run.results)
     del totals["skipped"]  # JUnit's schema has it on each suite only.
     root = _element(None, "testsuites", name="texpack conform", **totals)
@@ -98,7 +98,7 @@ def as_junit(run: Run) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def as_html(run: Run) -> str:
+def as_html(run: SuiteRun) -> str:
     """The counts, a picture of each failure that was diagnosed, and a list of the rest."""
     rows = [f"{name}: {summarise(results)}" for name, results in by_layout(run.results).items()]
     sections = [

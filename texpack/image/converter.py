@@ -13,7 +13,7 @@ from ..device import Device, DeviceLike, as_device
 from ..errors import InputError, InputTypeError, ReleasedError
 from ..storage import Array
 from . import cpu, geometry
-from .frames import Source, SourceFrame
+from .frames import FrameFormat, SourceFrame
 from .geometry import Placement, Size, as_size
 from .gpu import GpuEngine
 from .options import ConverterOptions, Settings
@@ -172,7 +172,7 @@ class Converter(ConverterOptions):
         source = self._state.settings.source
         if size is not None or stride is not None:  # A stride belongs to one size.
             kept_stride = source.stride if size is None or as_size(size, "source_size") == source.size else 0
-            source = Source.of(
+            source = FrameFormat.of(
                 source.format,
                 source.size if size is None else size,
                 kept_stride if stride is None else stride,

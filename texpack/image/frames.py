@@ -122,7 +122,7 @@ class SourceFrame(NamedTuple):
         return self._replace(pixels=read_levels(self.pixels), chroma=self.chroma and read_levels(self.chroma))
 
 
-class Source(NamedTuple):
+class FrameFormat(NamedTuple):
     """The declared format, size and stride of frames.
 
     An array's or an image's own size and format override these.
@@ -133,8 +133,8 @@ class Source(NamedTuple):
     stride: int
 
     @staticmethod
-    def of(format: Any, size: Any, stride: Any) -> Source:
-        source = Source(
+    def of(format: Any, size: Any, stride: Any) -> FrameFormat:
+        source = FrameFormat(
             None if format is None else colours.source_format(format),
             None if size is None else as_size(size, "source_size"),
             as_stride(stride, "stride"),
@@ -152,7 +152,7 @@ class Source(NamedTuple):
                 bytes(given), "The frame", "For raw bytes, give source_format and source_size."
             )
         if decoding.is_pillow(given):
-            return Source(None, None, 0).frame_of_pixels(decoding.levels_of(given))
+            return FrameFormat(None, None, 0).frame_of_pixels(decoding.levels_of(given))
         if is_texture(given):
             return self._textures(given)
         if self._is_planes(given):
@@ -169,7 +169,7 @@ class Source(NamedTuple):
         if self.format in YUV_SOURCES:
             size = (array.shape[1], len(array) * 2 // 3)
             return (
-                Source(self.format, as_size(size, "The frame's size"), 0)
+                FrameFormat(self.format, as_size(size, "The frame's size"), 0)
                 if self._names_its_size(array)
                 else self
             ).frame_of_bytes(array)

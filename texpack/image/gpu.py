@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import passes
-from ..backends.base import Job, Program, Resource, Spec, Texture, as_bits, require_room
+from ..backends.base import CompiledShader, Job, Resource, Spec, Texture, as_bits, require_room
 from ..backends.gl.backend import GLBackend
 from ..backends.gl.frames import FramePass
 from ..backends.gl.readbacks import FrameFuture, Readbacks
@@ -114,7 +114,7 @@ class _OnRunner(GpuEngine):
 
     def __init__(self, device: Device, passes: Passes) -> None:
         super().__init__(device, passes)
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, CompiledShader] = {}
 
     def to_array(self, frame: SourceFrame, placement: Placement) -> Array:
         return self.settings.arrange(self._pixels(frame, placement)[..., : self.settings.channels].copy())

@@ -15,7 +15,7 @@ from ..judging.masks import spread
 from ..storage import Array, as_array, storage_type
 from . import decoding
 from .colours import PACKED_SOURCES, YUV_SOURCES
-from .frames import Source, SourceFrame, as_bytes
+from .frames import FrameFormat, SourceFrame, as_bytes
 from .geometry import Size
 from .matches import Match, picture_of, spell
 from .normalisation import has_detail
@@ -47,7 +47,7 @@ def identify(
     >>> identify(photo, photo[..., ::-1] / 255).options["format"]
     'BGR'
     """
-    source = Source.of(source_format, source_size, stride)
+    source = FrameFormat.of(source_format, source_size, stride)
     frames, tensor = _readings(frame, source), as_array(tensor)
     search = RecipeSearch(list(_forms(tensor)))
     if count := np.count_nonzero(~np.isfinite(tensor)):
@@ -93,7 +93,7 @@ def _on_strides(given: int, found: int) -> str:
 
 
 def _with_other_strides(
-    given: Any, source: Source, frame: SourceFrame
+    given: Any, source: FrameFormat, frame: SourceFrame
 ) -> Iterator[tuple[int, list[SourceFrame]]]:
     """Read the frame with no row padding, and with the stride that the buffer's length suggests."""
     if not source.size:
@@ -120,7 +120,7 @@ def _sample_of(pixels: Array) -> Array:
     return np.union1d(spread(len(flat), _SAMPLE_PIXELS), details[spread(len(details), _SAMPLE_PIXELS)])
 
 
-def _readings(given: Any, source: Source) -> list[SourceFrame]:
+def _readings(given: Any, source: FrameFormat) -> list[SourceFrame]:
     """Read the frame in each format that it could have. YUV and untyped bytes are tried in every YUV form."""
     is_flat = isinstance(given, bytes | bytearray | memoryview) or (
         isinstance(given, np.ndarray) and given.ndim < 3

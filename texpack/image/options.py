@@ -17,7 +17,7 @@ from ..storage import Array, DType, Storage, storage_type
 from . import colours, conventions
 from .colours import DESTINATIONS, GREEN_BITS
 from .conventions import Convention
-from .frames import Source
+from .frames import FrameFormat
 from .geometry import Framing, Placement, Size, as_matrix, as_numbers, as_size, place_by_matrix
 
 _CHANNEL_AXES = ("c", "ch", "chan", "channel", "channels")
@@ -83,7 +83,7 @@ class Settings:
 
     def __init__(self, options: ConverterOptions) -> None:
         self._placed: tuple[Size, Placement] | None = None
-        self.source = Source.of(options.source_format, options.source_size, options.stride)
+        self.source = FrameFormat.of(options.source_format, options.source_size, options.stride)
         self.format = as_choice(options.format, "format", DESTINATIONS)
         self.size = None if options.size is None else as_size(options.size, "size")
         self.framing = Framing.of(

@@ -11,9 +11,9 @@ import numpy as np
 
 from .._support.vocabulary import plural
 from ..backends.base import (
+    CompiledShader,
     Info,
     Job,
-    Program,
     Resource,
     Runner,
     Spec,
@@ -62,7 +62,7 @@ class Binder:
         self.runner = runner
         self.dummies: dict[str, None] = {}  # buffers that a host has filled in
         self.remarks: dict[str, None] = {}
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, CompiledShader] = {}
 
     def run(
         self, shader: Shader, run: Run, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
@@ -115,7 +115,7 @@ class Binder:
         while self._programs:
             self._programs.popitem()[1].release()
 
-    def _program(self, shader: Shader, run: Run) -> Program:
+    def _program(self, shader: Shader, run: Run) -> CompiledShader:
         if shader.text not in self._programs:
             if len(self._programs) >= _MAX_PROGRAMS:
                 self.close()
@@ -149,7 +149,7 @@ class Binder:
 class _Draft:
     """A job in the making. It runs once every binding that the shader uses has its value."""
 
-    def __init__(self, program: Program, shader: Shader, run: Run, info: Info, setup: Setup) -> None:
+    def __init__(self, program: CompiledShader, shader: Shader, run: Run, info: Info, setup: Setup) -> None:
         self.module, self.facts, self.has_storage = run.shader, run.facts, run.has_storage
         self.program, self.shader, self.info, self.setup = program, shader, info, setup
         self.dummies: list[str] = []

@@ -27,12 +27,12 @@ def specialise(route: Route) -> dict[str, str]:
     texel = variable("y", target.height * target.layers - 1) * target.width + variable("x", target.width - 1)
     lanes = [_Lane()] * 4
     for channel, lane in enumerate(target.channels):
-        lanes[lane] = _Walk(scope).lane(texel * len(target.channels) + channel, route)
+        lanes[lane] = _LaneWalk(scope).lane(texel * len(target.channels) + channel, route)
     columns = {name: ", ".join(getattr(lane, name) for lane in lanes) for name in _Lane._fields}
     return {"definitions": "\n    ".join(scope.definitions()), **columns}
 
 
-class _Walk:
+class _LaneWalk:
     """One lane's way through the steps, with the limits that it must meet."""
 
     def __init__(self, scope: Scope) -> None:

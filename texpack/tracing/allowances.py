@@ -14,14 +14,14 @@ from ..judging.arithmetic import Arithmetic
 from ..judging.recorded import Allowance
 from ..languages.base import OUTPUT
 from ..storage import Array
-from .recording import Op, Pass, Snapshot
+from .recording import Capture, Op, Pass
 from .rerunning import sources_of
 
 _NEVER_CANCEL = ("Exp", "Sigmoid", "Softmax")
 _ROUND_AT_JUMPS = ("Mod", "FloorDiv")
 _RESAMPLE = ("Resize", "Upsample", "Transform", "Rotate")
 
-Rerun = Callable[[Sequence[Pass], Mapping[Snapshot, Array]], Array]
+Rerun = Callable[[Sequence[Pass], Mapping[Capture, Array]], Array]
 
 
 def slacks_of(

@@ -28,8 +28,8 @@ from ..layouts.shapes import Shape
 from ..reference.packing import decode, encode
 from ..storage import FLOAT32, Array
 from .allowances import slacks_of
-from .recording import Op, Pass, Snapshot, Value
-from .rerunning import RerunAccident, rerun, rerun_all, snapshots_of, sources_of
+from .recording import Capture, Op, Pass, Value
+from .rerunning import RerunAccident, captures_of, rerun, rerun_all, sources_of
 
 _BREAK_TIES = ("MaxPoolGrad", "MaxPool3DGrad", "MaxPoolWithArgmax")
 
@@ -88,7 +88,7 @@ def _compared(
     return Finding(witness, comparison, made_by, answer=answer, got=decode(texels, answer.plan))
 
 
-def _copied(witness: str, made_by: Pass | None, texture: Snapshot, wanted: Array) -> Finding:
+def _copied(witness: str, made_by: Pass | None, texture: Capture, wanted: Array) -> Finding:
     answer = recorded.for_a_copy(wanted, texture.plan, texture.format)
     return _compared(witness, made_by, texture.fitted(texture.texels()), answer)
 
@@ -114,7 +114,7 @@ def _spoiled_upload(name: str, value: Value) -> Finding | None:
 
 def _pixels_of(op: Op) -> Array:
     """The CPU back end has no FromPixels. It should give the first channels of the uploaded picture."""
-    picture, output = next(iter(snapshots_of(op.passes[0])[0].values()), None), next(iter(op.outputs), None)
+    picture, output = next(iter(captures_of(op.passes[0])[0].values()), None), next(iter(op.outputs), None)
     if picture is None or output is None or not output.shape:
         raise CannotJudge("its picture could not be recorded")
     return np.round(255 * picture.texels()[..., : output.shape[-1]])
@@ -125,12 +125,12 @@ def _has_ties(op: Op) -> bool:
     return op.op in _BREAK_TIES and any(np.unique(each).size < each.size for each in tensors)
 
 
-def _half_textures(op: Op) -> list[Snapshot]:
+def _half_textures(op: Op) -> list[Capture]:
     textures = (each for draw in op.passes for each in (draw.output, *draw.inputs.values()))
     return [each for each in textures if each and each.format == "float16"]
 
 
-def has_dirty_padding(texture: Snapshot | None) -> bool:
+def has_dirty_padding(texture: Capture | None) -> bool:
     with suppress(InputError):
         return bool(texture and texture.fitted(texture.texels())[slot_kinds(texture.plan) == PADDING].any())
     return False
@@ -174,9 +174,9 @@ class Witnesses:
 
     def _replay(self, op: Op, draw: Pass) -> Finding:
         """The fragment shader alone, over the whole target. Where that may differ, only a match counts."""
-        output = snapshots_of(draw)[1]
+        output = captures_of(draw)[1]
 
-        def again(draws: Sequence[Pass], changed: Mapping[Snapshot, Array]) -> Array:
+        def again(draws: Sequence[Pass], changed: Mapping[Capture, Array]) -> Array:
             return output.tensor(rerun(draws[0], self._executor_for(draws), changed))
 
         wanted = again([draw], {})
@@ -221,7 +221,7 @@ class Witnesses:
 
     def _kept_tensor(self, op: Op) -> Finding:
         """Outside an op, an engine draws only to change a tensor's layout."""
-        sources, target = snapshots_of(op.passes[0])
+        sources, target = captures_of(op.passes[0])
         source = next(iter(sources.values())) if len(sources) == len(op.passes) == 1 else None
         is_move = op.op.lower().startswith(("pack", "unpack")) or target.layout == "tfjs_dense"
         if not (
@@ -249,19 +249,19 @@ class Witnesses:
         is_half = bool(_half_textures(op)) or output.format == "float16"
         is_whole = not output.dtype.startswith("float")
 
-        def again(draws: Sequence[Pass], changed: Mapping[Snapshot, Array]) -> Array:
+        def again(draws: Sequence[Pass], changed: Mapping[Capture, Array]) -> Array:
             return output.numpy(self._texels_of(output, draws, changed))
 
         slacks = () if is_whole else slacks_of(op, op.passes, wanted, is_half, again)
         answer = recorded.for_an_op(wanted, planned, is_whole, is_half)
         return _compared("reference", _maker(op, output), dump, answer, slacks)
 
-    def _texels_of(self, output: Value, draws: Sequence[Pass], changed: Mapping[Snapshot, Array]) -> Array:
+    def _texels_of(self, output: Value, draws: Sequence[Pass], changed: Mapping[Capture, Array]) -> Array:
         if output.texture is None:
             raise CannotJudge("its result is on the CPU")
         return rerun_all(draws, self._executor_for(draws), changed, output.texture)
 
-    def _is_right_here(self, op: Op, finding: Finding, changed: Mapping[Snapshot, Array]) -> bool:
+    def _is_right_here(self, op: Op, finding: Finding, changed: Mapping[Capture, Array]) -> bool:
         """On this machine, in float32, and with other texels in some textures."""
         output = next((each for each in op.outputs if each and each.texture), None)
         if output is None or finding.answer is None or finding.answer.expected.size != prod(output.shape):
@@ -280,7 +280,7 @@ class Witnesses:
         is_full = not all((abs(each.texels()) < NEARLY_THE_LARGEST_HALF).all() for each in made)
         return is_full and self._is_right_here(op, finding, {})
 
-    def with_clean_padding(self, op: Op, finding: Finding) -> list[Snapshot]:
+    def with_clean_padding(self, op: Op, finding: Finding) -> list[Capture]:
         """The dirty inputs, if the op is right once their padding is zero, and not before."""
         dirty = [texture for texture in sources_of(op.passes) if has_dirty_padding(texture)]
         changed = {each: np.where(slot_kinds(each.plan) == PADDING, 0, each.texels()) for each in dirty}

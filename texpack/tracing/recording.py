@@ -52,7 +52,7 @@ class Blob(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Capture:
     """A texture as it was at one moment. `layout` and `shape` are there if an adapter knew them."""
 
     blob: Blob
@@ -95,7 +95,7 @@ class Value:
 
     shape: Shape
     dtype: str
-    texture: Snapshot | None = None
+    texture: Capture | None = None
     offset: int = 0
     blob: Blob | None = None
     format: str = "float32"
@@ -122,8 +122,8 @@ class Pass:
     text: str  # of its shader, as the engine wrote it
     load: Callable[[str], Module]  # turns that into what is run here
     uniforms: dict[str, Array]
-    inputs: dict[str, Snapshot | None]  # None where it could not be read
-    output: Snapshot | None
+    inputs: dict[str, Capture | None]  # None where it could not be read
+    output: Capture | None
     caveats: tuple[str, ...]  # ways in which a replay is not the same pass
     other_stages: Hashable  # identifies what ran beside the shader, and is not replayed
 
@@ -159,7 +159,7 @@ class Recording:
         self.pending: list[str] = []  # what it still waited for at the end
         self.missed_other_hosts = False  # whether it failed to load something from one
         self.was_stopped = False  # by a person, in a loop
-        self.notes: list[tuple[Any, Snapshot | None]] = []  # that a tool's own page made
+        self.notes: list[tuple[Any, Capture | None]] = []  # that a tool's own page made
         self._blobs: dict[str, Blob] = {}
         self._shaders: dict[str, tuple[str, str]] = {}
         self._by_id: dict[str, Op] = {}
@@ -269,7 +269,7 @@ class Recording:
             (vertex, *(value.tobytes() for name, value in uniforms.items() if first_word(name) in vertex)),
         )
 
-    def _texture(self, fields: dict[str, Any] | None) -> Snapshot | None:
+    def _texture(self, fields: dict[str, Any] | None) -> Capture | None:
         if fields is None:
             return None
         sizes, blob = (
@@ -284,7 +284,7 @@ class Recording:
             raise ValueError("a texture does not have the size of its data")
         tensor = fields.get("tensor")
         layout, shape = (str(tensor["layout"]), as_shape(tensor["shape"])) if tensor else (None, ())
-        return Snapshot(blob, fields["format"], sizes[0], sizes[1], sizes[2], layout, shape)
+        return Capture(blob, fields["format"], sizes[0], sizes[1], sizes[2], layout, shape)
 
     def _value(self, fields: dict[str, Any] | None) -> Value | None:
         if fields is None:

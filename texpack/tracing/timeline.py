@@ -11,7 +11,7 @@ from .._support.progress import Progress
 from ..debug.checking import view_texels
 from ..errors import InputError
 from ..views import page
-from .recording import Snapshot
+from .recording import Capture
 from .step import Examination, Step
 from .trace import Trace
 
@@ -115,7 +115,7 @@ def _folded(title: str, body: str) -> str:
     return f"<details><summary>{escape(title)}</summary>{body}</details>"
 
 
-def _picture(title: str, texture: Snapshot) -> str:
+def _picture(title: str, texture: Capture) -> str:
     with suppress(InputError):
         view = view_texels(texture.fitted(texture.texels()), texture.plan, _WINDOW)
         return replace(view, title=f"{title}: {view.title}, {texture.format}").__html__()

@@ -22,11 +22,11 @@ from ...shaders.routes import MAX_DIGITS, Route, uniforms
 from ...storage import Array, bits
 from ..base import (
     POISON_BYTE,
+    CompiledShader,
     Feature,
     Info,
     Job,
     Mover,
-    Program,
     Request,
     Runner,
     Spec,
@@ -183,7 +183,7 @@ class BrowserTexture(Texture):
     __del__ = release
 
 
-class BrowserProgram(Program):
+class BrowserProgram(CompiledShader):
     local_size = ()
 
     def __init__(self, backend: BrowserBackend, source: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from ...languages.bindings import TARGET, Binding
 from ...languages.glsl.reflection import ActiveVariable, bindings_of, vertex_shader
 from ...storage import Array
-from ..base import NO_GROUPS, Job, Program, Stage
+from ..base import NO_GROUPS, CompiledShader, Job, Stage
 from ..glsl import rejection, require_compute
 from .session import GLSession as Session
 from .state import binding_kept, sampled_at
@@ -26,7 +26,7 @@ _MAX_BINDINGS = {"buffer": 0x90DD, "image": 0x8F38}
 _NAME_BYTES = 1024
 
 
-class GLProgram(Program):
+class GLProgram(CompiledShader):
     def __init__(self, session: Session, source: str, stage: Stage) -> None:
         self._session = session
         self._objects: list[Any] = []

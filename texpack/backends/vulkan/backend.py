@@ -9,7 +9,7 @@ from ...errors import DeviceError, UnsuitableDeviceError
 from ...languages.spirv import tools
 from ...languages.spirv.assembly import Assembly
 from ...languages.spirv.reflection import SpirvInterface
-from ..base import Program, Request, Runner, Stage
+from ..base import CompiledShader, Request, Runner, Stage
 from .capabilities import without_lacking_float_controls
 
 DRIVER_HINT = "On Debian or Ubuntu run: sudo apt-get install libvulkan1 mesa-vulkan-drivers"
@@ -32,7 +32,7 @@ class VulkanBackend(Runner):
             raise DeviceError("There is no driver for Vulkan 1.1 or later.", DRIVER_HINT) from None
         self.info = self._session.info
 
-    def compile(self, source: str, stage: Stage) -> Program:
+    def compile(self, source: str, stage: Stage) -> CompiledShader:
         from .programs import VulkanProgram
 
         session = self._session

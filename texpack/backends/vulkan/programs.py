@@ -10,7 +10,7 @@ import vulkan as vk
 
 from ...languages.spirv.reflection import PUSH, Descriptor, SpirvInterface
 from ...storage import Array
-from ..base import Job, Need, Program, local_size_needs, local_size_with, require_limits
+from ..base import CompiledShader, Job, Need, local_size_needs, local_size_with, require_limits
 from .resources import Buffer, Image, barrier
 from .session import Session
 
@@ -46,7 +46,7 @@ def _needs(module: SpirvInterface) -> Iterator[Need]:
             yield Need(module.bindings[name].size, f"bytes for {name}", _SIZED[slot.descriptor])
 
 
-class VulkanProgram(Program):
+class VulkanProgram(CompiledShader):
     def __init__(
         self, session: Session, binary: bytes, module: SpirvInterface, remarks: Sequence[str]
     ) -> None:

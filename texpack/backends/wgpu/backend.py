@@ -11,7 +11,7 @@ from ...errors import CompileError, DeviceError, UnsuitableDeviceError
 from ...languages.wgsl.reflection import WgslInterface
 from ...languages.wgsl.rewrites import with_zeroed_workgroups
 from ...languages.wgsl.text import WgslText
-from ..base import Feature, Info, Program, Request, Runner, Stage, chosen_by
+from ..base import CompiledShader, Feature, Info, Request, Runner, Stage, chosen_by
 from ..vulkan.backend import DRIVER_HINT
 
 # Those that browsers have too. wgpu's own would let it run what they reject.
@@ -51,7 +51,7 @@ class WgpuBackend(Runner):
             (limits["max-compute-workgroups-per-dimension"],) * 3,
         )
 
-    def compile(self, source: str, stage: Stage) -> Program:
+    def compile(self, source: str, stage: Stage) -> CompiledShader:
         from .programs import WgpuProgram
 
         text, features = WgslText(source), " ".join(self._device.features)

@@ -12,13 +12,13 @@ import wgpu
 from ...errors import DeviceLimitError, InputError
 from ...languages.wgsl.reflection import GroupEntry, WgslInterface
 from ...storage import Array
-from ..base import Info, Job, Program, Spec, require_limits
+from ..base import CompiledShader, Info, Job, Spec, require_limits
 from . import limits
 
 _NUMBERS = {"f": "float", "i": "sint", "u": "uint"}
 
 
-class WgpuProgram(Program):
+class WgpuProgram(CompiledShader):
     def __init__(self, device: Any, info: Info, shader: Any, module: WgslInterface) -> None:
         self.bindings, self.local_size = module.bindings, module.local_size
         self._device, self._info, self._shader, self._module = device, info, shader, module

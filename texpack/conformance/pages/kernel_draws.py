@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ...backends.base import Feature, Job, Program, Runner, Stage
+from ...backends.base import CompiledShader, Feature, Job, Runner, Stage
 from ...device import Device
 from ...errors import InputError
 from ...judging.answers import Tensors
@@ -67,7 +67,7 @@ class _Witness(Runner):
         self.runner, self.info = runner, replace(runner.info, features=_WEBGL)
         self.jobs: list[tuple[_NotedProgram, Job]] = []
 
-    def compile(self, source: str, stage: Stage) -> Program:
+    def compile(self, source: str, stage: Stage) -> CompiledShader:
         if stage == "compute" or not source.startswith("#version 300 es"):
             raise InputError("A page runs fragment shaders in GLSL ES 3.00, and this kernel is not one.")
         program = self.runner.compile(source, stage)
@@ -76,7 +76,7 @@ class _Witness(Runner):
 
 
 @dataclass
-class _NotedProgram(Program):
+class _NotedProgram(CompiledShader):
     witness: _Witness
     source: str
     bindings: Mapping[str, Any]
