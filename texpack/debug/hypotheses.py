@@ -109,11 +109,15 @@ class Hypotheses:
     def _other_layouts(self) -> Iterator[Scenario]:
         own, shape = self.own_plan, self.own_plan.shape
         groups = list(self._by_stream(layout_candidates.fits(self.reading.dump, shape, own.max_texture_size)))
+        by_memory = dict[object, list[Fit]]()
+        for group in groups:
+            by_memory.setdefault(self._memory_of(group[0]), []).extend(group)
         for group in groups:
             first = group[0]
             if first.order and any(found.plan.layout == own.layout for found in group):
                 continue  # That is only a transpose.
-            twins = [found for other in groups if self._is_same_memory(other[0], first) for found in other]
+            # A flat dump does not show lanes, so a buffer can equal a texture of the same values.
+            twins = by_memory[self._memory_of(first)] if self.reading.dump.ndim < 3 else []
             name, *alike = dict.fromkeys(
                 layout_candidates.name(found.plan.layout, found.order) for found in group + twins
             )
@@ -127,12 +131,9 @@ class Hypotheses:
             rarity = Rarity.OTHER_ENGINE if is_plain else Rarity.OTHER_ENGINE_WITH_OPTIONS
             yield scenario if self._is_kin(first) else replace(scenario, rarity=rarity)
 
-    def _is_same_memory(self, one: Fit, other: Fit) -> bool:
-        """A flat dump does not show lanes, so a buffer can equal a texture of the same values."""
-        first, second = (
-            layout_candidates.signature(each.plan, self.own_plan.shape, each.order) for each in (one, other)
-        )
-        return self.reading.dump.ndim < 3 and first.slots == second.slots and first.sample == second.sample
+    def _memory_of(self, found: Fit) -> tuple[int, bytes]:
+        signature = layout_candidates.signature(found.plan, self.own_plan.shape, found.order)
+        return signature.slots, signature.sample
 
     def _other_shapes(self) -> Iterator[Scenario]:
         shape = self.own_plan.shape
