@@ -1,6 +1,8 @@
 import gc
+from collections import defaultdict
 from functools import cache
 from importlib.util import find_spec
+from random import Random
 
 import pytest
 from helpers import create_context, run_python
@@ -15,6 +17,18 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test marked sampled(n), all but n seeded cases count as long runs."""
+    cases = defaultdict(list)
+    for item in items:
+        if marker := item.get_closest_marker("sampled"):
+            cases[item.function, marker.args[0]].append(item)
+    for (_, count), alike in cases.items():
+        for item in Random(0).sample(alike, len(alike))[count:]:
+            item.add_marker("corpus")
 
 
 @pytest.fixture(autouse=True)

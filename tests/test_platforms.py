@@ -46,6 +46,7 @@ def outcomes(device, layout, *keywords):
     return {result.outcome for result in runner.DeviceTarget(device).run(cases)}
 
 
+@pytest.mark.corpus
 def test_a_driver_that_flushes_denormals_in_a_copy(plant, capsys):
     plant("texel_io.glsl", "uintBitsToFloat(bits)", FLUSHED)
     with tp.Device() as device:

@@ -40,6 +40,7 @@ def test_it():
 @pytest.mark.parametrize(
     "arguments", [[], ["--texpack-device", "0"], ["-n", "2"], ["-n", "2", "--texpack-device=0"]]
 )
+@pytest.mark.sampled(1)
 def test_the_renderer_is_named_once(run, device, arguments):
     status, output = run(USING, "-v", "--strict-markers", *arguments)
     assert (status, output.count(f"texpack: {device.renderer}")) == (0, 1)
@@ -67,6 +68,7 @@ def test_requiring_hardware(run, device):
     assert (status, device.renderer in output) == (0 if device.is_hardware else 4, True)
 
 
+@pytest.mark.corpus
 def test_the_example_in_the_manual(run):
     source = re.search(r"```python\n(.*?)```", (ROOT / "docs/guides/ci.md").read_text(), re.DOTALL)[1]
     status, output = run(source, "-v")

@@ -85,6 +85,7 @@ def damaged(value):
 
 
 @pytest.mark.parametrize("subject", ["kernel", "case"])
+@pytest.mark.sampled(1)
 def test_a_damaged_file_gives_no_other_exception(device, tmp_path, subject):
     path, refused = tmp_path / "damaged.json", 0
     whole = (DATA / f"failure_{subject}_v1.json").read_text()

@@ -43,6 +43,7 @@ def test_a_lossy_integer_conversion_is_refused(pack, data, storage, message):
 
 
 @pytest.mark.parametrize("source", STORAGE_NAMES)
+@pytest.mark.sampled(1)
 def test_every_conversion_on_the_gpu(device, source):
     for target in STORAGE_NAMES:
         fitting, unfit = for_conversion(np.dtype(source), np.dtype(target))

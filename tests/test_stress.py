@@ -18,6 +18,7 @@ import texpack as tp
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc, /dev/full and limits")
 
 
+@pytest.mark.corpus
 def test_eight_threads_do_everything_on_one_device(own_device):
     model = tp.tflite_gl.load(MODELS["run_dynamic_batch"])
     converter = tp.image.Converter(dtype="uint8", device=own_device)
@@ -45,6 +46,7 @@ def test_eight_threads_do_everything_on_one_device(own_device):
 
 
 @on_linux
+@pytest.mark.corpus
 def test_100_000_round_trips_leave_nothing():
     script = """
         import itertools, re, numpy as np, texpack as tp
@@ -81,6 +83,7 @@ def test_100_000_round_trips_leave_nothing():
 @pytest.mark.parametrize(
     "target", [[], ["--command", "sleep 100"], ["--target", "webgl"]], ids=["gl", "command", "webgl"]
 )
+@pytest.mark.sampled(1)
 def test_ctrl_c_in_mid_suite(tmp_path, target):
     if (
         "webgl" in target

@@ -87,6 +87,7 @@ def test_cases_travel_in_batches_and_limits_are_skips(browser):
     assert browser.live_textures == 0
 
 
+@pytest.mark.corpus
 def test_firefox_runs_cases():
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or shutil.which("xvfb-run")):
         pytest.skip("needs a display or xvfb-run")
@@ -126,6 +127,7 @@ def test_a_value_that_looks_like_poison_converts(browser):
         ("if (!is_exact) discard;", "", "packed/int32/to(uint8)", "was not refused"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_fault_in_the_shared_shader_is_caught(plant, old, new, case, message):
     plant("gather.frag", old, new)
     with open_browser() as device:
@@ -189,6 +191,7 @@ def test_a_browser_without_webgl2(before_the_page):
         open_browser()
 
 
+@pytest.mark.corpus
 def test_hardware_is_sought_on_each_driver_and_kept_for_replay(
     before_the_page, plant, monkeypatch, capsys, tmp_path
 ):
@@ -213,6 +216,7 @@ def test_hardware_is_sought_on_each_driver_and_kept_for_replay(
 
 
 @pytest.mark.parametrize("layout", ["packed", "tflite_phwc4"])
+@pytest.mark.sampled(1)
 def test_kernels_run_through_the_same_binder(browser, layout):
     source = "vec4 compute(ivec3 texel) { return fetch_a(texel) * scale + offsets[1]; }"
     given = {
@@ -225,6 +229,7 @@ def test_kernels_run_through_the_same_binder(browser, layout):
     assert not tp.check_kernel(source, lambda a: a * 2 + 9, {"a": layout}, layout, **given)
 
 
+@pytest.mark.corpus
 def test_a_complete_shader_with_a_block_and_a_matrix(browser):
     source = """#version 300 es
         precision highp float;

@@ -17,6 +17,7 @@ def numpy_device(monkeypatch):
     return open_device("numpy")
 
 
+@pytest.mark.corpus
 def test_a_new_back_end_passes_the_layout_cases(numpy_device):
     cases = [case for case in suite.build(tp.layout_names()) if "4099x4099" not in case.name]
     results = runner.DeviceTarget(numpy_device).run(cases)

@@ -47,6 +47,7 @@ def test_a_failure_says_where_and_replays(texpack, swapped_lanes, tmp_path):
     assert failure in output
 
 
+@pytest.mark.corpus
 def test_the_html_report_has_a_picture_of_each_failure(texpack, swapped_lanes, tmp_path):
     status, output = texpack("conform", "--layout", "packed", "-k", "x5x*ascending", "--html", "report.html")
     page = (tmp_path / "report.html").read_text()
@@ -162,6 +163,7 @@ def test_a_broken_set_up_is_explained(command, variable, step):
         ("softpipe", ["denormals:        kept", "24 significant bits, of float32's 24; 70000 becomes 70000"]),
     ],
 )
+@pytest.mark.sampled(1)
 def test_doctor_tells_drivers_apart_by_their_habits(driver, habits):
     output = run_python("-m", "texpack", "doctor", GALLIUM_DRIVER=driver).stdout
     if driver not in output:

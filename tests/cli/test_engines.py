@@ -102,6 +102,7 @@ def test_wrong_values_are_shrunk_explained_saved_and_replayed(texpack, tmp_path,
         ("reply['data'] = ['a']", "is garbled"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_an_accident_fails_one_case_with_its_standard_error(texpack, spoil, message):
     wrong = engine(
         f"if op == 'pack' and shape == (3, 5): print('oh', 'dear', file=sys.stderr, flush=True); {spoil}"
@@ -212,6 +213,7 @@ def test_vectors(texpack, tmp_path):
 @pytest.mark.parametrize(
     "layout", [*tp.layout_names(), "tfjs_import(channels='BGR')", "in out -> out%2 | in | out/2"]
 )
+@pytest.mark.sampled(2)
 def test_exported_shaders_pack_and_unpack(texpack, device, layout):
     shapes = [shape for shape in tp.edge_shapes(layout) if len(set(shape) - {1}) == len(shape)]
     cases = (

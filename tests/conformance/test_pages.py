@@ -98,6 +98,7 @@ def page_of(failure, folder, source=None):
     return folder / "kernel.html"
 
 
+@pytest.mark.corpus
 def test_a_page_folds_a_buffer_in_private(device, phone, tmp_path):
     layout, wrong = "tflite_buffer", COPY.replace("(t);", "(t).grba;")
     failure = tp.check_kernel(wrong, lambda a: a, {"a": layout}, layout, shapes=[(1, 2, 5, 4)], shrink=False)
@@ -107,6 +108,7 @@ def test_a_page_folds_a_buffer_in_private(device, phone, tmp_path):
     assert (title.endswith("1 passed, 0 failed"), tp.replay(result).ok) == (True, True)
 
 
+@pytest.mark.corpus
 def test_the_whole_suite_in_one_small_file(texpack, phone):
     assert texpack("conform", "--target", "webgl", "--page", "suite.html")[0] == 0
     title, result = run(phone, "suite.html")
@@ -134,6 +136,7 @@ def test_a_faulty_device_is_diagnosed_from_its_result(texpack, phone):
     ],
     ids=["reads", "stores", "computes"],
 )
+@pytest.mark.sampled(1)
 def test_every_selection_names_float16(texpack, phone, selection, fault):
     assert texpack("conform", "--target", "webgl", *selection, "--page", "suite.html")[0] == 0
     title, result = run(phone, "suite.html", fault)
@@ -159,6 +162,7 @@ def test_every_selection_names_float16(texpack, phone, selection, fault):
     ],
     ids=["start", "probe", "drawing", "reading", "no gzip", "no WebGL2", "no probe"],
 )
+@pytest.mark.sampled(1)
 def test_a_page_that_stops_says_why(texpack, phone, small_suite, fault, said, has_finished_some):
     title, result = run(phone, small_suite, fault)
     status, text = texpack("replay", result)
@@ -243,6 +247,7 @@ def word(number):
         (2**32 - 1, "uint32", {}, [2**32 - 1], [2**32 - 2, 0]),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_kernels_page_and_its_replay_agree(phone, tmp_path, wanted, storage, rules, right, wrong):
     """The device gives each of these words in the first slot, and right ones in the others."""
     failure = failure_to_give(wanted, storage, **rules)

@@ -19,12 +19,13 @@ def names(cases):
     return [case.name for case in cases]
 
 
-def test_the_whole_suite_passes(own_device):
-    results = [runner.run_case(case, own_device) for case in every_case()]
+def test_a_sample_of_the_suite_passes(own_device):
+    """.ci/run runs every case, from the installed package."""
+    results = [runner.run_case(case, own_device) for case in every_case()[::17]]
     assert [(result.case.name, result.message) for result in results if result.outcome != "passed"] == []
     recorded = sum("/recorded/" in name for name in names(every_case()))
     assert recorded == 2044 + 160 + 14 + 7  # textures, MNN's frames, MediaPipe's frames, models
-    assert len(results) - recorded >= 5000
+    assert len(every_case()) - recorded >= 5000
     assert own_device.live_textures == 0
 
 
@@ -164,6 +165,7 @@ def test_what_the_device_cannot_hold_is_a_skip_with_a_reason(own_device):
         ("export/pack.frag", "value_at(texel, 3)", "0.0", ["pack"]),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_planted_fault_in_the_accessors_is_caught_saved_and_replayed(
     plant, monkeypatch, tmp_path, file, old, new, caught
 ):
@@ -180,6 +182,7 @@ def test_a_planted_fault_in_the_accessors_is_caught_saved_and_replayed(
     assert (any(replayed), tp.replay(failed[0]["file"]).ok) == (False, True)
 
 
+@pytest.mark.corpus
 def test_jobs_give_the_same_report(tmp_path, monkeypatch):
     def junit(*options):
         file = tmp_path / "a.xml"

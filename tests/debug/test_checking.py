@@ -125,6 +125,7 @@ def test_a_dump_of_the_wrong_size_is_a_failed_report(dump):
 
 @settings(max_examples=60)
 @given(plan=plans(), data=st.data())
+@pytest.mark.corpus
 def test_any_bits_give_a_report_and_no_warning(tmp_path, plan, data):
     stored, dumped = (np.dtype(data.draw(st.sampled_from(STORAGE_NAMES))) for _ in range(2))
     tensor = special(plan.shape, stored)
@@ -179,6 +180,7 @@ def test_every_sound_recording_passes_despite_its_tail():
     assert [report.spare.wrong > 0 for report in reports] == [record["tail"] == "dirty" for record in records]
 
 
+@pytest.mark.corpus
 def test_every_texture_that_the_engine_corrupts_fails_with_a_cause():
     records = [
         r for path in DATA.glob("engine_faults/*") for r in read_records(path) if r["kind"] == "wrong_data"
@@ -234,6 +236,7 @@ def test_a_buffers_memory_may_have_any_shape():
         assert_same_bits(tp.reference.unpack(tensor, shape, "webgpu_buffer"), tensor)
 
 
+@pytest.mark.corpus
 def test_a_dump_of_any_shape_gets_a_report():
     for shape in itertools.product((1, 2, 3), repeat=3):
         for dtype in ("f4", "f2", "u1"):

@@ -79,6 +79,7 @@ def assert_found(report, kind, details):
 
 @pytest.mark.parametrize("tensor", [noise(), tp.ascending(SHAPE) + 0.01], ids=["noise", "ascending"])
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.sampled(1)
 def test_each_fault_is_named_with_its_parameter(layout, tensor):
     width = tp.plan(tensor.shape, layout).in_texture().width  # Only a texture has rows to flip.
     for name, (kind, fault, details) in ON_TEXELS.items():
@@ -99,6 +100,7 @@ PAIRS = [
 
 @pytest.mark.parametrize("pair", PAIRS)
 @pytest.mark.parametrize("layout", ["packed", "tflite_phwc4"])
+@pytest.mark.sampled(4)
 def test_pairs_of_faults(layout, pair):
     (first_kind, first, _), (second_kind, second, _) = (ON_TEXELS[name] for name in pair.split())
     report = tp.check(second(first(pack(noise(), layout))), noise(), layout)
@@ -106,6 +108,7 @@ def test_pairs_of_faults(layout, pair):
 
 
 @pytest.mark.parametrize("second", ["flip", "bgra", "roll", "half", "endian"])
+@pytest.mark.sampled(1)
 def test_a_fault_on_top_of_another_layout_or_order(second):
     kind, fault, _ = ON_TEXELS[second]
     tensor = noise((2, 6, 8, 4))
@@ -116,6 +119,7 @@ def test_a_fault_on_top_of_another_layout_or_order(second):
 
 
 @pytest.mark.parametrize("order", list(permutations(range(4)))[1:])
+@pytest.mark.sampled(6)
 def test_every_lane_order_is_recovered(order):
     report = tp.check(pack(noise())[..., order], noise())
     assert_found(report, "lanes_swapped", {"order": "".join("RGBA"[lane] for lane in order)})
@@ -127,6 +131,7 @@ def test_every_lane_order_is_recovered(order):
     + ["unpacked", "mnn_nc4hw4(block=8)", "paddle_metal(transpose=(0,2,3,1))"],
 )
 @pytest.mark.parametrize("is_flat", [False, True])
+@pytest.mark.sampled(10)
 def test_another_layout_is_named(used, is_flat):
     tensor = noise((6, 5, 7, 3) if used.endswith(("filter", "webgpu_copy")) else (1, 5, 7, 6))
     dump = pack(tensor, used)
@@ -154,6 +159,7 @@ def test_a_stride_that_is_also_another_layout():
 
 @pytest.mark.parametrize("dtype", ["i4", "u1", "f2"])
 @pytest.mark.parametrize("layout", ["packed", "paddle_metal"])
+@pytest.mark.sampled(1)
 def test_one_stray_value_gets_no_story(dtype, layout):
     tensor = tp.ascending((4, 2, 8)).astype(dtype)
     for slot in (0, 17, 63):
@@ -288,6 +294,7 @@ def test_shuffled_rows_are_not_taken_for_a_stride():
 
 @settings(max_examples=40)
 @given(st.integers(0, 1000), st.sampled_from(LAYOUTS), st.tuples(*[st.integers(1, 4)] * 4))
+@pytest.mark.corpus
 def test_unrelated_values_have_no_cause(seed, layout, shape):
     tensor, other = np.random.default_rng(seed).normal(size=(2, *shape)).astype("f4")
     assert tp.check(pack(other, layout), tensor, layout).causes == []

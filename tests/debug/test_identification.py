@@ -14,6 +14,7 @@ def names(matches):
 
 
 @pytest.mark.parametrize("layout", tp.layout_names() + VARIANTS)
+@pytest.mark.sampled(16)
 def test_every_layout_is_found_and_every_match_is_true(layout):
     dump = tp.reference.pack(TENSOR, layout)
     for form in (dump, dump.tobytes()):

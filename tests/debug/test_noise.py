@@ -212,6 +212,7 @@ def test_the_largest_errors_of_special_values(got, wanted, errors):
         (lambda x: x[[4] * 9], "axis_repeated", {"axis": 0, "index": 4}),
     ],
 )
+@pytest.mark.sampled(3)
 def test_new_causes_with_their_parameters(spoil, kind, details, size):
     tensor = normal(9, 14, 3)
     found, parameters = only_cause(tp.check(pack(noisy(spoil(tensor), size)), tensor))

@@ -38,6 +38,7 @@ DEFAULTS = dict.fromkeys(("rotate", "flip", "fit", "grid", "filter"))
     ],
     ids=lambda options: "-".join(map(str, options.values()))[:40],
 )
+@pytest.mark.sampled(1)
 def test_settings_are_recovered(options):
     tensor = tp.image.convert(PHOTO, size=(33, 33), engine="cpu", **options)
     match = tp.image.identify(PHOTO, tensor)
@@ -60,6 +61,7 @@ def test_settings_are_recovered(options):
         {"source_format": "NV21", "convention": "mnn", "format": "BGR"},
     ],
 )
+@pytest.mark.sampled(1)
 def test_yuv_settings_are_recovered(options):
     tensor = tp.image.convert(
         NV21, source_size=(80, 60), size=(32, 24), mean=127.5, scale=1 / 128, engine="cpu", **options
@@ -88,6 +90,7 @@ def test_a_tensor_from_opencv_itself():
     ],
     ids=["noise", "zeros", "NaN", "rolled", "gamma", "turned"],
 )
+@pytest.mark.sampled(1)
 def test_nothing_fits(tensor):
     match = tp.image.identify(PHOTO, tensor)
     assert (bool(match), match.options, str(match).startswith("Nothing fits.")) == (False, None, True)
@@ -107,6 +110,7 @@ def test_cv2s_way_of_rounding_is_not_taken_for_a_mean(normalise, mean):
     assert (found["convention"], found["mean"], found["scale"]) == ("opencv", mean, 1)
 
 
+@pytest.mark.corpus
 def test_a_page_is_judged_by_its_print():
     page = cv2.putText(np.full((360, 640, 3), 255, np.uint8), "Hi", (300, 190), 0, 1, (0, 0, 0), 3)
     other = cv2.putText(page.copy(), "No", (50, 50), 0, 1, (255, 0, 0), 3)

@@ -170,6 +170,7 @@ CROP = FRAME[31:170, 57:260]
         (cv2.resize(to_linear(FRAME), (50, 50)), {"transfer": "srgb_to_linear"}),
     ],
 )
+@pytest.mark.sampled(1)
 def test_recipes_are_found(tensor, found):
     match = tp.image.identify(FRAME, tensor)
     assert match.ok and match.options.items() >= found.items(), match
@@ -212,6 +213,7 @@ def test_the_nearest_recipe_and_where_it_differs(tmp_path):
     assert difference[:64, :64].mean() < 100 < 220 < difference[64:].mean()
 
 
+@pytest.mark.corpus
 def test_two_tensors(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     training, device = by_torchvision(FRAME, 64, 56) / 255, cv2.resize(FRAME, (56, 56))[..., ::-1] / 255

@@ -38,6 +38,7 @@ def on_vulkan(body, reference, **options):
         ("asin(clamp(a / 8.0, -1.0, 1.0))", lambda a: np.arcsin(np.clip(a / 8, -1, 1)), "", "+ 0.01"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_function_may_be_as_far_off_as_the_specifications_allow(device, call, reference, allowed, too_much):
     check(f"{call} {allowed}", reference).raise_for_failure()
     assert not check(f"{call} {too_much}", reference, effort="quick")

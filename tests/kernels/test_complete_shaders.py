@@ -173,9 +173,10 @@ def test_members_sampler_arrays_and_several_outputs(device, uniforms):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.corpus
 def test_the_same_in_a_browser():
-    assert "ANGLE" in check_blocks(MEMBERS, device="webgl").renderer
-    assert check_blocks(MEMBERS, device="webgl")
+    report = check_blocks(MEMBERS, device="webgl")
+    assert (report.ok, "ANGLE" in report.renderer) == (True, True)
     report = check_blocks({**MEMBERS, "count": 8}, device="webgl", shrink=False)
     assert (report.ok, "ANGLE" in tp.replay(report.replay_file).renderer) == (False, True)
 

@@ -101,6 +101,7 @@ def test_ncnn_steps_between_channels(storage):
 
 @pytest.mark.parametrize("layout", ["ncnn_pack1", "ncnn_pack4", "ncnn_pack8"])
 @pytest.mark.parametrize("defines", [{}, {"NCNN_fp16_arithmetic": 1}])
+@pytest.mark.sampled(2)
 def test_ncnn_in_place_with_a_buffer_that_is_not_read(layout, defines):
     options = {
         "dialect": "ncnn",

@@ -45,6 +45,7 @@ def test_the_default_shapes(device):
 @pytest.mark.parametrize(
     "layout", [*tp.layout_names(), "tfjs_import(channels='AG')", "in out -> out%2 | in | out/2"]
 )
+@pytest.mark.sampled(1)
 def test_the_accessors_of_every_layout(device, layout):
     """An input of each layout feeds `unpacked`, and the reverse, so that the two sides share no fault."""
     shapes = [shape for shape in tp.edge_shapes(layout) if len(shape) in (0, 2, 4, 6)][::7]
@@ -56,6 +57,7 @@ def test_the_accessors_of_every_layout(device, layout):
 
 
 @pytest.mark.parametrize("layout", ["packed", "tflite_phwc4", "paddle_metal", "mnn_nc4hw4"])
+@pytest.mark.sampled(1)
 def test_coordinates(device, layout):
     index = ", ".join(f"index_of(texel, lane, {axis})" for axis in (3, 2, -3, 0))
     source = (

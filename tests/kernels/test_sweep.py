@@ -53,6 +53,7 @@ def llvmpipe(device):
         ("pool with indices: the last of equals", None, ["special_values"], "is wrong is place"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_fault_is_shrunk_explained_and_replayed(device, name, shape, causes, text):
     report = KERNELS[name].check()
     assert sorted(set(kinds(report))) == sorted(causes), report
@@ -173,6 +174,7 @@ def test_a_pass_warns_when_it_means_little(device):
         tp.check_kernel(COPY, lambda a: a * np.nan, A, shapes="n")
 
 
+@pytest.mark.corpus
 def test_parameters(device):
     source, reference = by_texel("r = a * float(gain) + shift;"), lambda a, gain, shift: a * gain + shift
     params = {"gain": [1, 2], "shift": [0.0, 0.5]}

@@ -17,6 +17,7 @@ def check(source, reference, names, given, output=None, **options):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.sampled(1)
 def test_an_element_wise_op_at_every_rank(device, layout):
     source = "void main() { setOutput(getXAtOutCoords() * getXAtOutCoords() * alpha); }"
     assert check(source, lambda x: x * x / 2, "x", layout, uniforms={"alpha": 0.5})

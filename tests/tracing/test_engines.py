@@ -12,6 +12,7 @@ import texpack as tp
 from texpack.tracing import serving
 
 
+@pytest.mark.corpus
 def test_the_matmul_fault_of_tensorflow_js(texpack, pages):
     status, text = texpack("trace", pages / "tfjs_matmul_padding.html", "--json", "a.json", "-o", "a.trace")
     first = json.loads(Path("a.json").read_text())["first_wrong"]
@@ -72,6 +73,7 @@ def test_a_bad_upload_in_onnx_runtime_is_not_the_ops_fault(texpack, pages, share
     assert text.startswith("FAILED: the first fault is in an upload for Conv 'good_conv'"), text
 
 
+@pytest.mark.corpus
 def test_onnx_runtimes_webgpu_build_runs_as_without_the_recorder(pages, tab, tmp_path):
     runtime = "ort-wasm-simd-threaded.jsep"
     copy_bundle("ort", pages, files=["ort.min.js", f"{runtime}.mjs", f"{runtime}.wasm"])
@@ -90,6 +92,7 @@ def test_onnx_runtimes_webgpu_build_runs_as_without_the_recorder(pages, tab, tmp
 
 
 @pytest.mark.parametrize("page", ["tfjs_matmul_padding.html", "ort_conv_1x3.html"])
+@pytest.mark.sampled(1)
 def test_their_sound_twins(texpack, pages, shared_browser, page):
     pytest.importorskip("onnxruntime")
     status, text = texpack(

@@ -48,6 +48,7 @@ def trace(texpack, pages, shared_browser):
 
 
 @pytest.mark.parametrize("flags", ["", "half();"])
+@pytest.mark.sampled(1)
 def test_awkward_values_raise_no_alarm(trace, flags):
     steps, text = trace(flags + AWKWARD)
     assert steps.first_wrong is None, text
@@ -70,6 +71,7 @@ def test_awkward_values_raise_no_alarm(trace, flags):
         ("half(); values([4, 400], 200, 400).sum(1)", "Sum", "half_overflow"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_faults_that_a_typical_size_would_hide(trace, script, op, cause):
     steps, text = trace(script)
     assert steps.first_wrong.op == op, text

@@ -31,6 +31,7 @@ def trace(texpack, shared_browser):
 
 
 @pytest.mark.parametrize("browser_name", ["chromium", "firefox"])
+@pytest.mark.sampled(1)
 def test_an_unknown_engine_is_replayed_but_does_not_pass(texpack, chromium, browser_name):
     if browser_name == "firefox" and not (shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("needs firefox")
@@ -67,6 +68,7 @@ def test_a_worker_is_recorded(trace):
         ),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_page_that_goes_wrong(trace, script, message, is_kept):
     old = shutil.copy(DATA / "recording_of_ops_v1.trace", "run.trace")
     before = Path(old).read_bytes()
@@ -171,6 +173,7 @@ def test_the_server_gives_out_only_the_pages_folder(tmp_path, browser):
         f"</script>{POLICY}<script>runEngine()",
     ],
 )
+@pytest.mark.sampled(1)
 def test_pages_that_would_stall_the_recorder(trace, script):
     assert "2 of 2 draws" in trace(script)[1]
     assert Recording("run.trace").problems == []

@@ -43,6 +43,7 @@ def is_in_view(page, selector):
 
 
 @pytest.mark.parametrize(("scheme", "is_dark"), [("light", False), ("dark", True)])
+@pytest.mark.sampled(1)
 def test_it_opens_at_the_wrong_op_with_all_that_is_needed_to_act(browser, file, scheme, is_dark):
     with closing(browser.new_page(viewport={"width": 390, "height": 800}, color_scheme=scheme)) as page:
         page.goto(file)

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -152,6 +153,7 @@ def test_work_that_waits_for_a_change_around_the_page_is_named(headless):
     ]
 
 
+@pytest.mark.corpus
 def test_slow_events_and_the_browsers_own_computing_are_waited_for(headless):
     recording = headless(f"""{OWN}<style>@keyframes fade {{ to {{ opacity: 0 }} }}</style>
     <p id="slide" style="animation: fade 1s infinite">.</p><script>(async () => {{
@@ -166,6 +168,7 @@ def test_slow_events_and_the_browsers_own_computing_are_waited_for(headless):
     assert (len(recording.ops), recording.problems, recording.pending) == (4, [], [])
 
 
+@pytest.mark.corpus
 def test_work_that_follows_an_animation_is_waited_for(headless):
     recording = headless(f"""{OWN}<p id="splash">.</p><script>(async () => {{
       runEngine();
@@ -195,6 +198,7 @@ def test_links_and_forms_that_load_the_page_with_other_parameters_are_controls(h
     )
 
 
+@pytest.mark.corpus
 def test_a_form_stays_used_after_it_has_loaded_the_page_again(served, tab):
     def use():
         tab.wait_for_selector("text=4 ops")
@@ -257,6 +261,7 @@ def test_stopping_before_the_model_has_run_is_no_pass(served, tab):
     assert len(served(html, lambda: tab.click("text=Stop")).recording.pending) == 2
 
 
+@pytest.mark.corpus
 def test_a_served_page_has_a_timeout_and_says_what_it_waits_for(served, tab, monkeypatch):
     monkeypatch.setattr(serving, "_SAY_SECONDS", 0)
     said, html = [], f"{OWN}<script>setInterval(() => {{}}, 50)</script>"
@@ -272,7 +277,9 @@ def test_a_served_page_has_a_timeout_and_says_what_it_waits_for(served, tab, mon
 def test_a_webcam_loop_gets_a_verdict_after_ctrl_c(site, tab):
     site(TFJS + CAMERA)
     command = [sys.executable, "-m", "texpack", "trace", "page.html", "--serve", "--timeout", "200"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         try:
             tab.goto(process.stdout.readline().removeprefix("Open "))
             tab.wait_for_function("window.frameCount > 3")

@@ -100,6 +100,7 @@ def test_layouts_and_shaded_maps_are_readable_on_a_phone(visit):
         ((199, 301), "packed", (99, 150, 3), "padding: texel (150, 99)"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_page_opens_at_the_wrong_texel(phone, visit, shape, layout, slot, said):
     section = section_of(wrong_at(shape, layout, slot))
     for size in ({"width": 1280, "height": 600}, PHONE["viewport"]):
