@@ -8,8 +8,8 @@ import texpack as tp
 PACKAGE = ROOT / "texpack"
 ROOMS = """
     __main__ cli pytest_plugin __init__ replaying conformance tracing kernels failures image tflite_gl ort
-    tensor passes device backends languages shaders debug dumps judging reference layouts views _support
-    storage errors
+    tensor passes device backends checker languages shaders debug dumps judging reference layouts views
+    _support storage errors
 """.split()  # noqa: SIM905
 
 

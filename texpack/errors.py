@@ -121,6 +121,10 @@ class CannotJudge(TexpackError):
     """There is nothing to compare a result with, so it is neither right nor wrong."""
 
 
+class CannotCheck(TexpackError):
+    """The checker cannot execute a shader. The problem names what it lacks."""
+
+
 class MissingFileError(InputError, FileNotFoundError):
     """A file to read does not exist."""
 

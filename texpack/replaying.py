@@ -30,10 +30,11 @@ from .failures.json_forms import array_from_json, layout_from_json, plan_from_js
 from .failures.report import SweepReport
 from .judging.answers import Answer, Judge, Tensors
 from .judging.comparison import Comparison
-from .kernels import causes
-from .kernels.attempts import answer_from_json, make_attempt
+from .kernels import causes, stories
+from .kernels.attempts import answer_from_json
 from .kernels.engines import prelude_of
 from .kernels.executors import Executor, OpExecutor, ShaderExecutor
+from .kernels.inspection import LISTED_CASE_STEPS, Inspector
 from .kernels.packers import attempt_packing
 from .kernels.runs import Run
 from .languages import DIALECTS, prepare
@@ -213,13 +214,21 @@ def _replay_code(
     saved: SavedFailure, path: object, executor: Executor, source: str | os.PathLike[str] | None
 ) -> SweepReport:
     run, inputs, judge = _code_of(saved, path, source)
-    attempt = make_attempt(executor, run, inputs, judge)
+    inspector = Inspector(executor)
+    attempt = inspector.attempt(run, inputs, judge, steps=LISTED_CASE_STEPS)
     report = SweepReport.of(
         attempt,
         [],
-        lambda _, found: _known_causes(saved, attempt, causes.explain(attempt, found, executor, None)),
+        lambda _, found: _known_causes(saved, attempt, causes.explain(attempt, found, inspector, None)),
     )
-    return replace(report, renderer=executor.renderer, notes=[*report.notes, attempt.tolerance_note()])
+    notes = [*report.notes, *stories.told(attempt, inspector, None), attempt.tolerance_note()]
+    return replace(
+        report,
+        renderer=executor.renderer,
+        notes=notes,
+        warnings=inspector.warnings,
+        unchecked=inspector.unchecked,
+    )
 
 
 def _is_the_same(now: Comparison, before: Comparison) -> bool:

@@ -27,7 +27,6 @@ def test_the_matmul_fault_of_tensorflow_js(texpack, pages):
     assert (tp.replay(first["file"]).ok, tp.replay(first["file"], source=fixed).ok) == (False, True)
 
 
-@pytest.mark.corpus
 def test_the_convolution_fault_of_onnx_runtime(texpack, pages, shared_browser):
     pytest.importorskip("onnxruntime")
     onnx = ["--onnx", pages / "ort_conv_1x3.onnx"]

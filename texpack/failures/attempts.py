@@ -26,6 +26,7 @@ class Attempt:
     inputs: dict[str, Array]
     comparison: Comparison
     accident: Cause | None = None  # why there are no texels
+    is_conclusive: bool = True  # False if slow checks were left out
 
     @staticmethod
     def without_texels(
@@ -73,6 +74,10 @@ class Subject(Protocol):
 
     def attempt(self, shapes: Shapes) -> Attempt:
         """Raises SkippedCase where the sweep may go on without these shapes, and otherwise InputError."""
+
+    def screen(self, shapes: Shapes) -> Attempt:
+        """The same for one case of many, which may go without slow checks."""
+        return self.attempt(shapes)
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         """What a failure file needs to run the attempt again."""

@@ -34,7 +34,7 @@ def sweep(stages: Iterable[Stage], shrink: bool | None, save_to: Folder) -> Swee
             for subject, shapes in progress.track(stage):
                 search = searches.setdefault(id(subject), Search(subject))
                 with suppress(SkippedCase):
-                    search.record(shapes, attempt := subject.attempt(shapes))
+                    search.record(shapes, attempt := subject.screen(shapes))
                     tried[shapes] = None
                     if attempt.fault:
                         failing.append((search, shapes))
@@ -55,6 +55,8 @@ def _failure(
 ) -> SweepReport:
     search, start = failing[0]
     subject, first, failed = search.subject, search.failures[start], len({shapes for _, shapes in failing})
+    if first.accident:
+        search.forget_inconclusive(but=start)
     cases, notes = list(dict.fromkeys(tried + stage)), []
     if failing[-1][0].faults[failing[-1][1]] == "timeout" and len(cases) > len(tried):
         notes.append(f"The time-out ended the sweep before {len(cases) - len(tried)} more.")

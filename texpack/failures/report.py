@@ -28,6 +28,7 @@ class SweepReport(Report):
     renderer: str | None = None
     replay_file: Path | None = None
     warnings: list[str] = field(default_factory=list, kw_only=True)  # why a pass may mean little
+    unchecked: str = field(default="", kw_only=True)  # why the checker did not see a compute shader
     _headline: str = ""
     _has_texels: bool = True
 
@@ -66,7 +67,8 @@ class SweepReport(Report):
         if self.ok:
             return "\n".join(
                 [
-                    f"PASSED {plural(self.cases, 'shape')}{where}",
+                    f"PASSED {plural(self.cases, 'shape')}{where}"
+                    + (f", but {self.unchecked}" if self.unchecked else ""),
                     *(f"Warning: {w}" for w in self.warnings),
                     *(f"Note: {n}" for n in self.notes),
                 ]
@@ -89,5 +91,8 @@ class SweepReport(Report):
 
     def to_dict(self) -> dict[str, Any]:
         """A Report's plain values for JSON, with the counts of the sweep."""
-        extra = {name: getattr(self, name) for name in ("shapes", "cases", "failed", "renderer", "warnings")}
+        extra = {
+            name: getattr(self, name)
+            for name in ("shapes", "cases", "failed", "renderer", "warnings", "unchecked")
+        }
         return {**super().to_dict(), **extra, "replay_file": self.replay_file and str(self.replay_file)}

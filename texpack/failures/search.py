@@ -40,12 +40,21 @@ class Search:
         self.subject = subject
         self.faults: dict[Shapes, str | None] = {}
         self.failures: dict[Shapes, Attempt] = {}
+        self._inconclusive: set[Shapes] = set()
         self._reports: dict[int, tuple[Attempt, SweepReport]] = {}
 
     def record(self, shapes: Shapes, attempt: Attempt) -> None:
         self.faults[shapes] = attempt.fault
+        if not attempt.is_conclusive:
+            self._inconclusive.add(shapes)
         if attempt.fault:
             self.failures[shapes] = attempt
+
+    def forget_inconclusive(self, but: Shapes) -> None:
+        """They may have this failure too, so they are tried again if they matter."""
+        for shapes in self._inconclusive - {but}:
+            del self.faults[shapes]
+            self.failures.pop(shapes, None)
 
     def shrink(self, start: Shapes, examples: Sequence[Shapes], seconds: float) -> Shrunk:
         """The smallest shapes like the examples that fail as `start` does.

@@ -9,7 +9,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from .._support.validation import as_choice, as_flag, as_positive, as_timeout, as_whole
+from .._support.validation import as_choice, as_flag, as_integers, as_positive, as_timeout, as_whole
 from ..errors import InputError, InputTypeError
 from ..failures.pipeline import Folder
 from ..judging.rules import Rules, checks_padding
@@ -21,6 +21,7 @@ from ..shaders.files import IDENTIFIER
 from ..storage import DType, storage_type
 from .shapes import ShapeChoice, select
 
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 EFFORTS = ("quick", "normal", "thorough")
 MAX_INPUTS = 15  # GL promises 16 texture units.
 MAX_COMBINATIONS = 1000
@@ -59,6 +60,7 @@ class Check:
     entry_point: str | None = None
     max_workgroups: int | None = None
     outside: str = "poison"
+    subgroup_sizes: tuple[int, ...] = ()
     timeout: float | None = None
 
     @staticmethod
@@ -113,8 +115,20 @@ def _for_shader(given: Mapping[str, Any]) -> dict[str, Any]:
         "include_dirs": _as_folders(given["include_dirs"]),
         "max_workgroups": None if limit is None else as_positive(limit, "max_workgroups"),
         "outside": as_choice(given["outside"] or "poison", "outside", ("poison", "zero")),
+        "subgroup_sizes": as_subgroup_sizes(given["subgroup_sizes"]),
         "timeout": as_timeout(given["timeout"]),
     }
+
+
+def as_subgroup_sizes(given: Any) -> tuple[int, ...]:
+    if given is None:
+        return ()
+    sizes = set(as_integers(given, "subgroup_sizes"))
+    if not sizes or not sizes <= {1, 2, *SUBGROUP_SIZES}:
+        raise InputError(
+            f"subgroup_sizes= takes powers of two up to 128; got {given!r:.80}.", option="subgroup_sizes"
+        )
+    return tuple(sorted(sizes))
 
 
 def require_callable(function: object, name: str) -> None:

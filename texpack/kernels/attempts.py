@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from .._support.vocabulary import DATA
+from ..debug.causes import Cause
 from ..failures.attempts import Attempt
 from ..failures.json_forms import array_from_json, array_to_json, plan_from_json, plan_to_json
 from ..judging.answers import Answer, Judge, Tensors
@@ -72,24 +74,30 @@ class KernelAttempt(Attempt):
 
 def make_attempt(executor: Executor, run: Run, inputs: Tensors, judge: Judge) -> KernelAttempt:
     """With the first poison under which the code fails, if there is one."""
-    passed: dict[str, bytes] = {}
     try:
         if executor.cuts_loops_short(run, inputs):  # Even right values would prove nothing.
             raise Accident("loop_limit", CUT_SHORT)
-        for results in executor.runs(run, inputs):
-            for name, texels in results.items():
-                if passed.get(name) != (contents := texels.tobytes()):
-                    last = KernelAttempt(
-                        inputs, judge.compare(name, texels), run=run, judge=judge, output=name
-                    )
-                    if last.fault:
-                        return last
-                    passed[name] = contents
+        return judged(executor.runs(run, inputs), run, inputs, judge)
     except Accident as accident:
-        name, answer = next(iter(judge.answers.items()))
-        empty = Attempt.without_texels(inputs, answer.expected, answer.plan, answer.rules, accident.cause)
-        return KernelAttempt(inputs, empty.comparison, accident.cause, run=run, judge=judge, output=name)
+        return failed_by(accident.cause, run, inputs, judge)
+
+
+def judged(runs: Iterable[Tensors], run: Run, inputs: Tensors, judge: Judge) -> KernelAttempt:
+    passed: dict[str, bytes] = {}
+    for results in runs:
+        for name, texels in results.items():
+            if passed.get(name) != (contents := texels.tobytes()):
+                last = KernelAttempt(inputs, judge.compare(name, texels), run=run, judge=judge, output=name)
+                if last.fault:
+                    return last
+                passed[name] = contents
     return last
+
+
+def failed_by(cause: Cause, run: Run, inputs: Tensors, judge: Judge) -> KernelAttempt:
+    name, answer = next(iter(judge.answers.items()))
+    empty = Attempt.without_texels(inputs, answer.expected, answer.plan, answer.rules, cause)
+    return KernelAttempt(inputs, empty.comparison, cause, run=run, judge=judge, output=name)
 
 
 def _answer_to_json(answer: Answer) -> dict[str, Any]:

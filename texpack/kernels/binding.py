@@ -28,6 +28,7 @@ from ..languages.bindings import TARGET, Binding, numbers_of
 from ..layouts.shapes import Shape, ceil_div
 from ..storage import Array, DType, bits
 from .blocks import Block
+from .bound_jobs import BoundJob
 from .dispatches import Dispatch
 from .engines import HOSTS
 from .engines.hosting import Setup, Task
@@ -68,7 +69,43 @@ class Binder:
         self, shader: Shader, run: Run, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
     ) -> dict[str, Array]:
         """The outputs' texels. Beforehand they hold those given. One with an input's name is that input."""
-        program, host, workgroups = self._program(shader, run), HOSTS.get(run.dialect), run.workgroups
+        draft = self._draft(shader, run, inputs, outputs, _GUARD_TEXELS)
+        if run.facts.is_compute:
+            results = draft.dispatch(
+                outputs, Dispatch(run.workgroups, run.max_workgroups, run.max_invocations)
+            )
+            self.dummies |= dict.fromkeys(draft.dummies)
+            self.remarks |= dict.fromkeys(draft.program.remarks)
+            return results
+        if run.workgroups is not None:
+            problem = "workgroups= is for a compute shader, and this one has no local_size."
+            raise InputError(problem, option="workgroups")
+        if not inputs.keys().isdisjoint(outputs):
+            raise InputError(
+                "Only a compute shader can work in place, and this one has no local_size.", option="in_place"
+            )
+        return draft.draw(outputs)
+
+    def bind(
+        self, shader: Shader, run: Run, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
+    ) -> BoundJob:
+        """A compute shader's job, with nothing past the end of its buffers."""
+        draft = self._draft(shader, run, inputs, outputs, guard_texels=0)
+        job = draft.compute_job(outputs, Dispatch(run.workgroups, run.max_workgroups, run.max_invocations))
+        bindings = draft.program.bindings
+        constants = {name: value for name, value in job.uniforms.items() if bindings[name].kind == "constant"}
+        return BoundJob(run, job, {name: each.name for name, each in draft.tensors.items()}, constants)
+
+    def _draft(
+        self,
+        shader: Shader,
+        run: Run,
+        inputs: Mapping[str, Operand],
+        outputs: Mapping[str, Operand],
+        guard_texels: int,
+    ) -> _Draft:
+        """With all but the outputs."""
+        program, host = self._program(shader, run), HOSTS.get(run.dialect)
         task = Task(
             run.inputs,
             run.outputs,
@@ -76,7 +113,7 @@ class Binder:
             program.local_size,
             run.facts.uses_only_x,
         )
-        draft = _Draft(program, shader, run, self.runner.info, host(task) if host else Setup())
+        draft = _Draft(program, shader, run, self.runner.info, host(task) if host else Setup(), guard_texels)
         for name in (name for name in inputs if name not in outputs):
             is_hidden = shader.samplers.get(name, name) != name
             draft.give_input(name, self._with_odd_sides(inputs[name]) if is_hidden else inputs[name])
@@ -92,19 +129,7 @@ class Binder:
                     f"The shader has no uniform {name!r}.", "Check its spelling.", option="uniforms"
                 )
         draft.give_hosts_values()
-        if run.facts.is_compute:
-            results = draft.dispatch(outputs, Dispatch(workgroups, run.max_workgroups, run.max_invocations))
-            self.dummies |= dict.fromkeys(draft.dummies)
-            self.remarks |= dict.fromkeys(program.remarks)
-            return results
-        if workgroups is not None:
-            problem = "workgroups= is for a compute shader, and this one has no local_size."
-            raise InputError(problem, option="workgroups")
-        if not inputs.keys().isdisjoint(outputs):
-            raise InputError(
-                "Only a compute shader can work in place, and this one has no local_size.", option="in_place"
-            )
-        return draft.draw(outputs)
+        return draft
 
     def declared_type(self, shader: Shader, run: Run, output: str) -> DType | None:
         """Of the numbers in a complete shader's output, where it tells."""
@@ -149,9 +174,19 @@ class Binder:
 class _Draft:
     """A job in the making. It runs once every binding that the shader uses has its value."""
 
-    def __init__(self, program: CompiledShader, shader: Shader, run: Run, info: Info, setup: Setup) -> None:
+    def __init__(
+        self,
+        program: CompiledShader,
+        shader: Shader,
+        run: Run,
+        info: Info,
+        setup: Setup,
+        guard_texels: int = 0,
+    ) -> None:
         self.module, self.facts, self.has_storage = run.shader, run.facts, run.has_storage
         self.program, self.shader, self.info, self.setup = program, shader, info, setup
+        self.guard_texels = guard_texels  # of poison, past the end of each buffer
+        self.tensors: dict[str, Binding] = {}
         self.dummies: list[str] = []
         self.unbound: dict[str, Binding] = {}
         self.blocks: dict[str, Block] = {}
@@ -168,6 +203,7 @@ class _Draft:
 
     def give_input(self, name: str, operand: Operand) -> None:
         if binding := self._find(self.shader.samplers.get(name, name)):
+            self.tensors[name] = binding
             self._give_tensor(binding, operand, "inputs")
         elif not (self.facts.has_accessors or self.module.declares(name)):
             hint = "Name each input as it does."
@@ -234,11 +270,14 @@ class _Draft:
                 problem = f"The shader writes {written.type}, but the output is {output.spec.dtype}."
                 raise InputError(problem, "Check storage=.", option="storage")
             self.resources[TARGET] = Resource(output.spec, output.texels)
-            results[name] = self._run((TARGET,), layer_uniforms=layer_uniforms, drawn=drawn)[TARGET]
+            results[name] = self.program.run(
+                self._job((TARGET,), layer_uniforms=layer_uniforms, drawn=drawn)
+            )[TARGET]
         return results
 
-    def dispatch(self, outputs: Mapping[str, Operand], asked: Dispatch) -> dict[str, Array]:
-        bindings = {}
+    def compute_job(self, outputs: Mapping[str, Operand], asked: Dispatch) -> Job:
+        """Its results are all that the shader may write."""
+        bindings = self.tensors
         for name in sorted(outputs, key=lambda name: name == OUTPUT):  # The unnamed one is what is left.
             bindings[name] = self._binding_of_output(name)
             self._give_tensor(bindings[name], outputs[name], "output")
@@ -247,10 +286,14 @@ class _Draft:
         first, local_size = next(iter(outputs)), local_size_with(self.program, self.uniforms)
         invocations = self.setup.invocations or self._invocations(bindings[first], outputs[first], local_size)
         groups = asked.counts(invocations, local_size, not self.setup.invocations, self.info)
-        written = [binding.name for binding in bindings.values()]
+        written = [bindings[name].name for name in outputs]
         watched = [name for name in self.resources if self._is_writable(name) and name not in written]
-        results = self._run((*written, *watched), groups=groups)
-        for name in watched:
+        return self._job((*written, *watched), groups=groups)
+
+    def dispatch(self, outputs: Mapping[str, Operand], asked: Dispatch) -> dict[str, Array]:
+        job = self.compute_job(outputs, asked)
+        bindings, results = {name: self.tensors[name] for name in outputs}, self.program.run(job)
+        for name in job.results[len(outputs) :]:
             if results[name].tobytes() != self.resources[name].data.tobytes():
                 raise Overrun(
                     f"The shader wrote into its input {name}. If that is meant, name it as an output too."
@@ -340,7 +383,7 @@ class _Draft:
                 operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases)
             )
             room = max(self._allocated(binding, operand), ceil_div(binding.size, memory[0].nbytes))
-            tail = room - len(memory) + (_GUARD_TEXELS if is_guarded else 0)
+            tail = room - len(memory) + (self.guard_texels if is_guarded else 0)
             beyond = np.full((tail, spec.lanes), operand.beyond or 0, spec.dtype)
             self.resources[name] = Resource.buffer(np.concatenate([memory, beyond]))
             return
@@ -369,10 +412,10 @@ class _Draft:
                 problem, "Declare it without a length, or give shapes= that fit.", option="shapes"
             )
 
-    def _run(self, results: tuple[str, ...], **settings: Any) -> Mapping[str, Array]:
+    def _job(self, results: tuple[str, ...], **settings: Any) -> Job:
         self._require_all()
         blocks = {name: block.resource for name, block in self.blocks.items()}
-        return self.program.run(Job(self.uniforms, self.resources | blocks, results, **settings))
+        return Job(self.uniforms, self.resources | blocks, results, **settings)
 
     def _require_all(self) -> None:
         left = [each for each in self.unbound.values() if not each.has_default and each.is_used]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -16,18 +16,19 @@ from ..debug.diagnosis import Explanation
 from ..errors import CannotJudge, InputError, SkippedCase, TooLargeError, amended
 from ..failures.attempts import Attempt, Subject, label_of
 from ..failures.shrinking import Shapes, bulk
-from ..judging.answers import Tensors
+from ..judging.answers import Judge, Tensors
 from ..judging.arithmetic import Arithmetic
 from ..judging.computed import Tolerance, rounds_at_jumps
 from ..languages.loop_probes import CUT_SHORT, MOST_TURNS
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
 from ..storage import FLOAT16, FLOAT32, Array, convert, storage_type
-from . import causes
+from . import causes, stories
 from .attempts import KernelAttempt, make_attempt
 from .engines import HOSTS
 from .executors import ROUNDING
 from .inputs import ORDINARY
+from .inspection import CASE_STEPS, LISTED_CASE_STEPS
 from .larger_shapes import Budget
 from .runs import POISONS, Run
 from .sweep import Sweep
@@ -71,11 +72,16 @@ class KernelSubject(Subject):
         drawn = self.sweep.maker.draw(self.sweep.named(shapes), ORDINARY, round)
         return drawn | {name: np.asarray(abs(drawn[name])) for name in self.sweep.maker.unsigned}
 
+    def screen(self, shapes: Shapes) -> KernelAttempt:
+        return self.attempt(shapes, is_screening=True)
+
     @np.errstate(all="ignore")  # The user's values may be infinite.
-    def attempt(self, shapes: Shapes) -> KernelAttempt:
+    def attempt(self, shapes: Shapes, is_screening: bool = False) -> KernelAttempt:
         coverage = self.sweep.coverage
         try:
-            attempt = self._attempt(self.sweep.named(shapes), self.kind)
+            steps = CASE_STEPS if self.is_added or self.check.shapes.templates else LISTED_CASE_STEPS
+            inspect = partial(self.sweep.inspector.attempt, is_screening=is_screening, steps=steps)
+            attempt = self._attempt_with(*self._case(self.sweep.named(shapes), self.kind), inspect)
             if self.is_added and attempt.fault == "loop_limit" and self._is_just_long(shapes):
                 raise SkippedCase(TooLargeError(CUT_SHORT))
         except SkippedCase as skipped:
@@ -89,7 +95,8 @@ class KernelSubject(Subject):
         coverage.allowed_for |= dict.fromkeys(Arithmetic(facts.computes_in_half, facts.functions).reasons)
         return attempt
 
-    def _attempt(self, shapes: dict[str, Shape], kind: str) -> KernelAttempt:
+    def _case(self, shapes: dict[str, Shape], kind: str) -> tuple[Run, Tensors, Tensors]:
+        """With its inputs, and what is expected."""
         plans = {name: self._plan(name, shape) for name, shape in shapes.items()}
         thresholds = [float(each) for each in self.params.values() if isinstance(each, Real)]
         inputs = self.sweep.maker.draw(shapes, kind, self.round, thresholds)
@@ -108,18 +115,24 @@ class KernelSubject(Subject):
             run = replace(run, max_invocations=Budget(self.check.effort == "thorough").invocations)
         if self.is_added and self.check.effort == "normal":  # The small shapes have had all three.
             run = replace(run, poisons=POISONS[1:] if kind == ORDINARY else POISONS[1:2])
-        return self._attempt_with(run, inputs, expected)
+        return run, inputs, expected
 
-    def _attempt_with(self, run: Run, inputs: Tensors, expected: Tensors) -> KernelAttempt:
+    def _attempt_with(
+        self,
+        run: Run,
+        inputs: Tensors,
+        expected: Tensors,
+        attempt: Callable[[Run, Tensors, Judge], KernelAttempt],
+    ) -> KernelAttempt:
         judge = self._tolerance(run, inputs, expected).judge()
         with _skipping_on(TooLargeError, CannotJudge):
-            return make_attempt(self.sweep.executor, run, inputs, judge)
+            return attempt(run, inputs, judge)
 
     def _retry(self, run: Run, inputs: Tensors) -> KernelAttempt | None:
         """The same run on other values. None if the reference does not take them."""
         with suppress(SkippedCase):
             if expected := self.reference.tried(inputs):
-                return self._attempt_with(run, inputs, expected)
+                return self._attempt_with(run, inputs, expected, partial(make_attempt, self.sweep.executor))
         return None
 
     def _is_just_long(self, shapes: Shapes) -> bool:
@@ -134,9 +147,9 @@ class KernelSubject(Subject):
         if not passed:
             return True
         nearest = min(passed, key=lambda each: (_growth(each, shapes), -bulk(each)[0], each))
-        attempt = self._attempt(self.sweep.named(nearest), ORDINARY)
+        run, inputs, _ = self._case(self.sweep.named(nearest), ORDINARY)
         enough = int(MOST_TURNS / (_SPREAD_OF_TURNS * _growth(nearest, shapes) ** 3))
-        return self.sweep.executor.cuts_loops_short(attempt.run, attempt.inputs, enough)
+        return self.sweep.executor.cuts_loops_short(run, inputs, enough)
 
     def _infer_types(self, plans: dict[str, Plan], inputs: Tensors, expected: Tensors) -> None:
         """Whole results take the integer type that the shader declares. Otherwise it may hold bits."""
@@ -229,7 +242,7 @@ class KernelSubject(Subject):
         found = [each for each in found if unfounded.isdisjoint(cause.kind for cause in each)]
         redraw = partial(self.ordinary, tuple(tensor.shape for tensor in attempt.inputs.values()))
         lab = causes.Lab(self.reference, partial(self._retry, run), redraw, self.kind)
-        return causes.explain(attempt, found, self.sweep.executor, lab)
+        return causes.explain(attempt, found, self.sweep.inspector, lab)
 
     def notes(self, attempt: Attempt) -> list[str]:
         assert isinstance(attempt, KernelAttempt)
@@ -255,7 +268,11 @@ class KernelSubject(Subject):
             notes.append(f"The reference returned shape {shape}, which no input has.")
         if attempt.run.facts.rounds_ties_either_way:
             notes.append(f"It calls {ROUNDING}.")
-        return [*notes, attempt.tolerance_note()]
+        return [
+            *stories.told(attempt, self.sweep.inspector, self.reference.tried),
+            *notes,
+            attempt.tolerance_note(),
+        ]
 
     def is_made_for(self, attempt: Attempt) -> bool:
         """Whether one of these sizes is a constant of the shader. Small numbers are also lanes and axes."""

@@ -21,8 +21,9 @@ from ..judging.masks import slot_kinds
 from ..reference.packing import decode, encode
 from ..storage import Array, bits, cast
 from .attempts import KernelAttempt, make_attempt
-from .executors import OUTSIDE, Accident, Executor, Place, fill_value
+from .executors import OUTSIDE, Accident, Executor, Spot, fill_value
 from .inputs import ORDINARY
+from .inspection import Inspector
 from .misreadings import Misreading, misreadings
 from .runs import POISONS, Run
 from .user_functions import Reference
@@ -52,11 +53,14 @@ class Lab(NamedTuple):
 
 @np.errstate(all="ignore")
 def explain(
-    attempt: KernelAttempt, found: list[Explanation], executor: Executor, lab: Lab | None
+    attempt: KernelAttempt, found: list[Explanation], inspector: Inspector, lab: Lab | None
 ) -> list[Explanation]:
     """`found` are the debugger's explanations, which know nothing of the code. Experiments win."""
-    if attempt.accident or attempt.comparison.slots is None or not attempt.fault:
+    if attempt.accident:
+        return inspector.explain(attempt, found)
+    if attempt.comparison.slots is None or not attempt.fault or not inspector.has_driver(attempt.run):
         return found
+    executor = inspector.executor
     if cause := _of_the_run(attempt, executor):
         return [(cause,)]
     explanations = _of_the_result(attempt, found, executor, lab)
@@ -146,7 +150,7 @@ def _unwritten(attempt: KernelAttempt, executor: Executor) -> Cause | None:
     return Cause("unwritten", sentence, {"count": wrong.size})
 
 
-def _places(run: Run) -> list[Place]:
+def _places(run: Run) -> list[Spot]:
     """Those that hold poison in this case."""
     kinds = (SPARE, PADDING) if run.poison_padding else (SPARE,)
     inside = [(name, kind) for kind in kinds for name, plan in run.inputs.items() if kind in slot_kinds(plan)]
@@ -158,7 +162,7 @@ def _poison_read(attempt: KernelAttempt, executor: Executor) -> Iterator[Cause]:
     assert attempt.comparison.slots is not None
     wrong, places = np.flatnonzero(attempt.comparison.slots.wrong), _places(attempt.run)
 
-    def results(poisoned: Place | None) -> set[bytes]:
+    def results(poisoned: Spot | None) -> set[bytes]:
         runs = executor.runs(replace(attempt.run, poisons=POISONS), attempt.inputs, set(places) - {poisoned})
         return {each[attempt.output].reshape(-1)[wrong].tobytes() for each in runs}
 

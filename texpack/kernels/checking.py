@@ -63,6 +63,7 @@ def check_kernel(
     include_dirs: Sequence[str | os.PathLike[str]] | None = None,
     entry_point: str | None = None,
     max_workgroups: int | None = None,
+    subgroup_sizes: Sequence[int] | None = None,
 ) -> SweepReport:
     """Run a shader on many shapes and compare it with a numpy reference.
 
@@ -109,6 +110,7 @@ def check_kernel(
             there.
         max_texture_size: A small limit forces textures to refold.
         max_workgroups: A small limit forces a dispatch to fold onto y and z. One that cannot is a failure.
+        subgroup_sizes: For a shader whose host guarantees a size. By default 4 to 128 are tried.
 
     Other Parameters: What passes, and what happens to a failure
         ulps, atol, rtol: Replace the default tolerance. atol=0 compares bits.

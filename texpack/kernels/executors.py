@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from types import MappingProxyType
 from typing import Any
 
@@ -32,6 +32,7 @@ from ..shaders import files
 from ..shaders.files import Dialect
 from ..storage import FLOAT32, Array, DType
 from .binding import Binder, Operand, Overrun
+from .bound_jobs import BoundJob
 from .dispatches import OverTheLimit
 from .engines import HOSTS
 from .packers import as_dump
@@ -40,7 +41,7 @@ from .user_functions import taken_by
 
 ROUNDING = "round(), which GLSL lets take 0.5 either way (roundEven() rounds as numpy does)"
 OUTSIDE = -1  # a kind of place besides the kinds of slot
-Place = tuple[str, int]  # an input's name and a kind of place; OUTSIDE has no name
+Spot = tuple[str, int]  # an input's name and a kind of place; OUTSIDE has no name
 
 
 class Accident(Exception):
@@ -64,6 +65,23 @@ def _as_type(poison: float, dtype: DType) -> Any:
     return np.iinfo(dtype).max if poison > 0 else np.iinfo(dtype).min
 
 
+def _poisoned(
+    run: Run, tensors: Mapping[str, Array], clean: Collection[Spot] = ()
+) -> Iterator[tuple[Tensors, float]]:
+    """Under each poison: the inputs' texels, and what lies outside them."""
+    kinds = (SPARE, PADDING) if run.poison_padding else (SPARE,)
+    packed = {name: encode(tensors[name], plan) for name, plan in run.inputs.items()}
+    is_poisoned = {
+        name: np.isin(slot_kinds(plan), [kind for kind in kinds if (name, kind) not in clean])
+        for name, plan in run.inputs.items()
+    }
+    is_zero_outside = run.outside == "zero" or ("", OUTSIDE) in clean
+    for poison in run.poisons:
+        for name, texels in packed.items():
+            texels[is_poisoned[name]] = _as_type(poison, texels.dtype)
+        yield packed, 0 if is_zero_outside else poison
+
+
 class Executor(ABC):
     renderer: str | None = None
     runs_shaders = False
@@ -72,25 +90,9 @@ class Executor(ABC):
         self.untried: dict[str, None] = {}  # what it could not do, in order
         self.remarks: dict[str, None] = {}  # the back end's, on the shader
 
-    def runs(
-        self, run: Run, tensors: Mapping[str, Array], clean: Collection[Place] = ()
-    ) -> Iterator[Tensors]:
+    def runs(self, run: Run, tensors: Mapping[str, Array], clean: Collection[Spot] = ()) -> Iterator[Tensors]:
         """The outputs' texels under each poison. The places in `clean` hold zero instead."""
-        kinds = (SPARE, PADDING) if run.poison_padding else (SPARE,)
-        packed = {name: encode(tensors[name], plan) for name, plan in run.inputs.items()}
-        is_poisoned = {
-            name: np.isin(slot_kinds(plan), [kind for kind in kinds if (name, kind) not in clean])
-            for name, plan in run.inputs.items()
-        }
-        is_zero_outside = run.outside == "zero" or ("", OUTSIDE) in clean
-
-        def poisoned() -> Iterator[tuple[Tensors, float]]:
-            for poison in run.poisons:
-                for name, texels in packed.items():
-                    texels[is_poisoned[name]] = _as_type(poison, texels.dtype)
-                yield packed, 0 if is_zero_outside else poison
-
-        return self._run_each(run, poisoned())
+        return self._run_each(run, _poisoned(run, tensors, clean))
 
     @abstractmethod
     def _run_each(self, run: Run, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
@@ -172,6 +174,7 @@ class ShaderExecutor(Executor):
                 self.untried["a time limit, as no second process can open this context's device"] = None
         self._binder = self._undo.enter_context(closing(Binder(runner)))
         self._unguardable: set[str] = set()
+        self._subgroup_sizes: dict[str, int | None] = {}
 
     def recipe(self) -> dict[str, Any]:
         timeout = None if self.timeout == np.inf else self.timeout  # JSON has no infinity.
@@ -219,6 +222,23 @@ class ShaderExecutor(Executor):
             return bool(next(self.runs(run, {"a": fine}))[OUTPUT].flat[0] != fine[0])
         return False
 
+    def bind(self, run: Run, tensors: Tensors) -> BoundJob:
+        """The job of a compute shader, under the first poison."""
+        shader, (texels, outside) = self._shaders(run)[1][0], next(_poisoned(run, tensors))
+        with _as_accidents():
+            return self._binder.bind(shader, run, *self._operands(run, shader, texels, outside))
+
+    def subgroup_size(self, dialect: str) -> int | None:
+        """Not every API tells it, so a shader does."""
+        if dialect not in self._subgroup_sizes:
+            probe = files.read(f"probes/subgroup_size.{'wgsl' if dialect == 'wgsl' else 'comp'}")
+            module = prepare(Source(probe, "vulkan" if dialect in HOSTS else dialect))
+            run = Run(module, {}, {OUTPUT: plan((1,), "webgpu_buffer")})
+            self._subgroup_sizes[dialect] = None
+            with suppress(CompileError, UnsuitableDeviceError):
+                self._subgroup_sizes[dialect] = int(next(self.runs(run, {}))[OUTPUT].flat[0])
+        return self._subgroup_sizes[dialect]
+
     def close(self) -> None:
         self._undo.close()
 
@@ -227,9 +247,9 @@ class ShaderExecutor(Executor):
         self.untried |= dict.fromkeys(_untried(run))
         guarded = module.guarded(shaders[0]) if run.outside != "driver" else None
         for number, (texels, outside) in enumerate(inputs):
-            # On OpenGL guards may raise a calculation's precision, so the shader also runs as it stands.
+            # Guards may raise a calculation's precision, so the shader also runs as it stands.
             is_guarded = guarded is not None and guarded.text not in self._unguardable
-            has_run = not is_guarded or not (number or DIALECTS[run.dialect].api)
+            has_run = not is_guarded or not number
             if has_run:
                 yield self._run_plainly(run, shaders, texels, outside)
             if guarded and is_guarded:
@@ -275,6 +295,19 @@ class ShaderExecutor(Executor):
         shader = shader._replace(
             uniforms={**shader.uniforms, "tp_outside": np.float32(outside).view(np.int32)}
         )
+        inputs, before = self._operands(run, shader, texels, outside)
+        with _as_accidents():
+            results = self._binder.run(shader, run, inputs, {**before, **extra})
+        self.untried |= dict.fromkeys(
+            f"{name}, which is not in inputs= and held NaN" for name in self._binder.dummies
+        )
+        self.remarks |= self._binder.remarks
+        return results | {name: _result(results[name], each) for name, each in outputs.items()}
+
+    def _operands(
+        self, run: Run, shader: Shader, texels: Tensors, outside: float
+    ) -> tuple[dict[str, Operand], dict[str, Operand]]:
+        """The inputs, and the outputs as they are beforehand."""
         inputs = {name: self._operand(plan, texels[name], outside) for name, plan in run.inputs.items()}
         if run.outside != "driver":
             inputs = {
@@ -282,25 +315,11 @@ class ShaderExecutor(Executor):
                 for name, each in inputs.items()
             }
         before = {}
-        for name, planned in outputs.items():
-            fill = fill_value(planned.dtype)
+        for name in shader.outputs:
+            fill = fill_value((planned := run.outputs[name]).dtype)
             operand = inputs.get(name) or self._operand(planned, np.full(planned.texels_shape, fill), np.nan)
             before[name] = operand if operand.beyond else operand._replace(beyond=fill)
-        try:
-            results = self._binder.run(shader, run, inputs, {**before, **extra})
-        except TimedOut as error:
-            raise Accident(error.kind, f"The shader {error}.") from None
-        except NoAnswer as error:
-            raise Accident(error.kind, f"The driver crashed. {error}") from None
-        except Overrun as error:
-            raise Accident("writes_outside", str(error)) from None
-        except OverTheLimit as error:
-            raise Accident("dispatch_too_large", str(error)) from None
-        self.untried |= dict.fromkeys(
-            f"{name}, which is not in inputs= and held NaN" for name in self._binder.dummies
-        )
-        self.remarks |= self._binder.remarks
-        return results | {name: _result(results[name], each) for name, each in outputs.items()}
+        return inputs, before
 
     def _operand(self, plan: Plan, texels: Array, outside: float) -> Operand:
         if not plan.size:
@@ -318,6 +337,20 @@ class ShaderExecutor(Executor):
         return Operand(spec, texels, plan.stream_length if plan.layout.kind == "buffer" else None)
 
 
+@contextmanager
+def _as_accidents() -> Iterator[None]:
+    try:
+        yield
+    except TimedOut as error:
+        raise Accident(error.kind, f"The shader {error}.") from None
+    except NoAnswer as error:
+        raise Accident(error.kind, f"The driver crashed. {error}") from None
+    except Overrun as error:
+        raise Accident("writes_outside", str(error)) from None
+    except OverTheLimit as error:
+        raise Accident("dispatch_too_large", str(error)) from None
+
+
 def _result(written: Array, plan: Plan) -> Array:
     texels = written.view(plan.dtype).reshape(*plan.in_texture().texels_shape[:-1], -1)
     return from_texture(texels, plan)[..., : plan.lanes]
@@ -332,10 +365,5 @@ def _untried(run: Run) -> Iterator[str]:
     facts = run.facts
     if facts.rounds_ties_either_way:
         yield f"other drivers' {ROUNDING}"
-    if facts.cooperates:
-        yield "missing barriers, stray indices in shared memory, and other sizes of subgroup"
-    yield from run.shader.untried
-    if facts.is_compute and facts.measured != frozenset():
-        yield "what lies outside a buffer whose length the shader asks for"
     if run.dialect in HOSTS:
         yield "the order of bindings and members, as values are given by name"

@@ -15,7 +15,7 @@ from ..languages import DIALECTS, load
 from ..languages.base import Facts, Module, Source
 from ..layouts.planning import Plan
 from ..storage import Array, as_array
-from .arguments import as_defines
+from .arguments import SUBGROUP_SIZES, as_defines, as_subgroup_sizes
 
 # NaN shows through arithmetic, but max and min drop it. One of the others shows through those.
 POISONS = (np.nan, 60000.0, -60000.0)
@@ -37,6 +37,7 @@ class Run:
     poison_padding: bool = False
     poisons: tuple[float, ...] = POISONS
     outside: str = "poison"  # or "zero"; "driver" leaves a complete shader's reads to the driver
+    subgroup_sizes: tuple[int, ...] = ()  # if the user has named them
     at_half_precision: bool = False
     has_storage: bool = True  # The user has named the types of the tensors.
 
@@ -52,6 +53,11 @@ class Run:
     @property
     def dialect(self) -> str:
         return self.module.source.dialect if self.module else "glsl"
+
+    @property
+    def sizes_to_try(self) -> tuple[int, ...]:
+        """Of subgroups. Any one will do for a shader that does not use them."""
+        return (self.subgroup_sizes or SUBGROUP_SIZES) if self.facts.uses_subgroups else SUBGROUP_SIZES[:1]
 
     def in_textures(self) -> Run:
         """With each buffer folded, as a fragment shader sees it."""
@@ -92,6 +98,7 @@ class Run:
             "max_workgroups": self.max_workgroups,
             "poison_padding": self.poison_padding,
             "outside": self.outside,
+            "subgroup_sizes": self.subgroup_sizes,
             "as_es": self.at_half_precision,
         }
 
@@ -113,6 +120,7 @@ class Run:
             max_workgroups=limit and as_positive(limit, "max_workgroups"),
             poison_padding=as_flag(fields["poison_padding"], "poison_padding"),
             outside=as_choice(fields.get("outside", "driver"), "outside", ("poison", "zero", "driver")),
+            subgroup_sizes=as_subgroup_sizes(fields.get("subgroup_sizes") or None),
             at_half_precision=as_flag(fields.get("as_es", False), "as_es"),
         )
         uniforms = {name: array_from_json(value) for name, value in fields["uniforms"].items()}

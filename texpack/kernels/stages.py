@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from math import prod
+from itertools import chain, repeat
+from math import inf, prod
 from random import Random
 
 from ..errors import CompileError, InputError, SkippedCase, UnsuitableDeviceError, amended
@@ -12,6 +14,8 @@ from ..failures import pipeline
 from ..failures.report import SweepReport
 from ..failures.shrinking import Shapes, bulk
 from ..layouts.shapes import ceil_div
+from . import findings
+from .arguments import SUBGROUP_SIZES
 from .cases import KernelSubject
 from .inputs import FOR_LONG_AXES
 from .larger_shapes import Budget, Growth
@@ -19,6 +23,8 @@ from .sweep import Sweep
 
 _PAST_A_TILE = ("ties", "large values", "large negative values")
 _SHAPES_FOR_A_KIND, _ELEMENTS_FOR_A_KIND, _MAX_ROUNDS = 8, 500, 16
+_CHECKER_STEPS = (100_000, 300_000, 50_000)  # for small shapes, for larger ones, and for each later stage
+_THOROUGH = 10
 _SHAPES_HINT = (
     "By default the inputs share each edge-case shape, of ranks 0 to 6. "
     "To choose others, pass shapes='h w', or shapes={'a': 'm k', 'b': 'k n'}."
@@ -30,16 +36,46 @@ _Case = tuple[KernelSubject, Shapes]
 def run_stages(sweep: Sweep) -> SweepReport:
     check, coverage, executor = sweep.check, sweep.coverage, sweep.executor
     try:
-        report = pipeline.sweep(_stages(sweep), check.shrink, check.save_to)
+        report = pipeline.sweep(_with_budgets(sweep), check.shrink, check.save_to)
     except InputError as error:
         if check.shapes.is_default and error.option == "shapes" and _might_other_shapes_help(sweep, error):
             amended(error, hint=_SHAPES_HINT)
         raise
     if not report:
-        return replace(report, warnings=[*report.warnings, *executor.remarks])
+        return _with_all_sizes(sweep, replace(report, warnings=[*report.warnings, *executor.remarks]))
     coverage.require_a_real_test()
+    inspector = sweep.inspector
     notes = coverage.notes({sweep.dtypes[name] for name in check.outputs}, executor.untried)
-    return replace(report, notes=notes, warnings=[*executor.remarks, *coverage.warnings()])
+    warnings = [*executor.remarks, *coverage.warnings(), *inspector.warnings]
+    return replace(report, notes=[*notes, *inspector.notes], warnings=warnings, unchecked=inspector.unchecked)
+
+
+def _with_budgets(sweep: Sweep) -> Iterator[list[_Case]]:
+    """Shapes that the user has listed all go to the checker."""
+    check = sweep.check
+    budgets = chain(
+        [_CHECKER_STEPS[0] if check.shapes.templates else inf], _CHECKER_STEPS[1:], repeat(_CHECKER_STEPS[-1])
+    )
+    for stage, steps in zip(_stages(sweep), budgets, strict=False):
+        sweep.inspector.allow(steps * (_THOROUGH if check.effort == "thorough" else 1), len(stage))
+        yield stage
+
+
+def _with_all_sizes(sweep: Sweep, report: SweepReport) -> SweepReport:
+    """A small case shows only some of the subgroup sizes that a shader is wrong for."""
+    if not report.causes or report.causes[0].kind != "subgroup_size":
+        return report
+    check, inspector = sweep.check, sweep.inspector
+    subject = KernelSubject(sweep, check.max_texture_size, check.params[0])
+    larger = sorted(_AddedCases(subject).larger(), key=lambda case: bulk(case[1]))
+    inspector.allow(_CHECKER_STEPS[1], len(larger))
+    for added, shapes in larger:
+        with suppress(SkippedCase, InputError):
+            added.screen(shapes)
+    cause = findings.of_subgroup_sizes(
+        inspector.failing_sizes, check.subgroup_sizes or SUBGROUP_SIZES, inspector.sign
+    )
+    return replace(report, explanations=[(cause,)])
 
 
 def _stages(sweep: Sweep) -> Iterator[list[_Case]]:

@@ -20,6 +20,7 @@ from .coverage import Coverage
 from .engines import prelude_of
 from .executors import Executor
 from .inputs import InputMaker
+from .inspection import Inspector
 from .runs import Run
 from .user_functions import call_users, taken_by
 
@@ -29,6 +30,7 @@ MAX_ELEMENTS = 1 << 27
 class Sweep:
     def __init__(self, check: Check, executor: Executor) -> None:
         self.check, self.executor, self.coverage = check, executor, Coverage(check)
+        self.inspector = Inspector(executor)
         self.dtypes = {name: check.storage.get(name, FLOAT32) for name in check.inputs | check.outputs}
         self.untyped_outputs = check.outputs.keys() - check.inputs.keys() - check.storage.keys()
         self.maker = InputMaker({name: self.dtypes[name] for name in check.inputs}, check.values, check.seed)
@@ -75,6 +77,7 @@ class Sweep:
             max_workgroups=check.max_workgroups,
             poison_padding=check.poison_padding,
             outside=check.outside,
+            subgroup_sizes=check.subgroup_sizes,
             has_storage=bool(check.storage),
         )
         if not self.executor.runs_shaders:

@@ -5,18 +5,22 @@ from __future__ import annotations
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .._support.files import read_bytes
 from ..errors import CompileError, InputError, InputTypeError
 from ..layouts.planning import Plan
 from ..shaders.files import Dialect as GlslVersion
-from ..storage import DType
+from ..storage import Array, DType
+from .places import Place
+
+if TYPE_CHECKING:
+    from .spirv.assembly import Assembly
 
 OUTPUT = "output"  # the name of a result that the user has not named; GLSL reserves the word
 MAX_CHARACTERS, MAX_BYTES = 1 << 20, 4 << 20
@@ -68,7 +72,7 @@ class Facts:
     has_long_loops: bool = False
     uses_only_x: bool | None = None  # of its invocation's position; None if the language does not tell
     measured: frozenset[str] | None = frozenset()  # buffers whose length it asks for; None if any may be
-    cooperates: bool = False  # through shared memory or subgroups
+    uses_subgroups: bool = False
     unset_variables: tuple[str, ...] = ()  # local ones that start without a value
     unset_accumulators: tuple[str, ...] = ()  # those of them that are read first
 
@@ -82,6 +86,15 @@ class Shader(NamedTuple):
     samplers: Mapping[str, str] = MappingProxyType({})  # its names for inputs that accessors hide
     uniforms: Mapping[str, Any] = MappingProxyType({})  # texpack's own
     takes_indices: bool = False  # Its accessors fit one rank only.
+
+
+class Checkable(NamedTuple):
+    """A compute shader as the checker takes it."""
+
+    assembly: Assembly
+    constants: Mapping[str, Array]  # the specialised values, by id
+    bindings: Mapping[str, str]  # the name of each variable's binding, by id
+    locate: Callable[[str, int], Place]  # from the operands of an OpLine
 
 
 class Module(ABC):
@@ -115,6 +128,10 @@ class Module(ABC):
     def probed(self, shader: Shader) -> Shader:
         """The shader with the loop probe that loop_probes.py describes."""
 
+    @abstractmethod
+    def for_checker(self, constants: Mapping[str, Array]) -> Checkable:
+        """`constants` go by the names of their bindings. Raises CannotCheck."""
+
     def guarded(self, shader: Shader) -> Shader | None:
         """The shader with each stray read meeting poison. None if that changes nothing."""
         return None
@@ -132,18 +149,17 @@ class Module(ABC):
         """Of a kernel with accessors. Any other tells by its bindings."""
         return None
 
-    @property
-    def untried(self) -> list[str]:
-        """What its guards cannot show."""
-        return []
-
-    def place(self, line: int) -> str:
+    def place(self, line: int) -> Place:
         """Where a line of `text` came from."""
-        return f"line {line}"
+        return Place("", line, self.lines[line - 1].strip())
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
 
     def explain(self, error: CompileError, headline: str, first_line: int = 1) -> CompileError:
         """A compiler's error, with the user's own line numbers and lines."""
-        lines, first_by_line = self.text.split("\n"), dict[int, str]()
+        lines, first_by_line = self.lines, dict[int, str]()
         for line, message in error.complaints:  # A line's later errors mostly follow from its first.
             first_by_line.setdefault(line - first_line + 1, message)
         complaints = list(first_by_line.items())[:_MAX_ERRORS]
@@ -179,18 +195,3 @@ def require_characters(code: str) -> None:
 def first_word(name: str) -> str:
     """Of `light.colour` or `taps[2]`."""
     return re.split(r"[.[]", name)[0]
-
-
-def with_indices(code: str, array: str, form: str) -> str:
-    """Rewrite each index into what the pattern `array` matches.
-
-    A driver gives zero before a buffer's start and far past its end. Clamped to the last element, such an
-    index meets the poison there.
-    """
-    for found in reversed(list(re.finditer(rf"({array})\s*(\[)(?!\s*\])", code))):
-        end, depth = found.end(), 1
-        while depth and end < len(code):
-            depth, end = depth + (code[end] == "[") - (code[end] == "]"), end + 1
-        index = form.format(index=code[found.end() : end - 1], array="".join(found[1].split()))
-        code = f"{code[: found.end()]}{index}{code[end - 1 :]}"
-    return code

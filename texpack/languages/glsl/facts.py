@@ -41,7 +41,8 @@ def facts_of(text: GlslText, is_tfjs: bool) -> Facts:
             if token in ("gl_GlobalInvocationID", "gl_WorkGroupID")
         ),
         measured=_measured(text.code),
-        cooperates="shared" in words or any(name.startswith("subgroup") for name in calls),
+        uses_subgroups=any(name.startswith("subgroup") for name in calls)
+        or any(word.startswith(("gl_Subgroup", "gl_NumSubgroups")) for word in words),
         unset_variables=tuple(dict.fromkeys(found[2] for found in text.bare_variables)),
         unset_accumulators=() if is_tfjs else _unset_accumulators(text),  # WebGL starts them at zero.
     )

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from ...shaders import files
-from ..base import Facts, with_indices
+from ..base import Facts
 from .text import GlslText
 
 _OPEN_ARRAY = re.compile(r"(\w+)\s*\[\s*\]\s*;\s*\}")
@@ -65,7 +65,7 @@ def with_guards(text: GlslText, facts: Facts) -> tuple[str, int] | None:
         return None
     body = text.body
     for name in sorted(arrays):
-        body = with_indices(
+        body = _with_indices(
             body, rf"(?:\b\w+\s*\.\s*)?\b{name}", "min(uint({index}), uint({array}.length() - 1))"
         )
     version = text.version if text.is_es or text.version_number > 330 else "#version 330"
@@ -87,3 +87,18 @@ def with_loop_probe(shader: str) -> str:
     body = _BEFORE_CONDITION.sub(counted, text.body)
     head, tail = files.fill("kernel/loop_probe.glsl", is_compute=int(text.is_compute)).split("// ---")
     return f"{text.version}\n{text.extensions}{head}{body}{tail}"
+
+
+def _with_indices(code: str, array: str, form: str) -> str:
+    """Rewrite each index into what the pattern `array` matches.
+
+    A driver gives zero before a buffer's start and far past its end. Clamped to the last element, such an
+    index meets the poison there.
+    """
+    for found in reversed(list(re.finditer(rf"({array})\s*(\[)(?!\s*\])", code))):
+        end, depth = found.end(), 1
+        while depth and end < len(code):
+            depth, end = depth + (code[end] == "[") - (code[end] == "]"), end + 1
+        index = form.format(index=code[found.end() : end - 1], array="".join(found[1].split()))
+        code = f"{code[: found.end()]}{index}{code[end - 1 :]}"
+    return code

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,14 @@ from ..._support.files import decode
 from ...errors import CompileError, InputError
 from ...layouts.planning import Plan
 from ...shaders.files import Dialect as GlslVersion
-from ..base import SPIRV_MAGIC, Facts, Module, Shader, Source, first_word
+from ...storage import Array
+from ..base import SPIRV_MAGIC, Checkable, Facts, Module, Shader, Source, first_word
 from ..glsl.text import GlslText
+from ..places import Place
 from . import includes, rewrites, tools
-from .assembly import Assembly
+from .assembly import Assembly, with_own_lines
 from .facts import facts_of
+from .reflection import SpirvInterface
 
 
 def expand(source: Source) -> str:
@@ -39,10 +42,9 @@ def load(text: str, source: Source) -> SpirvModule:
 class SpirvModule(Module):
     """Its text is a disassembly, or preprocessed GLSL."""
 
-    def __init__(self, text: str, source: Source, assembly: Assembly | None = None) -> None:
+    def __init__(self, text: str, source: Source) -> None:
         super().__init__(text, source)
-        self.assembly = assembly or Assembly.of(text if text.startswith(tools.HEADER) else self._compile())
-        self._with_first_values: dict[object, Module] = {}
+        self.assembly = Assembly.of(text if text.startswith(tools.HEADER) else self._compile())
 
     def _compile(self) -> str:
         if (place := self.text.find("<bad token>")) >= 0:
@@ -74,17 +76,33 @@ class SpirvModule(Module):
     def probed(self, shader: Shader) -> Shader:
         return shader._replace(text=self._probed)
 
-    def guarded(self, shader: Shader) -> Shader | None:
-        return shader._replace(text=self._guarded) if self._guarded else None
+    def for_checker(self, constants: Mapping[str, Array]) -> Checkable:
+        names = self._binding_names
+        given = {id: constants[name] for id, name in names.items() if name in constants}
+        if not self.text.startswith(tools.HEADER):
+            return Checkable(self.assembly, given, names, self._locate)
+        if any(each.op == "OpLine" for each in self.assembly.reached):
+            return Checkable(self.assembly, given, names, self.assembly.place)
+        numbered = Assembly(with_own_lines(self.text), self.assembly.version)
+        return Checkable(
+            numbered, given, names, lambda _, line: self.place(line)._replace(file="spirv-dis --raw-id")
+        )
 
-    def with_first_values(self, variables: Collection[str], value: int) -> Module:
-        if (key := (*variables, value)) not in self._with_first_values:
-            changed = rewrites.with_first_values(self.assembly, variables, value)
-            self._with_first_values[key] = SpirvModule(self.text, self.source, changed)
-        return self._with_first_values[key]
+    def place(self, line: int) -> Place:
+        return self._places[line - 1]
 
-    def place(self, line: int) -> str:
-        return includes.origin_of(self.text, line)
+    def _locate(self, file: str, line: int) -> Place:
+        """A failure file keeps only `text`, and the files may have changed since."""
+        place = self.place(line)
+        return place if self.source.given == self.text else includes.as_written(place, self.source)
+
+    @cached_property
+    def _places(self) -> list[Place]:
+        return includes.places_of(self.text)
+
+    @cached_property
+    def _binding_names(self) -> dict[str, str]:
+        return SpirvInterface(self.assembly).binding_names
 
     @cached_property
     def _global_names(self) -> set[str]:
@@ -98,7 +116,3 @@ class SpirvModule(Module):
     @cached_property
     def _probed(self) -> str:
         return str(rewrites.with_loop_probe(self.assembly))
-
-    @cached_property
-    def _guarded(self) -> str:
-        return str(rewrites.with_guards(self.assembly, self.facts.measured == frozenset()) or "")

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...storage import DType
+from ..places import Place
 from .tools import HEADER
 
 CHAINS = ("OpAccessChain", "OpInBoundsAccessChain")
@@ -34,6 +35,15 @@ def parse(text: str) -> Iterator[Instruction]:
     for words in filter(None, map(_WORD.findall, _LINE.findall(text))):
         id, (op, *operands) = (words[0], words[2:]) if words[1:2] == ["="] else ("", words)
         yield Instruction(id, op, tuple(operands))
+
+
+def with_own_lines(text: str) -> Iterator[Instruction]:
+    """For a module that has no source: each instruction is given its line in this text."""
+    number, counted = 1, 0
+    for found in _LINE.finditer(text):
+        number, counted = number + text.count("\n", counted, found.start()), found.start()
+        yield Instruction("", "OpLine", ("", str(number)))
+        yield from parse(found[0])
 
 
 def unquoted(word: str) -> str:
@@ -101,6 +111,27 @@ class Assembly:
             for operand in each.operands:
                 users[operand].append(each)
         return users
+
+    def place(self, file: str, line: int) -> Place:
+        """From an OpLine. The code is known if the module holds its source, with no #line in it."""
+        lines = self._sources.get(file, [])
+        name = unquoted(self[file].operands[0])
+        return Place(
+            "" if name == "<stdin>" else name, line, lines[line - 1].strip() if 0 < line <= len(lines) else ""
+        )
+
+    @cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        """glslang starts each with comments of its own, up to `#line 1`."""
+        texts, file = {}, ""
+        for _, op, operands in self.globals:
+            if op == "OpSource" and len(operands) == 4:
+                texts[file := operands[2]] = re.sub(
+                    r"\A(// OpModuleProcessed.*\n)+#line 1\n", "", unquoted(operands[3])
+                )
+            elif op == "OpSourceContinued" and file:
+                texts[file] += unquoted(operands[0])
+        return {file: text.split("\n") for file, text in texts.items() if "#line" not in text}
 
     def type_of(self, id: str) -> Instruction:
         return self[self[id].operands[0]]

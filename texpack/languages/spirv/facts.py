@@ -29,7 +29,6 @@ def facts_of(assembly: Assembly) -> Facts:
     results = [each for each in code if each.id and _is_half(assembly, each)]
     computes_in_half = any(map(_is_arithmetic, results))
     lengths = [each.operands[1] for each in code if each.op == "OpArrayLength"]
-    unset = unset_variables(assembly)
     return Facts(
         functions=frozenset(name.lower() for name in called),
         rounds_ties_either_way="Round" in called,
@@ -48,29 +47,12 @@ def facts_of(assembly: Assembly) -> Facts:
         measured=frozenset(name for each in lengths for name in assembly.names_of(each))
         if all(map(assembly.names_of, lengths))
         else None,
-        cooperates=any(each.op.startswith("OpGroupNonUniform") for each in code)
-        or any(each.operands[1] == "Workgroup" for each in assembly.declared("OpVariable")),
-        unset_variables=tuple(dict.fromkeys(unset.values())),
-        unset_accumulators=tuple(name for id, name in unset.items() if _first_use(assembly, id) == "OpLoad"),
+        uses_subgroups=any(each.op.startswith("OpGroupNonUniform") for each in code)
+        or any(
+            "Subgroup" in marks.get("BuiltIn", "") and assembly.users[key[0]]
+            for key, marks in assembly.decorations.items()
+        ),
     )
-
-
-def unset_variables(assembly: Assembly) -> dict[str, str]:
-    """The name of each local number or vector that is not given a whole value first."""
-    return {
-        each.id: assembly.names[each.id,]
-        for each in assembly.reached
-        if each.op == "OpVariable"
-        and len(each.operands) == 2
-        and (each.id,) in assembly.names
-        and assembly.pointee(each.id).op in ("OpTypeFloat", "OpTypeInt", "OpTypeVector")
-        and (assembly.users[each.id] or [each])[0].op in ("OpLoad", *CHAINS)
-    }
-
-
-def _first_use(assembly: Assembly, pointer: str) -> str:
-    first = next(iter(assembly.users[pointer]), None)
-    return "" if first is None else _first_use(assembly, first.id) if first.op in CHAINS else first.op
 
 
 def _is_half(assembly: Assembly, result: Instruction) -> bool:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..._support.files import decode, read_bytes
 from ...errors import InputError
-from ..base import MAX_BYTES, Source
+from ..base import MAX_BYTES, Source, as_plain_lines
 from ..glsl.text import VERSION, GlslText
+from ..places import Place
 from . import tools
 
 _UNNAMED = "the source"
@@ -75,10 +77,20 @@ def _name_of(file: Path) -> str:
     return file.as_posix().replace('"', "'")
 
 
-def origin_of(text: str, line: int) -> str:
-    """Where a line of a self-contained text came from."""
-    file, number = _UNNAMED, 1
-    for each in text.split("\n")[: line - 1]:
-        origin = _ORIGIN.match(each)
+def places_of(text: str) -> list[Place]:
+    """Where each line of a self-contained text came from."""
+    places, file, number = [], "", 1
+    for line in text.split("\n"):
+        places.append(Place("" if file == _UNNAMED else file, number, line.strip()))
+        origin = _ORIGIN.match(line)
         file, number = (origin[2] or file, int(origin[1])) if origin else (file, number + 1)
-    return f"line {number}" if file == _UNNAMED else f"{file}:{number}"
+    return places
+
+
+def as_written(place: Place, source: Source) -> Place:
+    """With its macros and comments, if its text is still at hand."""
+    with suppress(InputError, IndexError):
+        text = read_bytes(place.file, MAX_BYTES, "a shader") if place.file else source.read()
+        lines = as_plain_lines(text if isinstance(text, str) else decode(text)).split("\n")
+        return place._replace(code=lines[place.line - 1].strip())
+    return place

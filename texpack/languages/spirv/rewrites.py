@@ -1,13 +1,11 @@
-"""Changed copies of a user's SPIR-V, which show what a forgiving driver hides."""
+"""A copy of a user's SPIR-V that counts the turns of its loops."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from itertools import count
 
 from ...shaders import files
-from .assembly import CHAINS, Assembly, Instruction, parse
-from .facts import unset_variables
+from .assembly import Assembly, Instruction, parse
 
 
 class _Editor:
@@ -48,90 +46,6 @@ class _Editor:
         insert([*parse(decorations)], ("OpDecorate", "OpMemberDecorate", "OpType"))
         insert([*parse(names)], ("OpModuleProcessed", "OpDecorate", "OpMemberDecorate", "OpType"))
         return Assembly([*result, *parse(functions)], self.assembly.version)
-
-
-def with_first_values(assembly: Assembly, variables: Collection[str], value: int) -> Assembly:
-    editor = _Editor(assembly)
-
-    def constant(of_type: Instruction) -> str:
-        if of_type.op == "OpTypeVector":
-            lanes = [constant(assembly[of_type.operands[0]])] * int(of_type.operands[1])
-            return editor.declare("OpConstantComposite", of_type.id, *lanes)
-        if of_type.op == "OpTypeBool":
-            return editor.declare("OpConstantNull", of_type.id)
-        return editor.declare("OpConstant", of_type.id, str(value))
-
-    for id, name in unset_variables(assembly).items():
-        if name in variables:
-            variable, first = assembly[id], constant(assembly.pointee(id))
-            editor.replaced[variable] = [variable._replace(operands=(*variable.operands, first))]
-    return editor.finish()
-
-
-def with_guards(assembly: Assembly, clamps_indices: bool) -> Assembly | None:
-    """An index outside a buffer goes to its last element, and a read outside an image gives `tp_outside`."""
-    editor = _Editor(assembly)
-    reads = [each for each in assembly.reached if each.op in ("OpImageFetch", "OpImageRead")]
-    for each in assembly.reached if clamps_indices else ():
-        if each.op in CHAINS and len(each.operands) > 3:
-            _clamp_index(editor, each)
-    for each in reads:
-        _guard_read(editor, each)
-    if not reads:
-        return editor.finish() if editor.replaced else None
-    first, entry = assembly.instructions[0], assembly.entry
-    editor.replaced[first] = [Instruction("", "OpCapability", ("ImageQuery",)), first]
-    if editor.lists_all_variables:
-        editor.replaced[entry] = [entry._replace(operands=(*entry.operands, "%tp_guards"))]
-    int_type = editor.declare("OpTypeInt", "32", "1")
-    return editor.finish(*files.fill("kernel/guards.spvasm", int=int_type).split("; ---\n"))
-
-
-def _clamp_index(editor: _Editor, chain: Instruction) -> None:
-    assembly, (result_type, base, member, index, *rest) = editor.assembly, chain.operands
-    block, number = assembly.pointee(base), assembly.literal(member)
-    if (
-        block.op != "OpTypeStruct"
-        or number is None
-        or assembly[block.operands[number]].op != "OpTypeRuntimeArray"
-    ):
-        return
-    if assembly.type_of(index).operands[0] != "32":
-        return
-    code, uint = list[Instruction](), editor.uint
-    length = editor.emit(code, "OpArrayLength", uint, base, str(number))
-    last = editor.emit(code, "OpISub", uint, length, editor.declare("OpConstant", uint, "1"))
-    unsigned = editor.emit(code, "OpIAdd", uint, index, editor.declare("OpConstant", uint, "0"))
-    is_inside = editor.emit(code, "OpULessThan", editor.bool, unsigned, length)
-    clamped = editor.emit(code, "OpSelect", uint, is_inside, unsigned, last)
-    editor.replaced[chain] = [*code, chain._replace(operands=(result_type, base, member, clamped, *rest))]
-
-
-def _guard_read(editor: _Editor, read: Instruction) -> None:
-    assembly, (result_type, image, position, *more) = editor.assembly, read.operands
-    code, vector = list[Instruction](), assembly.type_of(position)
-    if vector.op != "OpTypeVector" or assembly[result_type].op != "OpTypeVector":
-        return
-    found = editor.emit(code, read.op, *read.operands)
-    if more and "Offset" in more[0] and assembly.type_of(more[-1]) == vector:
-        position = editor.emit(code, "OpIAdd", vector.id, position, more[-1])
-    if read.op == "OpImageFetch":
-        level = editor.declare("OpConstant", editor.uint, "0")
-        size = editor.emit(code, "OpImageQuerySizeLod", vector.id, image, level)
-    else:
-        size = editor.emit(code, "OpImageQuerySize", vector.id, image)
-    flags = editor.declare("OpTypeVector", editor.bool, vector.operands[1])
-    is_inside = editor.emit(
-        code, "OpAll", editor.bool, editor.emit(code, "OpULessThan", flags, position, size)
-    )
-    scalar, lanes = assembly[result_type].operands
-    pointer = editor.emit(code, "OpAccessChain", "%tp_PoisonPointer", "%tp_guards", "%tp_first")
-    poison_bits = editor.emit(code, "OpLoad", editor.declare("OpTypeInt", "32", "1"), pointer)
-    poison = editor.emit(code, "OpBitcast", scalar, poison_bits)
-    poisons = editor.emit(code, "OpCompositeConstruct", result_type, *[poison] * int(lanes))
-    mask_type = editor.declare("OpTypeVector", editor.bool, lanes)
-    mask = editor.emit(code, "OpCompositeConstruct", mask_type, *[is_inside] * int(lanes))
-    editor.replaced[read] = [*code, Instruction(read.id, "OpSelect", (result_type, mask, found, poisons))]
 
 
 def with_loop_probe(assembly: Assembly) -> Assembly:

@@ -8,8 +8,9 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ...errors import CompileError, DeviceError, InputError
+from ...errors import CannotCheck, CompileError, DeviceError, InputError
 
 HEADER = "; SPIR-V"
 _PACKAGES = {
@@ -65,6 +66,33 @@ def compile_glsl(source: str) -> bytes:
     complaints = [(int(line), message) for _, line, message in _LOGGED_LINE.findall(log)]
     hint = "A newer glslc may know it." if "extension not supported" in log else ""
     raise CompileError(log[:2000], hint, complaints)
+
+
+def compile_for_opengl(source: str) -> bytes:
+    """For the checker alone, as the driver compiles the text itself."""
+    if missing := [name for name in ("glslangValidator", "spirv-dis") if not shutil.which(name)]:
+        raise CannotCheck(
+            f"OpenGL's GLSL without {' and '.join(missing)} (glslang-tools and spirv-tools on Debian)"
+        )
+    with TemporaryDirectory() as folder:
+        options = [
+            "-G",
+            "--target-env",
+            "spirv1.3",
+            "--aml",
+            "--amb",
+            "-g",
+            "-o",
+            "out.spv",
+            "--stdin",
+            "-S",
+            "comp",
+        ]
+        said, has_failed = _call(["glslangValidator", *options], source.encode(), Path(folder))
+        if has_failed:
+            errors = re.findall(r"ERROR: (?:\S*:\d+: )?(.*)", said.decode(errors="replace"))
+            raise CannotCheck(f"what glslang does not compile ({(errors or [has_failed])[0].strip():.200})")
+        return (Path(folder) / "out.spv").read_bytes()
 
 
 def assemble(disassembly: str) -> bytes:

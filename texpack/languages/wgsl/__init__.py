@@ -11,9 +11,13 @@ from ..._support.files import decode
 from ...errors import CompileError, InputError
 from ...layouts.planning import Plan
 from ...shaders.files import Dialect as GlslVersion
-from ..base import SPIRV_MAGIC, Facts, Module, Shader, Source, first_word
+from ...storage import Array
+from ..base import SPIRV_MAGIC, Checkable, Facts, Module, Shader, Source, first_word
+from ..places import Place
 from . import rewrites
 from .facts import facts_of
+from .lowering import lowered
+from .parsing import Node, parse
 from .portability import require_portable
 from .text import WgslText
 
@@ -62,23 +66,19 @@ class WgslModule(Module):
     def probed(self, shader: Shader) -> Shader:
         return shader._replace(text=self._probed)
 
-    def guarded(self, shader: Shader) -> Shader | None:
-        return shader._replace(text=self._guarded) if self._guarded else None
+    def for_checker(self, constants: Mapping[str, Array]) -> Checkable:
+        assembly, bindings = lowered(self._tree, constants)
+        return Checkable(assembly, {}, bindings, lambda _, line: self.place(line))
 
-    @property
-    def untried(self) -> list[str]:
-        return ["poison outside a texture that is passed to a function"] if self.wgsl.passes_textures else []
-
-    def place(self, line: int) -> str:
+    def place(self, line: int) -> Place:
         _, has_file, file = self.text.rpartition(_ORIGIN)
-        return (
-            f"{file[1:-1]}:{line}" if has_file and re.fullmatch(r"""['"].*['"]""", file) else f"line {line}"
-        )
+        is_named = has_file and re.fullmatch(r"""['"].*['"]""", file)
+        return super().place(line)._replace(file=file[1:-1] if is_named else "")
+
+    @cached_property
+    def _tree(self) -> Node:
+        return parse(self.wgsl.code)
 
     @cached_property
     def _probed(self) -> str:
         return rewrites.with_loop_probe(self.wgsl)
-
-    @cached_property
-    def _guarded(self) -> str | None:
-        return rewrites.with_guards(self.wgsl, self.facts.measured == frozenset())

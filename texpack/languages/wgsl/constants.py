@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .parsing import Node, rejection, words_of
+from .parsing import Node, number_of, rejection, words_of
 
 _EXPONENT_BITS = 0x7F800000
 
@@ -21,7 +21,7 @@ def require_valid_constants(module: Node, declared: Counter[str]) -> None:
     def value(node: Node | None) -> float | None:
         match node:
             case Node("number", [text]):
-                return _number(text)
+                return number_of(text)
             case Node("name", [name, None]):
                 return value(constants.get(name))
             case Node("negation", [operand]) if (known := value(operand)) is not None:
@@ -30,20 +30,13 @@ def require_valid_constants(module: Node, declared: Counter[str]) -> None:
 
     for node in nodes:
         match node:
-            case Node("division", [Node(_, [sign]), divisor]) if _is_integer_zero(divisor, constants):
-                raise rejection(sign, "integer division by the constant 0")
+            case Node("operation", parts):
+                for sign, divisor in zip(parts[1::2], parts[2::2], strict=True):
+                    if sign in ("/", "%") and _is_integer_zero(divisor, constants):
+                        raise rejection(sign, "integer division by the constant 0")
             case Node("call", [Node(_, [name, template]), arguments]) if name not in declared:
                 if problem := _problem(name, words_of(template), [*map(value, arguments.children)]):
                     raise rejection(name, problem)
-
-
-def _number(text: str) -> float:
-    if text[:2].lower() != "0x":
-        digits = text.rstrip("iu")
-        return int(digits) if digits.isdecimal() else float(text.rstrip("fhiu"))
-    if "p" in text.lower() or "." in text:
-        return float.fromhex(text.rstrip("fh") if "p" in text.lower() else text)
-    return int(text.rstrip("iu"), 16)
 
 
 def _is_integer_zero(node: Node | None, constants: dict[str, Node]) -> bool:

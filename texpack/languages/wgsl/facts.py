@@ -9,6 +9,7 @@ from .parsing import Node, parse
 from .text import WgslText
 
 _HALF = re.compile(r"f16|(?:vec|mat\dx)\dh|(?!0[xX])[\d.].*h")
+_SUBGROUP_BUILT_INS = ("subgroup_size", "subgroup_id", "subgroup_invocation_id", "num_subgroups")
 _LOOPS = ("loop", "for_loop", "while_loop")
 
 
@@ -30,8 +31,8 @@ def facts_of(text: WgslText) -> Facts:
         integers=frozenset(int(each) for each in numbers if each.isdecimal() and len(each) < 10),
         has_long_loops=any(each.data in _LOOPS for each in nodes),
         measured=frozenset(measured) if all(each in text.named for each in measured) else None,
-        cooperates=any("workgroup" in item.space for item in text.reached.values())
-        or any(name.startswith("subgroup") for name in called),
+        uses_subgroups=any(name.startswith(("subgroup", "quad")) for name in called)
+        or any(word in text.words for word in _SUBGROUP_BUILT_INS),
     )
 
 

@@ -47,6 +47,12 @@ class Node:
             yield (node := waiting.pop())
             waiting += [each for each in reversed(node.children) if isinstance(each, Node)]
 
+    @property
+    def line(self) -> int | None:
+        """Of its first name or number."""
+        lines = (each.line for each in self.children if each is not None)
+        return next(filter(None, lines), None)
+
     def children_of_kind(self, rule: str) -> list[Node]:
         return [each for each in self.children if each.data == rule]
 
@@ -74,6 +80,15 @@ def attributes_of(attributes: list[Node]) -> list[tuple[str, list[str]]]:
 
 def words_of(arguments: Node | None) -> list[str]:
     return [each.children[0] for each in arguments.children if each.data == "name"] if arguments else []
+
+
+def number_of(text: str) -> float:
+    if text[:2].lower() != "0x":
+        digits = text.rstrip("iu")
+        return int(digits) if digits.isdecimal() else float(text.rstrip("fhiu"))
+    if "p" in text.lower() or "." in text:
+        return float.fromhex(text.rstrip("fh") if "p" in text.lower() else text)
+    return int(text.rstrip("iu"), 16)
 
 
 @cache

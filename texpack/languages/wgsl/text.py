@@ -135,7 +135,3 @@ class WgslText:
     @cached_property
     def words(self) -> Counter[str]:
         return Counter(re.findall(r"\w+", self.code))
-
-    @property
-    def passes_textures(self) -> bool:
-        return any(item.keyword == "fn" and re.search(r":\s*texture_", item.rest) for item in self.items)

@@ -211,7 +211,7 @@ class _Walk:
         self._store(self._walk(target, control), self._value(value, control))
         return _Flow(control)
 
-    def _update(self, control: Taint, target: Node, value: Node | None = None) -> _Flow:
+    def _update(self, control: Taint, target: Node, sign: Token, value: Node | None = None) -> _Flow:
         view = self._walk(target, control)
         self._store(view, self._value(value, control) or self._loaded(view, control))
         return _Flow(control)
@@ -340,16 +340,13 @@ class _Walk:
     def _name(self, control: Taint, name: Token, template: Node | None) -> _Term:
         return self.names.get(name)
 
-    def _operation(self, control: Taint, *operands: Node) -> _Term:
-        return _first([self._value(each, control) for each in operands])
+    def _operation(self, control: Taint, *operands_and_signs: Node) -> _Term:
+        return _first([self._value(each, control) for each in operands_and_signs[::2]])
 
-    _negation = _operation
+    _negation = _complement = _operation
 
-    def _division(self, control: Taint, sign: Node, divisor: Node) -> _Term:
-        return self._value(divisor, control)
-
-    def _short_circuit(self, control: Taint, *operands: Node) -> _Term:
-        for operand in operands:
+    def _short_circuit(self, control: Taint, *operands_and_signs: Node) -> _Term:
+        for operand in operands_and_signs[::2]:
             control = self._value(operand, control)
         return control
 

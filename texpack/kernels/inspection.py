@@ -1,0 +1,215 @@
+"""Inspector: runs a compute shader in the checker as well as on the driver, as far as a budget allows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .._support.vocabulary import plural
+from ..checker import Checker, Outcome
+from ..checker.accesses import Accesses
+from ..debug.causes import Cause
+from ..debug.diagnosis import Explanation
+from ..errors import CannotCheck, TooLargeError
+from ..failures.shrinking import Shapes, fits_in
+from ..judging.answers import Judge, Tensors
+from ..languages.base import Module
+from ..languages.places import Place
+from . import findings
+from .attempts import KernelAttempt, failed_by, judged, make_attempt
+from .bound_jobs import BoundJob
+from .executors import Accident, Executor, ShaderExecutor
+from .runs import Run
+
+# Work is counted in the checker's steps, and not in seconds, so that every machine takes the same cases.
+CASE_STEPS, LISTED_CASE_STEPS = 300_000, 3_000_000
+_STEPS_FOR_FAILURES = 600_000
+_STEPS_TO_BIND, _STEPS_TO_LOAD, _STEPS_TO_COMPILE = 150, 4, 10_000  # The second is for each instruction.
+_NO_TEXELS = ("loop_limit", "timeout", "crash", "dispatch_too_large")
+_UNCHECKED = "races, barriers and stray accesses"
+
+
+class Inspector:
+    """For any other code, it only passes attempts on to the executor."""
+
+    def __init__(self, executor: Executor) -> None:
+        self.executor = executor
+        self.failing_sizes: set[int] = set()  # of subgroups, in any case so far
+        self.sign: Cause | None = None  # what was first found at one of those
+        self._checker = lru_cache(maxsize=8)(self._new_checker)
+        self._credit, self._share, self._credit_for_failures = 0.0, 0.0, float(_STEPS_FOR_FAILURES)
+        self._too_long: list[tuple[Shapes, int]] = []  # with the steps that did not suffice
+        self._obstacle, self._offered, self._taken, self._disputed = "", 0, 0, 0
+        self._sizes: Sequence[int] = ()  # of the subgroups that were tried
+        self._is_alone = False  # The driver's subgroups have another size.
+        self._places: set[Place] = set()
+        self._ran: set[Place] = set()
+        self._warnings: dict[object, str] = {}
+
+    def allow(self, steps: float, cases: int) -> None:
+        """For the cases that are screened next. They get equal shares, so those taken are from all over."""
+        self._credit, self._share = 0, steps / max(cases, 1)
+
+    def attempt(
+        self, run: Run, inputs: Tensors, judge: Judge, is_screening: bool = False, steps: int = CASE_STEPS
+    ) -> KernelAttempt:
+        if not self._applies(run):
+            return make_attempt(self.executor, run, inputs, judge)
+        self._offered += 1
+        if not self.has_driver(run):
+            return self._without_driver(run, inputs, judge, steps)
+        attempt = make_attempt(self.executor, run, inputs, judge)
+        self._credit += self._share if is_screening else 0
+        credit = self._credit + (self._credit_for_failures if attempt.fault else 0)
+        if attempt.fault in _NO_TEXELS or self._obstacle:
+            return attempt
+        if is_screening and credit <= 0:
+            return replace(attempt, is_conclusive=False)
+        before = self._credit
+        checked = self._check(run, inputs, judge, steps)
+        if attempt.fault:
+            self._credit, self._credit_for_failures = (
+                before,
+                self._credit_for_failures + self._credit - before,
+            )
+        if checked is None:
+            return replace(attempt, is_conclusive=bool(self._obstacle))
+        self._disputed += bool(checked.fault and not checked.accident and not attempt.fault)
+        return checked if checked.accident else attempt
+
+    def has_driver(self, run: Run) -> bool:
+        """Whether the driver's values count."""
+        if not (self._applies(run) and run.subgroup_sizes and run.facts.uses_subgroups):
+            return True
+        return self._shaders.subgroup_size(run.dialect) in run.subgroup_sizes
+
+    def explain(self, attempt: KernelAttempt, found: list[Explanation]) -> list[Explanation]:
+        """Where the driver hung or crashed, the checker may know why."""
+        if attempt.accident and attempt.fault in _NO_TEXELS and self._applies(attempt.run):
+            with suppress(CannotCheck, Accident):
+                bound = self._shaders.bind(attempt.run, attempt.inputs)
+                outcome = self._run(bound, attempt.judge, attempt.run.sizes_to_try[-1], CASE_STEPS)
+                if outcome.finding:
+                    return [(findings.as_cause(outcome.finding, bound), attempt.accident)]
+                if outcome.endless_loop:
+                    return [(findings.with_loop(attempt.accident, outcome.endless_loop),)]
+        return found
+
+    def watch(self, attempt: KernelAttempt) -> tuple[BoundJob, Accesses] | None:
+        if self._applies(run := attempt.run):
+            with suppress(CannotCheck, Accident):
+                bound = self._shaders.bind(run, attempt.inputs)
+                accesses = self._checker_of(bound).watch(bound.workload, run.sizes_to_try[0], CASE_STEPS)
+                return (bound, accesses) if accesses else None
+        return None
+
+    @property
+    def unchecked(self) -> str:
+        """For the first line of a pass."""
+        if self._obstacle:
+            return f"not checked for {_UNCHECKED}: the checker cannot execute {self._obstacle}"
+        if self._offered and not self._taken:
+            return f"not checked for {_UNCHECKED}: every case is too large for the checker"
+        return ""
+
+    @property
+    def warnings(self) -> list[str]:
+        disputed = (
+            f"In {plural(self._disputed, 'case')} the driver's values are right and the checker's are not."
+        )
+        return [
+            *self._warnings.values(),
+            *[f"{disputed} It may rely on what is undefined."][: self._disputed],
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """For a pass."""
+        if not self._taken or self._obstacle:
+            return []
+        note = (
+            f"The checker took {self._taken} of {plural(self._offered, 'run')}, and looked for {_UNCHECKED}"
+        )
+        note += f" with subgroups of {', '.join(map(str, self._sizes))}." if self._sizes else "."
+        if self._is_alone:
+            note += " It also gave the values, as the driver's subgroups have another size."
+        if never := self._places - self._ran:
+            return [note, f"These never ran in the checker: {findings.as_ranges(never)}."]
+        return [f"{note} Every line ran."]
+
+    @property
+    def _shaders(self) -> ShaderExecutor:
+        assert isinstance(self.executor, ShaderExecutor)
+        return self.executor
+
+    def _applies(self, run: Run) -> bool:
+        return run.module is not None and run.facts.is_compute
+
+    def _without_driver(self, run: Run, inputs: Tensors, judge: Judge, steps: int) -> KernelAttempt:
+        self._is_alone = True
+        try:
+            checked = self._check(run, inputs, judge, steps)
+        except Accident as accident:
+            return failed_by(accident.cause, run, inputs, judge)
+        if checked is None:
+            why = f"cannot execute {self._obstacle}" if self._obstacle else "would take too long"
+            problem = f"The driver's subgroups are not of a size in subgroup_sizes=, and the checker {why}."
+            raise TooLargeError(problem, "Use a device that has such subgroups, or smaller shapes=.")
+        return checked
+
+    def _check(self, run: Run, inputs: Tensors, judge: Judge, steps: int) -> KernelAttempt | None:
+        """The checker's own attempt. None if it could not finish."""
+        shapes = tuple(each.shape for each in inputs.values())
+        if any(steps <= given and fits_in(smaller, shapes) for smaller, given in self._too_long):
+            return None
+        bound, by_size = self._shaders.bind(run, inputs), {}
+        for size in run.sizes_to_try:
+            try:
+                outcome = self._run(bound, judge, size, steps)
+            except CannotCheck as error:
+                self._obstacle = error.problem
+                return None
+            if not outcome.is_complete:
+                self._too_long.append((shapes, steps))
+                return None
+            if outcome.finding:
+                by_size[size] = failed_by(findings.as_cause(outcome.finding, bound), run, inputs, judge)
+            else:
+                by_size[size] = judged([bound.texels(outcome.results)], run, inputs, judge)
+        self._taken += 1
+        self._sizes = run.sizes_to_try if run.facts.uses_subgroups else ()
+        failing = {size: each for size, each in by_size.items() if each.fault}
+        if 0 < len(failing) < len(by_size) or (self.failing_sizes and failing):
+            sign = next((each.accident for each in failing.values() if each.accident), None)
+            self.failing_sizes, self.sign = self.failing_sizes | failing.keys(), self.sign or sign
+            return failed_by(findings.of_subgroup_sizes(failing, run.sizes_to_try, sign), run, inputs, judge)
+        # A fault of the shader itself shows at every size.
+        return min(by_size.values(), key=lambda each: bool(each.accident))
+
+    def _run(self, bound: BoundJob, judge: Judge, subgroup_size: int, steps: int) -> Outcome:
+        checker = self._checker_of(bound)
+        outcome = checker.run(bound.workload, bound.judged_bytes(judge.answers), subgroup_size, steps)
+        self._credit -= outcome.spent + _STEPS_TO_BIND
+        self._ran |= outcome.ran
+        for key, warning in outcome.warnings.items():
+            self._warnings.setdefault(key, findings.as_warning(warning))
+        return outcome
+
+    def _checker_of(self, bound: BoundJob) -> Checker:
+        constants = tuple((name, value.dtype, value.tobytes()) for name, value in bound.constants.items())
+        return self._checker(bound.run.shader, constants)
+
+    def _new_checker(self, module: Module, constants: Sequence[Any]) -> Checker:
+        checker = Checker(
+            module.for_checker({name: np.frombuffer(data, dtype) for name, dtype, data in constants})
+        )
+        self._credit -= _STEPS_TO_LOAD * checker.length + (
+            0 if constants else _STEPS_TO_COMPILE * bool(self._places)
+        )
+        self._places |= checker.places
+        return checker
