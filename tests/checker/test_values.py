@@ -136,40 +136,54 @@ def test_random_programs(language, seed):
 
 
 WHOLE = {
-    "vulkan": """bitCount(a); findMSB(a); findMSB(int(a)); findLSB(a); bitfieldReverse(a); bitfieldExtract(a, 3, 7)
-        bitfieldExtract(int(a), 9, 11); bitfieldInsert(a, b, 4, 9); packHalf2x16(v.yz); packUnorm4x8(v.xyzx / 7.0)
-        uint8_t(a) + uint8_t(b); int8_t(a) >> 2; int16_t(a) * int16_t(b); uint64_t(a) * uint64_t(b) >> 29
-        unpack8(a).z; pack32(u16vec2(a, b)); int(f * 3.0); abs(int(a)); sign(int(a)); clamp(int(a), -9, 1 << 30)
-        uaddCarry(a, b, c) + c; (umulExtended(a, b, c, list[2]), c); (frexp(f, n), n); x.length(); isnan(f)
-        subgroupAdd(a); subgroupExclusiveAdd(a); subgroupInclusiveMax(int(a)); subgroupXor(a); subgroupElect()
+    "vulkan": """
+        bitCount(a); findMSB(a); findMSB(int(a)); findLSB(a); bitfieldReverse(a); bitfieldExtract(a, 3, 7)
+        bitfieldExtract(int(a), 9, 11); bitfieldInsert(a, b, 4, 9); packHalf2x16(v.yz)
+        packUnorm4x8(v.xyzx / 7.0); uint8_t(a) + uint8_t(b); int8_t(a) >> 2; int16_t(a) * int16_t(b)
+        uint64_t(a) * uint64_t(b) >> 29; unpack8(a).z; pack32(u16vec2(a, b)); int(f * 3.0); abs(int(a))
+        sign(int(a)); clamp(int(a), -9, 1 << 30); uaddCarry(a, b, c) + c
+        (umulExtended(a, b, c, list[2]), c); (frexp(f, n), n); x.length(); isnan(f); subgroupAdd(a)
+        subgroupExclusiveAdd(a); subgroupInclusiveMax(int(a)); subgroupXor(a); subgroupElect()
         subgroupBallot(f > 0.0).x; subgroupBallotBitCount(subgroupBallot(f > 0.0)); subgroupAny(f > 1.8)
-        subgroupBroadcastFirst(a); f > 0.0 ? subgroupMin(a) : subgroupOr(b); gl_SubgroupLtMask.x; gl_SubgroupID
-        subgroupAllEqual(t / 8u)""",
-    "wgsl": """countOneBits(a); countLeadingZeros(a >> t); countTrailingZeros(a << t); firstLeadingBit(i32(a))
-        reverseBits(a); extractBits(i32(a), 9, 11); insertBits(a, b, 4, 9); pack2x16float(v.yz); pack4xI8(vec4(i32(a)) / 7)
-        pack4xU8Clamp(vec4(a, t, 300, 4)); unpack4xI8(a).y; unpack4xU8(a)[t % 4]; dot4U8Packed(a, b); dot4I8Packed(a, b)
-        i32(f * 3); select(a, b, f > 0); select(vec2(a), vec2(b), v.xy > vec2(1)).y; all(v > vec3f()); frexp(f).exp
-        bump(&c) + bump(&c); arrayLength(&x); Item(a, v.xy).key; dot(vec2(a, b), vec2(3, 5)); -7 % 3 + 0x1f; 7 / 2
+        subgroupBroadcastFirst(a); f > 0.0 ? subgroupMin(a) : subgroupOr(b); gl_SubgroupLtMask.x
+        gl_SubgroupID; subgroupAllEqual(t / 8u)
+    """,
+    "wgsl": """
+        countOneBits(a); countLeadingZeros(a >> t); countTrailingZeros(a << t); firstLeadingBit(i32(a))
+        reverseBits(a); extractBits(i32(a), 9, 11); insertBits(a, b, 4, 9); pack2x16float(v.yz)
+        pack4xI8(vec4(i32(a)) / 7); pack4xU8Clamp(vec4(a, t, 300, 4)); unpack4xI8(a).y
+        unpack4xU8(a)[t % 4]; dot4U8Packed(a, b); dot4I8Packed(a, b); i32(f * 3); select(a, b, f > 0)
+        select(vec2(a), vec2(b), v.xy > vec2(1)).y; all(v > vec3f()); frexp(f).exp; bump(&c) + bump(&c)
+        arrayLength(&x); Item(a, v.xy).key; dot(vec2(a, b), vec2(3, 5)); -7 % 3 + 0x1f; 7 / 2
         bitcast<u32>(v.y); a / (t & 1); i32(a >> 1) % (i32(t) + 2); bool(t) & (f < 0); array(a, b)[t % 2]
-        subgroupAdd(a); subgroupExclusiveAdd(a); subgroupMax(i32(a)); subgroupBallot(f > 0).x; subgroupBroadcast(a, 1u)
-        atomicLoad(&total); workgroupUniformLoad(&tile[3]); array<u32, 2>()[t % 2]""",
+        subgroupAdd(a); subgroupExclusiveAdd(a); subgroupMax(i32(a)); subgroupBallot(f > 0).x
+        subgroupBroadcast(a, 1u); atomicLoad(&total); workgroupUniformLoad(&tile[3])
+        array<u32, 2>()[t % 2]
+    """,
 }
 REAL = {
-    "vulkan": """sin(f); exp(f); tanh(f); atan(f, v.y + 1.0); pow(v.z, f); inversesqrt(v.y + 1.0); mod(f, 0.75); fract(f)
-        roundEven(f * 2.0); mix(f, v.y, 0.25); smoothstep(-1.0, 1.0, f); step(0.5, f); fma(f, v.y, v.z); ldexp(f, 3)
-        length(v); normalize(v).y; cross(v, v.zxy).x; dot(v, v.yzx); (mat3(v, v.yzx, v.zzx) * v).y; v[t % 3u]
-        (v * transpose(outerProduct(v, v.zyx))).z; determinant(mat2(v.xy, v.zx)); float16_t(v.y) * 0.5hf
-        unpackSnorm2x16(a).y; double(f) / 3.0lf; modf(f, v.z) + v.z; subgroupAdd(f)""",
-    "wgsl": """sin(f); exp2(f); atan2(f, v.y + 1); pow(1.5, f); inverseSqrt(v.y + 1); f % 0.75; round(f * 2); saturate(f)
-        mix(v, v.yzx, 0.25).x; smoothstep(-1, 1, f); step(0.5, f); ldexp(f, 3); length(v); cross(v, v.zxy).x; -v.y
-        (mat3x3(v, v.yzx, v.zzx) * v).y; (v.xy * mat3x2f(1, 2, 3, 4, 5, f)).z; (2 * mat2x2(v.xy, v.zx))[1][t % 2]
-        (transpose(mat2x3(v, v.zyx)) * (mat2x3(v, v) + mat2x3(v, v)))[1].x; determinant(mat2x2(v.xy, v.zx)); f16(v.y) * 0.5
-        TABLE[t % 2].y; GAIN; modf(f).whole; unpack4x8unorm(a).z; Item(a, v.xy).at.y; sqrt(2.0) * 1e1; 0x1.8p1f; f > 0""",
+    "vulkan": """
+        sin(f); exp(f); tanh(f); atan(f, v.y + 1.0); pow(v.z, f); inversesqrt(v.y + 1.0); mod(f, 0.75)
+        fract(f); roundEven(f * 2.0); mix(f, v.y, 0.25); smoothstep(-1.0, 1.0, f); step(0.5, f)
+        fma(f, v.y, v.z); ldexp(f, 3); length(v); normalize(v).y; cross(v, v.zxy).x; dot(v, v.yzx)
+        (mat3(v, v.yzx, v.zzx) * v).y; v[t % 3u]; (v * transpose(outerProduct(v, v.zyx))).z
+        determinant(mat2(v.xy, v.zx)); float16_t(v.y) * 0.5hf; unpackSnorm2x16(a).y; double(f) / 3.0lf
+        modf(f, v.z) + v.z; subgroupAdd(f)
+    """,
+    "wgsl": """
+        sin(f); exp2(f); atan2(f, v.y + 1); pow(1.5, f); inverseSqrt(v.y + 1); f % 0.75; round(f * 2)
+        saturate(f); mix(v, v.yzx, 0.25).x; smoothstep(-1, 1, f); step(0.5, f); ldexp(f, 3); length(v)
+        cross(v, v.zxy).x; -v.y; (mat3x3(v, v.yzx, v.zzx) * v).y; (v.xy * mat3x2f(1, 2, 3, 4, 5, f)).z
+        (2 * mat2x2(v.xy, v.zx))[1][t % 2]
+        (transpose(mat2x3(v, v.zyx)) * (mat2x3(v, v) + mat2x3(v, v)))[1].x
+        determinant(mat2x2(v.xy, v.zx)); f16(v.y) * 0.5; TABLE[t % 2].y; GAIN; modf(f).whole
+        unpack4x8unorm(a).z; Item(a, v.xy).at.y; sqrt(2.0) * 1e1; 0x1.8p1f; f > 0
+    """,
 }
 
 
 def differing(language, table, cast, dtype, tolerance):
-    expressions = table[language[1]].replace("\n", ";").split(";")
+    expressions = table[language[1]].strip().replace("\n", ";").split(";")
     body = "\n".join(f"y[{n * LANES}u + id] = {cast.format(each)};" for n, each in enumerate(expressions))
     results = on_both(
         *language, ("int n;" if language[1] == "vulkan" else "") + body, len(expressions) * LANES

@@ -158,7 +158,7 @@ def test_shared_memory_starts_at_zero_and_a_local_may_hide_a_binding():
     report = scale(
         source + "var<workgroup> tile: array<f32, WIDTH>; var<workgroup> total: atomic<u32>;", shapes=[(999,)]
     )
-    assert (report.ok, "Not tried: missing barriers" in str(report)) == (True, True)
+    assert (report.ok, report.unchecked) == (True, "")
 
 
 def test_what_browsers_reject_is_refused_with_its_file_and_line(tmp_path):

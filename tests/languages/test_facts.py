@@ -32,7 +32,7 @@ def test_facts_are_about_the_code_that_can_run(text, dialect):
     assert facts.functions & {"sin", "cos"} == {"sin"}
     assert 513 in facts.integers
     assert "y" in facts.measured
-    assert (facts.is_compute, facts.computes_in_half, facts.cooperates) == (True, False, False)
+    assert (facts.is_compute, facts.computes_in_half, facts.uses_subgroups) == (True, False, False)
     assert (module.declares("y"), module.declares("z")) == (True, False)
 
 

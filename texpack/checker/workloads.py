@@ -37,6 +37,7 @@ class Workload:
     resources: Mapping[str, Bound]
     uniforms: Mapping[str, Array]  # that are in no block
     is_robust: bool = False  # The target gives zero outside a buffer or an image.
+    drops_stray_texels: bool = False  # that are written outside an image
 
 
 def _mask(compare: Any) -> Callable[[Grid], Array]:
@@ -148,7 +149,9 @@ class Globals:
         texels = self._workload.resources.get(binding, Bound(unused)).contents
         memory = self._memory(binding, binding, IMAGE, texels.itemsize, unused)
         texel = Numbers(texels.dtype, texels.shape[-1])
-        return Image(binding, memory, texel, texels.shape[-2::-1], is_array, self._workload.is_robust)
+        image = Image(binding, memory, texel, texels.shape[-2::-1], is_array, self._workload.is_robust)
+        image.drops_strays = self._workload.drops_stray_texels
+        return image
 
 
 def _unflattened(of: Type, numbers: Array) -> Tree:

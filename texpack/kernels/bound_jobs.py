@@ -32,7 +32,11 @@ class BoundJob:
         for name in run.outputs:
             binding = self.bindings[name]
             resources[binding] = resources[binding]._replace(is_output=True, is_set=name in run.inputs)
-        return Workload(self.job.groups, resources, self.job.uniforms, is_robust=run.outside != "poison")
+        is_robust = run.outside != "poison"
+        # OpenGL promises to drop a write outside an image, and its shaders commonly rely on that.
+        return Workload(
+            self.job.groups, resources, self.job.uniforms, is_robust, is_robust or run.dialect == "glsl"
+        )
 
     def judged_bytes(self, answers: Mapping[str, Answer]) -> dict[str, Array]:
         """By binding. What else an output holds is no result."""

@@ -20,6 +20,8 @@ _MISSING_LANES = (0, 0, 0, 1)
 class Image(View):
     """Its one index is a texel's position. `extent` has the layers last, if there are any."""
 
+    drops_strays = False  # that are written outside it
+
     def __init__(
         self,
         name: str,
@@ -44,8 +46,7 @@ class Image(View):
         return Address(self.texel, strides @ position, machine.mask & ~strays, strays, where)
 
     def store(self, machine: Machine, indices: list[Value], new: Tree) -> None:
-        """A target that gives zero outside an image also drops what is written there."""
-        if not self.is_robust:
+        if not self.drops_strays:
             return super().store(machine, indices, new)
         address = self.address(machine, indices)
         return self.write(machine, self.texel, address.offset, address.mask, new)
