@@ -9,7 +9,18 @@ import numpy as np
 
 import texpack as tp
 
-from . import browser_peer, debugging, footprint, images, kernels, models, operations, packing, tracing
+from . import (
+    browser_peer,
+    checker,
+    debugging,
+    footprint,
+    images,
+    kernels,
+    models,
+    operations,
+    packing,
+    tracing,
+)
 from .measuring import rows_of
 
 GROUPS = {
@@ -31,6 +42,7 @@ GROUPS = {
         kernels.kernels,
         kernels.sweeps,
         kernels.other_apis,
+        checker.checker,
         kernels.browser,
         tracing.tracing,
         images.images,
