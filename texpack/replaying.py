@@ -32,9 +32,10 @@ from .judging.answers import Answer, Judge, Tensors
 from .judging.comparison import Comparison
 from .kernels import causes, stories
 from .kernels.attempts import answer_from_json
+from .kernels.checker_budget import LISTED_CASE_STEPS
 from .kernels.engines import prelude_of
 from .kernels.executors import Executor, OpExecutor, ShaderExecutor
-from .kernels.inspection import LISTED_CASE_STEPS, Inspector
+from .kernels.inspection import Inspector
 from .kernels.packers import attempt_packing
 from .kernels.runs import Run
 from .languages import DIALECTS, prepare

@@ -273,3 +273,12 @@ def test_atomics_order_work_groups_only_with_memory_barriers(vulkan, source, kin
         effort="quick",
     )
     assert [cause.kind for cause in report.causes] == kinds
+
+
+@pytest.mark.sampled(1)
+@pytest.mark.parametrize("condition", ["columns < 2000u", "gl_NumWorkGroups.x < 100u"])
+def test_a_default_sweep_gives_the_checker_large_cases(vulkan, condition):
+    source = changed(
+        "barrier(); // step", f"if ({condition}) barrier();", SUM.replace("16", "256").replace("8u", "128u")
+    )
+    assert row_sums(source, shapes="rows columns", shrink=False).causes[0].kind == "race"

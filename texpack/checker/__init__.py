@@ -17,7 +17,7 @@ from .detectors.races import Races
 from .detectors.strays import StrayWrites
 from .detectors.undefined import UndefinedValues
 from .events import Finding, Found, Grid
-from .machine import Machine, OverBudget
+from .machine import Machine, OverBudget, step_cost
 from .operations import images, memory_access, subgroups
 from .program import Program
 from .types import scalar_count
@@ -69,6 +69,10 @@ class Checker:
     def places(self) -> set[Place]:
         """Of all the code that could run."""
         return set().union(*self._places.values())
+
+    def step_cost(self, groups: tuple[int, ...]) -> float:
+        """Of one instruction in such a dispatch."""
+        return step_cost(prod(groups) * prod(self._program.local_size))
 
     def run(
         self,

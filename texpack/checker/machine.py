@@ -17,6 +17,10 @@ from .values import UNSET, Tree, Value, merged, unsigned
 _LANES_OF_A_STEP = 1500  # They cost as much again as a step does in Python.
 
 
+def step_cost(lanes: int) -> float:
+    return 1 + lanes / _LANES_OF_A_STEP
+
+
 class OverBudget(Exception):
     """The dispatch would take too long, or too much memory."""
 
@@ -127,7 +131,7 @@ class Machine:
         self.visited.add(block.label)
         for each in self.detectors if block.loop else ():
             each.on_turn(block.loop or NOWHERE)
-        self.charge(len(block.steps) * (1 + self.grid.size / _LANES_OF_A_STEP))
+        self.charge(len(block.steps) * step_cost(self.grid.size))
         for step in (*block.phis, *block.steps[:-1]):
             if step.compute:
                 result = step.compute(values)

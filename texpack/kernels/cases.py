@@ -25,10 +25,10 @@ from ..layouts.shapes import Shape
 from ..storage import FLOAT16, FLOAT32, Array, convert, storage_type
 from . import causes, stories
 from .attempts import KernelAttempt, make_attempt
+from .checker_budget import CASE_STEPS, LISTED_CASE_STEPS
 from .engines import HOSTS
 from .executors import ROUNDING
 from .inputs import ORDINARY
-from .inspection import CASE_STEPS, LISTED_CASE_STEPS
 from .larger_shapes import Budget
 from .runs import POISONS, Run
 from .sweep import Sweep

@@ -16,19 +16,16 @@ from ..checker.accesses import Accesses
 from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
 from ..errors import CannotCheck, TooLargeError
-from ..failures.shrinking import Shapes, fits_in
 from ..judging.answers import Judge, Tensors
 from ..languages.base import Module
 from ..languages.places import Place
 from . import findings
 from .attempts import KernelAttempt, failed_by, judged, make_attempt
 from .bound_jobs import BoundJob
+from .checker_budget import CASE_STEPS, CheckerBudget
 from .executors import Accident, Executor, ShaderExecutor
 from .runs import Run
 
-# Work is counted in the checker's steps, and not in seconds, so that every machine takes the same cases.
-CASE_STEPS, LISTED_CASE_STEPS = 300_000, 3_000_000
-_STEPS_FOR_FAILURES = 600_000
 _STEPS_TO_BIND, _STEPS_TO_LOAD, _STEPS_TO_COMPILE = 150, 4, 10_000  # The second is for each instruction.
 _NO_TEXELS = ("loop_limit", "timeout", "crash", "dispatch_too_large")
 _UNCHECKED = "races, barriers and stray accesses"
@@ -38,12 +35,11 @@ class Inspector:
     """For any other code, it only passes attempts on to the executor."""
 
     def __init__(self, executor: Executor) -> None:
-        self.executor = executor
+        self.executor, self.budget = executor, CheckerBudget()
         self.failing_sizes: set[int] = set()  # of subgroups, in any case so far
         self.sign: Cause | None = None  # what was first found at one of those
         self._checker = lru_cache(maxsize=8)(self._new_checker)
-        self._credit, self._share, self._credit_for_failures = 0.0, 0.0, float(_STEPS_FOR_FAILURES)
-        self._too_long: list[tuple[Shapes, int]] = []  # with the steps that did not suffice
+        self._spent = 0.0  # on the latest case
         self._obstacle, self._offered, self._taken, self._disputed = "", 0, 0, 0
         self._sizes: Sequence[int] = ()  # of the subgroups that were tried
         self._is_alone = False  # The driver's subgroups have another size.
@@ -51,12 +47,8 @@ class Inspector:
         self._ran: set[Place] = set()
         self._warnings: dict[object, str] = {}
 
-    def allow(self, steps: float, cases: int) -> None:
-        """For the cases that are screened next. They get equal shares, so those taken are from all over."""
-        self._credit, self._share = 0, steps / max(cases, 1)
-
     def attempt(
-        self, run: Run, inputs: Tensors, judge: Judge, is_screening: bool = False, steps: int = CASE_STEPS
+        self, run: Run, inputs: Tensors, judge: Judge, is_screening: bool = False, steps: float = CASE_STEPS
     ) -> KernelAttempt:
         if not self._applies(run):
             return make_attempt(self.executor, run, inputs, judge)
@@ -64,19 +56,13 @@ class Inspector:
         if not self.has_driver(run):
             return self._without_driver(run, inputs, judge, steps)
         attempt = make_attempt(self.executor, run, inputs, judge)
-        self._credit += self._share if is_screening else 0
-        credit = self._credit + (self._credit_for_failures if attempt.fault else 0)
         if attempt.fault in _NO_TEXELS or self._obstacle:
             return attempt
-        if is_screening and credit <= 0:
-            return replace(attempt, is_conclusive=False)
-        before = self._credit
-        checked = self._check(run, inputs, judge, steps)
-        if attempt.fault:
-            self._credit, self._credit_for_failures = (
-                before,
-                self._credit_for_failures + self._credit - before,
-            )
+        self._spent, has_failed = 0, bool(attempt.fault)
+        checked = self._check(
+            run, inputs, judge, self.budget.allowance(steps, has_failed) if is_screening else steps
+        )
+        self.budget.spend(self._spent, has_failed)
         if checked is None:
             return replace(attempt, is_conclusive=bool(self._obstacle))
         self._disputed += bool(checked.fault and not checked.accident and not attempt.fault)
@@ -150,7 +136,7 @@ class Inspector:
     def _applies(self, run: Run) -> bool:
         return run.module is not None and run.facts.is_compute
 
-    def _without_driver(self, run: Run, inputs: Tensors, judge: Judge, steps: int) -> KernelAttempt:
+    def _without_driver(self, run: Run, inputs: Tensors, judge: Judge, steps: float) -> KernelAttempt:
         self._is_alone = True
         try:
             checked = self._check(run, inputs, judge, steps)
@@ -162,21 +148,25 @@ class Inspector:
             raise TooLargeError(problem, "Use a device that has such subgroups, or smaller shapes=.")
         return checked
 
-    def _check(self, run: Run, inputs: Tensors, judge: Judge, steps: int) -> KernelAttempt | None:
+    def _check(self, run: Run, inputs: Tensors, judge: Judge, steps: float) -> KernelAttempt | None:
         """The checker's own attempt. None if it could not finish."""
         shapes = tuple(each.shape for each in inputs.values())
-        if any(steps <= given and fits_in(smaller, shapes) for smaller, given in self._too_long):
+        if not self.budget.may_suffice(steps, shapes):
             return None
         bound, by_size = self._shaders.bind(run, inputs), {}
         for size in run.sizes_to_try:
             try:
+                step_cost = self._checker_of(bound).step_cost(bound.job.groups)
+                if not self.budget.may_suffice(steps, shapes, step_cost):
+                    return None
                 outcome = self._run(bound, judge, size, steps)
             except CannotCheck as error:
                 self._obstacle = error.problem
                 return None
             if not outcome.is_complete:
-                self._too_long.append((shapes, steps))
+                self.budget.note_too_long(shapes, steps)
                 return None
+            self.budget.note_run(outcome.spent / step_cost)
             if outcome.finding:
                 by_size[size] = failed_by(findings.as_cause(outcome.finding, bound), run, inputs, judge)
             else:
@@ -191,10 +181,10 @@ class Inspector:
         # A fault of the shader itself shows at every size.
         return min(by_size.values(), key=lambda each: bool(each.accident))
 
-    def _run(self, bound: BoundJob, judge: Judge, subgroup_size: int, steps: int) -> Outcome:
+    def _run(self, bound: BoundJob, judge: Judge, subgroup_size: int, steps: float) -> Outcome:
         checker = self._checker_of(bound)
         outcome = checker.run(bound.workload, bound.judged_bytes(judge.answers), subgroup_size, steps)
-        self._credit -= outcome.spent + _STEPS_TO_BIND
+        self._spent += outcome.spent + _STEPS_TO_BIND
         self._ran |= outcome.ran
         for key, warning in outcome.warnings.items():
             self._warnings.setdefault(key, findings.as_warning(warning))
@@ -208,7 +198,7 @@ class Inspector:
         checker = Checker(
             module.for_checker({name: np.frombuffer(data, dtype) for name, dtype, data in constants})
         )
-        self._credit -= _STEPS_TO_LOAD * checker.length + (
+        self._spent += _STEPS_TO_LOAD * checker.length + (
             0 if constants else _STEPS_TO_COMPILE * bool(self._places)
         )
         self._places |= checker.places

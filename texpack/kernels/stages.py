@@ -57,7 +57,9 @@ def _with_budgets(sweep: Sweep) -> Iterator[list[_Case]]:
         [_CHECKER_STEPS[0] if check.shapes.templates else inf], _CHECKER_STEPS[1:], repeat(_CHECKER_STEPS[-1])
     )
     for stage, steps in zip(_stages(sweep), budgets, strict=False):
-        sweep.inspector.allow(steps * (_THOROUGH if check.effort == "thorough" else 1), len(stage))
+        sweep.inspector.budget.start_stage(
+            steps * (_THOROUGH if check.effort == "thorough" else 1), len(stage)
+        )
         yield stage
 
 
@@ -68,7 +70,7 @@ def _with_all_sizes(sweep: Sweep, report: SweepReport) -> SweepReport:
     check, inspector = sweep.check, sweep.inspector
     subject = KernelSubject(sweep, check.max_texture_size, check.params[0])
     larger = sorted(_AddedCases(subject).larger(), key=lambda case: bulk(case[1]))
-    inspector.allow(_CHECKER_STEPS[1], len(larger))
+    inspector.budget.start_stage(_CHECKER_STEPS[1], len(larger))
     for added, shapes in larger:
         with suppress(SkippedCase, InputError):
             added.screen(shapes)
