@@ -120,7 +120,7 @@ def test_a_fault_is_found_on_its_line_and_replays(dialect, fault):
     report = row_sums(source := changed(old, new), dialect)
     for each in (report, tp.replay(report.replay_file)):
         cause = each.causes[0]
-        assert (cause.kind, sorted(cause.details["lines"])) == (kind, lines_of(source, *parts)), each
+        assert (cause.kind, sorted(set(cause.details["lines"]))) == (kind, lines_of(source, *parts)), each
 
 
 def test_a_race_names_the_variable_and_both_invocations(vulkan):

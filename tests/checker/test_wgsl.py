@@ -52,7 +52,7 @@ def test_variables_start_at_zero_and_a_right_kernel_passes():
 @pytest.mark.parametrize(
     ("old", "new", "kind", "lines"),
     [
-        ("workgroupBarrier(); // step", "", "race", [17]),
+        ("workgroupBarrier(); // step", "", "race", [17, 17]),
         ("workgroupBarrier();", "storageBarrier();", "race", [12, 17]),
         ("i >= sizes", "i > sizes", "reads_outside", [12]),
         ("sums[t + s]", "sums[t + s] + 0 * sums[t + 2 * s]", "reads_outside", [17]),

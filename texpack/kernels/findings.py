@@ -30,7 +30,7 @@ def as_cause(finding: Finding, bound: BoundJob) -> Cause:
         elif is_image:
             fix += ' If your target drops such a write, pass outside="zero".'
     details = {
-        **_lines(place for place, _ in finding.remarks),
+        **_lines([place for place, _ in finding.remarks]),
         "variables": [finding.variable] if finding.variable else [],
         "invocations": list(finding.invocations),
         "input": tensor if tensor in bound.run.inputs else None,
@@ -80,9 +80,8 @@ def as_ranges(places: Iterable[Place]) -> str:
     return "; ".join(parts)
 
 
-def _lines(places: Iterable[Place]) -> dict[str, list[object]]:
-    distinct = dict.fromkeys(places)
-    return {"lines": [place.line for place in distinct], "files": [place.file for place in distinct]}
+def _lines(places: Sequence[Place]) -> dict[str, list[object]]:
+    return {"lines": [place.line for place in places], "files": [place.file for place in places]}
 
 
 def _listed(sizes: Sequence[int]) -> str:

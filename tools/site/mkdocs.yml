@@ -39,6 +39,7 @@ nav:
       - guides/kernels.md
       - guides/kernel-examples.md
       - guides/vulkan.md
+      - guides/races.md
       - guides/ops.md
       - guides/engines.md
       - guides/tracing.md
@@ -54,6 +55,7 @@ nav:
       - reference/checking.md
       - reference/dumps.md
       - reference/sweeps.md
+      - reference/checker.md
       - reference/failures.md
       - reference/conformance.md
       - reference/devices.md
