@@ -282,3 +282,42 @@ def test_a_default_sweep_gives_the_checker_large_cases(vulkan, condition):
         "barrier(); // step", f"if ({condition}) barrier();", SUM.replace("16", "256").replace("8u", "128u")
     )
     assert row_sums(source, shapes="rows columns", shrink=False).causes[0].kind == "race"
+
+
+def test_the_invocation_named_is_one_whose_value_did_harm(vulkan):
+    source = changed("float sum = 0.0;", "float stray = x[t + 100u], sum = t == 5u ? stray : 0.0;")
+    assert "invocation 5 of work group 0 reads `x` at index 105" in row_sums(source).causes[0].sentence
+
+
+PACK = """#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0) readonly buffer X { uint x[]; };
+layout(binding = 1) buffer Y { uint y[]; };
+void main() {
+    uint i = gl_WorkGroupID.x, mask = 255u << 8u * gl_LocalInvocationID.x;
+    %s
+}"""
+
+
+@pytest.mark.parametrize(
+    ("body", "kinds"),
+    [
+        ("atomicAnd(y[i], ~mask); atomicOr(y[i], x[i] & mask);", []),
+        ("atomicAnd(y[i], ~mask | 1u); atomicOr(y[i], x[i] & mask);", ["uninitialised"]),
+        ("y[i] = y[i] & ~mask | x[i] & mask;", ["race"]),
+    ],
+)
+def test_a_word_may_be_filled_piece_by_piece(vulkan, body, kinds):
+    options = {"shapes": [(9,)], "storage": "uint32", "workgroups": lambda x, _: x.shape, "dialect": "vulkan"}
+    report = tp.check_kernel(PACK % body, lambda x: x, {"x": "webgpu_buffer"}, **options)
+    assert [cause.kind for cause in report.causes] == kinds
+
+
+@pytest.mark.parametrize(
+    ("before", "inside", "kinds"), [("float v;", "", []), ("", "float w = 1.0, v;", ["uninitialised"])]
+)
+def test_a_variable_of_a_loop_is_new_on_each_turn(dialect, before, inside, kinds):
+    loop = f"{before}\nfor (uint i = 0u; i < 2u; i++) {{ {inside}\nif (i == 0u) v = 0.0; sum += v; }}"
+    assert [
+        cause.kind for cause in row_sums(changed("sum = 0.0;", f"sum = 0.0; {loop}"), dialect).causes
+    ] == kinds

@@ -66,3 +66,12 @@ def test_a_fault_is_found_on_its_line(tmp_path, old, new, kind, lines):
     for cause in (report.causes[0], tp.replay(report.replay_file).causes[0]):
         assert (cause.kind, cause.details["lines"]) == (kind, lines)
         assert f"sum.wgsl:{lines[0]}: invocation" in cause.sentence
+
+
+@pytest.mark.parametrize(("element", "kinds"), [("[t][t % 4]", []), ("[t / 4][t % 4]", ["race"])])
+def test_a_store_to_a_component_may_touch_the_whole_vector(element, kinds):
+    source = (
+        SUM.replace("var i = t;", f"var i = t; quads{element} = 1;")
+        + "var<workgroup> quads: array<vec4f, 16>;"
+    )
+    assert [cause.kind for cause in row_sums(source).causes] == kinds

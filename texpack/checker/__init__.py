@@ -25,6 +25,8 @@ from .workloads import Globals, Workload
 
 _OPERATIONS = memory_access.OPERATIONS | images.OPERATIONS | subgroups.OPERATIONS
 _EXITS = ("OpBranch", "OpBranchConditional", "OpSwitch", "OpReturn", "OpReturnValue", "OpUnreachable")
+_MASKS = ("OpBitwiseAnd", "OpAtomicAnd", "OpBitFieldInsert")
+_GARBAGE = (0x00, 0xFF, 0x7F, 0x80)  # bytes that give each bit both values, and the extremes of any integer
 _MAX_SCALARS = 40 << 20  # in all the values of all invocations; each takes about 12 bytes
 
 
@@ -46,6 +48,7 @@ class Checker:
         self._program, self._bindings = Program(checkable), checkable.bindings
         steps = self._program.steps
         self.length = len(steps)
+        self._masks_bits = any(step.op in _MASKS for step in steps)
         for step in steps:
             if not (step.compute or step.op in _OPERATIONS or step.op in _EXITS):
                 raise CannotCheck(step.op)
@@ -82,15 +85,42 @@ class Checker:
         budget: float,
     ) -> Outcome:
         """`judged` marks the bytes of each output that are results."""
+        outcome = self._run(workload, judged, subgroup_size, budget)
+        finding = outcome.finding
+        if not (
+            self._masks_bits
+            and finding
+            and finding.kind == "uninitialised"
+            and (finding.is_in_result or finding.binding)
+        ):
+            return outcome
+        # A word may be filled piece by piece. Then it does not matter what it held.
+        trials = [self._run(workload, judged, subgroup_size, budget, garbage) for garbage in _GARBAGE]
+        results = {
+            b"".join(each[judged[name]].tobytes() for name, each in trial.results.items()) for trial in trials
+        }
+        chosen = outcome if len(results) > 1 else trials[0]
+        return replace(chosen, spent=sum(each.spent for each in (outcome, *trials)))
+
+    def _run(
+        self,
+        workload: Workload,
+        judged: Mapping[str, Array],
+        subgroup_size: int,
+        budget: float,
+        garbage: int | None = None,
+    ) -> Outcome:
         if not self._fits(workload):
             return Outcome(is_complete=False)
         grid = Grid(workload.groups, self._program.local_size, subgroup_size)
         machine, outcome = Machine(self._program, grid, _OPERATIONS, budget), Outcome()
-        races, loops = Races(grid), Loops(grid)
+        races, loops, machine.garbage = Races(grid), Loops(grid), garbage
         try:
             bound = Globals(machine, workload, self._bindings)
             outputs = {name: bound.memories[name] for name in judged if name in bound.memories}
-            undefined = UndefinedValues(grid, results={outputs[name]: judged[name] for name in outputs})
+            undefined = UndefinedValues(
+                grid, machine.origins, {outputs[name]: judged[name] for name in outputs}
+            )
             machine.detectors = [races, DivergentBarriers(grid), StrayWrites(grid), undefined, loops]
             if finding := _first_finding(machine, races):
                 outcome.finding = replace(finding, binding=bound.bindings.get(finding.variable, ""))

@@ -11,6 +11,7 @@ import numpy as np
 from ..languages.places import Place
 from ..storage import Array
 from .memory import Memory
+from .origins import Origin
 from .values import Value
 
 DEVICE, WORK_GROUP, SUBGROUP = "device", "work group", "subgroup"
@@ -61,6 +62,7 @@ class Access(NamedTuple):
     place: Place
     stored: Array | None = None
     scope: str | None = None  # of an atomic operation
+    is_implied: bool = False  # by a store to one component of this vector
 
     def flat(self, array: Array) -> Array:
         """The entries of the invocations in the mask."""
@@ -79,17 +81,6 @@ class Barrier(NamedTuple):
     spaces: frozenset[str]  # of the memory that it orders
 
 
-class Origin(NamedTuple):
-    """Why a value is undefined."""
-
-    kind: str
-    deed: str  # such as "reads x at index -1"
-    variable: str
-    place: Place
-    lane: int
-    is_suspect: bool = True  # even if nothing comes of it
-
-
 @dataclass(frozen=True)
 class Finding:
     kind: str
@@ -98,6 +89,7 @@ class Finding:
     fix: str = ""
     variable: str = ""
     invocations: tuple[str, ...] = ()
+    is_in_result: bool = False  # An undefined value reached it.
     binding: str = ""  # of the variable, if it has one
 
 
@@ -123,9 +115,6 @@ class Detector:
 
     def on_stray_write(self, origin: Origin) -> None:
         return
-
-    def on_undefined(self, origin: Origin) -> None:
-        """The origins are numbered from 1, in this order."""
 
     def on_use(self, value: Value, mask: Array, place: Place, use: str) -> None:
         """A value that may be undefined decides a branch or an address."""

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import CannotCheck
-from ..languages.places import NOWHERE, Place
+from ..languages.places import NOWHERE
 from ..storage import Array
-from .events import Access, Barrier, Detector, Grid, Origin
+from .events import Access, Barrier, Detector, Grid
+from .origins import Deed, Origin, Origins
 from .program import Block, Function, Program, Step
 from .values import UNSET, Tree, Value, merged, unsigned
 
@@ -46,7 +47,8 @@ class Machine:
         self.mask, self.active, self.place = np.ones(grid.size, bool), grid.size, NOWHERE
         self.spent = 0.0
         self.visited: set[str] = set()  # the labels of blocks
-        self._origins: dict[tuple[str, str, Place], int] = {}
+        self.origins = Origins(grid.size)
+        self.garbage: int | None = None  # a byte for unwritten integers to hold, in place of being undefined
 
     def run(self) -> None:
         with np.errstate(all="ignore"):
@@ -77,17 +79,13 @@ class Machine:
         for each in self.detectors if value.origin is not None else ():
             each.on_use(value, self.mask, self.place, use)
 
-    def stray_write(self, variable: str, deed: str, mask: Array) -> None:
+    def stray_write(self, variable: str, deed: Deed, mask: Array) -> None:
         for each in self.detectors:
             each.on_stray_write(Origin("writes_outside", deed, variable, self.place, int(mask.argmax())))
 
-    def undefined(self, kind: str, variable: str, deed: str, mask: Array, is_suspect: bool = True) -> int:
-        """The number for values that become undefined here."""
-        if (key := (kind, variable, self.place)) not in self._origins:
-            self._origins[key] = len(self._origins) + 1
-            for each in self.detectors:
-                each.on_undefined(Origin(kind, deed, variable, self.place, int(mask.argmax()), is_suspect))
-        return self._origins[key]
+    def undefined(self, kind: str, variable: str, deed: Deed, mask: Array, is_suspect: bool = True) -> Array:
+        """Each lane's number for the values that become undefined here."""
+        return self.origins.add(Origin(kind, deed, variable, self.place, int(mask.argmax()), is_suspect))
 
     def loaded(self, value: Value, variable: str) -> Value:
         """What nothing has written gets this load as its origin."""
@@ -96,11 +94,15 @@ class Machine:
         origin = value.origin * self.mask
         if not (worst := origin.max()):
             return Value(value.data)
-        if worst == UNSET:
-            is_unset = origin == UNSET
-            deed = f"reads `{variable}`, which nothing has written"
-            origin[is_unset] = self.undefined("uninitialised", variable, deed, is_unset.any(0))
-        return Value(value.data, origin)
+        if worst < UNSET:
+            return Value(value.data, origin)
+        is_unset = origin == UNSET
+        if self.garbage is not None and value.data.dtype.kind in "iu":
+            garbage = np.full(value.data.itemsize, self.garbage, np.uint8).view(value.data.dtype)
+            return Value(np.where(is_unset, garbage, value.data), origin * ~is_unset)
+        deed = f"reads `{variable}`, which nothing has written"
+        numbers = self.undefined("uninitialised", variable, lambda _: deed, is_unset.any(0))
+        return Value(value.data, np.where(is_unset, numbers, origin))
 
     def _run_function(self, function: Function) -> Tree:
         """The earliest block at which any invocation waits runs next."""

@@ -65,7 +65,6 @@ class Opaque:
 
 Type = Numbers | Sequence | Struct | Opaque
 _OPAQUE = ("OpTypeVoid", "OpTypeFunction", "OpTypeImage", "OpTypeSampler", "OpTypeSampledImage")
-_WIDEST = 8  # bytes of a scalar
 
 
 def declared(
@@ -95,9 +94,9 @@ def declared(
     for number, member in enumerate(operands):
         decorations = assembly.decorations[id, str(number)]
         members.append(_with_matrix_layout(types[member], decorations))
-        offsets.append(int(decorations.get("Offset", end)))
+        offsets.append(int(decorations.get("Offset", end + -end % max(scalar_sizes(members[-1]), default=1))))
         end = max(end, offsets[-1] + members[-1].size)
-        end += -end % _WIDEST
+    end += -end % max((size for each in members for size in scalar_sizes(each)), default=1)
     return Struct(tuple(members), tuple(offsets), end)
 
 

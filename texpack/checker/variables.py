@@ -11,6 +11,7 @@ from ..storage import Array
 from .events import Access
 from .machine import Machine
 from .memory import Memory
+from .origins import Deed
 from .types import Numbers, Sequence, Struct, Type
 from .values import Tree, Value, element, length_of, mapped, merged, signed, with_element
 
@@ -39,7 +40,7 @@ class Local:
             is_inside = 0 <= number < length
             part = self._read(machine, element(tree, number if is_inside else 0), indices[1:], lanes)
             if not is_inside:
-                deed = f"reads `{self.name}` {_at(indices[0].data[0], length, lanes)}"
+                deed = _deed("reads", self.name, _at(indices[0].data[0], length))
                 part = _undefined(part, machine.undefined("reads_outside", self.name, deed, lanes))
             found = merged(lanes, part, found)
         return found
@@ -53,7 +54,7 @@ class Local:
         for number, lanes in _choices(machine, indices[0], length, mask):
             if not 0 <= number < length:
                 machine.stray_write(
-                    self.name, f"writes `{self.name}` {_at(indices[0].data[0], length, lanes)}", lanes
+                    self.name, _deed("writes", self.name, _at(indices[0].data[0], length)), lanes
                 )
                 continue
             old = element(tree, number)
@@ -76,13 +77,20 @@ def _choices(machine: Machine, index: Value, length: int, mask: Array) -> Iterat
         yield number, mask & (numbers == number)
 
 
-def _at(indices: Array, length: int, mask: Array) -> str:
-    index = np.broadcast_to(signed(indices), mask.shape)[mask.argmax()]
-    return f"at index {index}, but its length is {length}"
+def _at(indices: Array, length: int) -> Deed:
+    return lambda lane: f"at index {signed(indices)[lane % len(indices)]}, but its length is {length}"
 
 
-def _undefined(tree: Tree, origin: int) -> Tree:
-    return mapped(lambda value: Value(value.data, np.full((len(value.data), 1), origin, np.int32)), tree)
+def _deed(verb: str, name: str, where: Deed) -> Deed:
+    return lambda lane: f"{verb} `{name}` {where(lane)}"
+
+
+def _either(is_first: Array, first: Deed, second: Deed) -> Deed:
+    return lambda lane: first(lane) if is_first[lane] else second(lane)
+
+
+def _undefined(tree: Tree, numbers: Array) -> Tree:
+    return mapped(lambda value: Value(value.data, np.tile(numbers, (len(value.data), 1))), tree)
 
 
 class Address(NamedTuple):
@@ -90,7 +98,7 @@ class Address(NamedTuple):
     offset: Array  # in bytes: one for each invocation, or one for all
     mask: Array  # the invocations whose indices are within bounds
     strays: Array | None = None  # the others
-    where: str = ""  # of the first of those
+    where: Deed = str  # of each of those
 
 
 class View:
@@ -108,11 +116,12 @@ class View:
     def store(self, machine: Machine, indices: list[Value], new: Tree) -> None:
         address = self.address(machine, indices)
         if address.strays is not None:
-            machine.stray_write(self.name, f"writes `{self.name}` {address.where}", address.strays)
+            machine.stray_write(self.name, self.deed("writes", address), address.strays)
         self.write(machine, address.type, address.offset, address.mask, new)
 
     def address(self, machine: Machine, indices: list[Value]) -> Address:
-        of, offset, mask, where = self.type, self._base, machine.mask, ""
+        of, offset, mask = self.type, self._base, machine.mask
+        where: Deed = str
         for index in indices:
             if isinstance(of, Struct):
                 member = int(index.data[0, 0])
@@ -124,9 +133,22 @@ class View:
             numbers = signed(index.data)[0].astype(np.int64)
             is_outside = numbers.view(np.uint64) >= length
             if is_outside.any() and (strays := mask & is_outside).any():
-                mask, where = mask & ~strays, where or _at(numbers, length, strays)
+                mask, where = mask & ~strays, _either(strays, _at(numbers, length), where)
             offset, of = offset + numbers * of.stride, of.element
-        return Address(of, offset, mask, machine.mask & ~mask if where else None, where)
+        return Address(of, offset, mask, None if mask is machine.mask else machine.mask & ~mask, where)
+
+    def deed(self, verb: str, address: Address) -> Deed:
+        return _deed(verb, self.name, address.where)
+
+    def rewrite_vector(self, machine: Machine, indices: list[Value]) -> None:
+        """It counts as a read: what was there is put back, unless another invocation has changed it."""
+        of, offset, mask, *_ = self.address(machine, indices)
+        assert isinstance(of, Numbers)
+        machine.access(
+            Access(
+                self.memory, _components(of, offset), of.dtype.itemsize, mask, machine.place, is_implied=True
+            )
+        )
 
     def length(self, array: Numbers | Sequence, start: int) -> int:
         """Of the array that runs to the end of the buffer."""
@@ -137,7 +159,7 @@ class View:
             return found
         zeros = mapped(lambda value: Value(np.zeros_like(value.data[:, :1])), found)
         if not self.is_robust:
-            deed = f"reads `{self.name}` {address.where}"
+            deed = self.deed("reads", address)
             zeros = _undefined(zeros, machine.undefined("reads_outside", self.name, deed, address.strays))
         return merged(address.strays, zeros, found)
 

@@ -281,7 +281,8 @@ class KernelSubject(Subject):
         sizes = {size for plan in (*run.inputs.values(), *run.outputs.values()) for size in plan.shape}
         is_complete = not facts.has_accessors or run.dialect == "tfjs"
         is_telling = (size > 4 or (size == 3 and is_complete) for size in sizes & facts.integers)
-        return not facts.reads_shapes and run.dialect not in HOSTS and any(is_telling)
+        is_told_shapes = facts.reads_shapes or callable(self.check.uniforms)
+        return not is_told_shapes and run.dialect not in HOSTS and any(is_telling)
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         assert isinstance(attempt, KernelAttempt)

@@ -69,6 +69,7 @@ class Coverage:
             for other in (
                 np.roll(tensor, 1),
                 np.full_like(tensor, tensor.max()),
+                np.full_like(tensor, tensor.min()),
                 np.asarray(tensor + 1) if _are_same(tensor, tensor.max()) else tensor,
             ):
                 result = reference.tried({**inputs, name: np.asarray(other)}, expected)

@@ -45,15 +45,15 @@ def as_warning(finding: Finding) -> str:
     return f"On {where}: {finding.summary} ({finding.remarks[0][1]})"
 
 
-def of_subgroup_sizes(failing: Collection[int], tried: Sequence[int], sign: Cause | None) -> Cause:
+def of_subgroup_sizes(
+    failing: Collection[int], tried: Sequence[int], sign: Cause | None, where: str = "this case"
+) -> Cause:
     """`sign` is what the checker found at one of the failing sizes."""
     passing = [size for size in tried if size not in failing]
-    lines = [f"The shader is wrong with subgroups of {_listed(sorted(failing))}"]
-    lines[0] += f", and right with {_listed(passing)}." if passing else ", each on some shapes."
-    lines += sign.sentence.split("\n")[1:-1] if sign else []
-    lines.append(
-        "  Fix: Take the size from its built-in variable. If your host guarantees one, pass subgroup_sizes=."
-    )
+    lines = [f"On {where} the shader is wrong with subgroups of {_listed(sorted(failing))}"]
+    lines[0] += f", and right with {_listed(passing)}." if passing else "."
+    lines += [f"  {sign}" if sign else "  Fix: Take the size from its built-in variable, and allow for any."]
+    lines.append("  If your host guarantees a size, pass subgroup_sizes=.")
     details = {"lines": [], "files": [], **(sign.details if sign else {}), "sizes": sorted(failing)}
     return Cause("subgroup_size", "\n".join(lines), details)
 

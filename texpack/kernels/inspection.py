@@ -27,6 +27,7 @@ from .executors import Accident, Executor, ShaderExecutor
 from .runs import Run
 
 _STEPS_TO_BIND, _STEPS_TO_LOAD, _STEPS_TO_COMPILE = 150, 4, 10_000  # The second is for each instruction.
+_STEPS_BEFORE_A_LOOP = 10_000
 _NO_TEXELS = ("loop_limit", "timeout", "crash", "dispatch_too_large")
 _UNCHECKED = "races, barriers and stray accesses"
 
@@ -56,7 +57,9 @@ class Inspector:
         if not self.has_driver(run):
             return self._without_driver(run, inputs, judge, steps)
         attempt = make_attempt(self.executor, run, inputs, judge)
-        if attempt.fault in _NO_TEXELS or self._obstacle:
+        if attempt.fault == "loop_limit":  # A divergent barrier can look so. A loop need not run to its end.
+            steps = _STEPS_BEFORE_A_LOOP
+        elif attempt.fault in _NO_TEXELS or self._obstacle:
             return attempt
         self._spent, has_failed = 0, bool(attempt.fault)
         checked = self._check(
@@ -64,7 +67,7 @@ class Inspector:
         )
         self.budget.spend(self._spent, has_failed)
         if checked is None:
-            return replace(attempt, is_conclusive=bool(self._obstacle))
+            return replace(attempt, is_conclusive=bool(self._obstacle) or attempt.fault == "loop_limit")
         self._disputed += bool(checked.fault and not checked.accident and not attempt.fault)
         return checked if checked.accident else attempt
 

@@ -75,7 +75,7 @@ def _with_all_sizes(sweep: Sweep, report: SweepReport) -> SweepReport:
         with suppress(SkippedCase, InputError):
             added.screen(shapes)
     cause = findings.of_subgroup_sizes(
-        inspector.failing_sizes, check.subgroup_sizes or SUBGROUP_SIZES, inspector.sign
+        inspector.failing_sizes, check.subgroup_sizes or SUBGROUP_SIZES, inspector.sign, "the shapes tried"
     )
     return replace(report, explanations=[(cause,)])
 

@@ -43,7 +43,7 @@ def told(attempt: KernelAttempt, inspector: Inspector, reference: Compute | None
         line += f", on {findings.as_ranges(loads.places)}." if loads.places else "."
         if reference and tensor.size <= _MAX_PROBED:
             needed = np.fromiter(_needed(reference, attempt, name, wrong), int)
-            line += f" The reference depends on {_listed(name, needed, tensor.shape)}."
+            line += f" The reference depends on {_listed(name, needed, tensor.shape)}." if len(needed) else ""
             if len(missed := np.setdiff1d(needed, loaded)) not in (0, len(needed)):
                 line += f" It never loaded {_listed(name, missed, tensor.shape)}."
         lines.append(line)

@@ -131,7 +131,9 @@ class Races(Detector):
                 f"Several invocations store the same value in `{memory.name}`, which is a harmless race."
             )
             return Finding("race", summary, remarks, "Let one of them store it.", memory.name, who)
-        if grid.group[giver] != grid.group[taker]:
+        if first.access.is_implied or second.access.is_implied:
+            fix = "Give each invocation a whole vector, or declare an array of scalars."
+        elif grid.group[giver] != grid.group[taker]:
             fix = _ACROSS_GROUPS
         elif first.time == second.time:
             fix = _IN_ONE_STEP
@@ -141,6 +143,8 @@ class Races(Detector):
 
 
 def _deed(access: Access) -> str:
+    if access.is_implied:
+        return "stores another component of its vector, and in WGSL may rewrite"
     deed = "reads" if access.stored is None else "writes"
     return f"atomically {deed}" if access.scope else deed
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..events import Detector, Finding, Found, Origin
+from ..events import Detector, Finding, Found
+from ..origins import Origin
 
 FIX = "Check the index against the length first, or correct how it is computed."
 
@@ -12,6 +13,6 @@ class StrayWrites(Detector):
         who = self.grid.name(origin.lane)
         summary, remark = (
             f"The shader writes outside `{origin.variable}`.",
-            (origin.place, f"{who} {origin.deed}"),
+            (origin.place, f"{who} {origin.deed(origin.lane)}"),
         )
         raise Found(Finding(origin.kind, summary, (remark,), FIX, origin.variable, (who,)))

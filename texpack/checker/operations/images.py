@@ -41,8 +41,11 @@ class Image(View):
         strays = machine.mask & ((position < 0) | (position >= self.extent)).any(0)
         if not strays.any():
             return Address(self.texel, strides @ position, machine.mask)
-        first = tuple(position[:, min(int(strays.argmax()), position.shape[1] - 1)].tolist())
-        where = f"at {first}, but its size is {'x'.join(map(str, self.extent[:, 0]))}"
+
+        def where(lane: int) -> str:
+            own = tuple(position[:, lane % position.shape[1]].tolist())
+            return f"at {own}, but its size is {'x'.join(map(str, self.extent[:, 0]))}"
+
         return Address(self.texel, strides @ position, machine.mask & ~strays, strays, where)
 
     def store(self, machine: Machine, indices: list[Value], new: Tree) -> None:

@@ -38,7 +38,9 @@ _OTHER_ATOMICS = ("Load", "Store", "Exchange", "CompareExchange")
 
 def _variable(machine: Machine, step: Step) -> Pointer:
     contents = machine.values[step.operands[1]] if step.operands[1:] else filled(step.type.target, UNSET)
-    return Pointer(Local(machine, machine.program.assembly.names.get((step.id,), "a variable"), contents), [])
+    name = machine.program.assembly.names.get((step.id,), "a variable")
+    # That is what glslang calls its copy of an argument.
+    return Pointer(Local(machine, "an out parameter" if name == "param" else name, contents), [])
 
 
 def _load(machine: Machine, step: Step) -> Tree:
@@ -49,6 +51,11 @@ def _load(machine: Machine, step: Step) -> Tree:
 def _store(machine: Machine, step: Step, new: Tree = None) -> None:
     variable, indices = machine.values[step.operands[0]]
     variable.store(machine, indices, machine.values[step.operands[1]] if new is None else new)
+
+
+def _rewrite_vector(machine: Machine, step: Step) -> None:
+    view, indices = machine.values[step.operands[0]]
+    view.rewrite_vector(machine, indices)
 
 
 def _copy(machine: Machine, step: Step) -> None:
@@ -107,7 +114,7 @@ def _atomic(machine: Machine, step: Step) -> Value | None:
     dtype, offsets = address.type.dtype, address.offset[None]
     operands = [machine.values[id] for id in rest[name == "CompareExchange" :]] or [constant(1, dtype)]
     if address.strays is not None and name != "Load":
-        machine.stray_write(view.name, f"updates `{view.name}` {address.where}", address.strays)
+        machine.stray_write(view.name, view.deed("updates", address), address.strays)
     if machine.program.whole(semantics) & _RELEASES:
         _order(machine, None, scope, semantics)
     stored = None if name == "Load" else operands[0].data.astype(dtype)
@@ -153,6 +160,7 @@ OPERATIONS: dict[str, Callable[[Machine, Step], Tree]] = {
     "OpVariable": _variable,
     "OpLoad": _load,
     "OpStore": _store,
+    "RewriteVector": _rewrite_vector,  # WGSL's own
     "OpCopyMemory": _copy,
     "OpVectorExtractDynamic": _component,
     "OpArrayLength": _array_length,

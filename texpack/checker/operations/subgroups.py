@@ -96,8 +96,8 @@ def _arithmetic(machine: Machine, step: Step) -> Value:
     width = machine.program.whole(cluster[0]) if cluster else 0
     if width > machine.grid.subgroup_size:
         deed = f"takes clusters of {width} from subgroups of {machine.grid.subgroup_size}"
-        origin = machine.undefined("reads_outside", "the subgroup", deed, machine.mask)
-        return Value(value.data, np.full((len(value.data), 1), origin, np.int32))
+        numbers = machine.undefined("reads_outside", "the subgroup", lambda _: deed, machine.mask)
+        return Value(value.data, np.tile(numbers, (len(value.data), 1)))
     data, origins = _over_subgroup(machine, function, Value(view(value.data), value.origin), how, width)
     return Value(data.view(step.type.dtype), origins)
 
@@ -113,9 +113,10 @@ def _from_lanes(machine: Machine, value: Value, source: Array) -> Value:
     )
     if (is_absent := machine.mask & ~(exists & machine.mask[lanes])).any():
         deed = "takes a value from an invocation that is not active, or not in its subgroup"
-        origin[:, is_absent] = machine.undefined(
-            "reads_outside", "the subgroup", deed, is_absent, is_suspect=False
+        numbers = machine.undefined(
+            "reads_outside", "the subgroup", lambda _: deed, is_absent, is_suspect=False
         )
+        origin = np.where(is_absent, numbers, origin)
     return Value(data, origin if origin.any() else None)
 
 

@@ -15,6 +15,7 @@ from ..base import SPIRV_MAGIC, Checkable, Facts, Module, Shader, Source, first_
 from ..bindings import numbers_of
 from ..spirv import tools
 from ..spirv.assembly import Assembly
+from ..spirv.scopes import with_variables_in_loops
 from . import accessors, rewrites
 from .facts import facts_of
 from .text import VERSION, GlslText
@@ -83,7 +84,12 @@ class GlslModule(Module):
             for each in assembly.declared("OpVariable")
         }
         bindings = {id: name for id, name in names.items() if name}
-        return Checkable(assembly, {}, bindings, lambda _, line: self.place(line - 1))
+        return Checkable(
+            with_variables_in_loops(assembly, code.split("\n")),
+            {},
+            bindings,
+            lambda _, line: self.place(line - 1),
+        )
 
     def guarded(self, shader: Shader) -> Shader | None:
         guarded = None if self.facts.has_accessors else rewrites.with_guards(self._glsl, self.facts)

@@ -18,6 +18,7 @@ from . import includes, rewrites, tools
 from .assembly import Assembly, with_own_lines
 from .facts import facts_of
 from .reflection import SpirvInterface
+from .scopes import with_variables_in_loops
 
 
 def expand(source: Source) -> str:
@@ -80,7 +81,7 @@ class SpirvModule(Module):
         names = self._binding_names
         given = {id: constants[name] for id, name in names.items() if name in constants}
         if not self.text.startswith(tools.HEADER):
-            return Checkable(self.assembly, given, names, self._locate)
+            return Checkable(self._scoped, given, names, self._locate)
         if any(each.op == "OpLine" for each in self.assembly.reached):
             return Checkable(self.assembly, given, names, self.assembly.place)
         numbered = Assembly(with_own_lines(self.text), self.assembly.version)
@@ -95,6 +96,10 @@ class SpirvModule(Module):
         """A failure file keeps only `text`, and the files may have changed since."""
         place = self.place(line)
         return place if self.source.given == self.text else includes.as_written(place, self.source)
+
+    @cached_property
+    def _scoped(self) -> Assembly:
+        return with_variables_in_loops(self.assembly, GlslText(self.text).code.split("\n"))
 
     @cached_property
     def _places(self) -> list[Place]:

@@ -20,6 +20,7 @@ class Term(NamedTuple):
     value: Array | None = None  # of a constant scalar or vector
     parts: tuple[Term, ...] = ()  # of a constant array, matrix or struct
     space: str = ""  # if it is a reference, whose `id` is a pointer
+    vector: str = ""  # the pointer to the vector, for a reference to a component that invocations share
 
     @property
     def is_constant(self) -> bool:

@@ -251,11 +251,9 @@ class Expressions:
         if not base.space:
             return part_of(self.builder, base, number)
         of = type_of_part(base.type, number)
-        return Term(
-            self.builder.emit("OpAccessChain", PointerType(of, base.space), base, index).id,
-            of,
-            space=base.space,
-        )
+        pointer = self.builder.emit("OpAccessChain", PointerType(of, base.space), base, index)
+        is_shared_component = isinstance(base.type, Vector) and base.space in ("Workgroup", "StorageBuffer")
+        return Term(pointer.id, of, space=base.space, vector=base.id if is_shared_component else "")
 
     def _call(self, callee: Node, arguments: Node) -> Term:
         builder, (name, template) = self.builder, callee.children

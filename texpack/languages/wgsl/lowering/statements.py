@@ -86,6 +86,8 @@ class Statements:
         value = as_type(self._builder, new(reference), reference.type)
         self._builder.line = line
         self._builder.do("OpStore", reference, value)
+        if reference.vector:  # WGSL lets a store to one component touch them all.
+            self._builder.do("RewriteVector", reference.vector)
 
     def _evaluation(self, expression: Node) -> None:
         self._expressions.term(expression)
