@@ -15,6 +15,8 @@ from texpack.backends.base import Job, Resource
 from texpack.conformance import suite
 from texpack.conformance.runner import DeviceTarget, Result, run_case
 from texpack.device import open_device
+from texpack.languages import prepare
+from texpack.languages.base import Source
 from texpack.shaders import files
 
 from .measuring import Row, as_fast, of_its_time, process_memory, race, seconds
@@ -87,7 +89,8 @@ def other_apis() -> Iterator[Row]:
                 partial(check, file, dialect, device), partial(check, "multiply.glsl", "glsl"), rounds=3
             )
             yield of_its_time(f"the default sweep in {title}; the same on OpenGL", *times, 2)
-            growth = _growth_over_dispatches(device, files.read(f"benchmark/{file}")) / 2**20
+            (shader,) = prepare(Source(files.read(f"benchmark/{file}"), dialect)).shaders({}, {}, {}, "330")
+            growth = _growth_over_dispatches(device, shader.text) / 2**20
             yield Row(
                 "its worker's memory over 10,000 dispatches",
                 "",
