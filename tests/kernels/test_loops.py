@@ -43,6 +43,12 @@ def verdict(source, layout="webgpu_buffer", **options):
     return "passed" if report else report.causes[0].kind
 
 
+@pytest.fixture(autouse=True)
+def impatient_checker(monkeypatch):
+    """These loops are for the driver, and the checker would follow the long ones for many seconds."""
+    monkeypatch.setattr("texpack.kernels.cases.LISTED_CASE_STEPS", 30_000)
+
+
 def spirv(source, target):
     command = ["glslc", "-fshader-stage=compute", f"--target-env={target}", "-", "-o", "-"]
     return subprocess.run(command, input=source.encode(), capture_output=True, check=True).stdout

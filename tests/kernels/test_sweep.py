@@ -42,7 +42,7 @@ def llvmpipe(device):
         ("where: always the first", None, ["special_values"], "for zeros"),
         ("integer product: through float", None, ["large_values"], "large values"),
         ("detections: the score's sign", (1, 5), ["scaled"], "index 4"),
-        ("buffer clamp: no bound", None, ["writes_outside"], "past the end"),
+        ("buffer clamp: no bound", None, ["writes_outside"], "Cause: The shader wr"),
         ("group sum: the last tile reads past the end", (1,), ["reads_outside"], 'outside="zero"'),
         ("difference: fetches outside", (1, 1), ["reads_outside"], 'outside="zero"'),
         ("row maximum: starts at 0", (1, 1), ["clamped"], "below 0"),

@@ -62,9 +62,12 @@ class Inspector:
         elif attempt.fault in _NO_TEXELS or self._obstacle:
             return attempt
         self._spent, has_failed = 0, bool(attempt.fault)
-        checked = self._check(
-            run, inputs, judge, self.budget.allowance(steps, has_failed) if is_screening else steps
-        )
+        steps = self.budget.allowance(steps, has_failed) if is_screening else steps
+        checked = self._check(run, inputs, judge, steps)
+        if checked and (attempt.fault, checked.fault) == ("writes_outside", "reads_outside"):
+            # The write is the worse of the two, and the checker stopped before it.
+            further = self._check(replace(run, outside="zero"), inputs, judge, steps)
+            checked = replace(further, run=run) if further and further.fault == attempt.fault else checked
         self.budget.spend(self._spent, has_failed)
         if checked is None:
             return replace(attempt, is_conclusive=bool(self._obstacle) or attempt.fault == "loop_limit")
