@@ -16,10 +16,10 @@ from .detectors.loops import Loops
 from .detectors.races import Races
 from .detectors.strays import StrayWrites
 from .detectors.undefined import UndefinedValues
-from .events import Finding, Found, Grid
+from .events import Detection, Found, LaneGrid
 from .machine import Machine, OverBudget, step_cost
 from .operations import images, memory_access, subgroups
-from .program import Program
+from .program import LoadedModule
 from .types import scalar_count
 from .workloads import Globals, Workload
 
@@ -34,8 +34,8 @@ _MAX_SCALARS = 40 << 20  # in all the values of all invocations; each takes abou
 class Outcome:
     spent: float = 0  # in steps
     is_complete: bool = True  # False if it went over its budget
-    finding: Finding | None = None
-    warnings: dict[object, Finding] = field(default_factory=dict)
+    finding: Detection | None = None
+    warnings: dict[object, Detection] = field(default_factory=dict)
     results: dict[str, Array] = field(default_factory=dict)  # the bytes of each output
     ran: set[Place] = field(default_factory=set)
     endless_loop: Place | None = None  # where it was, if it was stopped
@@ -45,7 +45,7 @@ class Checker:
     """For one module with one set of constants. Raises CannotCheck for an instruction that it lacks."""
 
     def __init__(self, checkable: Checkable) -> None:
-        self._program, self._bindings = Program(checkable), checkable.bindings
+        self._program, self._bindings = LoadedModule(checkable), checkable.bindings
         steps = self._program.steps
         self.length = len(steps)
         self._masks_bits = any(step.op in _MASKS for step in steps)
@@ -112,7 +112,7 @@ class Checker:
     ) -> Outcome:
         if not self._fits(workload):
             return Outcome(is_complete=False)
-        grid = Grid(workload.groups, self._program.local_size, subgroup_size)
+        grid = LaneGrid(workload.groups, self._program.local_size, subgroup_size)
         machine, outcome = Machine(self._program, grid, _OPERATIONS, budget), Outcome()
         races, loops, machine.garbage = Races(grid), Loops(grid), garbage
         try:
@@ -136,7 +136,7 @@ class Checker:
         """Every access of a run, with nothing detected. None if it is over the budget."""
         if not self._fits(workload):
             return None
-        grid = Grid(workload.groups, self._program.local_size, subgroup_size)
+        grid = LaneGrid(workload.groups, self._program.local_size, subgroup_size)
         machine = Machine(self._program, grid, _OPERATIONS, budget)
         try:
             memories = Globals(machine, workload, self._bindings).memories
@@ -151,7 +151,7 @@ class Checker:
         return prod(workload.groups) * prod(self._program.local_size) * max(self._scalars, 32) <= _MAX_SCALARS
 
 
-def _first_finding(machine: Machine, races: Races) -> Finding | None:
+def _first_finding(machine: Machine, races: Races) -> Detection | None:
     """Races are looked for late, and one may be why a value is undefined, so they go first."""
     try:
         try:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..languages.places import Place
 from ..storage import Array
-from .events import Access, Detector, Grid
+from .events import Access, Detector, LaneGrid
 from .memory import SHARED, Memory
 
 
@@ -25,7 +25,7 @@ class Loads(NamedTuple):
 
 
 class Accesses(Detector):
-    def __init__(self, grid: Grid, memories: Mapping[str, Memory], uses_subgroups: bool) -> None:
+    def __init__(self, grid: LaneGrid, memories: Mapping[str, Memory], uses_subgroups: bool) -> None:
         super().__init__(grid)
         self._memories, self._uses_subgroups = memories, uses_subgroups
         self._log: list[Access] = []

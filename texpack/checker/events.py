@@ -11,13 +11,13 @@ import numpy as np
 from ..languages.places import Place
 from ..storage import Array
 from .memory import Memory
-from .origins import Origin
-from .values import Value
+from .origins import UndefinedOrigin
+from .values import LaneValue
 
 DEVICE, WORK_GROUP, SUBGROUP = "device", "work group", "subgroup"
 
 
-class Grid:
+class LaneGrid:
     """The invocations of a dispatch. Each is a lane, and those of a group or a subgroup are neighbours."""
 
     def __init__(self, groups: tuple[int, ...], local_size: tuple[int, ...], subgroup_size: int) -> None:
@@ -82,7 +82,7 @@ class Barrier(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Detection:
     kind: str
     summary: str
     remarks: tuple[tuple[Place, str], ...]  # what happens on each line
@@ -96,7 +96,7 @@ class Finding:
 class Found(Exception):
     """Ends the run."""
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, finding: Detection) -> None:
         self.finding = finding
 
 
@@ -104,8 +104,8 @@ class Found(Exception):
 class Detector:
     """It raises Found for a fault. Each listens to the events that it needs."""
 
-    grid: Grid
-    warnings: dict[object, Finding] = field(default_factory=dict)
+    grid: LaneGrid
+    warnings: dict[object, Detection] = field(default_factory=dict)
 
     def on_access(self, access: Access) -> None:
         return
@@ -113,10 +113,10 @@ class Detector:
     def on_barrier(self, barrier: Barrier) -> None:
         return
 
-    def on_stray_write(self, origin: Origin) -> None:
+    def on_stray_write(self, origin: UndefinedOrigin) -> None:
         return
 
-    def on_use(self, value: Value, mask: Array, place: Place, use: str) -> None:
+    def on_use(self, value: LaneValue, mask: Array, place: Place, use: str) -> None:
         """A value that may be undefined decides a branch or an address."""
 
     def on_turn(self, place: Place) -> None:

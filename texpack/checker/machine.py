@@ -10,10 +10,10 @@ import numpy as np
 from ..errors import CannotCheck
 from ..languages.places import NOWHERE
 from ..storage import Array
-from .events import Access, Barrier, Detector, Grid
-from .origins import Deed, Origin, Origins
-from .program import Block, Function, Program, Step
-from .values import UNSET, Tree, Value, merged, unsigned
+from .events import Access, Barrier, Detector, LaneGrid
+from .origins import Deed, Origins, UndefinedOrigin
+from .program import BasicBlock, Function, LoadedModule, LoadedStep
+from .values import UNSET, LaneValue, Tree, merged, unsigned
 
 _LANES_OF_A_STEP = 1500  # They cost as much again as a step does in Python.
 
@@ -34,9 +34,9 @@ class Frame:
 class Machine:
     def __init__(
         self,
-        program: Program,
-        grid: Grid,
-        operations: Mapping[str, Callable[[Machine, Step], Tree]],
+        program: LoadedModule,
+        grid: LaneGrid,
+        operations: Mapping[str, Callable[[Machine, LoadedStep], Tree]],
         budget: float,
     ) -> None:
         """`budget` is in steps of a small dispatch."""
@@ -75,34 +75,38 @@ class Machine:
         for each in self.detectors:
             each.on_barrier(barrier)
 
-    def use(self, value: Value, use: str) -> None:
+    def use(self, value: LaneValue, use: str) -> None:
         for each in self.detectors if value.origin is not None else ():
             each.on_use(value, self.mask, self.place, use)
 
     def stray_write(self, variable: str, deed: Deed, mask: Array) -> None:
         for each in self.detectors:
-            each.on_stray_write(Origin("writes_outside", deed, variable, self.place, int(mask.argmax())))
+            each.on_stray_write(
+                UndefinedOrigin("writes_outside", deed, variable, self.place, int(mask.argmax()))
+            )
 
     def undefined(self, kind: str, variable: str, deed: Deed, mask: Array, is_suspect: bool = True) -> Array:
         """Each lane's number for the values that become undefined here."""
-        return self.origins.add(Origin(kind, deed, variable, self.place, int(mask.argmax()), is_suspect))
+        return self.origins.add(
+            UndefinedOrigin(kind, deed, variable, self.place, int(mask.argmax()), is_suspect)
+        )
 
-    def loaded(self, value: Value, variable: str) -> Value:
+    def loaded(self, value: LaneValue, variable: str) -> LaneValue:
         """What nothing has written gets this load as its origin."""
         if value.origin is None:
             return value
         origin = value.origin * self.mask
         if not (worst := origin.max()):
-            return Value(value.data)
+            return LaneValue(value.data)
         if worst < UNSET:
-            return Value(value.data, origin)
+            return LaneValue(value.data, origin)
         is_unset = origin == UNSET
         if self.garbage is not None and value.data.dtype.kind in "iu":
             garbage = np.full(value.data.itemsize, self.garbage, np.uint8).view(value.data.dtype)
-            return Value(np.where(is_unset, garbage, value.data), origin * ~is_unset)
+            return LaneValue(np.where(is_unset, garbage, value.data), origin * ~is_unset)
         deed = f"reads `{variable}`, which nothing has written"
         numbers = self.undefined("uninitialised", variable, lambda _: deed, is_unset.any(0))
-        return Value(value.data, np.where(is_unset, numbers, origin))
+        return LaneValue(value.data, np.where(is_unset, numbers, origin))
 
     def _run_function(self, function: Function) -> Tree:
         """The earliest block at which any invocation waits runs next."""
@@ -128,7 +132,7 @@ class Machine:
                 waiting[target] = waiting[target] | mask if target in waiting else mask
         return result
 
-    def _run_block(self, block: Block, leave_loops: set[str], incoming: Mapping[str, Tree]) -> None:
+    def _run_block(self, block: BasicBlock, leave_loops: set[str], incoming: Mapping[str, Tree]) -> None:
         values = self.values
         self.visited.add(block.label)
         for each in self.detectors if block.loop else ():
@@ -147,7 +151,7 @@ class Machine:
             values[step.id] = result
         self.place = block.last.place
 
-    def _exits(self, last: Step) -> Iterator[tuple[str, Array]]:
+    def _exits(self, last: LoadedStep) -> Iterator[tuple[str, Array]]:
         if last.op == "OpBranch":
             yield last.operands[0], self.mask
         elif last.op in ("OpBranchConditional", "OpSwitch"):

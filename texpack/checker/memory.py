@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..storage import Array, DType
-from .values import UNSET, Value
+from .values import UNSET, LaneValue
 
 SHARED, BUFFER, IMAGE = "shared", "buffer", "image"
 
@@ -22,13 +22,13 @@ class Memory:
         self.bytes[: self.size] = np.ascontiguousarray(contents).reshape(-1).view(np.uint8)
         self.origins = None if is_set else np.full(len(self.bytes) // cell, UNSET, np.int32)
 
-    def read(self, offsets: Array, dtype: DType) -> Value:
+    def read(self, offsets: Array, dtype: DType) -> LaneValue:
         data = self.bytes.view(dtype).take(offsets // dtype.itemsize, mode="clip")
         if self.origins is None:
-            return Value(data)
+            return LaneValue(data)
         origin = self.origins.take(self.cells(offsets, dtype.itemsize), mode="clip")
         origin = origin[0] if len(origin) == 1 else origin.max(0)
-        return Value(data, origin if origin.any() else None)
+        return LaneValue(data, origin if origin.any() else None)
 
     def write(self, offsets: Array, data: Array, origin: Array | None) -> None:
         self.bytes.view(data.dtype)[offsets // data.itemsize] = data

@@ -16,7 +16,7 @@ _MAX_ORIGINS = 1 << 14
 Deed = Callable[[int], str]  # what a lane did, such as "reads x at index -1"
 
 
-class Origin(NamedTuple):
+class UndefinedOrigin(NamedTuple):
     kind: str
     deed: Deed
     variable: str
@@ -33,10 +33,10 @@ class Origins:
     """A number tells the event and the lane, so a finding names the very read that did the harm."""
 
     def __init__(self, lanes: int) -> None:
-        self._lanes, self._events = lanes, list[Origin]()
+        self._lanes, self._events = lanes, list[UndefinedOrigin]()
         self._first: dict[tuple[str, str, Place], int] = {}
 
-    def add(self, origin: Origin) -> Array:
+    def add(self, origin: UndefinedOrigin) -> Array:
         """A number for each lane. After very many events, the first on the same line stands for the rest."""
         count = len(self._events)
         if origin.key in self._first and count > min(_MAX_ORIGINS, _MAX_NUMBERS // self._lanes):
@@ -46,10 +46,10 @@ class Origins:
         self._events.append(origin)
         return np.arange(self._lanes, dtype=np.int32) + (1 + count * self._lanes)
 
-    def __getitem__(self, number: int) -> Origin:
+    def __getitem__(self, number: int) -> UndefinedOrigin:
         event, lane = divmod(int(number) - 1, self._lanes)
         return self._events[event]._replace(lane=lane)
 
     @property
-    def first_on_each_line(self) -> list[Origin]:
+    def first_on_each_line(self) -> list[UndefinedOrigin]:
         return [self._events[each] for each in self._first.values()]

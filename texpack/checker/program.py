@@ -1,4 +1,4 @@
-"""Program: a module made ready to run, with its types, its constants and its blocks in order."""
+"""LoadedModule: a module made ready to run, with its types, its constants and its blocks in order."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from ..languages.spirv.assembly import Instruction
 from . import types
 from .operations import pure
 from .types import Numbers, Type
-from .values import Tree, Value, constant, filled
+from .values import LaneValue, Tree, constant, filled
 
 _IGNORED = ("OpNop", "OpSelectionMerge", "OpFunctionEnd", "OpLifetimeStart", "OpLifetimeStop")
 _MAX_SCALARS = 1 << 20  # of one value
 
 
-class Step(NamedTuple):
+class LoadedStep(NamedTuple):
     id: str
     op: str  # An extended instruction goes by its own name.
     type: Any  # of its result
@@ -32,15 +32,15 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Block:
+class BasicBlock:
     label: str
-    phis: list[Step] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    phis: list[LoadedStep] = field(default_factory=list)
+    steps: list[LoadedStep] = field(default_factory=list)
     successors: list[str] = field(default_factory=list)  # its merge block and continue target first
     loop: Place | None = None  # if it heads one
 
     @property
-    def last(self) -> Step:
+    def last(self) -> LoadedStep:
         return self.steps[-1]
 
 
@@ -49,12 +49,12 @@ class Function:
     """Its blocks are in an order in which parted invocations meet again, if the earliest runs next."""
 
     parameters: list[str]
-    blocks: list[Block]
+    blocks: list[BasicBlock]
     numbers: dict[str, int]  # of the blocks, by label
     leave_loops: set[str]  # results that invocations may take out of a loop on different turns
 
 
-class Program:
+class LoadedModule:
     def __init__(self, checkable: Checkable) -> None:
         assembly, self._given, self._locate = checkable.assembly, checkable.constants, cache(checkable.locate)
         self.assembly = assembly
@@ -70,7 +70,7 @@ class Program:
         self.local_size = self._local_size()
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[LoadedStep]:
         return [step for each in self.functions.values() for block in each.blocks for step in block.steps]
 
     def whole(self, id: str) -> int:
@@ -102,17 +102,17 @@ class Program:
                     raise CannotCheck(f"{step.op} in a constant")
                 self.constants[id] = step.compute(self.constants)
 
-    def _step(self, instruction: Instruction, place: Place) -> Step | None:
+    def _step(self, instruction: Instruction, place: Place) -> LoadedStep | None:
         id, op, operands = instruction
         result_type, operands = (self.types[operands[0]], operands[1:]) if id else (None, operands)
         if op == "OpExtInst":
             if self.assembly[operands[0]].operands[0].startswith('"NonSemantic'):
                 return None
             op, operands = operands[1], operands[2:]
-        return Step(id, op, result_type, operands, place, pure.bound(op, result_type, operands))
+        return LoadedStep(id, op, result_type, operands, place, pure.bound(op, result_type, operands))
 
     def _function(self, instructions: list[Instruction]) -> Function:
-        blocks: list[Block] = []
+        blocks: list[BasicBlock] = []
         parameters, place = [], NOWHERE
         for each in instructions[1:]:
             if each.op == "OpLine":
@@ -120,7 +120,7 @@ class Program:
             elif each.op == "OpFunctionParameter":
                 parameters.append(each.id)
             elif each.op == "OpLabel":
-                blocks.append(Block(each.id))
+                blocks.append(BasicBlock(each.id))
             elif each.op.endswith("Merge"):
                 blocks[-1].successors += each.operands[: 1 + (each.op == "OpLoopMerge")]
                 blocks[-1].loop = place if each.op == "OpLoopMerge" else None
@@ -139,7 +139,7 @@ class Program:
         return tuple(self.whole(side) if side in self.constants else int(side) for side in sides)
 
 
-def _literal(text: str, of: Numbers) -> Value:
+def _literal(text: str, of: Numbers) -> LaneValue:
     """spirv-dis writes an infinity or a NaN as a hexadecimal float that is too large for its type."""
     if of.dtype.kind != "f":
         return constant(int(text, 0), of.dtype)
@@ -151,7 +151,7 @@ def _literal(text: str, of: Numbers) -> Value:
     return constant(float.fromhex(text), of.dtype)
 
 
-def _in_structured_order(blocks: list[Block]) -> list[Block]:
+def _in_structured_order(blocks: list[BasicBlock]) -> list[BasicBlock]:
     """Reverse postorder. A merge block is visited first, so it comes after all of its construct."""
     by_label = {block.label: block for block in blocks}
     for block in blocks:
@@ -166,7 +166,7 @@ def _in_structured_order(blocks: list[Block]) -> list[Block]:
     return finished[::-1]
 
 
-def _leaving_loops(blocks: list[Block], numbers: dict[str, int]) -> set[str]:
+def _leaving_loops(blocks: list[BasicBlock], numbers: dict[str, int]) -> set[str]:
     last_use = {
         operand: number
         for number, block in enumerate(blocks)

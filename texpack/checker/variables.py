@@ -13,7 +13,7 @@ from .machine import Machine
 from .memory import Memory
 from .origins import Deed
 from .types import Numbers, Sequence, Struct, Type
-from .values import Tree, Value, element, length_of, mapped, merged, signed, with_element
+from .values import LaneValue, Tree, element, length_of, mapped, merged, signed, with_element
 
 
 class Local:
@@ -22,17 +22,17 @@ class Local:
     def __init__(self, machine: Machine, name: str, contents: Tree) -> None:
         self.name, self.contents, self._frame = name, contents, machine.frame
 
-    def load(self, machine: Machine, indices: list[Value]) -> Tree:
+    def load(self, machine: Machine, indices: list[LaneValue]) -> Tree:
         found = self._read(machine, self.contents, indices, machine.mask) if indices else self.contents
-        if isinstance(found, Value):
+        if isinstance(found, LaneValue):
             return machine.loaded(found, self.name)
         return mapped(lambda value: machine.loaded(value, self.name), found)
 
-    def store(self, machine: Machine, indices: list[Value], new: Tree) -> None:
+    def store(self, machine: Machine, indices: list[LaneValue], new: Tree) -> None:
         is_for_all = machine.active == self._frame.alive
         self.contents = self._written(machine, self.contents, indices, new, machine.mask, is_for_all)
 
-    def _read(self, machine: Machine, tree: Tree, indices: list[Value], mask: Array) -> Tree:
+    def _read(self, machine: Machine, tree: Tree, indices: list[LaneValue], mask: Array) -> Tree:
         if not indices:
             return tree
         found, length = None, length_of(tree)
@@ -46,7 +46,7 @@ class Local:
         return found
 
     def _written(
-        self, machine: Machine, tree: Tree, indices: list[Value], new: Tree, mask: Array, is_for_all: bool
+        self, machine: Machine, tree: Tree, indices: list[LaneValue], new: Tree, mask: Array, is_for_all: bool
     ) -> Tree:
         if not indices:
             return new if is_for_all else merged(mask, new, tree)
@@ -63,7 +63,7 @@ class Local:
         return tree
 
 
-def _choices(machine: Machine, index: Value, length: int, mask: Array) -> Iterator[tuple[int, Array]]:
+def _choices(machine: Machine, index: LaneValue, length: int, mask: Array) -> Iterator[tuple[int, Array]]:
     """Each value of an index, with the invocations that have it. Those outside count as -1 or `length`."""
     machine.use(index, "an address")
     numbers = signed(index.data)[0]
@@ -90,7 +90,7 @@ def _either(is_first: Array, first: Deed, second: Deed) -> Deed:
 
 
 def _undefined(tree: Tree, numbers: Array) -> Tree:
-    return mapped(lambda value: Value(value.data, np.tile(numbers, (len(value.data), 1))), tree)
+    return mapped(lambda value: LaneValue(value.data, np.tile(numbers, (len(value.data), 1))), tree)
 
 
 class Address(NamedTuple):
@@ -101,25 +101,25 @@ class Address(NamedTuple):
     where: Deed = str  # of each of those
 
 
-class View:
+class MemoryView:
     """A variable in memory. `base` is where each invocation's work group has its copy."""
 
     def __init__(self, name: str, memory: Memory, of: Type, base: Array, is_robust: bool = False) -> None:
         self.name, self.memory, self.type, self._base = name, memory, of, base
         self.is_robust = is_robust  # The target gives zero outside it.
 
-    def load(self, machine: Machine, indices: list[Value]) -> Tree:
+    def load(self, machine: Machine, indices: list[LaneValue]) -> Tree:
         address = self.address(machine, indices)
         found = self._read(machine, address.type, address.offset, address.mask)
         return self.with_strays(machine, found, address)
 
-    def store(self, machine: Machine, indices: list[Value], new: Tree) -> None:
+    def store(self, machine: Machine, indices: list[LaneValue], new: Tree) -> None:
         address = self.address(machine, indices)
         if address.strays is not None:
             machine.stray_write(self.name, self.deed("writes", address), address.strays)
         self.write(machine, address.type, address.offset, address.mask, new)
 
-    def address(self, machine: Machine, indices: list[Value]) -> Address:
+    def address(self, machine: Machine, indices: list[LaneValue]) -> Address:
         of, offset, mask = self.type, self._base, machine.mask
         where: Deed = str
         for index in indices:
@@ -140,7 +140,7 @@ class View:
     def deed(self, verb: str, address: Address) -> Deed:
         return _deed(verb, self.name, address.where)
 
-    def rewrite_vector(self, machine: Machine, indices: list[Value]) -> None:
+    def rewrite_vector(self, machine: Machine, indices: list[LaneValue]) -> None:
         """It counts as a read: what was there is put back, unless another invocation has changed it."""
         of, offset, mask, *_ = self.address(machine, indices)
         assert isinstance(of, Numbers)
@@ -157,7 +157,7 @@ class View:
     def with_strays(self, machine: Machine, found: Tree, address: Address) -> Tree:
         if address.strays is None:
             return found
-        zeros = mapped(lambda value: Value(np.zeros_like(value.data[:, :1])), found)
+        zeros = mapped(lambda value: LaneValue(np.zeros_like(value.data[:, :1])), found)
         if not self.is_robust:
             deed = self.deed("reads", address)
             zeros = _undefined(zeros, machine.undefined("reads_outside", self.name, deed, address.strays))
@@ -170,7 +170,7 @@ class View:
         machine.access(Access(self.memory, offsets, of.dtype.itemsize, mask, machine.place))
         value = self.memory.read(offsets, of.dtype)
         if value.origin is not None and mask is not machine.mask:
-            value = Value(value.data, value.origin * mask)
+            value = LaneValue(value.data, value.origin * mask)
         return machine.loaded(value, self.name)
 
     def write(self, machine: Machine, of: Type, offset: Array, mask: Array, new: Tree) -> None:

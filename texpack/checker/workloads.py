@@ -11,14 +11,14 @@ import numpy as np
 from ..errors import CannotCheck
 from ..languages.spirv.assembly import Instruction
 from ..storage import Array
-from .events import Grid
+from .events import LaneGrid
 from .machine import Machine
 from .memory import BUFFER, IMAGE, SHARED, Memory
-from .operations.images import Image
+from .operations.images import ImageView
 from .operations.subgroups import as_ballot, in_subgroup
 from .types import Numbers, Sequence, Struct, Type, scalar_count, scalar_sizes
-from .values import UNSET, Pointer, Tree, Value, constant, filled
-from .variables import Local, View
+from .values import UNSET, LaneValue, Pointer, Tree, constant, filled
+from .variables import Local, MemoryView
 
 
 class Bound(NamedTuple):
@@ -40,18 +40,18 @@ class Workload:
     drops_stray_texels: bool = False  # that are written outside an image
 
 
-def _mask(compare: Any) -> Callable[[Grid], Array]:
+def _mask(compare: Any) -> Callable[[LaneGrid], Array]:
     return lambda grid: as_ballot(compare(np.arange(grid.subgroup_size), in_subgroup(grid)[:, None]))
 
 
 _MASKS = {"Eq": np.equal, "Ge": np.greater_equal, "Gt": np.greater, "Le": np.less_equal, "Lt": np.less}
-_BUILT_INS: dict[str, Callable[[Grid], Any]] = {
+_BUILT_INS: dict[str, Callable[[LaneGrid], Any]] = {
     "GlobalInvocationId": lambda grid: (
         grid.group_ids() * np.array(grid.local_size)[:, None] + grid.local_ids()
     ),
-    "LocalInvocationId": Grid.local_ids,
+    "LocalInvocationId": LaneGrid.local_ids,
     "LocalInvocationIndex": lambda grid: grid.local[None],
-    "WorkgroupId": Grid.group_ids,
+    "WorkgroupId": LaneGrid.group_ids,
     "NumWorkgroups": lambda grid: np.array(grid.groups)[:, None],
     "SubgroupSize": lambda grid: [[grid.subgroup_size]],
     "NumSubgroups": lambda grid: [[grid.subgroups_in_a_group]],
@@ -73,7 +73,7 @@ class Globals:
             if variable.id in bindings:
                 self.bindings[self._name(variable.id)] = bindings[variable.id]
 
-    def _variable(self, variable: Instruction) -> Local | View:
+    def _variable(self, variable: Instruction) -> Local | MemoryView:
         id, _, (_, storage, *initial) = variable
         of, name, machine = self._type(id), self._name(id), self._machine
         if storage == "Workgroup":
@@ -85,7 +85,7 @@ class Globals:
             built_in = self._assembly.decorations[id,].get("BuiltIn", name).removesuffix("KHR")
             if built_in not in _BUILT_INS or not isinstance(of, Numbers):
                 raise CannotCheck(f"the built-in variable {built_in}")
-            contents = Value(np.asarray(_BUILT_INS[built_in](machine.grid)).astype(of.dtype))
+            contents = LaneValue(np.asarray(_BUILT_INS[built_in](machine.grid)).astype(of.dtype))
         elif storage == "UniformConstant":
             contents = self._uniform(self._assembly.pointee(id).id, self._bindings.get(id, name), contents)
         elif storage != "Private":
@@ -103,19 +103,21 @@ class Globals:
         )
         return names.get((id,)) or member or self._bindings.get(id) or "a variable"
 
-    def _shared(self, name: str, of: Type, is_set: bool) -> View:
+    def _shared(self, name: str, of: Type, is_set: bool) -> MemoryView:
         grid = self._machine.grid
         self._machine.charge(of.size * grid.group_count / 2000)
         contents = np.zeros(of.size * grid.group_count, np.uint8)
         memory = Memory(name, SHARED, contents, min(scalar_sizes(of)), is_set, is_output=True)
-        return View(name, memory, of, grid.group * of.size if grid.group_count > 1 else np.zeros(1, np.int64))
+        return MemoryView(
+            name, memory, of, grid.group * of.size if grid.group_count > 1 else np.zeros(1, np.int64)
+        )
 
-    def _buffer(self, id: str, name: str, of: Type) -> View:
+    def _buffer(self, id: str, name: str, of: Type) -> MemoryView:
         binding = self._bindings.get(id, name)
         views = (each.id for each in self._program.variables if self._bindings.get(each.id) == binding)
         cell = min(size for view in (id, *views) for size in scalar_sizes(self._type(view)))
         memory = self._memory(binding, name, BUFFER, cell, unused=np.zeros(of.size + 8, np.uint8))
-        return View(name, memory, of, np.zeros(1, np.int64), self._workload.is_robust)
+        return MemoryView(name, memory, of, np.zeros(1, np.int64), self._workload.is_robust)
 
     def _memory(self, binding: str, name: str, space: str, cell: int, unused: Array) -> Memory:
         """A driver does not list what has no effect, so that may be missing."""
@@ -141,15 +143,15 @@ class Globals:
                 f"{binding}.{self._assembly.names.get((type_id, str(n)))}" for n in range(len(operands))
             )
             return [self._uniform(*each) for each in zip(operands, members, default, strict=True)]
-        return default and Value(default.data)
+        return default and LaneValue(default.data)
 
-    def _image(self, binding: str, is_array: bool) -> Image:
+    def _image(self, binding: str, is_array: bool) -> ImageView:
         unused = np.zeros((1, 1, 4), np.float32)
         binding = binding if binding in self._workload.resources else binding.removesuffix("[0]")
         texels = self._workload.resources.get(binding, Bound(unused)).contents
         memory = self._memory(binding, binding, IMAGE, texels.itemsize, unused)
         texel = Numbers(texels.dtype, texels.shape[-1])
-        image = Image(binding, memory, texel, texels.shape[-2::-1], is_array, self._workload.is_robust)
+        image = ImageView(binding, memory, texel, texels.shape[-2::-1], is_array, self._workload.is_robust)
         image.drops_strays = self._workload.drops_stray_texels
         return image
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 
 from .._support.vocabulary import plural
-from ..checker.events import Finding
+from ..checker.events import Detection
 from ..debug.causes import Cause
 from ..languages.places import Place
 from .bound_jobs import BoundJob
@@ -20,7 +20,7 @@ def quoted(place: Place, remark: str) -> str:
     return f"  {place}: {remark}" + (f"\n      {code}" if code else "")
 
 
-def as_cause(finding: Finding, bound: BoundJob) -> Cause:
+def as_cause(finding: Detection, bound: BoundJob) -> Cause:
     tensor = next((name for name, binding in bound.bindings.items() if binding == finding.binding), None)
     fix = finding.fix
     if tensor and finding.kind.endswith("outside"):
@@ -39,7 +39,7 @@ def as_cause(finding: Finding, bound: BoundJob) -> Cause:
     return Cause(finding.kind, "\n".join(lines), details)
 
 
-def as_warning(finding: Finding) -> str:
+def as_warning(finding: Detection) -> str:
     places = dict.fromkeys(place for place, _ in finding.remarks)
     where = " and ".join(f"line {each.line}" + (f" of {each.file}" if each.file else "") for each in places)
     return f"On {where}: {finding.summary} ({finding.remarks[0][1]})"

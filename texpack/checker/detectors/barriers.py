@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..events import WORK_GROUP, Barrier, Detector, Finding, Found
+from ..events import WORK_GROUP, Barrier, Detection, Detector, Found
 
 
 class DivergentBarriers(Detector):
@@ -18,7 +18,7 @@ class DivergentBarriers(Detector):
                 grid.name(start + int(arrived.argmin())),
             )
             raise Found(
-                Finding(
+                Detection(
                     "barrier_divergence",
                     f"Only {arrived.sum()} of a work group's {grid.group_size} invocations reach a barrier.",
                     ((barrier.place, f"{present} waits here, and {absent} does not"),),

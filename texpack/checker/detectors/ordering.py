@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...storage import Array
-from ..events import DEVICE, SUBGROUP, WORK_GROUP, Access, Barrier, Grid
+from ..events import DEVICE, SUBGROUP, WORK_GROUP, Access, Barrier, LaneGrid
 
 
 class Clocks(NamedTuple):
@@ -27,7 +27,7 @@ class Event(NamedTuple):
 
 
 class Ordering:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: LaneGrid) -> None:
         self._grid, self._time = grid, 0
         self._never = Clocks(*[np.zeros(grid.size, np.int32)] * 4)
         self._clocks: dict[str, Clocks] = {}

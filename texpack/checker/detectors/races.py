@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...storage import Array
-from ..events import DEVICE, WORK_GROUP, Access, Barrier, Detector, Finding, Found, Grid
+from ..events import DEVICE, WORK_GROUP, Access, Barrier, Detection, Detector, Found, LaneGrid
 from ..machine import OverBudget
 from ..memory import SHARED, Memory
 from ..values import unsigned
@@ -45,7 +45,7 @@ class _Rows(NamedTuple):
 
 
 class Races(Detector):
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: LaneGrid) -> None:
         super().__init__(grid)
         self._ordering = Ordering(grid)
         self._logs: defaultdict[Memory, list[Event]] = defaultdict(list)
@@ -115,7 +115,7 @@ class Races(Detector):
             | ((grid.subgroup(earlier) == grid.subgroup(later)) & (time < in_subgroup))
         )
 
-    def _finding(self, ends: list[tuple[Event, int]], cell: int, is_harmless: bool) -> Finding:
+    def _finding(self, ends: list[tuple[Event, int]], cell: int, is_harmless: bool) -> Detection:
         grid, (first, giver), (second, taker) = self.grid, *ends
         memory = first.access.memory
         within = memory.size // grid.group_count if memory.space == SHARED else memory.size
@@ -130,7 +130,7 @@ class Races(Detector):
             summary = (
                 f"Several invocations store the same value in `{memory.name}`, which is a harmless race."
             )
-            return Finding("race", summary, remarks, "Let one of them store it.", memory.name, who)
+            return Detection("race", summary, remarks, "Let one of them store it.", memory.name, who)
         if first.access.is_implied or second.access.is_implied:
             fix = "Give each invocation a whole vector, or declare an array of scalars."
         elif grid.group[giver] != grid.group[taker]:
@@ -139,7 +139,7 @@ class Races(Detector):
             fix = _IN_ONE_STEP
         else:
             fix = _IN_SHARED_MEMORY if memory.space == SHARED else _IN_A_BUFFER
-        return Finding("race", f"Two invocations race on `{memory.name}`.", remarks, fix, memory.name, who)
+        return Detection("race", f"Two invocations race on `{memory.name}`.", remarks, fix, memory.name, who)
 
 
 def _deed(access: Access) -> str:

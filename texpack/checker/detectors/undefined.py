@@ -9,22 +9,22 @@ import numpy as np
 
 from ...languages.places import Place
 from ...storage import Array
-from ..events import Detector, Finding, Found, Grid
+from ..events import Detection, Detector, Found, LaneGrid
 from ..memory import Memory
-from ..origins import Origin, Origins
-from ..values import UNSET, Value
+from ..origins import Origins, UndefinedOrigin
+from ..values import UNSET, LaneValue
 from . import strays
 
 _FIXES = {"uninitialised": "Give it a value first, on every path.", "reads_outside": strays.FIX}
 
 
 class UndefinedValues(Detector):
-    def __init__(self, grid: Grid, origins: Origins, results: Mapping[Memory, Array]) -> None:
+    def __init__(self, grid: LaneGrid, origins: Origins, results: Mapping[Memory, Array]) -> None:
         """`results` marks the bytes of each output that are judged."""
         super().__init__(grid)
         self._origins, self._results = origins, results
 
-    def on_use(self, value: Value, mask: Array, place: Place, use: str) -> None:
+    def on_use(self, value: LaneValue, mask: Array, place: Place, use: str) -> None:
         if number := int((value.origins() * mask).max()):
             raise Found(self._finding(self._origins[number], f"decides {use}", place))
 
@@ -42,7 +42,7 @@ class UndefinedValues(Detector):
             if origin.is_suspect:
                 self.warnings[origin.kind, origin.place] = self._finding(origin, "does no harm here")
 
-    def _finding(self, origin: Origin, outcome: str, used_at: Place | None = None) -> Finding:
+    def _finding(self, origin: UndefinedOrigin, outcome: str, used_at: Place | None = None) -> Detection:
         who, what = self.grid.name(origin.lane), f"`{origin.variable}`"
         if origin.kind == "uninitialised":
             summary = f"An uninitialised value of {what} {outcome}."
@@ -51,4 +51,4 @@ class UndefinedValues(Detector):
         remarks = [(origin.place, f"{who} {origin.deed(origin.lane)}")]
         if used_at and used_at != origin.place:
             remarks.append((used_at, f"that value {outcome}"))
-        return Finding(origin.kind, summary, tuple(remarks), _FIXES[origin.kind], origin.variable, (who,))
+        return Detection(origin.kind, summary, tuple(remarks), _FIXES[origin.kind], origin.variable, (who,))

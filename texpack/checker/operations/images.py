@@ -9,15 +9,15 @@ import numpy as np
 from ...storage import Array, DType
 from ..machine import Machine
 from ..memory import Memory
-from ..program import Step
+from ..program import LoadedStep
 from ..types import Numbers
-from ..values import Pointer, Tree, Value, constant, signed, stacked
-from ..variables import Address, View
+from ..values import LaneValue, Pointer, Tree, constant, signed, stacked
+from ..variables import Address, MemoryView
 
 _MISSING_LANES = (0, 0, 0, 1)
 
 
-class Image(View):
+class ImageView(MemoryView):
     """Its one index is a texel's position. `extent` has the layers last, if there are any."""
 
     drops_strays = False  # that are written outside it
@@ -34,7 +34,7 @@ class Image(View):
         super().__init__(name, memory, texel, np.zeros(1, np.int64), is_robust)
         self.texel, self.extent, self.is_array = texel, np.array(extent)[:, None], is_array
 
-    def address(self, machine: Machine, indices: list[Value]) -> Address:
+    def address(self, machine: Machine, indices: list[LaneValue]) -> Address:
         machine.use(indices[0], "an address")
         position = signed(indices[0].data)[: len(self.extent)].astype(np.int64)
         strides = np.cumprod([self.texel.size, *self.extent[:-1, 0]])
@@ -48,20 +48,20 @@ class Image(View):
 
         return Address(self.texel, strides @ position, machine.mask & ~strays, strays, where)
 
-    def store(self, machine: Machine, indices: list[Value], new: Tree) -> None:
+    def store(self, machine: Machine, indices: list[LaneValue], new: Tree) -> None:
         if not self.drops_strays:
             return super().store(machine, indices, new)
         address = self.address(machine, indices)
         return self.write(machine, self.texel, address.offset, address.mask, new)
 
-    def fetch(self, machine: Machine, position: Value, dtype: DType) -> Value:
-        found: Value = self.load(machine, [position])
-        found = Value(found.data.astype(dtype, copy=False), found.origin)
+    def fetch(self, machine: Machine, position: LaneValue, dtype: DType) -> LaneValue:
+        found: LaneValue = self.load(machine, [position])
+        found = LaneValue(found.data.astype(dtype, copy=False), found.origin)
         missing = _MISSING_LANES[self.texel.length :]
         return stacked([found, constant(missing, dtype)]) if missing else found
 
 
-def _offset(machine: Machine, step: Step, position: Array) -> Array:
+def _offset(machine: Machine, step: LoadedStep, position: Array) -> Array:
     """The operands after a mask, such as Lod|ConstOffset, come in its order."""
     mask, *ids = step.operands[2:] or [""]
     names = [each for name in mask.split("|") for each in [name] * (1 + (name == "Grad"))]
@@ -72,38 +72,38 @@ def _offset(machine: Machine, step: Step, position: Array) -> Array:
     return position
 
 
-def _read(machine: Machine, step: Step) -> Value:
+def _read(machine: Machine, step: LoadedStep) -> LaneValue:
     image, position = (machine.values[id] for id in step.operands[:2])
-    moved = Value(_offset(machine, step, signed(position.data)), position.origin)
-    found: Value = image.fetch(machine, moved, step.type.dtype)
+    moved = LaneValue(_offset(machine, step, signed(position.data)), position.origin)
+    found: LaneValue = image.fetch(machine, moved, step.type.dtype)
     return found.part(slice(step.type.length))
 
 
-def _sample(machine: Machine, step: Step) -> Value:
+def _sample(machine: Machine, step: LoadedStep) -> LaneValue:
     image, position = (machine.values[id] for id in step.operands[:2])
     scaled = np.nan_to_num(position.data[: len(image.extent)] * image.extent.astype(np.float32))
     if image.is_array:
         scaled[2] = np.rint(position.data[2])
     texel = _offset(machine, step, np.floor(scaled)).clip(0, image.extent - 1).astype(np.int32)
-    found: Value = image.fetch(machine, Value(texel, position.origin), step.type.dtype)
+    found: LaneValue = image.fetch(machine, LaneValue(texel, position.origin), step.type.dtype)
     return found
 
 
-def _write(machine: Machine, step: Step) -> None:
+def _write(machine: Machine, step: LoadedStep) -> None:
     image, position, texel = (machine.values[id] for id in step.operands[:3])
     image.store(machine, [position], texel.part(slice(image.texel.length)))
 
 
-def _size(machine: Machine, step: Step) -> Value:
+def _size(machine: Machine, step: LoadedStep) -> LaneValue:
     return constant(machine.values[step.operands[0]].extent, step.type.dtype)
 
 
-def _texel_pointer(machine: Machine, step: Step) -> Pointer:
+def _texel_pointer(machine: Machine, step: LoadedStep) -> Pointer:
     variable, indices = machine.values[step.operands[0]]
     return Pointer(variable.load(machine, indices), [machine.values[step.operands[1]]])
 
 
-OPERATIONS: dict[str, Callable[[Machine, Step], Tree]] = {
+OPERATIONS: dict[str, Callable[[Machine, LoadedStep], Tree]] = {
     "OpImageFetch": _read,
     "OpImageRead": _read,
     "OpImageSampleExplicitLod": _sample,

@@ -11,8 +11,8 @@ from ...storage import Array
 from ..events import DEVICE, SUBGROUP, WORK_GROUP, Access, Barrier
 from ..machine import Machine
 from ..memory import BUFFER, IMAGE, SHARED
-from ..program import Step
-from ..values import UNSET, Pointer, Tree, Value, constant, derived, filled, signed, unsigned
+from ..program import LoadedStep
+from ..values import UNSET, LaneValue, Pointer, Tree, constant, derived, filled, signed, unsigned
 from ..variables import Local
 from . import numbers
 
@@ -36,39 +36,39 @@ _UPDATES: dict[str, tuple[Any, Callable[[Array], Array]]] = {
 _OTHER_ATOMICS = ("Load", "Store", "Exchange", "CompareExchange")
 
 
-def _variable(machine: Machine, step: Step) -> Pointer:
+def _variable(machine: Machine, step: LoadedStep) -> Pointer:
     contents = machine.values[step.operands[1]] if step.operands[1:] else filled(step.type.target, UNSET)
     name = machine.program.assembly.names.get((step.id,), "a variable")
     # That is what glslang calls its copy of an argument.
     return Pointer(Local(machine, "an out parameter" if name == "param" else name, contents), [])
 
 
-def _load(machine: Machine, step: Step) -> Tree:
+def _load(machine: Machine, step: LoadedStep) -> Tree:
     variable, indices = machine.values[step.operands[0]]
     return variable.load(machine, indices)
 
 
-def _store(machine: Machine, step: Step, new: Tree = None) -> None:
+def _store(machine: Machine, step: LoadedStep, new: Tree = None) -> None:
     variable, indices = machine.values[step.operands[0]]
     variable.store(machine, indices, machine.values[step.operands[1]] if new is None else new)
 
 
-def _rewrite_vector(machine: Machine, step: Step) -> None:
+def _rewrite_vector(machine: Machine, step: LoadedStep) -> None:
     view, indices = machine.values[step.operands[0]]
     view.rewrite_vector(machine, indices)
 
 
-def _copy(machine: Machine, step: Step) -> None:
+def _copy(machine: Machine, step: LoadedStep) -> None:
     _store(machine, step, _load(machine, step._replace(operands=step.operands[1:])))
 
 
-def _component(machine: Machine, step: Step) -> Tree:
+def _component(machine: Machine, step: LoadedStep) -> Tree:
     vector, index = (machine.values[id] for id in step.operands)
     return Local(machine, "a vector", vector).load(machine, [index])
 
 
-def _with_second_result(name: str) -> Callable[[Machine, Step], Value]:
-    def run(machine: Machine, step: Step) -> Value:
+def _with_second_result(name: str) -> Callable[[Machine, LoadedStep], LaneValue]:
+    def run(machine: Machine, step: LoadedStep) -> LaneValue:
         value = machine.values[step.operands[0]]
         first, second = numbers.WITH_TWO_RESULTS[name](value.data)
         _store(machine, step._replace(operands=step.operands[1:]), derived(second, [value]))
@@ -77,14 +77,14 @@ def _with_second_result(name: str) -> Callable[[Machine, Step], Value]:
     return run
 
 
-def _array_length(machine: Machine, step: Step) -> Value:
+def _array_length(machine: Machine, step: LoadedStep) -> LaneValue:
     """The pointer is to the array itself, or to a struct, with the number of its member."""
     view, indices = machine.values[step.operands[0]]
     array = view.address(machine, [*indices, *(constant(int(each), np.uint32) for each in step.operands[1:])])
     return constant(view.length(array.type, int(array.offset[0])), np.uint32)
 
 
-def _call(machine: Machine, step: Step) -> Tree:
+def _call(machine: Machine, step: LoadedStep) -> Tree:
     function, *arguments = step.operands
     return machine.call(machine.program.functions[function], [machine.values[id] for id in arguments])
 
@@ -98,15 +98,15 @@ def _order(machine: Machine, waits_for: str | None, scope: str, semantics: str) 
     machine.barrier(Barrier(machine.mask, machine.place, waits_for, _scope(machine, scope), spaces))
 
 
-def _control_barrier(machine: Machine, step: Step) -> None:
+def _control_barrier(machine: Machine, step: LoadedStep) -> None:
     _order(machine, _scope(machine, step.operands[0]), *step.operands[1:])
 
 
-def _memory_barrier(machine: Machine, step: Step) -> None:
+def _memory_barrier(machine: Machine, step: LoadedStep) -> None:
     _order(machine, None, *step.operands)
 
 
-def _atomic(machine: Machine, step: Step) -> Value | None:
+def _atomic(machine: Machine, step: LoadedStep) -> LaneValue | None:
     """Invocations take their turns in the order of their lanes."""
     pointer, scope, semantics, *rest = step.operands
     name, (view, indices) = step.op.removeprefix("OpAtomic"), machine.values[pointer]
@@ -123,7 +123,7 @@ def _atomic(machine: Machine, step: Step) -> Value | None:
     )
     machine.access(access)
     old = view.memory.read(offsets, dtype)
-    old = Value(old.data) if name == "Store" else machine.loaded(old, view.name)
+    old = LaneValue(old.data) if name == "Store" else machine.loaded(old, view.name)
     if stored is not None:
         places, found = access.flat(offsets), np.zeros((1, machine.grid.size), dtype)
         given = (access.flat(each.data.astype(dtype)) for each in operands)
@@ -131,10 +131,10 @@ def _atomic(machine: Machine, step: Step) -> Value | None:
         origin = derived(stored, operands if name == "Exchange" else [old, *operands]).origin
         last = np.argsort(access.flat(origin), kind="stable") if origin is not None else slice(None)
         view.memory.write(places[last], left[last], None if origin is None else access.flat(origin)[last])
-        old = Value(found, old.origin)
+        old = LaneValue(found, old.origin)
     if machine.program.whole(semantics) & _ACQUIRES:
         _order(machine, None, scope, semantics)
-    result: Value = view.with_strays(machine, old, address)
+    result: LaneValue = view.with_strays(machine, old, address)
     return result if step.id else None
 
 
@@ -156,7 +156,7 @@ def _in_turn(machine: Machine, name: str, places: Array, old: Array, *operands: 
     return found, left
 
 
-OPERATIONS: dict[str, Callable[[Machine, Step], Tree]] = {
+OPERATIONS: dict[str, Callable[[Machine, LoadedStep], Tree]] = {
     "OpVariable": _variable,
     "OpLoad": _load,
     "OpStore": _store,

@@ -1,4 +1,4 @@
-"""Arithmetic on scalars and vectors. Each function takes and gives arrays in the shape of a Value.
+"""Arithmetic on scalars and vectors. Each function takes and gives arrays in the shape of a LaneValue.
 
 Where SPIR-V leaves a result open, as for a division by zero, it is WGSL's.
 """

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...storage import Array
-from ..events import Grid
+from ..events import LaneGrid
 from ..machine import Machine
-from ..program import Step
-from ..values import Tree, Value, derived, signed, unsigned
+from ..program import LoadedStep
+from ..values import LaneValue, Tree, derived, signed, unsigned
 
 MOST_LANES = 128  # in a ballot
 _PREFIX = "OpGroupNonUniform"
@@ -38,7 +38,7 @@ _SHUFFLES: dict[str, Callable[[Array, Array], Any]] = {
 }
 
 
-def in_subgroup(grid: Grid) -> Array:
+def in_subgroup(grid: LaneGrid) -> Array:
     return grid.local % grid.subgroup_size
 
 
@@ -59,7 +59,7 @@ def _grouped(machine: Machine, data: Array, absent: Any, width: int = 0) -> Arra
     return table.reshape(len(data), -1, width or grid.subgroup_size)
 
 
-def _ungrouped(grid: Grid, table: Array) -> Array:
+def _ungrouped(grid: LaneGrid, table: Array) -> Array:
     return table.reshape(len(table), grid.group_count, -1)[..., : grid.group_size].reshape(len(table), -1)
 
 
@@ -84,25 +84,25 @@ def _combined(machine: Machine, function: Any, data: Array, how: str = "Reduce",
 
 
 def _over_subgroup(
-    machine: Machine, function: Any, value: Value, how: str = "Reduce", width: int = 0
-) -> Value:
+    machine: Machine, function: Any, value: LaneValue, how: str = "Reduce", width: int = 0
+) -> LaneValue:
     origin = None if value.origin is None else _combined(machine, np.fmax, value.origin, how, width).clip(0)
-    return Value(_combined(machine, function, value.data, how, width), origin)
+    return LaneValue(_combined(machine, function, value.data, how, width), origin)
 
 
-def _arithmetic(machine: Machine, step: Step) -> Value:
+def _arithmetic(machine: Machine, step: LoadedStep) -> LaneValue:
     _, how, id, *cluster = step.operands
     (function, view), value = _ARITHMETIC[step.op.removeprefix(_PREFIX)], machine.values[id]
     width = machine.program.whole(cluster[0]) if cluster else 0
     if width > machine.grid.subgroup_size:
         deed = f"takes clusters of {width} from subgroups of {machine.grid.subgroup_size}"
         numbers = machine.undefined("reads_outside", "the subgroup", lambda _: deed, machine.mask)
-        return Value(value.data, np.tile(numbers, (len(value.data), 1)))
-    data, origins = _over_subgroup(machine, function, Value(view(value.data), value.origin), how, width)
-    return Value(data.view(step.type.dtype), origins)
+        return LaneValue(value.data, np.tile(numbers, (len(value.data), 1)))
+    data, origins = _over_subgroup(machine, function, LaneValue(view(value.data), value.origin), how, width)
+    return LaneValue(data.view(step.type.dtype), origins)
 
 
-def _from_lanes(machine: Machine, value: Value, source: Array) -> Value:
+def _from_lanes(machine: Machine, value: LaneValue, source: Array) -> LaneValue:
     """`source` is a number within the subgroup."""
     grid = machine.grid
     local = grid.local - in_subgroup(grid) + source
@@ -117,10 +117,10 @@ def _from_lanes(machine: Machine, value: Value, source: Array) -> Value:
             "reads_outside", "the subgroup", lambda _: deed, is_absent, is_suspect=False
         )
         origin = np.where(is_absent, numbers, origin)
-    return Value(data, origin if origin.any() else None)
+    return LaneValue(data, origin if origin.any() else None)
 
 
-def _shuffle(machine: Machine, step: Step) -> Value:
+def _shuffle(machine: Machine, step: LoadedStep) -> LaneValue:
     value, operand = (machine.values[id] for id in step.operands[1:])
     machine.use(operand, "an address")
     source = _SHUFFLES[step.op.removeprefix(_PREFIX)](
@@ -134,23 +134,23 @@ def _first_active(machine: Machine) -> Array:
     return first
 
 
-def _broadcast_first(machine: Machine, step: Step) -> Value:
+def _broadcast_first(machine: Machine, step: LoadedStep) -> LaneValue:
     return _from_lanes(machine, machine.values[step.operands[1]], _first_active(machine))
 
 
-def _all_equal(machine: Machine, step: Step) -> Value:
+def _all_equal(machine: Machine, step: LoadedStep) -> LaneValue:
     value = machine.values[step.operands[1]]
     is_equal = (value.data == _broadcast_first(machine, step).data).all(0, keepdims=True)
     return _over_subgroup(machine, np.logical_and, derived(is_equal, [value]))
 
 
-def _ballot(machine: Machine, step: Step) -> Value:
+def _ballot(machine: Machine, step: LoadedStep) -> LaneValue:
     value, grid = machine.values[step.operands[1]], machine.grid
     ballots = as_ballot(_grouped(machine, value.data, False)[0])[:, grid.subgroup(np.arange(grid.size))]
     return derived(ballots, [_over_subgroup(machine, np.logical_or, value)])
 
 
-def _of_a_ballot(machine: Machine, step: Step) -> Value:
+def _of_a_ballot(machine: Machine, step: LoadedStep) -> LaneValue:
     grid, name = machine.grid, step.op.removeprefix(_PREFIX)
     ballot, *index = (machine.values[id] for id in step.operands[1:] if id.startswith("%"))
     octets = np.ascontiguousarray(np.broadcast_to(ballot.data, (4, grid.size)).T).view(np.uint8)
@@ -168,18 +168,18 @@ def _of_a_ballot(machine: Machine, step: Step) -> Value:
     return derived(result[None].astype(step.type.dtype), [ballot, *index], by_component=False)
 
 
-def _vote(function: Any) -> Callable[[Machine, Step], Value]:
+def _vote(function: Any) -> Callable[[Machine, LoadedStep], LaneValue]:
     return lambda machine, step: _over_subgroup(machine, function, machine.values[step.operands[1]])
 
 
-_BY_NAME: dict[str, Callable[[Machine, Step], Tree]] = {
+_BY_NAME: dict[str, Callable[[Machine, LoadedStep], Tree]] = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     **dict.fromkeys(_SHUFFLES, _shuffle),
     **dict.fromkeys(
         ("InverseBallot", "BallotBitExtract", "BallotBitCount", "BallotFindLSB", "BallotFindMSB"),
         _of_a_ballot,
     ),
-    "Elect": lambda machine, _: Value((in_subgroup(machine.grid) == _first_active(machine))[None]),
+    "Elect": lambda machine, _: LaneValue((in_subgroup(machine.grid) == _first_active(machine))[None]),
     "All": _vote(np.logical_and),
     "Any": _vote(np.logical_or),
     "AllEqual": _all_equal,

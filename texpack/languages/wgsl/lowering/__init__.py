@@ -11,7 +11,7 @@ from ....errors import CannotCheck
 from ....storage import Array
 from ...spirv.assembly import Assembly
 from ..parsing import Node, words_of
-from .builder import Term
+from .builder import Lowered
 from .expressions import Expressions, attribute
 from .operators import as_type
 from .statements import Statements
@@ -56,7 +56,7 @@ def _wrap(expressions: Expressions, entry: Node) -> None:
     builder.annotate("OpExecutionMode", id, "LocalSize", *sides)
 
 
-def _argument(expressions: Expressions, field: Node) -> Term:
+def _argument(expressions: Expressions, field: Node) -> Lowered:
     attributes, _, declared = field.children
     of = expressions.type(declared)
     if not (marks := attribute(attributes, "builtin")):

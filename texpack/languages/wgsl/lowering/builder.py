@@ -1,4 +1,4 @@
-"""Builder: collects the instructions of a module."""
+"""SpirvBuilder: collects the instructions of a module."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from ...spirv.assembly import Assembly, Instruction
 from .types import U32, ArrayType, Handle, PointerType, StructType, Vector, WgslType
 
 
-class Term(NamedTuple):
+class Lowered(NamedTuple):
     """The result of an expression."""
 
     id: str
     type: Any
     value: Array | None = None  # of a constant scalar or vector
-    parts: tuple[Term, ...] = ()  # of a constant array, matrix or struct
+    parts: tuple[Lowered, ...] = ()  # of a constant array, matrix or struct
     space: str = ""  # if it is a reference, whose `id` is a pointer
     vector: str = ""  # the pointer to the vector, for a reference to a component that invocations share
 
@@ -27,7 +27,7 @@ class Term(NamedTuple):
         return self.value is not None or bool(self.parts)
 
 
-class Builder:
+class SpirvBuilder:
     def __init__(self) -> None:
         self.line, self.label = 0, ""
         self._numbers, self._told_line = count(1), 0
@@ -56,10 +56,10 @@ class Builder:
         if self._told_line != self.line:
             self._told_line = self.line
             self._code.append(Instruction("", "OpLine", ("", str(self.line))))
-        words = (each.id if isinstance(each, Term) else str(each) for each in operands)
+        words = (each.id if isinstance(each, Lowered) else str(each) for each in operands)
         self._code.append(Instruction(id, op, tuple(words)))
 
-    def emit(self, op: str, of: WgslType | None, *operands: object) -> Term:
+    def emit(self, op: str, of: WgslType | None, *operands: object) -> Lowered:
         """`op` may be the name of an extended instruction."""
         head = (
             [op, self.type_id(of)]
@@ -67,7 +67,7 @@ class Builder:
             else ["OpExtInst", self.type_id(of), self._extended, op]
         )
         self.do(head[0], *head[1:], *operands, id=(id := self.new_id()))
-        return Term(id, of)
+        return Lowered(id, of)
 
     def start_function(self, id: str, result: WgslType | None) -> None:
         self._code.append(Instruction(id, "OpFunction", (self.type_id(result),)))
@@ -81,35 +81,35 @@ class Builder:
         self.do(op, *operands)
         self.start_block(then)
 
-    def variable(self, name: str, of: WgslType, first: Term) -> Term:
+    def variable(self, name: str, of: WgslType, first: Lowered) -> Lowered:
         id = self.emit("OpVariable", PointerType(of), "Function", first).id
         self.annotate("OpName", id, f'"{name}"')
-        return Term(id, of, space="Function")
+        return Lowered(id, of, space="Function")
 
-    def constant(self, numbers: Any, of: Vector = U32) -> Term:
+    def constant(self, numbers: Any, of: Vector = U32) -> Lowered:
         with np.errstate(all="ignore"):
             value = np.broadcast_to(np.asarray(numbers).astype(of.dtype), of.length)
         if of.length > 1:
             components = (self.constant(each, Vector(of.scalar)).id for each in value)
-            return Term(self.declare("OpConstantComposite", self.type_id(of), *components), of, value)
+            return Lowered(self.declare("OpConstantComposite", self.type_id(of), *components), of, value)
         if of.scalar == "bool":
-            return Term(self.declare(f"OpConstant{bool(value[0])}", self.type_id(of)), of, value)
-        return Term(self.declare("OpConstant", self.type_id(of), repr(value[0].item())), of, value)
+            return Lowered(self.declare(f"OpConstant{bool(value[0])}", self.type_id(of)), of, value)
+        return Lowered(self.declare("OpConstant", self.type_id(of), repr(value[0].item())), of, value)
 
-    def zero(self, of: WgslType) -> Term:
+    def zero(self, of: WgslType) -> Lowered:
         return (
             self.constant(0, of)
             if isinstance(of, Vector)
-            else Term(self.declare("OpConstantNull", self.type_id(of)), of)
+            else Lowered(self.declare("OpConstantNull", self.type_id(of)), of)
         )
 
-    def composite(self, of: WgslType, parts: list[Term]) -> Term:
+    def composite(self, of: WgslType, parts: list[Lowered]) -> Lowered:
         if not all(each.is_constant for each in parts):
             return self.emit("OpCompositeConstruct", of, *parts)
         if isinstance(of, Vector):
             return self.constant(np.concatenate([np.asarray(each.value) for each in parts]), of)
         id = self.declare("OpConstantComposite", self.type_id(of), *(each.id for each in parts))
-        return Term(id, of, parts=tuple(parts))
+        return Lowered(id, of, parts=tuple(parts))
 
     def type_id(self, of: WgslType | None) -> str:
         if of in self._declared:

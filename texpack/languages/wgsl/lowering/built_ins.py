@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ....errors import CannotCheck
-from .builder import Builder, Term
+from .builder import Lowered, SpirvBuilder
 from .operators import as_type, binary, by_kind, converted, swizzled, unified, widest
 from .types import BOOL, I32, U32, ArrayType, Vector, WgslType, struct_of, with_scalar
 
@@ -56,7 +56,7 @@ _OVER_SUBGROUPS = {
 _SWAPS = ("quadSwapX", "quadSwapY", "quadSwapDiagonal")
 
 
-def call(builder: Builder, name: str, terms: list[Term]) -> Term:
+def call(builder: SpirvBuilder, name: str, terms: list[Lowered]) -> Lowered:
     if name in _OF_FLOATS or name in _OF_NUMBERS:
         of = widest(terms := unified(builder, terms, as_floats=name in _OF_FLOATS))
         if name in _FOLDED and all(each.is_constant for each in terms):
@@ -73,39 +73,39 @@ def call(builder: Builder, name: str, terms: list[Term]) -> Term:
     raise CannotCheck(name)
 
 
-def _select(builder: Builder, if_false: Term, if_true: Term, condition: Term) -> Term:
+def _select(builder: SpirvBuilder, if_false: Lowered, if_true: Lowered, condition: Lowered) -> Lowered:
     if_false, if_true = unified(builder, [if_false, if_true])
     if condition.value is not None and condition.type == BOOL:
         return if_true if condition.value[0] else if_false
     return builder.emit("OpSelect", if_true.type, condition, if_true, if_false)
 
 
-def _barrier(name: str, builder: Builder) -> Term:
+def _barrier(name: str, builder: SpirvBuilder) -> Lowered:
     scope = builder.constant(_WORK_GROUP)
     builder.do("OpControlBarrier", scope, scope, builder.constant(_BARRIERS[name]))
-    return Term("", None)
+    return Lowered("", None)
 
 
-def _uniform_load(builder: Builder, pointer: Term) -> Term:
+def _uniform_load(builder: SpirvBuilder, pointer: Lowered) -> Lowered:
     _barrier("workgroupBarrier", builder)
     value = builder.emit("OpLoad", pointer.type.target, pointer)
     _barrier("workgroupBarrier", builder)
     return value
 
 
-def _leading_zeros(builder: Builder, term: Term) -> Term:
+def _leading_zeros(builder: SpirvBuilder, term: Lowered) -> Lowered:
     term = as_type(builder, term, None)
     return binary(builder, "-", builder.constant(31, term.type), builder.emit("FindUMsb", term.type, term))
 
 
-def _trailing_zeros(builder: Builder, term: Term) -> Term:
+def _trailing_zeros(builder: SpirvBuilder, term: Lowered) -> Lowered:
     term = as_type(builder, term, None)
     return builder.emit(
         "UMin", term.type, builder.constant(32, term.type), builder.emit("FindILsb", term.type, term)
     )
 
 
-def _bit_field(choices: str, builder: Builder, *terms: Term) -> Term:
+def _bit_field(choices: str, builder: SpirvBuilder, *terms: Lowered) -> Lowered:
     values = [as_type(builder, each, None) for each in unified(builder, list(terms[:-2]))]
     return builder.emit(
         by_kind(choices, values[0].type),
@@ -115,26 +115,30 @@ def _bit_field(choices: str, builder: Builder, *terms: Term) -> Term:
     )
 
 
-def _in_two(op: str, second: str, scalar: str, builder: Builder, term: Term) -> Term:
+def _in_two(op: str, second: str, scalar: str, builder: SpirvBuilder, term: Lowered) -> Lowered:
     term = as_type(builder, unified(builder, [term], as_floats=True)[0], None)
     other = with_scalar(term.type, scalar or term.type.scalar)
     return builder.emit(op, struct_of([("fract", term.type, None, None), (second, other, None, None)]), term)
 
 
-def _transpose(builder: Builder, term: Term) -> Term:
+def _transpose(builder: SpirvBuilder, term: Lowered) -> Lowered:
     column = term.type.element
     return builder.emit(
         "OpTranspose", ArrayType(Vector(column.scalar, term.type.length), column.length, True), term
     )
 
 
-def _packing(builder: Builder, terms: list[Term], undoes: str, count: str, bits: str, kind: str) -> Term:
+def _packing(
+    builder: SpirvBuilder, terms: list[Lowered], undoes: str, count: str, bits: str, kind: str
+) -> Lowered:
     op = f"{'Unpack' if undoes else 'Pack'}{'Half' if kind == 'float' else kind.title()}{count}x{bits}"
     of = Vector("f32", int(count)) if undoes else U32
     return builder.emit(op, of, converted(builder, terms[0], "u32" if undoes else "f32"))
 
 
-def _packing_bytes(builder: Builder, terms: list[Term], undoes: str, sign: str, clamps: str) -> Term:
+def _packing_bytes(
+    builder: SpirvBuilder, terms: list[Lowered], undoes: str, sign: str, clamps: str
+) -> Lowered:
     of, wide = Vector(f"{sign.lower()}32", 4), Vector("u32", 4)
     if undoes:
         raised = binary(
@@ -149,12 +153,12 @@ def _packing_bytes(builder: Builder, terms: list[Term], undoes: str, sign: str, 
     return builder.emit("OpDot", U32, octets, builder.constant(1 << np.arange(0, 32, 8), wide))
 
 
-def _dot_of_bytes(builder: Builder, terms: list[Term], sign: str) -> Term:
+def _dot_of_bytes(builder: SpirvBuilder, terms: list[Lowered], sign: str) -> Lowered:
     op, of = ("OpSDot", I32) if sign == "I" else ("OpUDot", U32)
     return builder.emit(op, of, *(converted(builder, each, "u32") for each in terms))
 
 
-def _atomic(builder: Builder, terms: list[Term], name: str) -> Term:
+def _atomic(builder: SpirvBuilder, terms: list[Lowered], name: str) -> Lowered:
     pointer, *operands = terms
     of, relaxed = pointer.type.target, builder.constant(0)
     head, operands = (
@@ -163,7 +167,7 @@ def _atomic(builder: Builder, terms: list[Term], name: str) -> Term:
     )
     if name == "Store":
         builder.do("OpAtomicStore", *head, *operands)
-        return Term("", None)
+        return Lowered("", None)
     if name == "CompareExchangeWeak":
         old = builder.emit("OpAtomicCompareExchange", of, *head, relaxed, *operands[::-1])
         result = struct_of([("old_value", of, None, None), ("exchanged", BOOL, None, None)])
@@ -173,7 +177,7 @@ def _atomic(builder: Builder, terms: list[Term], name: str) -> Term:
     )
 
 
-def _subgroup(builder: Builder, terms: list[Term], family: str, scan: str, name: str) -> Term:
+def _subgroup(builder: SpirvBuilder, terms: list[Lowered], family: str, scan: str, name: str) -> Lowered:
     terms, scope = [as_type(builder, each, None) for each in terms], builder.constant(_SUBGROUP)
     of: WgslType = Vector("u32", 4) if name == "Ballot" else terms[0].type if terms else BOOL
     if name in _OVER_SUBGROUPS:
@@ -184,7 +188,7 @@ def _subgroup(builder: Builder, terms: list[Term], family: str, scan: str, name:
     return builder.emit(f"OpGroupNonUniform{'Quad' * (family == 'quad')}{name}", of, scope, *terms)
 
 
-def _texture(builder: Builder, terms: list[Term], name: str) -> Term:
+def _texture(builder: SpirvBuilder, terms: list[Lowered], name: str) -> Lowered:
     image, *rest = terms
     handle = image.type
     texel, axes = Vector(handle.scalar, 4), handle.axes + handle.is_array
@@ -198,7 +202,7 @@ def _texture(builder: Builder, terms: list[Term], name: str) -> Term:
     position = builder.composite(Vector(scalar, axes), parts)
     if name == "Store":
         builder.do("OpImageWrite", image, position, as_type(builder, rest[-1], texel))
-        return Term("", None)
+        return Lowered("", None)
     if name == "Load":
         return builder.emit("OpImageFetch", texel, image, position)
     offset = [converted(builder, each, "i32") for each in rest[2 + handle.is_array :]]
@@ -207,16 +211,16 @@ def _texture(builder: Builder, terms: list[Term], name: str) -> Term:
     )
 
 
-def _ldexp(builder: Builder, term: Term, exponent: Term) -> Term:
+def _ldexp(builder: SpirvBuilder, term: Lowered, exponent: Lowered) -> Lowered:
     (term,) = unified(builder, [term], as_floats=True)
     return builder.emit("Ldexp", term.type, term, converted(builder, exponent, "i32"))
 
 
-def _saturate(builder: Builder, term: Term) -> Term:
+def _saturate(builder: SpirvBuilder, term: Lowered) -> Lowered:
     return call(builder, "clamp", [term, *(builder.constant(each, Vector("float")) for each in (0, 1))])
 
 
-_OTHERS: dict[str, Callable[..., Term]] = {
+_OTHERS: dict[str, Callable[..., Lowered]] = {
     **{name: partial(_barrier, name) for name in _BARRIERS},
     "workgroupUniformLoad": _uniform_load,
     "select": _select,
@@ -232,7 +236,7 @@ _OTHERS: dict[str, Callable[..., Term]] = {
     "determinant": lambda builder, term: builder.emit("Determinant", Vector(term.type.element.scalar), term),
     "arrayLength": lambda builder, pointer: builder.emit("OpArrayLength", U32, pointer),
 }
-_FAMILIES: dict[str, Callable[..., Term]] = {
+_FAMILIES: dict[str, Callable[..., Lowered]] = {
     r"(un)?pack([24])x(8|16)(snorm|unorm|float)": _packing,
     r"(un)?pack4x([IU])8(Clamp)?": _packing_bytes,
     r"dot4([IU])8Packed": _dot_of_bytes,

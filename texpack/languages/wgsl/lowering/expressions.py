@@ -14,7 +14,7 @@ from ....errors import CannotCheck
 from ....storage import Array
 from ..parsing import Node, number_of, words_of
 from . import built_ins, operators
-from .builder import Builder, Term
+from .builder import Lowered, SpirvBuilder
 from .operators import as_type, part_of, type_of_part
 from .types import (
     BOOL,
@@ -54,11 +54,11 @@ class Expressions:
     """A top-level declaration is lowered where it is first used."""
 
     def __init__(self, module: Node, overrides: Mapping[str, Array]) -> None:
-        self.builder, self._overrides = Builder(), overrides
-        self.scope = ChainMap[str, Term]()
+        self.builder, self._overrides = SpirvBuilder(), overrides
+        self.scope = ChainMap[str, Lowered]()
         self.is_in_function = True
         self.callees: dict[str, Callee] = {}
-        self.variables: dict[str, Term] = {}
+        self.variables: dict[str, Lowered] = {}
         self.first_values: dict[str, Node] = {}  # of private variables
         declarations = (each.children[1] if each.data == "global_value" else each for each in module.children)
         self.declared = {
@@ -67,15 +67,15 @@ class Expressions:
             if each.data not in ("directive", "assertion")
         }
 
-    def value(self, node: Node) -> Term:
+    def value(self, node: Node) -> Lowered:
         return self.loaded(self.term(node))
 
-    def term(self, node: Node) -> Term:
+    def term(self, node: Node) -> Lowered:
         """It may be a reference."""
-        term: Term = getattr(self, f"_{node.data}")(*node.children)
+        term: Lowered = getattr(self, f"_{node.data}")(*node.children)
         return term
 
-    def loaded(self, term: Term) -> Term:
+    def loaded(self, term: Lowered) -> Lowered:
         return self.builder.emit("OpLoad", term.type, term) if term.space else term
 
     def whole(self, node: Node) -> int:
@@ -122,7 +122,7 @@ class Expressions:
                 )
         return self.callees[name]
 
-    def global_variable(self, name: str, of: WgslType, space: str) -> Term:
+    def global_variable(self, name: str, of: WgslType, space: str) -> Lowered:
         """WGSL starts those of a work group and the private ones at zero."""
         builder = self.builder
         first = [builder.zero(of).id] if space in ("Workgroup", "Private") else []
@@ -130,7 +130,7 @@ class Expressions:
             "OpVariable", builder.type_id(PointerType(of, space)), space, *first, key=(name, space)
         )
         builder.annotate("OpName", id, f'"{name}"')
-        return Term(id, of, space=space)
+        return Lowered(id, of, space=space)
 
     @contextmanager
     def _at_top_level(self) -> Iterator[None]:
@@ -151,7 +151,7 @@ class Expressions:
             (name, self.type(of), size(marks, "align"), size(marks, "size")) for marks, name, of in fields
         )
 
-    def _global(self, node: Node) -> Term:
+    def _global(self, node: Node) -> Lowered:
         kind, name, declared, initial = node.children
         of = declared and self.type(declared)
         if node.data == "variable":
@@ -169,7 +169,7 @@ class Expressions:
         value = self.value(initial)
         return as_type(self.builder, value, of) if of or kind.children == ["override"] else value
 
-    def _name(self, name: Token, template: None) -> Term:
+    def _name(self, name: Token, template: None) -> Lowered:
         if self.is_in_function:  # A top-level constant is computed on the line that uses it.
             self.builder.line = name.line or 0
         if name in self.scope:
@@ -179,18 +179,18 @@ class Expressions:
         with self._at_top_level():
             return self._global(self.declared[name])
 
-    def _number(self, text: Token) -> Term:
+    def _number(self, text: Token) -> Lowered:
         number, is_hex = number_of(text), text[:2].lower() == "0x" and "p" not in text.lower()
         suffix = "" if is_hex and text[-1] == "f" else text[-1]
         return self.builder.constant(number, Vector(_SUFFIXES.get(suffix) or type(number).__name__))
 
-    def _operation(self, first: Node, *rest: Node) -> Term:
+    def _operation(self, first: Node, *rest: Node) -> Lowered:
         result = self.value(first)
         for sign, operand in zip(rest[::2], rest[1::2], strict=True):
             result = operators.binary(self.builder, str(sign), result, self.value(operand))
         return result
 
-    def _short_circuit(self, first: Node, *rest: Node) -> Term:
+    def _short_circuit(self, first: Node, *rest: Node) -> Lowered:
         builder, result, decides = self.builder, self.value(first), str(rest[0]) == "||"
         for operand in rest[1::2]:
             if result.value is not None:
@@ -206,25 +206,25 @@ class Expressions:
             result = builder.emit("OpPhi", BOOL, result, before, other, after)
         return result
 
-    def _negation(self, operand: Node) -> Term:
+    def _negation(self, operand: Node) -> Lowered:
         return operators.negated(self.builder, self.value(operand))
 
-    def _complement(self, operand: Node) -> Term:
+    def _complement(self, operand: Node) -> Lowered:
         return operators.complemented(self.builder, self.value(operand))
 
-    def _address(self, operand: Node) -> Term:
+    def _address(self, operand: Node) -> Lowered:
         term = self.term(operand)
-        return Term(term.id, PointerType(term.type, term.space))
+        return Lowered(term.id, PointerType(term.type, term.space))
 
-    def _dereference(self, operand: Node) -> Term:
+    def _dereference(self, operand: Node) -> Lowered:
         term = self.term(operand)
         return (
-            Term(term.id, term.type.target, space=term.type.space)
+            Lowered(term.id, term.type.target, space=term.type.space)
             if isinstance(term.type, PointerType)
             else term
         )
 
-    def _member(self, operand: Node, name: Token) -> Term:
+    def _member(self, operand: Node, name: Token) -> Lowered:
         base = self._dereference(operand)
         if isinstance(base.type, StructType):
             return self._part(
@@ -235,7 +235,7 @@ class Expressions:
             return operators.swizzled(self.builder, self.loaded(base), numbers)
         return self._part(base, self.builder.constant(numbers[0]))
 
-    def _index(self, operand: Node, index: Node) -> Term:
+    def _index(self, operand: Node, index: Node) -> Lowered:
         base, line = self._dereference(operand), self.builder.line
         number = as_type(self.builder, self.value(index), None)
         self.builder.line = line
@@ -246,16 +246,16 @@ class Expressions:
             )
         return self._part(base, number)
 
-    def _part(self, base: Term, index: Term) -> Term:
+    def _part(self, base: Lowered, index: Lowered) -> Lowered:
         number = 0 if index.value is None else int(index.value[0])
         if not base.space:
             return part_of(self.builder, base, number)
         of = type_of_part(base.type, number)
         pointer = self.builder.emit("OpAccessChain", PointerType(of, base.space), base, index)
         is_shared_component = isinstance(base.type, Vector) and base.space in ("Workgroup", "StorageBuffer")
-        return Term(pointer.id, of, space=base.space, vector=base.id if is_shared_component else "")
+        return Lowered(pointer.id, of, space=base.space, vector=base.id if is_shared_component else "")
 
-    def _call(self, callee: Node, arguments: Node) -> Term:
+    def _call(self, callee: Node, arguments: Node) -> Lowered:
         builder, (name, template) = self.builder, callee.children
         terms = [self.value(each) for each in arguments.children]
         builder.line = name.line if self.is_in_function else builder.line

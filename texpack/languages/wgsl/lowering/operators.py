@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .builder import Builder, Term
+from .builder import Lowered, SpirvBuilder
 from .types import ArrayType, StructType, Vector, WgslType, common_scalar, concrete, scalar_of, with_scalar
 
 
@@ -54,7 +54,7 @@ def by_kind(choices: str, of: Vector) -> str:
     return choices.split()["fiub".index(of.dtype.kind)]
 
 
-def converted(builder: Builder, term: Term, scalar: str) -> Term:
+def converted(builder: SpirvBuilder, term: Lowered, scalar: str) -> Lowered:
     if (of := with_scalar(term.type, scalar)) == term.type:
         return term
     if isinstance(of, ArrayType):
@@ -72,17 +72,17 @@ def converted(builder: Builder, term: Term, scalar: str) -> Term:
     return builder.emit(_CONVERSIONS.get(kinds, "OpSConvert"), of, term)
 
 
-def as_type(builder: Builder, term: Term, of: WgslType | None) -> Term:
+def as_type(builder: SpirvBuilder, term: Lowered, of: WgslType | None) -> Lowered:
     """Without a type, an abstract value takes its default one."""
     return converted(builder, term, scalar_of(of or concrete(term.type)))
 
 
-def unified(builder: Builder, terms: list[Term], as_floats: bool = False) -> list[Term]:
+def unified(builder: SpirvBuilder, terms: list[Lowered], as_floats: bool = False) -> list[Lowered]:
     scalar = common_scalar([*(each.type for each in terms), Vector("float" if as_floats else "int")])
     return [converted(builder, each, scalar) for each in terms]
 
 
-def widest(terms: list[Term]) -> Vector:
+def widest(terms: list[Lowered]) -> Vector:
     of: Vector = max((each.type for each in terms), key=lambda each: each.length)
     return of
 
@@ -93,7 +93,7 @@ def type_of_part(of: WgslType, number: int) -> WgslType:
     return of.element if isinstance(of, ArrayType) else Vector(scalar_of(of))
 
 
-def part_of(builder: Builder, term: Term, number: int) -> Term:
+def part_of(builder: SpirvBuilder, term: Lowered, number: int) -> Lowered:
     if term.value is not None:
         return builder.constant(term.value[number], Vector(term.type.scalar))
     if term.parts:
@@ -101,14 +101,14 @@ def part_of(builder: Builder, term: Term, number: int) -> Term:
     return builder.emit("OpCompositeExtract", type_of_part(term.type, number), term, number)
 
 
-def swizzled(builder: Builder, term: Term, numbers: list[int]) -> Term:
+def swizzled(builder: SpirvBuilder, term: Lowered, numbers: list[int]) -> Lowered:
     of = Vector(term.type.scalar, len(numbers))
     if term.value is not None:
         return builder.constant(term.value[numbers], of)
     return builder.emit("OpVectorShuffle", of, term, term, *numbers)
 
 
-def constructed(builder: Builder, of: WgslType, terms: list[Term]) -> Term:
+def constructed(builder: SpirvBuilder, of: WgslType, terms: list[Lowered]) -> Lowered:
     if not terms:
         return builder.zero(of)
     if isinstance(of, StructType):
@@ -125,7 +125,7 @@ def constructed(builder: Builder, of: WgslType, terms: list[Term]) -> Term:
     return builder.composite(of, terms)
 
 
-def binary(builder: Builder, sign: str, a: Term, b: Term) -> Term:
+def binary(builder: SpirvBuilder, sign: str, a: Lowered, b: Lowered) -> Lowered:
     if sign in ("<<", ">>"):
         a = a if b.is_constant else as_type(builder, a, None)
         b = converted(builder, b, "u32")
@@ -141,19 +141,19 @@ def binary(builder: Builder, sign: str, a: Term, b: Term) -> Term:
         return builder.constant(fold(a.value, b.value), of)
 
 
-def negated(builder: Builder, term: Term) -> Term:
+def negated(builder: SpirvBuilder, term: Lowered) -> Lowered:
     if term.value is not None:
         return builder.constant(-term.value, term.type)
     return builder.emit(by_kind("OpFNegate OpSNegate", term.type), term.type, term)
 
 
-def complemented(builder: Builder, term: Term) -> Term:
+def complemented(builder: SpirvBuilder, term: Lowered) -> Lowered:
     if term.value is not None:
         return builder.constant(~term.value, term.type)
     return builder.emit(by_kind("- OpNot OpNot OpLogicalNot", term.type), term.type, term)
 
 
-def _of_matrices(builder: Builder, sign: str, a: Term, b: Term) -> Term:
+def _of_matrices(builder: SpirvBuilder, sign: str, a: Lowered, b: Lowered) -> Lowered:
     if sign != "*":
         pairs = ((part_of(builder, a, n), part_of(builder, b, n)) for n in range(a.type.length))
         return builder.composite(a.type, [binary(builder, sign, *pair) for pair in pairs])

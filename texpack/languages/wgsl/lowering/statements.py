@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from lark import Token
 
 from ..parsing import Node
-from .builder import Term
+from .builder import Lowered
 from .expressions import Callee, Expressions
 from .operators import as_type, binary
 from .types import U32, Vector
@@ -74,14 +74,14 @@ class Statements:
         self._store(target, lambda _: self._expressions.value(value))
 
     def _update(self, target: Node, sign: Token, value: Node | None = None) -> None:
-        def updated(reference: Term) -> Term:
+        def updated(reference: Lowered) -> Lowered:
             old = self._expressions.loaded(reference)
             operand = self._expressions.value(value) if value else self._builder.constant(1, Vector("int"))
             return binary(self._builder, sign[:-1], old, operand)
 
         self._store(target, updated)
 
-    def _store(self, target: Node, new: Callable[[Term], Term]) -> None:
+    def _store(self, target: Node, new: Callable[[Lowered], Lowered]) -> None:
         reference, line = self._expressions.term(target), self._builder.line
         value = as_type(self._builder, new(reference), reference.type)
         self._builder.line = line
