@@ -1,6 +1,7 @@
 """What the default sweep reaches, what it says of that, and the causes that it finds."""
 
 import io
+import shutil
 import sys
 import traceback
 
@@ -42,7 +43,14 @@ def llvmpipe(device):
         ("where: always the first", None, ["special_values"], "for zeros"),
         ("integer product: through float", None, ["large_values"], "large values"),
         ("detections: the score's sign", (1, 5), ["scaled"], "index 4"),
-        ("buffer clamp: no bound", None, ["writes_outside"], "Cause: The shader wr"),
+        (
+            "buffer clamp: no bound",
+            None,
+            ["writes_outside"],
+            "writes outside `b`"
+            if shutil.which("glslangValidator") and shutil.which("spirv-dis")
+            else "past the end",
+        ),
         ("group sum: the last tile reads past the end", (1,), ["reads_outside"], 'outside="zero"'),
         ("difference: fetches outside", (1, 1), ["reads_outside"], 'outside="zero"'),
         ("row maximum: starts at 0", (1, 1), ["clamped"], "below 0"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -26,7 +27,7 @@ class BoundJob:
     bindings: Mapping[str, str]  # by tensor; one that the shader never uses has none
     constants: Mapping[str, Array]  # those of the job's uniforms that specialise the shader
 
-    @property
+    @cached_property
     def workload(self) -> Workload:
         run, resources = self.run, {name: Bound(each.data) for name, each in self.job.resources.items()}
         for name in run.outputs:

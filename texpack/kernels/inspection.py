@@ -85,7 +85,8 @@ class Inspector:
         if attempt.accident and attempt.fault in _NO_TEXELS and self._applies(attempt.run):
             with suppress(CannotCheck, Accident):
                 bound = self._shaders.bind(attempt.run, attempt.inputs)
-                outcome = self._run(bound, attempt.judge, attempt.run.sizes_to_try[-1], CASE_STEPS)
+                judged_bytes = bound.judged_bytes(attempt.judge.answers)
+                outcome = self._run(bound, judged_bytes, attempt.run.sizes_to_try[-1], CASE_STEPS)
                 if outcome.finding:
                     return [(findings.as_cause(outcome.finding, bound), attempt.accident)]
                 if outcome.endless_loop:
@@ -111,13 +112,13 @@ class Inspector:
 
     @property
     def warnings(self) -> list[str]:
-        disputed = (
-            f"In {plural(self._disputed, 'case')} the driver's values are right and the checker's are not."
-        )
-        return [
-            *self._warnings.values(),
-            *[f"{disputed} It may rely on what is undefined."][: self._disputed],
-        ]
+        warnings = list(self._warnings.values())
+        if self._disputed:
+            warnings.append(
+                f"In {plural(self._disputed, 'case')} the driver's values are right "
+                "and the checker's are not. It may rely on what is undefined."
+            )
+        return warnings
 
     @property
     def notes(self) -> list[str]:
@@ -160,12 +161,13 @@ class Inspector:
         if not self.budget.may_suffice(steps, shapes):
             return None
         bound, by_size = self._shaders.bind(run, inputs), {}
+        judged_bytes = bound.judged_bytes(judge.answers)
         for size in run.sizes_to_try:
             try:
                 step_cost = self._checker_of(bound).step_cost(bound.job.groups)
                 if not self.budget.may_suffice(steps, shapes, step_cost):
                     return None
-                outcome = self._run(bound, judge, size, steps)
+                outcome = self._run(bound, judged_bytes, size, steps)
             except CannotCheck as error:
                 self._obstacle = error.problem
                 return None
@@ -187,9 +189,8 @@ class Inspector:
         # A fault of the shader itself shows at every size.
         return min(by_size.values(), key=lambda each: bool(each.accident))
 
-    def _run(self, bound: BoundJob, judge: Judge, subgroup_size: int, steps: float) -> Outcome:
-        checker = self._checker_of(bound)
-        outcome = checker.run(bound.workload, bound.judged_bytes(judge.answers), subgroup_size, steps)
+    def _run(self, bound: BoundJob, judged_bytes: Tensors, subgroup_size: int, steps: float) -> Outcome:
+        outcome = self._checker_of(bound).run(bound.workload, judged_bytes, subgroup_size, steps)
         self._spent += outcome.spent + _STEPS_TO_BIND
         self._ran |= outcome.ran
         for key, warning in outcome.warnings.items():

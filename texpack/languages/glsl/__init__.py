@@ -13,12 +13,9 @@ from ...shaders.files import Dialect as GlslVersion
 from ...storage import Array, DType
 from ..base import SPIRV_MAGIC, Checkable, Facts, Module, Shader, Source, first_word
 from ..bindings import numbers_of
-from ..spirv import tools
-from ..spirv.assembly import Assembly
-from ..spirv.scopes import with_variables_in_loops
 from . import accessors, rewrites
 from .facts import facts_of
-from .text import VERSION, GlslText
+from .text import GlslText
 
 
 def expand(source: Source) -> str:
@@ -74,22 +71,10 @@ class GlslModule(Module):
         return shader._replace(text=rewrites.with_loop_probe(shader.text))
 
     def for_checker(self, constants: Mapping[str, Array]) -> Checkable:
-        """The text goes to glslang, whose variables have the names that the driver gives their bindings."""
-        code = VERSION.sub("#version 450", self._glsl.with_version_first(), 1)
-        assembly = Assembly.of(tools.disassemble(tools.compile_for_opengl(code)))
-        names = {
-            each.id: assembly.names.get(
-                (each.id if each.operands[1] == "UniformConstant" else assembly.pointee(each.id).id,), ""
-            )
-            for each in assembly.declared("OpVariable")
-        }
-        bindings = {id: name for id, name in names.items() if name}
-        return Checkable(
-            with_variables_in_loops(assembly, code.split("\n")),
-            {},
-            bindings,
-            lambda _, line: self.place(line - 1),
-        )
+        from .compiling import compiled  # It loads all of SPIR-V, which OpenGL's other users do not need.
+
+        assembly, bindings = compiled(self._glsl)
+        return Checkable(assembly, {}, bindings, lambda _, line: self.place(line - 1))
 
     def guarded(self, shader: Shader) -> Shader | None:
         guarded = None if self.facts.has_accessors else rewrites.with_guards(self._glsl, self.facts)

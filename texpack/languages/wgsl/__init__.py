@@ -49,7 +49,7 @@ class WgslModule(Module):
         super().__init__(self.wgsl.source, source)
 
     def _find_facts(self) -> Facts:
-        return facts_of(self.wgsl)
+        return facts_of(self.wgsl, self._tree)
 
     def declares(self, name: str) -> bool:
         return first_word(name) in self.wgsl.words

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..base import Facts
-from .parsing import Node, parse
+from .parsing import Node
 from .text import WgslText
 
 _HALF = re.compile(r"f16|(?:vec|mat\dx)\dh|(?!0[xX])[\d.].*h")
@@ -13,8 +13,7 @@ _SUBGROUP_BUILT_INS = ("subgroup_size", "subgroup_id", "subgroup_invocation_id",
 _LOOPS = ("loop", "for_loop", "while_loop")
 
 
-def facts_of(text: WgslText) -> Facts:
-    module = parse(text.code)
+def facts_of(text: WgslText, module: Node) -> Facts:
     functions = [each for each in module.children_of_kind("function") if each.children[1] in text.reached]
     nodes = [node for each in functions for node in each.descendants()]
     calls = [(each.children[0].children[0], each.children[1]) for each in nodes if each.data == "call"]
