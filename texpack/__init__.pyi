@@ -12,7 +12,7 @@ from .kernels.checking import assert_kernel, check_kernel, check_op, check_packe
 from .kernels.shapes import edge_shapes
 from .layouts.layout import Layout
 from .layouts.planning import Plan, plan
-from .layouts.registry import layout, layout_names, register_layout
+from .layouts.registry import layout, layout_names, register_blocks, register_layout
 from .layouts.slots import Slot
 from .ort import (
     create_array_from_texture,
@@ -66,6 +66,7 @@ __all__ = [
     "pack",
     "plan",
     "reference",
+    "register_blocks",
     "register_layout",
     "replay",
     "show",

@@ -9,15 +9,17 @@ from math import prod
 
 import numpy as np
 
-from .backends.base import Spec, Texture, odd_side, require_room
-from .device import Device, mover_of
+from .backends.base import Feature, Job, Resource, Spec, Texture, odd_side, require_room
+from .device import Device, mover_of, runner_of
 from .errors import DeviceLimitError
+from .languages.bindings import TARGET
 from .layouts.folding import to_texture
 from .layouts.planning import Plan
 from .layouts.shapes import ceil_div
 from .layouts.steps import Chain
+from .shaders.blocks import dequantiser, uniforms_for
 from .shaders.routes import Grid, Route
-from .storage import Array
+from .storage import FLOAT32, Array
 
 _STRIP_BYTES = 32 << 20
 _MAX_POSITIONS = 2**31 - 1  # Shaders count in 32 bits.
@@ -85,6 +87,29 @@ def decode(texture: Texture, plan: Plan, device: Device, is_rgba8: bool = False)
                 plain.release()
     shape = (*plan.shape, 4) if is_rgba8 else plan.shape
     return values.reshape(-1)[: prod(shape)].reshape(shape)
+
+
+def dequantise(texels: Array, plan: Plan, device: Device) -> Array:
+    """Let a shader decode blocks. This is arithmetic, so it is no gather pass."""
+    form, runner = plan.layout.blocks, runner_of(device)
+    assert form is not None
+    target = _plain(plan.plain, device, False)[0]._replace(dtype=np.dtype("uint32"))
+    values = uniforms_for(form, plan.shape) | {"size": plan.size, "target_width": target.width}
+    resources = {
+        "bytes": Resource(spec_for(plan, device), to_texture(texels, plan)),
+        TARGET: Resource(target, np.zeros(target.shape, target.dtype)),
+    }
+    program = runner.compile(
+        dequantiser(form, "330" if Feature.DESKTOP_GLSL in runner.info.features else "300 es"), "fragment"
+    )
+    try:
+        uniforms = {
+            name: each.converted(values[name]) for name, each in program.bindings.items() if name in values
+        }
+        words = program.run(Job(uniforms, resources, (TARGET,)))[TARGET]
+    finally:
+        program.release()
+    return words.view(FLOAT32).reshape(-1)[: plan.size].reshape(plan.shape)
 
 
 def regather(

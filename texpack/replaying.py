@@ -26,12 +26,12 @@ from .errors import DeviceError, InputError, InputTypeError
 from .failures import failure_files
 from .failures.attempts import Attempt
 from .failures.failure_files import SavedFailure, reading
-from .failures.json_forms import array_from_json, layout_from_json, plan_from_json
+from .failures.json_forms import layout_from_json, plan_from_json
 from .failures.report import SweepReport
 from .judging.answers import Answer, Judge, Tensors
 from .judging.comparison import Comparison
 from .kernels import causes, stories
-from .kernels.attempts import answer_from_json
+from .kernels.attempts import answer_from_json, input_from_json
 from .kernels.checker_budget import LISTED_CASE_STEPS
 from .kernels.engines import prelude_of
 from .kernels.executors import Executor, OpExecutor, ShaderExecutor
@@ -40,7 +40,6 @@ from .kernels.packers import attempt_packing
 from .kernels.runs import Run
 from .languages import DIALECTS, prepare
 from .languages.base import MAX_CHARACTERS, OUTPUT
-from .storage import convert
 
 _FORMATS = {failure_files.FORMAT: failure_files.FORMAT_VERSION, RESULT_FORMAT: RESULT_VERSION}
 _NOT_IN_THE_FILE = {
@@ -157,7 +156,7 @@ def _code_of(
     with reading(path):
         plans = {str(entry["name"]): plan_from_json(entry) for entry in recipe["inputs"]}
         tensors = {
-            name: convert(array_from_json(entry["tensor"]), plan.dtype).reshape(plan.shape)
+            name: input_from_json(entry, plan)
             for (name, plan), entry in zip(plans.items(), recipe["inputs"], strict=True)
         }
         answers = {name: answer_from_json(fields) for name, fields in recipe.get("answers", {}).items()}
@@ -168,7 +167,7 @@ def _code_of(
     if isinstance(source, os.PathLike) and not DIALECTS[run.dialect].api:
         source = read_text(source, MAX_CHARACTERS, "a shader")
     if source is not None:
-        prelude = prelude_of(run.dialect, run.inputs | run.outputs)
+        prelude = prelude_of(run.dialect, run.inputs, run.outputs)
         run = replace(run, module=prepare(replace(run.shader.source, given=source, prelude=prelude)))
         run = run.with_values(run.uniforms, run.workgroups, run.constants)
     return run, tensors, Judge(answers)
@@ -250,7 +249,7 @@ def _replay_case(saved: SavedFailure, path: object, target: Target) -> SweepRepo
             cases = suite.build(
                 [recipe["suite"].get("group") or layout_from_json(recipe["suite"])], recipe["seed"]
             )
-            case = {case.name: case for case in cases}[recipe["name"]]
+            case = {case.name: case for case in (*cases, *suite.in_each_direction(cases))}[recipe["name"]]
         else:
             sample = Sample(plan, lambda *_: tensor, recipe["direction"])
             case = Case(plan.title, plan.layout, sample.check, recipe["with_constants"], sample)

@@ -16,6 +16,7 @@ Storage = DTypeLike | None
 STORAGE_NAMES = ("float32", "float16", "int32", "uint32", "int16", "uint16", "int8", "uint8")
 FLOAT32 = np.dtype("float32")
 FLOAT16 = np.dtype("float16")
+BYTES = np.dtype("uint8")
 
 _STORAGE_TYPES = {(dtype.kind, dtype.itemsize): dtype for dtype in map(np.dtype, STORAGE_NAMES)}
 _SUPPORTED = ", ".join(STORAGE_NAMES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,6 +22,7 @@ from .layouts.registry import LayoutLike
 from .layouts.reindexing import Reindexing
 from .layouts.shapes import Shape, ShapeLike
 from .reference import rgba8
+from .reference.packing import decode, encode
 from .storage import Array, DType, Storage, convert, storage_type
 from .views.view import View
 
@@ -81,6 +83,13 @@ class TextureTensor:
     def numpy(self) -> Array:
         """The tensor, decoded by a fragment program."""
         texture = self._live_texture()
+        if form := self.layout.blocks:
+            is_ours = self.plan.size and not form.gguf_type
+            return (
+                passes.dequantise(self.texels(), self.plan, self.device)
+                if is_ours
+                else decode(self.texels(), self.plan)
+            )
         if texture is None or not self.plan.size:
             return np.empty(self.shape, self.dtype)
         return passes.decode(texture, self.plan, self.device)
@@ -208,7 +217,7 @@ class TextureTensor:
             plan = planning.plan(
                 shape,
                 self.layout if layout is None else layout,
-                storage=storage_type(storage, self.dtype),
+                storage=storage_type(storage, self.plan.plain.dtype),
                 max_texture_size=self.plan.max_texture_size if max_texture_size is None else max_texture_size,
                 width=width,
                 height=height,
@@ -222,6 +231,8 @@ class TextureTensor:
             raise amended(error, hint=hint) from None
 
     def _gather(self, chosen: Reindexing, plan: Plan) -> TextureTensor:
+        if self.layout.blocks or plan.layout.blocks:
+            return _packed(chosen.apply(self.numpy()), plan, self.device)
         try:
             texture = passes.regather(self._live_texture(), self.plan, chosen.chain, plan, self.device)
         except UnwrittenTexels:
@@ -262,11 +273,11 @@ class TextureTensor:
 
         Args:
             **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
-                size it. For a buffer, `start` and `count` do, in elements.
+                size it. For a buffer, `start` and `count` do, in elements, and for blocks `block` draws one.
 
         >>> view = pack([1.0, 2.0]).show()
         """
-        from .debug.checking import view_texels  # The debugger takes as long to load as all the rest.
+        from .debug.pictures import view_texels  # The debugger takes as long to load as all the rest.
 
         return view_texels(self.texels(), self.plan, window)
 
@@ -298,7 +309,7 @@ def pack(
     width: int | None = None,
     height: int | None = None,
 ) -> TextureTensor:
-    """Upload `array` as plain data, and encode it with a fragment program.
+    """Upload `array` as plain data, and encode it with a fragment program. Blocks are quantised on the CPU.
 
     Args:
         array: Anything that numpy reads.
@@ -311,8 +322,13 @@ def pack(
     """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan, values = plan_tensor(array, layout, storage, sizing)
-    device = as_device(device)
+    return _packed(values, plan, as_device(device))
+
+
+def _packed(values: Array, plan: Plan, device: Device) -> TextureTensor:
     passes.spec_for(plan, device)  # Refuse before converting, which copies.
+    if plan.layout.blocks:
+        return TextureTensor(plan, device, passes.upload(encode(values, plan), plan, device))
     return TextureTensor(
         plan, device, passes.encode(convert(values, plan.dtype), plan, device), is_clean=True
     )
@@ -375,6 +391,8 @@ def from_texels(
     """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan, dump = plan_dump(texels, shape, layout, storage, sizing)
+    if plan.is_buffer and plan.layout.view:  # Its buffer may go on.
+        plan, dump = replace(plan, width=plan.stream_length), dump[:, : plan.stream_length]
     if plan.is_buffer and plan.width > plan.stream_length:  # It is a whole texture, flattened.
         plan = plan.in_texture()
         dump = dump.reshape(plan.texels_shape)

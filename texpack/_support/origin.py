@@ -27,9 +27,12 @@ class Origin:
     lines_read: str = ""  # for text
     doubts: Sequence[Doubt] = ()
     flag_prefix: str = "--"
+    blocks: tuple[str, tuple[int, ...]] | None = None  # the layout and the shape, if the file states them
 
     @property
     def note(self) -> str:
+        if self.blocks:
+            return f"{self.name} says that it holds shape {self.blocks[1]} as {self.blocks[0]}."
         return self.lines_read and f"Read {self.lines_read} of {self.name}."
 
     def refusal(self, doubt: Doubt, start: str = "") -> InputError:

@@ -17,6 +17,7 @@ from .detectors.races import Races
 from .detectors.strays import StrayWrites
 from .detectors.undefined import UndefinedValues
 from .events import Detection, Found, LaneGrid
+from .guards import untaken_guards
 from .machine import Machine, OverBudget, step_cost
 from .operations import images, memory_access, subgroups
 from .program import LoadedModule
@@ -47,7 +48,7 @@ class Checker:
     def __init__(self, checkable: Checkable) -> None:
         self._program, self._bindings = LoadedModule(checkable), checkable.bindings
         steps = self._program.steps
-        self.length = len(steps)
+        self.length, self._visited = len(steps), set[str]()
         self._masks_bits = any(step.op in _MASKS for step in steps)
         for step in steps:
             if not (step.compute or step.op in _OPERATIONS or step.op in _EXITS):
@@ -72,6 +73,11 @@ class Checker:
     def places(self) -> set[Place]:
         """Of all the code that could run."""
         return set().union(*self._places.values())
+
+    @property
+    def untaken_guards(self) -> list[tuple[int, ...]]:
+        """For each branch that its runs have taken only one way, the whole numbers that decide it."""
+        return list(dict.fromkeys(untaken_guards(self._program, self._visited)))
 
     def step_cost(self, groups: tuple[int, ...]) -> float:
         """Of one instruction in such a dispatch."""
@@ -129,6 +135,7 @@ class Checker:
             outcome.is_complete, outcome.endless_loop = False, loops.endless
         outcome.spent = machine.spent
         outcome.warnings = {key: each for one in machine.detectors for key, each in one.warnings.items()}
+        self._visited |= machine.visited
         outcome.ran = set().union(*(self._places[label] for label in machine.visited))
         return outcome
 

@@ -41,6 +41,13 @@ class Accesses(Detector):
                     return Store(access.place, int(lanes[-1]), time)
         return None
 
+    def touches(self, binding: str, span: range) -> bool:
+        """Whether any access starts at one of these bytes."""
+        offsets = (
+            each.flat(each.offsets) for each in self._log if each.memory is self._memories.get(binding)
+        )
+        return any(((each >= span.start) & (each < span.stop)).any() for each in offsets)
+
     def has_help(self, store: Store) -> bool:
         """Whether others in its work group may have loaded values for it."""
         earlier = self._log[: store.time]

@@ -124,7 +124,7 @@ def add_pictures(parser: argparse.ArgumentParser) -> None:
         type=_window,
         default={},
         metavar="x=0,y=0",
-        help="any of x, y, layer, columns, rows, layers; for a buffer, start and count",
+        help="any of x, y, layer, columns, rows, layers; for a buffer, start and count; for blocks, block",
     )
 
 

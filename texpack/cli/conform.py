@@ -83,7 +83,7 @@ def run(options: argparse.Namespace) -> Status:
     known = known_failures.read(options.known_failures) if options.known_failures else KnownFailures()
     every_case = suite.build(options.layout, options.seed)
     if options.command is not None:
-        every_case = suite.in_each_direction(suite.samples(every_case))
+        every_case = suite.in_each_direction(suite.samples(options.layout, options.seed))
     if options.page:
         every_case = for_a_page(every_case)
     cases = suite.select(every_case, options.k, shard, options.layout)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._support.origin import origin_of
-from ..debug.identification import identify
+from ..debug.identification import as_blocks, identify
 from ..debug.inference.inferring import has_distinct_values, infer_layout
 from ..errors import InputError
 from ..storage import FLOAT32, Array, Storage, storage_type
@@ -39,6 +39,13 @@ def run(options: argparse.Namespace) -> Status:
     def read(storage: Storage) -> Array:
         return reading.read_dump(options.dump, options, dtype=storage_type(storage, default), shape=shape)
 
+    with suppress(InputError):  # Raw bytes do not say their type, and blocks have none.
+        memory = read(options.storage or "uint8")
+        if matches := as_blocks(
+            memory, reading.filled(options.tensor, tensor, memory) if has_values else tensor
+        ):
+            emit(str(matches), {**matches.to_dict(), "inferred": None}, options.json)
+            return Status.PASSED
     dump = read(options.storage)
     if has_values:
         tensor = reading.filled(options.tensor, tensor, dump)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .. import reference
-from ..debug.checking import view_texels
+from ..debug.pictures import view_texels
 from ..layouts.shapes import parse_shape
 from ..reference.packing import memory_of
 from ..reference.samples import ascending
@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Status:
     if (shape := reading.typed_shape(options.tensor)) is None:
-        file = reading.read_dump(options.tensor, options, shape=options.shape and parse_shape(options.shape))
+        file = reading.read_dump(
+            options.tensor, options, shape=options.shape and parse_shape(options.shape), wants_values=True
+        )
     else:
         file = ascending(shape)
     tensor = reading.shaped(file, options.tensor, options)

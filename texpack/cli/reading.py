@@ -34,12 +34,14 @@ def read_dump(
     dtype: DType | None = None,
     shape: Shape | None = None,
     is_compared: bool = False,
+    wants_values: bool = False,
 ) -> Array:
     """Load a dump.
 
     The plan supplies the row count and the type of raw bytes, unless options override them.
     """
     given = Options(**{name: getattr(options, name) for name in _READING_OPTIONS}, is_compared=is_compared)
+    given.wants_values = wants_values
     given.raw_default = planned.dtype if planned else dtype or storage_type(options.storage)
     if planned and (options.row_pitch is not None or options.flip_rows):
         planned = planned.in_texture()  # Only a texture has rows.
@@ -84,6 +86,7 @@ def read_tensor(name: str, options: argparse.Namespace) -> Array:
         skip_lines=options.tensor_skip_lines,
         skip_columns=options.tensor_skip_columns,
         decimal=options.decimal,
+        wants_values=True,
         raw_default=storage_type(options.storage),
         needed_values=None if options.shape is None else prod(parse_shape(options.shape)),
     )

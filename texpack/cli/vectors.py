@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> Status:
         if path.suffix.lower() not in (".jsonl", ".npz") and str(path) not in STANDARD_OUTPUT
     ]:
         raise InputError(f"Cannot tell the format of {odd[0]}.", "End its name in .jsonl or .npz.")
-    cases = suite.samples(suite.build(options.layout, options.seed), options.max_elements)
+    cases = suite.samples(options.layout, options.seed, options.max_elements)
     cases = suite.select(cases, options.k, suite.parse_shard(options.shard), options.layout)
     forms = {".npz": vectors.as_npz}
     options.files.write(

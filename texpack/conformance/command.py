@@ -27,7 +27,7 @@ from ..layouts.folding import folded, unfolded
 from ..layouts.planning import Plan
 from ..reference.packing import encode, memory_of
 from ..storage import Array, cast
-from .cases.case import Case, Failure, Sample, expect_tensor, soiled
+from .cases.case import Case, Failure, Sample, expect_tensor, expect_values, soiled
 from .runner import Result, judge
 
 PROTOCOL = 1
@@ -74,6 +74,10 @@ class CommandTarget:
 
     def _check(self, sample: Sample) -> None:
         plan, tensor = unfolded(sample.plan), sample.tensor()  # The program holds a buffer as it is.
+        if plan.layout.blocks:
+            got = self._ask("unpack", memory_of(encode(tensor, plan), plan), tensor, plan)
+            expect_values(got.reshape(plan.shape) if got.size == plan.size else got, tensor, plan)
+            return
         if sample.direction == "unpack":
             got = self._ask("unpack", memory_of(soiled(encode(tensor, plan), plan), plan), tensor, plan)
             expect_tensor("unpack", got.reshape(plan.shape) if got.size == plan.size else got, tensor, plan)

@@ -66,7 +66,8 @@ class _CaseSubject(Subject):
             **target.settings,
             "with_constants": case.with_constants,
         }
-        if case.sample:
+        if _can_shrink(case):
+            assert case.sample is not None
             return recipe | {"direction": case.sample.direction}
         suite = (
             layout_to_json(case.layout) if isinstance(case.layout, Layout) else {"group": case.layout.name}
@@ -94,7 +95,7 @@ def shrink_and_save(results: list[Result], target: Target, seed: int, folder: Pa
 
     def follow_up(result: Result) -> Result:
         case, failure, seconds = result.case, result.failure, deadline - time.monotonic()
-        sample = case.sample if seconds > 0 else None
+        sample = case.sample if seconds > 0 and _can_shrink(case) else None
         if failure and sample:
             attempt = attempt_of(failure, sample.tensor(), sample.plan)
         elif failure and failure.comparison and result.report is not None:
@@ -113,6 +114,11 @@ def shrink_and_save(results: list[Result], target: Target, seed: int, folder: Pa
         return result._replace(report=report, smallest=shapes[0], file=save(search, shapes, start))
 
     return list(map(follow_up, results))
+
+
+def _can_shrink(case: Case) -> bool:
+    """A failure file has only the values of blocks, so such a case is rebuilt from its name."""
+    return case.sample is not None and not case.sample.plan.layout.blocks
 
 
 def _all_but_the_shape(case: Case) -> object:

@@ -11,6 +11,7 @@ from ..layouts import registry
 from ..layouts.families import BUILT_IN
 from ..layouts.layout import Layout
 from .cases.accessors import accessor_cases
+from .cases.buffers import block_cases, view_cases
 from .cases.case import Case
 from .cases.images import image_cases
 from .cases.models import model_cases
@@ -37,7 +38,12 @@ _VARIANTS = (
 
 
 def everything() -> list[str]:
-    return [*registry.layout_names(), *GROUPS]
+    own = (
+        name
+        for name in registry.layout_names("all")
+        if not ((form := registry.layout(name).blocks) and form.gguf_type)
+    )
+    return [*own, *GROUPS]
 
 
 def build(names: Sequence[registry.LayoutLike] = (), seed: int = 0) -> list[Case]:
@@ -60,14 +66,21 @@ def _layout_cases(asked: list[Layout], seed: int) -> list[Case]:
     partners = [registry.layout(name) for name in BUILT_IN]
     cases: list[Case] = []
     for layout in chosen:
+        if layout.blocks or layout.view:
+            cases += block_cases(layout, seed) if layout.blocks else view_cases(layout)
+            continue
         cases += [*packing_cases(layout, seed), *type_cases(layout), *operation_cases(layout, seed)]
         cases += pair_cases(layout, partners)
     recorded = recorded_cases() if asked else ()
     return cases + [case for case in recorded if isinstance(case.layout, Layout) and is_asked(case.layout)]
 
 
-def samples(cases: list[Case], max_size: int = MAX_SAMPLE_SIZE) -> list[Case]:
-    """The cases that another engine can run too, and that are small enough to send to it."""
+def samples(names: Sequence[str] = (), seed: int = 0, max_size: int = MAX_SAMPLE_SIZE) -> list[Case]:
+    """The cases that another engine can run too, and that are small enough to send to it.
+
+    Views and blocks must be named, as a reader of the other cases would not understand theirs.
+    """
+    cases = build(names or registry.layout_names(), seed)
     return [c for c in cases if c.sample and not c.with_constants and c.sample.plan.size <= max_size]
 
 
@@ -78,6 +91,7 @@ def in_each_direction(cases: list[Case]) -> list[Case]:
         for case in cases
         if case.sample
         for direction in ("pack", "unpack")
+        if case.sample.direction in ("", direction)
     ]
 
 

@@ -44,7 +44,8 @@ def as_npz(cases: list[Case]) -> bytes:
 
 def _fields(case: Case) -> dict[str, Any]:
     assert case.sample is not None
-    return {"format_version": FORMAT_VERSION, "name": case.name, **plan_to_json(case.sample.plan)}
+    only = {"direction": case.sample.direction} if case.sample.direction else {}
+    return {"format_version": FORMAT_VERSION, "name": case.name, **plan_to_json(case.sample.plan), **only}
 
 
 def _arrays(case: Case) -> dict[str, Array]:

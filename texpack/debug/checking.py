@@ -10,21 +10,25 @@ import numpy as np
 
 from .._support.origin import origin_of, refuse_likely_doubt, refuse_misreading
 from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, plural
+from ..judging.blocks import BlockComparison
 from ..judging.comparison import Comparison, is_far_too_short
 from ..judging.masks import first_true, slot_kinds
 from ..judging.rules import Rules, checks_padding
-from ..layouts import registry, viewing
-from ..layouts.inputs import Sizing, dump_to_compare, plan_dump, plan_tensor
+from ..layouts import registry
+from ..layouts.folding import unfolded
+from ..layouts.inputs import Sizing, block_bytes, dump_to_compare, plan_dump, plan_tensor
 from ..layouts.planning import DEFAULT_LIMIT, Plan
 from ..layouts.registry import LayoutLike
 from ..layouts.shapes import ShapeLike
 from ..layouts.slots import classify, count_kinds, describe_slot, slot_at
+from ..reference.packing import decode, memory_of
 from ..storage import FLOAT16, FLOAT32, Array, Storage, bits, cast
 from ..views.view import View
-from . import regions
+from . import block_faults, regions, view_faults
 from .causes import Cause
 from .diagnosis import Diagnosis, Explanation, diagnose
 from .noise import Gauge
+from .pictures import view_texels
 from .report import Mismatch, Report, SlotTally
 
 MAX_MISMATCHES = 5
@@ -52,6 +56,8 @@ def check(
 ) -> Report:
     """Compare a dump, or a TextureTensor, with `array` in this layout, and say why they differ.
 
+    Blocks pass if they stand for `array` within their format's own step.
+
     Args:
         texels: A dump, or a TextureTensor.
         array: The tensor that it should hold.
@@ -70,6 +76,7 @@ def check(
     held: Plan | None = None
     if hasattr(texels, "texels"):  # A tensor on the GPU brings its own defaults.
         held, texels = texels.plan, texels.texels()
+        texels = memory_of(texels, held) if held and held.layout.blocks else texels
         layout, storage = layout or held.layout, held.dtype if storage is None else storage
         max_texture_size = max_texture_size or held.max_texture_size
     is_narrow = isinstance(texels, np.ndarray) and texels.dtype.name in ("float16", "int8", "int16")
@@ -79,6 +86,12 @@ def check(
     sizing = Sizing(max_texture_size=limit, width=width, height=height)
     plan, expected = plan_tensor(array, "packed" if layout is None else layout, storage, sizing)
     may_refold = width is None and height is None
+    if plan.layout.blocks:
+        report = report_on(compare(texels, expected, plan, rules))
+        return replace(
+            report,
+            notes=[*report.notes, *filter(None, (origin_of(each).note for each in (texels, expected)))],
+        )
     comparison = compare(texels, expected, plan, rules, may_refold)
     if (
         held
@@ -114,6 +127,8 @@ def _refuse_misread_files(comparison: Comparison, sizing: Sizing) -> None:
 
 
 def compare(texels: object, expected: Array, plan: Plan, rules: Rules, may_refold: bool = True) -> Comparison:
+    if plan.layout.blocks:
+        return BlockComparison(block_bytes(texels, plan), expected, unfolded(plan), rules)
     return Comparison(dump_to_compare(texels, plan.dtype), expected, plan, rules, may_refold)
 
 
@@ -152,7 +167,7 @@ def show(
         layout: A layout, its name or a pattern.
         storage, max_texture_size, width, height: As for `tp.plan`.
         **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers` size
-            it. For a buffer, `start` and `count` do, in elements.
+            it. For a buffer, `start` and `count` do, in elements, and for blocks `block` draws one.
 
     >>> view = show([1.0, 2.0, 3.0, 4.0], (2, 2))
     """
@@ -161,12 +176,10 @@ def show(
     return view_texels(dump, plan, window)
 
 
-def view_texels(texels: Array, plan: Plan, window: dict[str, int]) -> View:
-    return viewing.view(plan, viewing.ShownTexels(slot_kinds(plan), texels), window)
-
-
 @np.errstate(all="ignore")  # A wrong dump holds any bits, signalling NaNs included.
 def report_on(comparison: Comparison) -> Report:
+    if isinstance(comparison, BlockComparison):
+        return _report_on_blocks(comparison)
     plan, totals = comparison.plan, count_kinds(comparison.plan)
     slots = None if comparison.is_identical else comparison.slots
     counts = (0, 0, 0) if comparison.is_identical else slots.counts if slots else (None, None, None)
@@ -193,6 +206,24 @@ def report_on(comparison: Comparison) -> Report:
             mismatches = first_mismatches(comparison, slots.wrong, MAX_MISMATCHES)
             where = regions.describe(slots.wrong & (slots.kinds == DATA), plan) if not data else ""
     return Report(plan, data, padding, spare, mismatches, explanations, where, notes, comparison)
+
+
+def _report_on_blocks(comparison: BlockComparison) -> Report:
+    plan, slots = comparison.block_plan, comparison.slots
+    data = SlotTally(not comparison.fault, slots.counts[DATA] if slots else None, plan.size)
+    explanations: list[Explanation] = [] if data else [(each,) for each in block_faults.causes_of(comparison)]
+    mismatches, where = [], ""
+    if slots is None and not explanations:
+        details = {"got": comparison.memory.size, "expected": plan.nbytes, "holds_all": False}
+        explanations = [(Cause("wrong_size", f"{comparison.size_problem}.", details),)]
+    elif slots and not data:
+        where = regions.describe(slots.wrong, comparison.plan)
+        for each in first_mismatches(comparison, slots.wrong, MAX_MISMATCHES):
+            place = plan.locate(each.index or ())
+            text = f"index {each.index}: got {each.got!s}, wanted {each.wanted!s}; {place}"
+            mismatches.append(replace(each, text=text, really=None))
+    none = SlotTally(True, 0, 0)
+    return Report(plan, data, none, none, mismatches, explanations, where, [], comparison)
 
 
 @np.errstate(all="ignore")
@@ -273,6 +304,8 @@ def _diagnosis(comparison: Comparison) -> Diagnosis:
     """If integers get no diagnosis, try them as floats: engines without integer textures store them so."""
     if is_far_too_short(comparison.dump, comparison.plan.size):
         return Diagnosis([], [])
+    if comparison.plan.layout.view:
+        return _diagnosis_of_a_view(comparison)
     found = diagnose(comparison)
     if found.explanations or comparison.is_exact or comparison.dump.dtype.kind != "f":
         return found
@@ -287,6 +320,14 @@ def _diagnosis(comparison: Comparison) -> Diagnosis:
         return Diagnosis([], found.notes)
     note = 'The dump holds fractions, so it was diagnosed as floats. To check it so, pass storage="float32".'
     return Diagnosis([tuple(map(_as_floats, causes)) for causes in found.explanations], [*found.notes, note])
+
+
+def _diagnosis_of_a_view(comparison: Comparison) -> Diagnosis:
+    """Its gaps hold other data, so what lies in the right places is diagnosed as a buffer of its own."""
+    if (explanations := view_faults.explanations_of(comparison)) or comparison.got is None:
+        return Diagnosis(explanations, [])
+    values, plain = decode(comparison.got, comparison.plan).reshape(-1), comparison.plan.plain
+    return _diagnosis(Comparison(values, comparison.expected, plain, comparison.rules, may_refold=False))
 
 
 def _as_floats(cause: Cause) -> Cause:
@@ -314,7 +355,8 @@ def _notes(comparison: Comparison) -> list[str]:
     if own.is_buffer and plan.is_folded:
         notes.append(f"The dump was read as a texture of {plan.width}x{plan.height} that holds the buffer.")
     elif own.is_buffer and plan != own:
-        notes.append(f"The buffer ends after {own.describe()}. The rest of the dump was not compared.")
+        noun = "view" if own.layout.view else "buffer"
+        notes.append(f"The {noun} ends after {own.describe()}. The rest of the dump was not compared.")
     elif plan != own:
         notes.append(
             f"The dump's extent is {plan.width}x{plan.height}, where the "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import prod
@@ -13,12 +14,12 @@ import numpy as np
 from .._support.origin import refuse_misreading
 from .._support.validation import as_positive
 from .._support.vocabulary import DATA, PADDING, SPARE, plural
-from ..errors import InexactError, UnsuitableShapeError
+from ..errors import InexactError, InputError, UnsuitableShapeError
 from ..judging.comparison import is_far_too_short
 from ..judging.masks import slot_kinds, spread
 from ..judging.rules import Rules
 from ..layouts.folding import folded
-from ..layouts.inputs import dump_as_array
+from ..layouts.inputs import dump_as_array, flat_bytes
 from ..layouts.layout import Layout
 from ..layouts.planning import DEFAULT_LIMIT, Plan, plan
 from ..layouts.shapes import Shape, as_shape
@@ -27,9 +28,11 @@ from ..reference.packing import encode
 from ..reference.samples import ascending
 from ..storage import FLOAT32, Array, Storage, as_array, cast, convert, storage_type
 from . import layout_candidates, remaps
+from .block_faults import plans_that_hold, plans_with_sound_scales
 from .layout_candidates import Fit
 from .noise import SILENCE, Gauge, Noise
 from .scenarios import Scenario
+from .view_faults import view_that_holds
 
 _MAX_PRINTED = 12
 _RULES = Rules(equal_nan=True, equal_zeros=True)  # Dumps that went through text have lost both.
@@ -84,6 +87,8 @@ class LayoutMatches(list[LayoutMatch]):
 
     @cached_property
     def _separation(self) -> Separation | None:
+        if any(match.layout.blocks or match.layout.view for match in self):
+            return None
         rank = len(self._shape)
         shapes = dict.fromkeys((2, 1, 2, 1, *probe)[8 - rank :] for probe in _PROBES)
         options = [Separation(shape, self._groups_at(shape)) for shape in shapes]
@@ -134,6 +139,8 @@ class LayoutMatches(list[LayoutMatch]):
     def _advice(self) -> list[str]:
         if len(self) < 2:
             return []
+        if self[0].layout.blocks:
+            return ["Only the values of a tensor of several blocks can tell them apart."]
         if not self._separation:
             return ["They cannot be told apart, at this shape or at any other of its rank that was tried."]
         shape, groups = self._separation
@@ -196,10 +203,32 @@ def identify(
     <Layout packed>
     """
     search = partial(_identify, rtol=rtol, atol=atol, storage=storage, max_texture_size=max_texture_size)
-    if not (matches := search(texels, tensor)):
+    if not (matches := as_blocks(texels, tensor) or search(texels, tensor)):
         refuse_misreading(texels, "any layout of that shape", lambda other: search(other, tensor))
         refuse_misreading(tensor, "the dump", partial(search, texels))
     return matches
+
+
+def _shape_and_values(tensor: Any) -> tuple[Shape, Array | None]:
+    if isinstance(tensor, tuple | list) and all(isinstance(size, int | np.integer) for size in tensor):
+        return as_shape(tensor), None
+    return as_shape((values := as_array(tensor)).shape), values
+
+
+def as_blocks(texels: Any, tensor: Any) -> LayoutMatches | None:
+    """The block formats that fit, if the dump is bytes or words and has too few for anything else."""
+    shape, values = _shape_and_values(tensor)
+    try:
+        memory = flat_bytes(texels.texels() if hasattr(texels, "texels") else texels)
+    except InputError:
+        return None
+    if not 0 < memory.size < 2 * prod(shape) or (values is not None and values.dtype.kind != "f"):
+        return None
+    if values is not None:
+        plans, basis = list(plans_that_hold(memory, values)), "the values, within each format's step"
+    else:
+        plans, basis = list(plans_with_sound_scales(memory, shape)), "its size and its scales alone"
+    return LayoutMatches([LayoutMatch(each, None, ()) for each in plans], shape, False, basis)
 
 
 def _identify(
@@ -207,17 +236,16 @@ def _identify(
 ) -> LayoutMatches:
     limit = as_positive(max_texture_size, "max_texture_size")
     rules = replace(_RULES, rtol=0 if rtol is None else rtol, atol=0 if atol is None else atol)
-    if isinstance(tensor, tuple | list) and all(isinstance(size, int | np.integer) for size in tensor):
-        shape, tensor = as_shape(tensor), None
-    else:
-        tensor = as_array(tensor)
-        shape = as_shape(tensor.shape)
+    shape, tensor = _shape_and_values(tensor)
     dump, tensor = typed_alike(texels, tensor, storage)
     fits = list(_distinct_fits(dump, shape, limit))
     found = partial(LayoutMatches, shape=shape, has_extent=dump.ndim >= 3)
     if tensor is None:
         return found(_ranked(dump, fits, _by_padding), basis="its size and padding alone")
     exact = _ranked(dump, fits, partial(_by_values, tensor=tensor, rules=rules))
+    if not exact and dump.ndim < 3 and (view := view_that_holds(dump.reshape(-1), tensor)):
+        with suppress(UnsuitableShapeError):
+            exact = [LayoutMatch(plan(shape, view, storage=dump.dtype), None, ())]
     if exact or not fits or rtol is not None or atol is not None:
         within = f", within rtol={rules.rtol:g}, atol={rules.atol:g}" if rules.has_tolerance else ""
         return found(exact, basis=f"the values{within}")

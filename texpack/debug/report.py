@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, MismatchError
+from ..judging.blocks import BlockComparison
 from ..judging.comparison import Comparison
 from ..layouts import viewing
+from ..layouts.blocks.places import BlockPlace
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
 from ..layouts.slots import Slot, slot_number
@@ -15,6 +17,7 @@ from ..views import page
 from ..views.view import View
 from ..views.window import Shading
 from .causes import Cause
+from .pictures import view_blocks
 
 
 @dataclass(frozen=True)
@@ -153,8 +156,11 @@ class Report:
             raise InputError(f"{problem} cannot be laid over the plan.", "Print the report instead.")
         arrays = (comparison.got, comparison.wanted, comparison.slots.wrong)
         shading = Shading.of(*arrays) if shade else None
-        first = slot_number(self.plan, self.mismatches[0].slot) if self.mismatches else None
+        first = slot_number(comparison.plan, self.mismatches[0].slot) if self.mismatches else None
         contents = viewing.ShownTexels(comparison.slots.kinds, *arrays, shading, first)
+        if isinstance(comparison, BlockComparison):
+            view = view_blocks(comparison.memory, self.plan, contents, window)
+            return replace(view, notes=f"{self}\n{view.notes}")
         return viewing.view(self.plan, contents, window, notes=str(self))
 
     def _repr_html_(self) -> str:
@@ -176,7 +182,7 @@ class Report:
             "mismatches": [
                 {
                     "index": m.index,
-                    **_place_for_json(self.plan, m.slot),
+                    **_place_for_json(self.plan, m),
                     "got": str(m.got),
                     "wanted": str(m.wanted),
                     "really": m.really,
@@ -196,7 +202,10 @@ def section_of(report: Report, title: str | None = None, notes: str | None = Non
     return replace(report.show(), title=title, notes=notes).__html__()
 
 
-def _place_for_json(plan: Plan, slot: Slot) -> dict[str, int]:
+def _place_for_json(plan: Plan, mismatch: Mismatch) -> dict[str, int]:
+    slot = mismatch.slot
+    if plan.layout.blocks and isinstance(place := plan.locate(mismatch.index or ()), BlockPlace):
+        return slot._asdict() | {"block": place.block, "byte": place.byte}
     offset = {"byte": slot_number(plan, slot) * plan.dtype.itemsize} if plan.is_buffer else {}
     return slot._asdict() | offset
 

@@ -28,7 +28,7 @@ _FOREIGN = {
     "a PyTorch file": rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19",
     "a pickle": rb"\x80[\x04\x05]\x95.{4}\0{4}[\x8c}\](BC]"
     rb"|\x80[\x02\x03](?:c[\w.]+\n\w+\n|[\]}]q\0[(\]XGK])",
-    "GGUF": rb"GGUF[\x01-\x03]\0\0\0",
+    "GGUF that is not in a file of its own": rb"GGUF[\x01-\x03]\0\0\0",
     "a TFLite model": rb"..\0\0TFL3",
     "an ExecuTorch or ONNX Runtime model": rb"..\0\0(?:ET\d\d|ORTM)",
     "a RenderDoc capture": rb"RDOC\0\0\0\0.\x01\0\0",

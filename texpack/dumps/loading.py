@@ -18,6 +18,7 @@ from ..errors import InputError, InputTypeError, MissingFileError
 from ..storage import Array, DType
 from . import arrays, images, raw
 from .formats import format_of
+from .gguf_files import is_gguf, read_gguf
 from .options import MAX_BYTES, Contents, Options, Unreadable, refuse_key
 
 _BINARY_READERS: dict[str, Callable[[bytes, Options], Array]] = {
@@ -47,11 +48,12 @@ def load_dump(
     skip_lines: int | None = None,
     skip_columns: int | None = None,
 ) -> Array:
-    """Read texels or a tensor from .npy, .npz, ONNX, safetensors, PNG, DDS, OpenEXR, JSON, text or raw bytes.
+    """Read an array from .npy, .npz, ONNX, safetensors, GGUF, PNG, DDS, OpenEXR, text or raw bytes.
 
     Args:
         path: The file.
         dtype: The type of raw bytes and of text, float32 by default. It reinterprets the bytes of a PNG.
+            Quantised GGUF gives its bytes, or with "float32" its values.
         byte_order, offset: For raw bytes: "little" or "big", and how many to skip.
         row_pitch, width, lanes: For raw rows with gaps: a row's bytes, its texels, and the values in a
             texel.
@@ -75,11 +77,7 @@ def load(path: str | os.PathLike[str], options: Options) -> Array:
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"load_dump takes a file's name, not {type(path).__name__}.")
     try:
-        if not (data := read_bytes(path, MAX_BYTES, "a dump")):
-            raise Unreadable("is empty")
-        values, lines_read, doubts = _parse(
-            data, options.format or format_of(Path(path), data, options), options
-        )
+        values, lines_read, doubts, blocks = _read(path, options)
         if options.flip_rows:
             values = _flipped(values, options.texels_shape)
     except MissingFileError:
@@ -87,10 +85,19 @@ def load(path: str | os.PathLike[str], options: Options) -> Array:
     except Unreadable as error:
         hint = error.hint and f"{error.hint.format(prefix=options.flag_prefix)}."
         raise InputError(f"{os.fspath(path)} {error.problem}.", hint, option=error.option) from None
-    array = with_origin(values, Origin(os.fspath(path), lines_read, doubts, options.flag_prefix))
+    array = with_origin(values, Origin(os.fspath(path), lines_read, doubts, options.flag_prefix, blocks))
     if not options.is_compared:
         refuse_likely_doubt(array)
     return array
+
+
+def _read(path: str | os.PathLike[str], options: Options) -> Contents:
+    if is_gguf(path, options):
+        contents = read_gguf(path, options)
+        return contents._replace(values=_as_type(contents.values, options.dtype, "GGUF"))
+    if not (data := read_bytes(path, MAX_BYTES, "a dump")):
+        raise Unreadable("is empty")
+    return _parse(data, options.format or format_of(Path(path), data, options), options)
 
 
 def _parse(data: bytes, format: str, options: Options) -> Contents:

@@ -16,7 +16,7 @@ from .._support.validation import as_choice, as_positive, as_whole
 from ..errors import InputTypeError
 from ..storage import FLOAT32, Array, DType
 
-FORMATS = ("npy", "npz", "png", "dds", "exr", "onnx", "safetensors", "text", "raw")
+FORMATS = ("npy", "npz", "png", "dds", "exr", "onnx", "safetensors", "gguf", "text", "raw")
 MAX_BYTES = 1 << 30
 MAX_TEXT_BYTES = 128 << 20
 MAX_AXES = 32
@@ -34,6 +34,7 @@ class Contents(NamedTuple):
     values: Array
     lines_read: str = ""
     doubts: Sequence[Doubt] = ()
+    blocks: tuple[str, tuple[int, ...]] | None = None  # their layout and shape
 
 
 @dataclass
@@ -57,6 +58,7 @@ class Options:
     texels_shape: tuple[int, ...] | None = None  # of a command's plan
     needed_values: int | None = None  # about how many a command's shape takes
     is_compared: bool = False  # with its tensor, which settles a doubt if it passes
+    wants_values: bool = False  # and not the bytes of quantised blocks
 
     def __post_init__(self) -> None:
         for name, choices in (("byte_order", ("little", "big")), ("decimal", ".,"), ("format", FORMATS)):

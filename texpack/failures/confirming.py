@@ -22,7 +22,7 @@ _SECOND_OPINIONS = 2
 _OBSERVED = (
     *("dirty_padding", "wrong_size", "reads_spare", "reads_padding", "reads_outside", "uninitialised"),
     *("not_repeatable", "loop_limit", "folded_dispatch", "mediump"),
-    *("large_values", "special_values"),
+    *("large_values", "special_values", "half_accumulator"),
 )
 _SUBJECTS, _AMOUNTS = ("input", "axis"), ("by", "factor", "offset", "order", "layout")
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..layouts import registry
+from ..layouts.blocks.declaring import definition_of
 from ..layouts.layout import USER, Layout
 from ..layouts.planning import Plan, plan
 from ..storage import Array, little_endian_bytes
@@ -38,6 +39,8 @@ def layout_to_json(layout: Layout) -> dict[str, Any]:
     """A layout of the user's comes with its definition, as another process does not know its name."""
     if layout.evidence != USER:
         return {"layout": str(layout)} | ({"is_aligned": True} if layout.alignment else {})
+    if layout.blocks:
+        return {"layout": str(layout), "blocks": definition_of(layout.blocks)}
     options = {"is_3d": layout.kind == "3d", "gaps_are_spare": layout.gaps_are_spare}
     return {"layout": str(layout), "definition": {"pattern": layout.pattern, **options}}
 
@@ -51,6 +54,8 @@ def plan_to_json(planned: Plan) -> dict[str, Any]:
 
 
 def layout_from_json(fields: dict[str, Any]) -> Layout:
+    if "blocks" in fields:
+        return registry.named_blocks(str(fields["layout"]), fields["blocks"])
     if "definition" in fields:
         return registry.named_pattern(str(fields["layout"]), **fields["definition"])
     layout = registry.layout(fields["layout"])

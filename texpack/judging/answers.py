@@ -12,6 +12,7 @@ from ..errors import CannotJudge
 from ..layouts.planning import Plan
 from ..reference.packing import decode
 from ..storage import FLOAT16, Array
+from .blocks import BlockComparison
 from .comparison import Comparison
 from .rules import Rules
 
@@ -76,6 +77,8 @@ class Judge:
     def compare(self, name: str, texels: Array) -> Comparison:
         """An element that is excused is expected as it came out, so the debugger sees only the wrong ones."""
         answer = self.answers[name]
+        if answer.plan.layout.blocks:
+            return self._compare_blocks(answer, texels)
         plain = Comparison(texels, answer.expected, answer.plan, answer.rules, may_refold=False)
         if plain.fault != "data":
             return plain
@@ -86,6 +89,14 @@ class Judge:
         expected = np.where(answer.excuses(got), got, answer.expected)
         exact = np.where(answer.is_judged, answer.expected, got)
         return Comparison(texels, expected, answer.plan, answer.rules, may_refold=False, exact=exact)
+
+    def _compare_blocks(self, answer: Answer, texels: Array) -> Comparison:
+        def compared() -> Comparison:
+            return BlockComparison(texels, answer.expected, answer.plan, answer.rules, answer.slack)
+
+        while (comparison := compared()).fault == "data" and self._widen():
+            pass
+        return comparison
 
     def widen_fully(self) -> None:
         """For an answer that is saved, as a fix may be off in other places than this result was."""

@@ -61,8 +61,8 @@ class Tolerance:
 
     def _answer(self, name: str) -> Answer:
         plan, exact, rules = self.plans[name], self.expected[name], self.rules
-        expected, is_float = cast(exact, plan.dtype), plan.dtype.kind == "f"
-        default = max(DEFAULT_RTOL[plan.dtype], self.arithmetic.relative) if is_float else 0
+        expected, is_float = cast(exact, dtype := plan.plain.dtype), dtype.kind == "f"
+        default = max(DEFAULT_RTOL[dtype], self.arithmetic.relative) if is_float else 0
         if self.is_default:
             rules = replace(rules, rtol=default)
         elif self.is_added:
@@ -106,7 +106,7 @@ class Tolerance:
     def _level(self) -> float:
         """The relative error that each step may have."""
         level, rules = self.arithmetic.rounding, self.rules
-        if any(each.dtype.kind == "f" for each in self.plans.values()):
+        if any(each.plain.dtype.kind == "f" for each in self.plans.values()):
             level = max(level, rules.rtol, rules.atol, rules.ulps * 2.0**-23)
         return min(level, _LOOSEST_LEVEL)
 

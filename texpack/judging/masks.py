@@ -17,6 +17,9 @@ CHUNK = 1 << 16  # Small enough for the cache, and for a hopeless pass to end ea
 
 def slot_kinds(plan: Plan, is_known: Array | None = None) -> Array:
     """SPARE, PADDING or DATA for each slot. An element that is not known counts as spare."""
+    if plan.layout.blocks:
+        is_held = np.arange(plan.nbytes) < plan.stream_length
+        return (is_held * np.uint8(DATA)).reshape(plan.texels_shape)
     marks: Array = (
         np.full(plan.shape, DATA, np.uint8) if is_known is None else is_known.view(np.uint8) * np.uint8(DATA)
     )

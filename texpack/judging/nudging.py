@@ -17,7 +17,7 @@ Evaluate = Callable[[Tensors], Tensors | None]  # None if it cannot take these i
 
 def gaps(first: Array, second: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.asarray(abs(first.astype(np.float64) - second))
+        return np.asarray(np.where(first == second, 0, abs(first.astype(np.float64) - second)))
 
 
 def sizes(tensor: Array) -> Array:

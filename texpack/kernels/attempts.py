@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .._support.vocabulary import DATA
+from .._support.vocabulary import DATA, plural
 from ..debug.causes import Cause
 from ..failures.attempts import Attempt
 from ..failures.json_forms import array_from_json, array_to_json, plan_from_json, plan_to_json
 from ..judging.answers import Answer, Judge, Tensors
 from ..judging.rules import Rules
 from ..languages.loop_probes import CUT_SHORT
-from ..reference.packing import decode
+from ..layouts.planning import Plan
+from ..reference.blocks import as_blocks
+from ..reference.packing import Dequantised, decode, encode
 from ..storage import FLOAT32, Array, convert
 from .executors import Accident, Executor
+from .operands import changed_gaps
 from .runs import Run
 
 _NEAR_MISS = 0.02
@@ -65,6 +68,11 @@ class KernelAttempt(Attempt):
     def to_json(self) -> dict[str, Any]:
         inputs = [
             {"name": name, **plan_to_json(plan), "tensor": array_to_json(self.inputs[name])}
+            | (
+                {"bytes": array_to_json(encode(self.inputs[name], plan).ravel())}
+                if plan.layout.blocks
+                else {}
+            )
             for name, plan in self.run.inputs.items()
         ]
         self.judge.widen_fully()
@@ -90,14 +98,37 @@ def judged(runs: Iterable[Tensors], run: Run, inputs: Tensors, judge: Judge) -> 
                 last = KernelAttempt(inputs, judge.compare(name, texels), run=run, judge=judge, output=name)
                 if last.fault:
                     return last
+                if cause := _in_gaps(name, texels, run):
+                    return failed_by(cause, run, inputs, judge)
                 passed[name] = contents
     return last
+
+
+def _in_gaps(name: str, texels: Array, run: Run) -> Cause | None:
+    """Only a compute shader is given the buffer that it writes into."""
+    plan = run.outputs[name]
+    if not (
+        plan.layout.view and run.module and run.facts.is_compute and len(places := changed_gaps(texels, plan))
+    ):
+        return None
+    sentence = (
+        f"The shader changed {plural(len(places), 'element')} outside the view {name}, "
+        f"where other tensors lie. The first is element {places[0]} of the buffer."
+    )
+    return Cause("writes_outside", sentence, {"output": name, "element": int(places[0])})
 
 
 def failed_by(cause: Cause, run: Run, inputs: Tensors, judge: Judge) -> KernelAttempt:
     name, answer = next(iter(judge.answers.items()))
     empty = Attempt.without_texels(inputs, answer.expected, answer.plan, answer.rules, cause)
     return KernelAttempt(inputs, empty.comparison, cause, run=run, judge=judge, output=name)
+
+
+def input_from_json(fields: dict[str, Any], plan: Plan) -> Array:
+    if form := plan.layout.blocks:
+        memory = convert(array_from_json(fields["bytes"]), plan.dtype).reshape(plan.nbytes)
+        return Dequantised.of(as_blocks(memory, form, plan.shape), form, plan.shape)
+    return convert(array_from_json(fields["tensor"]), plan.dtype).reshape(plan.shape)
 
 
 def _answer_to_json(answer: Answer) -> dict[str, Any]:
@@ -113,7 +144,7 @@ def _answer_to_json(answer: Answer) -> dict[str, Any]:
 
 def answer_from_json(fields: dict[str, Any]) -> Answer:
     plan = plan_from_json(fields)
-    expected = convert(array_from_json(fields["expected"]), plan.dtype).reshape(plan.shape)
+    expected = convert(array_from_json(fields["expected"]), plan.plain.dtype).reshape(plan.shape)
     return Answer(
         plan,
         expected,

@@ -34,6 +34,7 @@ ALL_ODD: list[Shape] = [
 ]
 PAST_FLOAT_PRECISION: Shape = (4099, 4099)  # more than 2^24 elements
 _MAX_RANDOM_ELEMENTS = 2000
+_FEW_BLOCKS = 5
 
 
 def odd_and_unit() -> Iterator[Shape]:
@@ -96,9 +97,11 @@ def first_allowed(layout: Layout, *others: Layout) -> Plan | None:
 
 
 def suited(shape: Shape, layout: Layout) -> Shape:
-    """The nearest shape that has 1 where the pattern says so, and as many channels as a texel takes."""
+    """The nearest shape that has 1 where the pattern says so, and has whole texels and whole blocks."""
     if (pattern := layout.patterns.get(len(shape))) is None:
         return shape
+    if layout.blocks and shape[-1] % (step := layout.blocks.row_step):
+        return (*shape[:-1], step * (1 + (shape[-1] - 1) % _FEW_BLOCKS))
     sizes = dict(enumerate(shape))
     in_lanes = [axis for term in pattern.fields[3] if not term.modulus for axis in pattern.groups[term.group]]
     for axis, name in enumerate(pattern.axes):

@@ -2,58 +2,28 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
-from .._support.vocabulary import plural
 from ..backends.base import (
     CompiledShader,
-    Info,
-    Job,
-    Resource,
     Runner,
-    Spec,
-    local_size_with,
     longest_side,
     odd_side,
-    suited,
 )
-from ..errors import CompileError, InputError, TexpackError, TooLargeError, amended
-from ..languages.base import OUTPUT, Shader
-from ..languages.bindings import TARGET, Binding, numbers_of
-from ..layouts.shapes import Shape, ceil_div
-from ..storage import Array, DType, bits
-from .blocks import Block
+from ..errors import CompileError, InputError, amended
+from ..languages.base import Shader
+from ..storage import Array, DType
 from .bound_jobs import BoundJob
 from .dispatches import Dispatch
+from .drafts import GUARD_TEXELS, Draft
 from .engines import HOSTS
 from .engines.hosting import Setup, Task
+from .operands import Operand
 from .runs import Run
 
-_GUARD_TEXELS = 1024
 _MAX_PROGRAMS = 32
-_LAYER_UNIFORMS = ("tp_layer", "layer")
-
-
-class Overrun(TexpackError):
-    """A shader wrote past the end of its output buffer, or into an input."""
-
-
-class Operand(NamedTuple):
-    """A tensor's texels. Whether they become a texture or a buffer is up to the shader."""
-
-    spec: Spec
-    texels: Array
-    stream_length: int | None  # of a buffer layout, whose memory ends there
-    beyond: Any = None  # what to put past the end of a buffer, if anything
-
-    @property
-    def memory(self) -> Array:
-        return self.texels.reshape(-1, self.spec.lanes)[: self.stream_length]
 
 
 class Binder:
@@ -61,7 +31,7 @@ class Binder:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self.dummies: dict[str, None] = {}  # buffers that a host has filled in
+        self.untried: dict[str, None] = {}
         self.remarks: dict[str, None] = {}
         self._programs: dict[str, CompiledShader] = {}
 
@@ -69,12 +39,12 @@ class Binder:
         self, shader: Shader, run: Run, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
     ) -> dict[str, Array]:
         """The outputs' texels. Beforehand they hold those given. One with an input's name is that input."""
-        draft = self._draft(shader, run, inputs, outputs, _GUARD_TEXELS)
+        draft = self._draft(shader, run, inputs, outputs, GUARD_TEXELS)
         if run.facts.is_compute:
             results = draft.dispatch(
                 outputs, Dispatch(run.workgroups, run.max_workgroups, run.max_invocations)
             )
-            self.dummies |= dict.fromkeys(draft.dummies)
+            self.untried |= dict.fromkeys(draft.untried)
             self.remarks |= dict.fromkeys(draft.program.remarks)
             return results
         if run.workgroups is not None:
@@ -94,7 +64,9 @@ class Binder:
         job = draft.compute_job(outputs, Dispatch(run.workgroups, run.max_workgroups, run.max_invocations))
         bindings = draft.program.bindings
         constants = {name: value for name, value in job.uniforms.items() if bindings[name].kind == "constant"}
-        return BoundJob(run, job, {name: each.name for name, each in draft.tensors.items()}, constants)
+        return BoundJob(
+            run, job, {name: each.name for name, each in draft.tensors.items()}, constants, draft.idle
+        )
 
     def _draft(
         self,
@@ -103,7 +75,7 @@ class Binder:
         inputs: Mapping[str, Operand],
         outputs: Mapping[str, Operand],
         guard_texels: int,
-    ) -> _Draft:
+    ) -> Draft:
         """With all but the outputs."""
         program, host = self._program(shader, run), HOSTS.get(run.dialect)
         task = Task(
@@ -111,9 +83,11 @@ class Binder:
             run.outputs,
             program.bindings,
             program.local_size,
-            run.facts.uses_only_x,
+            run.facts,
+            run.uniforms,
+            run.constants,
         )
-        draft = _Draft(program, shader, run, self.runner.info, host(task) if host else Setup(), guard_texels)
+        draft = Draft(program, shader, run, self.runner.info, host(task) if host else Setup(), guard_texels)
         for name in (name for name in inputs if name not in outputs):
             is_hidden = shader.samplers.get(name, name) != name
             draft.give_input(name, self._with_odd_sides(inputs[name]) if is_hidden else inputs[name])
@@ -123,7 +97,7 @@ class Binder:
                 problem = f"The shader has no constant {name!r}; it has {known or 'none'}."
                 raise InputError(problem, option="constants")
         for name, value in {**shader.uniforms, **run.uniforms}.items():
-            is_taken = draft.give_uniform(name, value)
+            is_taken = draft.give_uniform(draft.setup.names.get(name, name), value)
             if name in run.uniforms and not (is_taken or run.shader.declares(name)):
                 raise InputError(
                     f"The shader has no uniform {name!r}.", "Check its spelling.", option="uniforms"
@@ -133,7 +107,7 @@ class Binder:
 
     def declared_type(self, shader: Shader, run: Run, output: str) -> DType | None:
         """Of the numbers in a complete shader's output, where it tells."""
-        draft = _Draft(self._program(shader, run), shader, run, self.runner.info, Setup())
+        draft = Draft(self._program(shader, run), shader, run, self.runner.info, Setup())
         return draft.declared_type(output, run.inputs)
 
     def close(self) -> None:
@@ -169,286 +143,3 @@ class Binder:
         wider = np.zeros(spec.shape, spec.dtype)
         wider[..., : operand.spec.height, : operand.spec.width, :] = operand.texels
         return Operand(spec, wider, None)
-
-
-class _Draft:
-    """A job in the making. It runs once every binding that the shader uses has its value."""
-
-    def __init__(
-        self,
-        program: CompiledShader,
-        shader: Shader,
-        run: Run,
-        info: Info,
-        setup: Setup,
-        guard_texels: int = 0,
-    ) -> None:
-        self.module, self.facts, self.has_storage = run.shader, run.facts, run.has_storage
-        self.program, self.shader, self.info, self.setup = program, shader, info, setup
-        self.guard_texels = guard_texels  # of poison, past the end of each buffer
-        self.tensors: dict[str, Binding] = {}
-        self.dummies: list[str] = []
-        self.unbound: dict[str, Binding] = {}
-        self.blocks: dict[str, Block] = {}
-        for name, binding in program.bindings.items():
-            if binding.kind == "block":
-                self.blocks[name] = Block(binding)
-            elif binding.kind in ("sampler", "image") and binding.count > 1:
-                elements = (replace(binding, name=f"{name}[{n}]") for n in range(binding.count))
-                self.unbound |= {element.name: element for element in elements}
-            else:
-                self.unbound[name] = binding
-        self.uniforms: dict[str, Array] = {}
-        self.resources: dict[str, Resource] = {}
-
-    def give_input(self, name: str, operand: Operand) -> None:
-        if binding := self._find(self.shader.samplers.get(name, name)):
-            self.tensors[name] = binding
-            self._give_tensor(binding, operand, "inputs")
-        elif not (self.facts.has_accessors or self.module.declares(name)):
-            hint = "Name each input as it does."
-            raise InputError(f"The shader has nothing called {name!r}.", hint, option="inputs")
-
-    def give_uniform(self, name: str, value: Any) -> bool:
-        """Whether it was taken. If not, the compiler may have found it unused."""
-        if name in self.unbound and self.unbound[name].kind != "constant":
-            if self.unbound[name].kind != "uniform":
-                hint = "Name it in inputs=, not in uniforms=."
-                raise InputError(f"{name} takes a tensor.", hint, option="inputs")
-            self.uniforms[name] = self.unbound.pop(name).converted(value)
-            return True
-        if owners := [block for block in self.blocks.values() if block.has_member(name)]:
-            for block in owners:
-                block.give_member(name, value)
-            return True
-        whole = [
-            block
-            for own, block in self.blocks.items()
-            if name == own or (name in block.binding.aliases and block.unset)
-        ]
-        for block in whole:
-            block.give_whole(np.asarray(value))
-        return bool(whole) or self.give_constant(name, value)
-
-    def give_constant(self, name: str, value: Any) -> bool:
-        """By its name or its number."""
-        for binding in self.unbound.values():
-            if binding.kind == "constant" and name in (binding.name, *binding.aliases):
-                self.uniforms[binding.name] = self.unbound.pop(binding.name).converted(value)
-                return True
-        return False
-
-    def has_constant(self, name: str, value: Any) -> bool:
-        """Whether it was given under another of its names. The values must then agree."""
-        for binding in self.program.bindings.values():
-            if binding.kind == "constant" and name in (binding.name, *binding.aliases):
-                if (self.uniforms[binding.name] != binding.converted(value)).any():
-                    problem = f"Constant {binding.name}, number {binding.number}, is given two values."
-                    raise InputError(problem, option="constants")
-                return True
-        return False
-
-    def give_hosts_values(self) -> None:
-        for name, value in self.setup.constants.items():
-            self.give_constant(name, value)
-        for block in self.blocks.values():
-            for name, value in self.setup.members.items():
-                block.offer(name, value)
-
-    def draw(self, outputs: Mapping[str, Operand]) -> dict[str, Array]:
-        """Outputs may differ in extent and type, so each has a draw of its own."""
-        target, results = self.unbound.pop(TARGET), {}
-        layer_uniforms = tuple(name for name in _LAYER_UNIFORMS if self.unbound.pop(name, None))
-        declared = {each.name: each.type for each in target.members}
-        for name, output in outputs.items():
-            drawn = name if not self.facts.has_accessors and name != OUTPUT else ""
-            if drawn and drawn not in declared:
-                problem = f"The shader has no `out` called {name!r}; it has {', '.join(declared) or 'none'}."
-                raise InputError(problem, "Name each output as it does.", option="output")
-            written = replace(target, type=declared[drawn]) if drawn else target
-            if written.type and written.dtype.kind != output.spec.dtype.kind:
-                problem = f"The shader writes {written.type}, but the output is {output.spec.dtype}."
-                raise InputError(problem, "Check storage=.", option="storage")
-            self.resources[TARGET] = Resource(output.spec, output.texels)
-            results[name] = self.program.run(
-                self._job((TARGET,), layer_uniforms=layer_uniforms, drawn=drawn)
-            )[TARGET]
-        return results
-
-    def compute_job(self, outputs: Mapping[str, Operand], asked: Dispatch) -> Job:
-        """Its results are all that the shader may write."""
-        bindings = self.tensors
-        for name in sorted(outputs, key=lambda name: name == OUTPUT):  # The unnamed one is what is left.
-            bindings[name] = self._binding_of_output(name)
-            self._give_tensor(bindings[name], outputs[name], "output")
-        self._give_dummies()
-        self._require_all()
-        first, local_size = next(iter(outputs)), local_size_with(self.program, self.uniforms)
-        invocations = self.setup.invocations or self._invocations(bindings[first], outputs[first], local_size)
-        groups = asked.counts(invocations, local_size, not self.setup.invocations, self.info)
-        written = [bindings[name].name for name in outputs]
-        watched = [name for name in self.resources if self._is_writable(name) and name not in written]
-        return self._job((*written, *watched), groups=groups)
-
-    def dispatch(self, outputs: Mapping[str, Operand], asked: Dispatch) -> dict[str, Array]:
-        job = self.compute_job(outputs, asked)
-        bindings, results = {name: self.tensors[name] for name in outputs}, self.program.run(job)
-        for name in job.results[len(outputs) :]:
-            if results[name].tobytes() != self.resources[name].data.tobytes():
-                raise Overrun(
-                    f"The shader wrote into its input {name}. If that is meant, name it as an output too."
-                )
-        return {
-            name: _from_buffer(results[each.name], outputs[name], self._allocated(each, outputs[name]))
-            if each.kind == "buffer"
-            else results[each.name]
-            for name, each in bindings.items()
-        }
-
-    def declared_type(self, output: str, inputs: Iterable[str]) -> DType | None:
-        if target := self.unbound.get(TARGET):
-            declared = {each.name: each.type for each in target.members}.get(output, target.type)
-            return numbers_of(declared)[0] if declared else None
-        for taken in filter(None, map(self._find, inputs)):
-            self.unbound.pop(taken.name, None)
-        try:
-            binding = self._binding_of_output(output)
-        except InputError:  # The run says so, if the host does not know better.
-            return None
-        if binding.kind == "image":
-            if binding.type.startswith("image"):
-                return None
-            return np.dtype(f"{binding.type[0]}{int(re.sub('[a-z_]', '', binding.format or '32')) // 8}")
-        declared = binding.members[0].type if len(binding.members) == 1 else binding.type
-        return numbers_of(declared)[0] if declared else None
-
-    def _find(self, name: str) -> Binding | None:
-        buffers = (each for each in self.unbound.values() if each.kind == "buffer" and name in each.aliases)
-        return self.unbound.get(name) or self.unbound.get(name.removesuffix("[0]")) or next(buffers, None)
-
-    def _binding_of_output(self, name: str) -> Binding:
-        writable = [
-            each for each in self.unbound.values() if each.kind in ("image", "buffer") and each.is_used
-        ]
-        listed = ", ".join(each.name for each in writable) or "none"
-        if name == OUTPUT and self.setup.output in self.unbound:
-            return self.unbound[self.setup.output]
-        if name == OUTPUT and len(writable) == 1:
-            return writable[0]
-        if name == OUTPUT:
-            raise InputError(
-                "A compute shader must use exactly one image or buffer that is not an input, for its output; "
-                f"this one uses {listed}.",
-                "Name several in a dict, as output=."
-                if writable
-                else "If it overwrites an input, pass in_place=.",
-            )
-        if (binding := self._find(name)) is None or binding.kind not in ("image", "buffer"):
-            raise InputError(
-                f"The shader uses no image or buffer called {name!r}; it has {listed}.", option="output"
-            )
-        return binding
-
-    def _invocations(self, binding: Binding, output: Operand, local_size: Shape) -> Shape:
-        """One for each texel."""
-        is_flat, spec = self.facts.uses_only_x, output.spec
-        is_flat = local_size[1:] == (1, 1) if is_flat is None else is_flat
-        if binding.kind == "buffer" and (output.stream_length or is_flat):
-            return len(output.memory), 1, 1
-        return spec.width, spec.height, spec.layers
-
-    def _give_dummies(self) -> None:
-        for name in [*self.unbound] if self.setup.binds_dummies else ():
-            if self.unbound[name].kind == "buffer":
-                self.dummies.append(self.unbound.pop(name).name)
-                self.resources[name] = Resource.buffer(np.full((_GUARD_TEXELS, 1), 0xFF, np.uint8))  # NaN
-
-    def _is_writable(self, name: str) -> bool:
-        return name in self.program.bindings and self.program.bindings[name].is_writable
-
-    def _allocated(self, binding: Binding, operand: Operand) -> int:
-        """The texels of its buffer that a shader may write: a whole number of its own elements."""
-        texel, step = operand.spec.lanes * operand.spec.dtype.itemsize, self.setup.buffer_step
-        if binding.type:
-            step = max(step, binding.dtype.itemsize * binding.components)
-        return ceil_div(ceil_div(operand.memory.nbytes, step) * step, texel)
-
-    def _give_tensor(self, binding: Binding, operand: Operand, option: str) -> None:
-        name, spec = self.unbound.pop(binding.name).name, operand.spec
-        if binding.kind == "buffer":
-            self._require_suitable(binding, operand)
-            memory, measured = operand.memory, self.facts.measured
-            # A shader that asks for a buffer's length would take the guard for data.
-            is_guarded = (
-                operand.beyond is not None and measured is not None and measured.isdisjoint(binding.aliases)
-            )
-            room = max(self._allocated(binding, operand), ceil_div(binding.size, memory[0].nbytes))
-            tail = room - len(memory) + (self.guard_texels if is_guarded else 0)
-            beyond = np.full((tail, spec.lanes), operand.beyond or 0, spec.dtype)
-            self.resources[name] = Resource.buffer(np.concatenate([memory, beyond]))
-            return
-        needed = suited(binding, spec)
-        if binding.type != needed.type:
-            raise InputError(
-                f"{name} must be declared as {needed.type}, since its tensor is in a {spec}.",
-                f"It is {binding.type}: check {option}= and storage=.",
-                option=option,
-            )
-        if binding.format not in (None, needed.format):
-            problem = f"{name} is {binding.format}, but its tensor is {needed.format}."
-            raise InputError(problem, "Check storage=.", option="storage")
-        self.resources[name] = Resource(spec, operand.texels)
-
-    def _require_suitable(self, buffer: Binding, operand: Operand) -> None:
-        """Integers may hold other types, packed or as bits, but only if the user has named the type."""
-        declared, dtype = buffer.dtype if buffer.type else operand.spec.dtype, operand.spec.dtype
-        if declared != dtype and (declared.kind == "f" or not self.has_storage):
-            problem = f"{buffer.name} holds {declared}, but its tensor is {dtype}."
-            hint = "" if declared.kind == "f" else " If it holds the bits of floats, name 'float32' there."
-            raise InputError(problem, f"Check storage=.{hint}", option="storage")
-        if 0 < buffer.size < operand.memory.nbytes:
-            problem = f"{buffer.name} is declared with {buffer.size} bytes, and its tensor is larger."
-            raise TooLargeError(
-                problem, "Declare it without a length, or give shapes= that fit.", option="shapes"
-            )
-
-    def _job(self, results: tuple[str, ...], **settings: Any) -> Job:
-        self._require_all()
-        blocks = {name: block.resource for name, block in self.blocks.items()}
-        return Job(self.uniforms, self.resources | blocks, results, **settings)
-
-    def _require_all(self) -> None:
-        left = [each for each in self.unbound.values() if not each.has_default and each.is_used]
-        tensors = [each.name for each in left if each.kind not in ("uniform", "constant")]
-        values = [each.name for each in left if each.kind == "uniform"]
-        for block in self.blocks.values():
-            values += [name for name, member in block.unset.items() if member.is_read]
-        problems = {}
-        if tensors:
-            problems["inputs"] = (
-                f"{', '.join(tensors)}, which {'is' if len(tensors) == 1 else 'are'} not in inputs="
-            )
-        if len(values) == 1:
-            problems["uniforms"] = f"uniform {values[0]}, which has no value"
-        elif values:
-            problems["uniforms"] = f"uniforms {', '.join(values)}, which have no value"
-        if constants := [each.name for each in left if each.kind == "constant"]:
-            problems["constants"] = f"{', '.join(constants)}, with no default"
-        if problems:
-            pronoun = "it" if len(tensors + values + constants) == 1 else "them"
-            hint = f"Add {pronoun} to {'= and '.join(problems)}=."
-            problem = f"The shader reads {', and '.join(problems.values())}."
-            raise InputError(problem, hint, option=next(iter(problems)))
-
-
-def _from_buffer(written: Array, output: Operand, allocated: int) -> Array:
-    written, used = written.reshape(-1, output.spec.lanes), len(output.memory)
-    is_changed = bits(written[allocated:]) != bits(np.array(output.beyond, written.dtype))
-    if count := int(np.count_nonzero(is_changed)):
-        raise Overrun(
-            f"The shader wrote {plural(count, 'element')} ({plural(count * written.itemsize, 'byte')}) "
-            f"past the end of its output, which has {plural(allocated * output.spec.lanes, 'element')}."
-        )
-    result = output._replace(texels=output.texels.copy())
-    result.memory[:] = written[:used]
-    return result.texels

@@ -17,6 +17,7 @@ class Block:
         self.binding = binding
         self.data = np.zeros(binding.size, np.uint8)
         self.unset = {self._own_name(member): member for member in binding.members}
+        self.is_given_by_name = False
 
     @property
     def resource(self) -> Resource:
@@ -29,6 +30,7 @@ class Block:
     def give_member(self, name: str, value: Any) -> None:
         member = self.unset.pop(self._key(name))
         self._write(member, member.places(), value)
+        self.is_given_by_name = len(self.binding.members) > 1
 
     def offer(self, name: str, value: Any) -> None:
         """A host's value, of which the member takes as much as it has room for."""
@@ -39,11 +41,17 @@ class Block:
         """Plain numbers stand for its 32-bit words in turn. Bytes, and narrower arrays, go in as they are."""
         words, is_raw = value.ravel(), value.itemsize <= 4 and value.dtype.kind != "b"
         size = words.nbytes if is_raw else 4 * words.size
-        if size <= self.binding.size - 16:  # A driver rounds the size up.
+        ends = {
+            each: max(each.places()) + numbers_of(each.type)[0].itemsize
+            for each in self.unset.values()
+            if each.is_read
+        }
+        if lacking := [each.name for each, end in ends.items() if end > size]:
             members = ", ".join(f"{each.type} {each.name} at {each.offset}" for each in self.binding.members)
             raise InputError(
-                f"Uniform block {self.binding.name} takes {self.binding.size} bytes ({members}); got {size}.",
-                "Name its members in uniforms=, and texpack lays them out.",
+                f"Uniform block {self.binding.name} takes {self.binding.size} bytes ({members}); got {size}, "
+                f"which leaves out {', '.join(lacking)}.",
+                "Add that to the host's struct, or name the members in uniforms=, and texpack lays them out.",
                 option="uniforms",
             )
         if is_raw:

@@ -6,18 +6,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from .._support.vocabulary import DATA, PADDING
 from ..backends.base import Job
 from ..checker.workloads import Bound, Workload
+from ..errors import InputError
 from ..judging.answers import Answer, Tensors
 from ..judging.masks import slot_kinds
 from ..layouts.planning import Plan
 from ..reference.packing import encode
 from ..storage import Array
+from .operands import with_gaps_marked
 from .runs import Run
+
+
+class Idle(NamedTuple):
+    """What has no value, and was filled in. `error` is for a shader that uses it after all."""
+
+    error: InputError
+    spans: list[tuple[str, range, str]]  # a binding, its bytes, and their name
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class BoundJob:
     job: Job
     bindings: Mapping[str, str]  # by tensor; one that the shader never uses has none
     constants: Mapping[str, Array]  # those of the job's uniforms that specialise the shader
+    idle: Idle | None
 
     @cached_property
     def workload(self) -> Workload:
@@ -59,7 +70,8 @@ class BoundJob:
             octets = written.get(self.bindings[name], self.job.resources[self.bindings[name]].data)
             shape = (*plan.texels_shape[:-1], self._lanes(name))
             slots = np.frombuffer(octets.tobytes(), plan.dtype, prod(shape))
-            texels[name] = slots.reshape(shape)[..., : plan.lanes]
+            before = self.job.resources[self.bindings[name]].data
+            texels[name] = with_gaps_marked(slots.reshape(shape)[..., : plan.lanes], before, plan)
         return texels
 
     def _by_byte(self, name: str, by_slot: Array) -> Array:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..debug.diagnosis import Explanation
-from ..errors import CannotJudge, InputError, SkippedCase, TooLargeError, amended
+from ..errors import CannotJudge, InexactError, InputError, SkippedCase, TooLargeError, amended
 from ..failures.attempts import Attempt, Subject, label_of
 from ..failures.shrinking import Shapes, bulk
 from ..judging.answers import Judge, Tensors
@@ -28,11 +28,13 @@ from .attempts import KernelAttempt, make_attempt
 from .checker_budget import CASE_STEPS, LISTED_CASE_STEPS
 from .engines import HOSTS
 from .executors import ROUNDING
+from .infinities import INFINITIES, with_infinities
 from .inputs import ORDINARY
 from .larger_shapes import Budget
 from .runs import POISONS, Run
 from .sweep import Sweep
 from .user_functions import Reference
+from .views import CONTIGUOUS
 
 _SMALL_ELEMENTS = 2000
 _SPREAD_OF_TURNS = 4  # between cases of one size, from their values and from rounding up to tiles
@@ -60,6 +62,7 @@ class KernelSubject(Subject):
     kind: str = ORDINARY
     round: int = 0
     at_half_precision: bool = False
+    view_style: str = CONTIGUOUS
 
     def __post_init__(self) -> None:
         self.check, self.renderer = self.sweep.check, self.sweep.executor.renderer
@@ -71,6 +74,20 @@ class KernelSubject(Subject):
     def ordinary(self, shapes: Shapes, round: int = 0) -> Tensors:
         drawn = self.sweep.maker.draw(self.sweep.named(shapes), ORDINARY, round)
         return drawn | {name: np.asarray(abs(drawn[name])) for name in self.sweep.maker.unsigned}
+
+    def masked(self, shapes: Shapes) -> Tensors:
+        """Ordinary values with infinities, unless an axis has shrunk to 1 and would hold nothing else."""
+        maker, inputs = self.sweep.maker, self.ordinary(shapes, self.round)
+        alike = [each for each in self.check.shapes.cases if list(map(len, each)) == list(map(len, shapes))]
+        largest = self.sweep.named(
+            tuple(tuple(np.max(each, axis=0)) for each in zip(shapes, *alike, strict=True))
+        )
+        names = [
+            name
+            for name in maker.free
+            if inputs[name].dtype.kind == "f" and inputs[name].shape.count(1) == largest[name].count(1)
+        ]
+        return with_infinities(inputs, names, self.reference.tried, self.round)
 
     def screen(self, shapes: Shapes) -> KernelAttempt:
         return self.attempt(shapes, is_screening=True)
@@ -90,6 +107,7 @@ class KernelSubject(Subject):
             coverage.leave_out(self._describe(shapes), skipped.reason)
             raise
         coverage.record(attempt, self.kind, self.reference)
+        coverage.view_styles |= {self.view_style: None} if self.view_style != CONTIGUOUS else {}
         coverage.has_refolded |= self.limit < self.check.max_texture_size
         facts = attempt.run.facts
         coverage.allowed_for |= dict.fromkeys(Arithmetic(facts.computes_in_half, facts.functions).reasons)
@@ -99,7 +117,10 @@ class KernelSubject(Subject):
         """With its inputs, and what is expected."""
         plans = {name: self._plan(name, shape) for name, shape in shapes.items()}
         thresholds = [float(each) for each in self.params.values() if isinstance(each, Real)]
-        inputs = self.sweep.maker.draw(shapes, kind, self.round, thresholds)
+        if kind == INFINITIES:
+            inputs = self.masked(tuple(shapes.values()))
+        else:
+            inputs = self.sweep.maker.draw(shapes, kind, self.round, thresholds)
         with _skipping_on(InputError):
             if kind == ORDINARY:
                 inputs, expected = self.sweep.maker.within_domain(inputs, self.reference)
@@ -130,8 +151,8 @@ class KernelSubject(Subject):
 
     def _retry(self, run: Run, inputs: Tensors) -> KernelAttempt | None:
         """The same run on other values. None if the reference does not take them."""
-        with suppress(SkippedCase):
-            if expected := self.reference.tried(inputs):
+        with suppress(SkippedCase, InexactError):
+            if expected := self.reference.tried(inputs := self.sweep.maker.held(inputs)):
                 return self._attempt_with(run, inputs, expected, partial(make_attempt, self.sweep.executor))
         return None
 
@@ -170,7 +191,7 @@ class KernelSubject(Subject):
     def _plan(self, name: str, shape: Shape) -> Plan:
         extent = self.sweep.extent(name, shape)
         with _skipping_on(InputError):
-            return self.sweep.plan(name, shape, extent, self.limit)
+            return self.sweep.plan(name, shape, extent, self.limit, self.view_style)
 
     def _output_plan(self, name: str, expected: Array, shapes: dict[str, Shape]) -> Plan:
         described = ", ".join(f"{name}={shape}" for name, shape in shapes.items())
@@ -204,7 +225,7 @@ class KernelSubject(Subject):
             rules=check.rules,
             is_default=check.has_default_tolerance,
             is_added=self.is_added,
-            judges_non_finite=bool(check.values) and not self.is_added,
+            judges_non_finite=(bool(check.values) and not self.is_added) or self.kind == INFINITIES,
             has_even_values=self.kind == ORDINARY and not check.values,
             rounds_positions=bool(check.shapes.templates),
             judges_jumps=lambda: self._stand_on_ties(inputs) and not self._rounds_at_jumps(inputs),
@@ -256,6 +277,13 @@ class KernelSubject(Subject):
             notes.append(
                 "It fails where mediump is half precision, as on phones. Other drivers may keep more."
             )
+        plans = (attempt.run.inputs | attempt.run.outputs).items()
+        if views := [
+            f"{name} has offset {each.offset} and strides {each.strides}"
+            for name, each in plans
+            if each.layout.view
+        ]:
+            notes.append(f"In this case {'; '.join(views)}.")
         if self.check.dialect in HOSTS:
             notes.append(
                 "texpack filled in the sizes and the dispatch as its engine mostly does. "

@@ -18,13 +18,17 @@ from ..debug.diagnosis import Explanation
 from ..errors import CannotJudge, InputError
 from ..judging.answers import Tensors
 from ..judging.masks import slot_kinds
+from ..judging.nudging import sizes
 from ..reference.packing import decode, encode
 from ..storage import Array, bits, cast
+from .accumulators import half_accumulator
 from .attempts import KernelAttempt, make_attempt
-from .executors import OUTSIDE, Accident, Executor, Spot, fill_value
+from .executors import OUTSIDE, Accident, Executor, Spot
 from .inputs import ORDINARY
 from .inspection import Inspector
+from .memory_misreadings import memory_misreadings
 from .misreadings import Misreading, misreadings
+from .operands import fill_value
 from .runs import POISONS, Run
 from .user_functions import Reference
 
@@ -33,6 +37,7 @@ _POISONED = {
     PADDING: ("reads_padding", "the padding of {}, which is poisoned"),
     OUTSIDE: ("reads_outside", "what lies outside an input, which differs between drivers"),
 }
+_STRAYS = ("reads_outside", "writes_outside", "uninitialised")
 _MAX_VARIATIONS, _REPEATS, _REDRAWS, _BISECTIONS, _KNEE = 2, 2, 3, 14, 0.95
 # The debugger's causes that can be true of a fault that only some values show.
 _OF_VALUES = ("clamped", "non_finite", "half_precision", "half_overflow", "flush_to_zero", "dirty_padding")
@@ -56,11 +61,19 @@ def explain(
     attempt: KernelAttempt, found: list[Explanation], inspector: Inspector, lab: Lab | None
 ) -> list[Explanation]:
     """`found` are the debugger's explanations, which know nothing of the code. Experiments win."""
+    if (
+        lab
+        and inspector.has_driver(attempt.run)
+        and (of_memory := _of_the_memory(attempt, inspector.executor, lab))
+    ):
+        return of_memory
     if attempt.accident:
         return inspector.explain(attempt, found)
     if attempt.comparison.slots is None or not attempt.fault or not inspector.has_driver(attempt.run):
         return found
     executor = inspector.executor
+    if attempt.run.outputs[attempt.output].layout.blocks:  # The experiments below go slot by slot.
+        return found
     if cause := _of_the_run(attempt, executor):
         return [(cause,)]
     explanations = _of_the_result(attempt, found, executor, lab)
@@ -71,24 +84,48 @@ def explain(
     return explanations
 
 
+def _of_the_memory(attempt: KernelAttempt, executor: Executor, lab: Lab) -> list[Explanation]:
+    """Misreading a view or blocks also leads into gaps and past the end, which is then only a symptom."""
+    run, accident = attempt.run, attempt.accident
+    if (
+        all(each.plain == each for each in (run.inputs | run.outputs).values())
+        or run.outputs[attempt.output].layout.blocks
+    ):
+        return []
+    if accident and accident.kind in _STRAYS:
+        attempt = _again(attempt, executor)
+    if attempt.fault != "data":
+        return []
+    return [
+        (*causes, *filter(None, [accident]))
+        for causes in _misread(attempt, executor, lab, memory_misreadings)[:1]
+    ]
+
+
 def _of_the_result(
     attempt: KernelAttempt, found: list[Explanation], executor: Executor, lab: Lab | None
 ) -> list[Explanation]:
     if attempt.run.module:  # Its output was filled beforehand, so zeros were written.
         found = [causes for causes in found if all(cause.kind != "unwritten" for cause in causes)]
     if poison := tuple(_poison_read(attempt, executor)):
-        return [poison + (_misread(attempt, executor, lab)[:1] if lab else ())]
+        return [poison + (_first(_misread(attempt, executor, lab)) if lab else ())]
     of_values = [causes for causes in found if all(cause.kind in _OF_VALUES for cause in causes)]
     own = [
         (cause,)
         for cause in _of_the_numbers(attempt)
         if all(cause.kind != causes[0].kind for causes in found)
     ]
+    may_use_half = not attempt.run.module or attempt.run.facts.rounds_to_half
+    if lab and may_use_half and attempt.fault == "data" and (cause := half_accumulator(attempt, lab.retry)):
+        return [(cause,)]
     if lab and (cause := _needs_values(attempt, lab)):
-        misread = _misread(attempt, executor, lab) if cause.kind == "special_values" else ()
-        return [(*next(iter(own + of_values), misread[:1]), cause)]
-    misread = _misread(attempt, executor, lab) if lab and attempt.fault == "data" else ()
-    return own + [(cause,) for cause in misread] + found
+        misread = _misread(attempt, executor, lab) if cause.kind == "special_values" else []
+        return [(*_first(own + of_values + misread), cause)]
+    return own + (_misread(attempt, executor, lab) if lab and attempt.fault == "data" else []) + found
+
+
+def _first(explanations: list[Explanation]) -> Explanation:
+    return next(iter(explanations), ())
 
 
 def _again(attempt: KernelAttempt, executor: Executor, **changes: Any) -> KernelAttempt:
@@ -227,11 +264,13 @@ def _needs_values(attempt: KernelAttempt, lab: Lab) -> Cause | None:
     """Large values are brought down to a bound, in their order, to find where the failure starts."""
     has_floats = any(tensor.dtype.kind == "f" for tensor in attempt.inputs.values())
     chosen = {name: each for name, each in attempt.inputs.items() if (each.dtype.kind == "f") == has_floats}
-    sizes = {name: np.nan_to_num(abs(each.astype(np.float64)), posinf=0) for name, each in chosen.items()}
-    low, largest = 8.0 if has_floats else 100.0, float(max(each.max() for each in sizes.values()))
+    magnitudes = {
+        name: np.nan_to_num(abs(each.astype(np.float64)), posinf=0) for name, each in chosen.items()
+    }
+    low, largest = 8.0 if has_floats else 100.0, float(max(each.max() for each in magnitudes.values()))
 
     def passes_with(resized: Callable[[Array], Array]) -> bool:
-        changed = {name: np.sign(each) * resized(sizes[name]) for name, each in chosen.items()}
+        changed = {name: np.sign(each) * resized(magnitudes[name]) for name, each in chosen.items()}
         return lab.passes(
             attempt.inputs | {name: np.asarray(changed[name]).astype(chosen[name].dtype) for name in chosen}
         )
@@ -263,7 +302,12 @@ def _needs_values(attempt: KernelAttempt, lab: Lab) -> Cause | None:
     return None
 
 
-def _misread(attempt: KernelAttempt, executor: Executor, lab: Lab) -> tuple[Cause, ...]:
+def _misread(
+    attempt: KernelAttempt,
+    executor: Executor,
+    lab: Lab,
+    ways: Callable[[Tensors, Run], Iterator[Misreading]] = misreadings,
+) -> list[Explanation]:
     """A few results fit many stories by chance, so each must also foretell those for fresh values."""
     redrawn = (lab.retry(lab.redraw(number)) for number in range(1, 1 + _REDRAWS))
     attempts = [attempt, *(each for each in redrawn if each and each.comparison.got is not None)]
@@ -276,22 +320,22 @@ def _misread(attempt: KernelAttempt, executor: Executor, lab: Lab) -> tuple[Caus
     )
     is_telling = bool(wrong[np.isfinite(wrong)].any())  # Zeros alone fit any way of losing data.
 
-    def foretells(cause: Cause, other: KernelAttempt, got: Array) -> bool:
-        alike = (each for each in misreadings(other.inputs, other.run) if each.cause == cause)
-        first = next(alike, Misreading(cause, other.inputs))  # It may change nothing for these values.
+    def foretells(causes: Explanation, other: KernelAttempt, got: Array) -> bool:
+        alike = (each for each in ways(other.inputs, other.run) if each.causes == causes)
+        first = next(alike, Misreading(causes, other.inputs))  # It may change nothing for these values.
         return other.output != attempt.output or any(
             _gives(lab.reference, each, got, other) is not None for each in chain([first], alike)
         )
 
     fitting = (
-        each.cause
-        for each in misreadings(attempt.inputs, attempt.run)
-        if (is_telling or each.cause.kind == "input_lanes_swapped")
+        each.causes
+        for each in ways(attempt.inputs, attempt.run)
+        if (is_telling or each.causes[0].kind == "input_lanes_swapped")
         and _gives(lab.reference, each, results[0], attempt)
-        and all(foretells(each.cause, *pair) for pair in zip(attempts[1:], results[1:], strict=True))
+        and all(foretells(each.causes, *pair) for pair in zip(attempts[1:], results[1:], strict=True))
     )
     first = list(islice(fitting, _MAX_VARIATIONS))  # A later kind that fits too is mostly the same fault.
-    return tuple(dict.fromkeys(cause for cause in first if cause.kind == first[0].kind))
+    return list(dict.fromkeys(causes for causes in first if causes[0].kind == first[0][0].kind))
 
 
 def _gives(reference: Reference, misreading: Misreading, got: Array, attempt: KernelAttempt) -> bool | None:
@@ -306,7 +350,20 @@ def _gives(reference: Reference, misreading: Misreading, got: Array, attempt: Ke
         return None
     box: Any = tuple(map(slice, got.shape))
     cut = cast(np.array(result[box], order="C"), got.dtype)
-    if replace(answer, expected=cut).differs(got).any():
+    # Codes that are taken for a scale give any size, and rounding then grows with it.
+    growth = (
+        max(sizes(cut).max() / (sizes(answer.expected).max() or 1), 1)
+        if misreading.causes[0].kind == "block_stride"
+        else 1
+    )
+    slack = (
+        answer.slack
+        if growth < 4
+        else np.maximum(answer.slack * growth, answer.rules.rtol * sizes(cut).max())
+    )
+    if (
+        replace(answer, expected=cut, slack=slack).differs(got) & (np.isfinite(cut) | np.isfinite(got))
+    ).any():
         return None
     rules = replace(answer.rules, atol=10 * answer.rules.atol, rtol=10 * answer.rules.rtol)
     return bool(replace(answer, rules=rules, slack=10 * answer.slack).differs(cut).any())

@@ -37,9 +37,9 @@ def check_kernel(
     output: LayoutLike | Mapping[str, LayoutLike] | None = None,
     *,
     shapes: Any = None,
-    uniforms: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
+    uniforms: Mapping[str, Any] | bytes | Callable[..., Any] | None = None,
     poison_padding: bool = False,
-    dialect: Literal["glsl", "tfjs", "vulkan", "wgsl", "executorch", "ncnn", "mnn"] = "glsl",
+    dialect: Literal["glsl", "tfjs", "vulkan", "wgsl", "executorch", "ggml", "ncnn", "mnn"] = "glsl",
     padding: Literal["zero", "ignore"] = "zero",
     ulps: int | None = None,
     atol: float | None = None,
@@ -82,10 +82,12 @@ def check_kernel(
 
     Other Parameters: How the shader is run
         dialect: "tfjs" for the userCode of a TensorFlow.js op; "vulkan" or "wgsl" for a compute shader;
-            "executorch", "ncnn" or "mnn" for a Vulkan shader that gets what its engine would give it.
-        uniforms: Values by name. A member of a uniform block goes by its own name too.
+            "executorch", "ggml", "ncnn" or "mnn" for a Vulkan shader that gets what its engine gives it.
+        uniforms: Values by name. A member of a uniform block goes by its own name too. Bytes, or a ctypes
+            structure, fill the shader's one block as its host would.
         constants: Specialisation constants, or WGSL's overrides, by name or by number.
-        defines, include_dirs: For the preprocessor of Vulkan GLSL. The file's own folder is searched too.
+        defines, include_dirs: For the preprocessor of Vulkan GLSL and of WGSL.
+            The file's own folder is searched too.
         entry_point: The WGSL function to run, if there are several.
         workgroups: The counts for a compute shader. By default there is an invocation for each texel.
         device: A Device, a moderngl context, or "webgl" for a browser. By default it is `Device.default()`.

@@ -14,6 +14,7 @@ from ..judging.arithmetic import DEFAULT_RTOL
 from ..storage import Array, DType
 from .arguments import Check
 from .attempts import KernelAttempt
+from .infinities import INFINITIES
 from .larger_shapes import LONG
 from .user_functions import Reference
 
@@ -25,6 +26,7 @@ class Coverage:
     check: Check
     shapes: set[Shapes] = field(default_factory=set)  # that passed
     kinds: dict[str, None] = field(default_factory=dict)
+    view_styles: dict[str, None] = field(default_factory=dict)
     smallest: float = np.inf
     largest: float = 0
     longest_axis: int = 1
@@ -42,7 +44,8 @@ class Coverage:
     def record(self, attempt: KernelAttempt, kind: str, reference: Reference) -> None:
         if not attempt.fault:
             self.shapes.add(tuple(tensor.shape for tensor in attempt.inputs.values()))
-        self.kinds[kind] = None
+        if kind != INFINITIES or any(np.isinf(each).any() for each in attempt.inputs.values()):
+            self.kinds[kind] = None
         self.has_run_at_half_precision |= attempt.run.at_half_precision
         for tensor in attempt.inputs.values():
             sizes = abs(tensor[np.isfinite(tensor) & (tensor != 0)].astype(np.float64))
@@ -110,7 +113,7 @@ class Coverage:
             untried += [
                 f"{name} past {size}, which {layouts} cannot hold"
                 for name, size in reached.items()
-                if size < LONG and template.case(least | {name: size + 1}) is None
+                if size < LONG and template.case(least | {name: size + template.steps[name]}) is None
             ]
         sizes = ", ".join(f"{name} up to {size:,}" for name, size in reached.items())
         return [self._tried(sizes, self._tolerance(result_types)), *self._untried(untried)]
@@ -133,6 +136,8 @@ class Coverage:
         ways.append(
             f"{', '.join(self.kinds)}, of sizes {min(self.smallest, self.largest):.2g} to {self.largest:.5g}"
         )
+        if self.view_styles:
+            ways.append(", ".join(self.view_styles))
         if self.has_refolded:
             ways.append("refolded textures")
         if self.has_run_at_half_precision:

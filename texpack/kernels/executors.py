@@ -31,10 +31,12 @@ from ..reference.packing import encode
 from ..shaders import files
 from ..shaders.files import Dialect
 from ..storage import FLOAT32, Array, DType
-from .binding import Binder, Operand, Overrun
+from .binding import Binder
 from .bound_jobs import BoundJob
 from .dispatches import OverTheLimit
+from .drafts import Overrun
 from .engines import HOSTS
+from .operands import Operand, fill_value, with_gaps_marked
 from .packers import as_dump
 from .runs import Run
 from .user_functions import taken_by
@@ -50,11 +52,6 @@ class Accident(Exception):
     def __init__(self, kind: str, sentence: str) -> None:
         super().__init__(sentence)
         self.cause = Cause(kind, sentence)
-
-
-def fill_value(dtype: DType) -> Any:
-    """What the output holds beforehand. It is not NaN, so that it is told apart from the inputs' poison."""
-    return np.full(dtype.itemsize, POISON_BYTE, np.uint8).view(dtype)[0]
 
 
 def _as_type(poison: float, dtype: DType) -> Any:
@@ -298,11 +295,12 @@ class ShaderExecutor(Executor):
         inputs, before = self._operands(run, shader, texels, outside)
         with _as_accidents():
             results = self._binder.run(shader, run, inputs, {**before, **extra})
-        self.untried |= dict.fromkeys(
-            f"{name}, which is not in inputs= and held NaN" for name in self._binder.dummies
-        )
+        self.untried |= self._binder.untried
         self.remarks |= self._binder.remarks
-        return results | {name: _result(results[name], each) for name, each in outputs.items()}
+        texels = {name: _result(results[name], each) for name, each in outputs.items()}
+        return results | {
+            name: with_gaps_marked(texels[name], before[name].texels, outputs[name]) for name in outputs
+        }
 
     def _operands(
         self, run: Run, shader: Shader, texels: Tensors, outside: float
@@ -366,4 +364,4 @@ def _untried(run: Run) -> Iterator[str]:
     if facts.rounds_ties_either_way:
         yield f"other drivers' {ROUNDING}"
     if run.dialect in HOSTS:
-        yield "the order of bindings and members, as values are given by name"
+        yield "the order of bindings, as tensors are given by name"

@@ -10,12 +10,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..judging.answers import Tensors
+from ..layouts.blocks.formats import BlockFormat
 from ..layouts.shapes import Shape
+from ..reference.packing import Dequantised, blocks_of
 from ..storage import FLOAT16, Array, DType, as_array, convert
 from . import values
+from .block_values import SCALES, draw_blocks
 from .user_functions import call_users
 
-ORDINARY = "ordinary values"
+ORDINARY, ONE_SIGN = "ordinary values", "values of one sign"
 _Random = np.random.Generator
 _LARGEST_FLOAT = 60000  # float16 holds it
 _LARGEST_ORDINARY_INTEGER = 1500
@@ -88,8 +91,13 @@ def _last_minimum(ordinary: Array, random: _Random) -> Array:
     return np.where(_last_along_the_longest_axis(ordinary), 0, abs(ordinary))
 
 
+def _of_one_sign(ordinary: Array, random: _Random) -> Array:
+    """Their sum grows, until float16 can no longer add a term to it."""
+    return np.asarray(abs(ordinary) / 8)
+
+
 # One element decides a maximum or an `any`, so a loop that stops early mostly gets away with it.
-FOR_LONG_AXES = ("a last maximum", "a last minimum")
+FOR_LONG_AXES = ("a last maximum", "a last minimum", ONE_SIGN)
 # Each is for these kinds of type, and other inputs stay ordinary.
 KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
     "ties": (_ties, "fiu"),
@@ -102,6 +110,7 @@ KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
     "extremes": (_extremes, "iu"),
     FOR_LONG_AXES[0]: (_last_maximum, "fiu"),
     FOR_LONG_AXES[1]: (_last_minimum, "fiu"),
+    ONE_SIGN: (_of_one_sign, "f"),
 }
 
 
@@ -110,11 +119,25 @@ class InputMaker:
     dtypes: dict[str, DType]
     makers: Mapping[str, Callable[..., Any]]  # the user's own
     seed: int
+    blocks: Mapping[str, BlockFormat] = field(default_factory=dict)
     unsigned: set[str] = field(default_factory=set)  # inputs whose negative values the reference cannot take
 
+    @property
+    def free(self) -> list[str]:
+        """The inputs whose every element is the sweep's to choose."""
+        return [name for name in self.dtypes if name not in self.makers and name not in self.blocks]
+
     def kinds(self) -> list[str]:
-        types = {dtype.kind for name, dtype in self.dtypes.items() if name not in self.makers}
-        return [kind for kind, (_, suits) in KINDS.items() if not types.isdisjoint(suits)]
+        types = {self.dtypes[name].kind for name in self.free}
+        kinds = [kind for kind, (_, suits) in KINDS.items() if not types.isdisjoint(suits)]
+        return [*kinds, *SCALES] if self.blocks.keys() - self.makers.keys() else kinds
+
+    def held(self, tensors: Tensors) -> Tensors:
+        """As their blocks would hold them."""
+        return tensors | {
+            name: Dequantised.of(blocks_of(tensors[name], form), form, tensors[name].shape)
+            for name, form in self.blocks.items()
+        }
 
     def draw(
         self,
@@ -125,7 +148,8 @@ class InputMaker:
     ) -> Tensors:
         """Some of the halves are replaced by `thresholds`."""
         tensors = {name: self._one(name, shapes, kind, round) for name in shapes}
-        for name in tensors.keys() - self.makers.keys() if kind == "halves" and thresholds else ():
+        tensors = self.held(tensors) if self.makers else tensors
+        for name in self.free if kind == "halves" and thresholds else ():
             if tensors[name].dtype.kind == "f":
                 some = tensors[name].reshape(-1)[1::5]
                 some[:] = np.resize(thresholds, some.size)
@@ -133,7 +157,7 @@ class InputMaker:
             return tensors
         # GLSL leaves pow(0, 0) undefined too, so only one of these inputs keeps its zeros.
         keeper = min(self.unsigned)
-        for name in tensors.keys() - self.makers.keys():
+        for name in self.free:
             tensor = abs(tensors[name]) if name in self.unsigned else tensors[name]
             tensors[name] = np.asarray(
                 tensor if name == keeper else np.where(tensor, tensor, 1), tensor.dtype
@@ -144,7 +168,7 @@ class InputMaker:
         self, inputs: Tensors, reference: Callable[[Tensors], Tensors]
     ) -> tuple[Tensors, Tensors]:
         """GLSL leaves sqrt, log and pow of a negative number undefined, so an input may lose its signs."""
-        names, options = [name for name in inputs if name not in self.makers], []
+        names, options = self.free, []
         for positive in dict.fromkeys([(), *((name,) for name in names), tuple(names)]):
             tried = inputs | {name: np.asarray(abs(inputs[name])) for name in positive}
             expected = reference(tried)
@@ -162,15 +186,17 @@ class InputMaker:
         shape, dtype = shapes[name], self.dtypes[name]
         entropy = [self.seed, list(shapes).index(name), *sum(shapes.values(), ())]
         if kind != ORDINARY or round:
-            entropy += [[ORDINARY, *KINDS].index(kind) + 1, round + 1]
+            entropy += [[ORDINARY, *KINDS, *SCALES].index(kind) + 1, round + 1]
         random = np.random.default_rng(entropy)
         if name in self.makers:
             made = as_array(call_users(f"values= of {name}", self.makers[name], {}, random, shape))
             if made.shape != shape:
                 raise InputError(f"values= of {name} returned shape {made.shape}, not {shape}.")
             return convert(made, dtype)
+        if name in self.blocks:
+            return draw_blocks(shape, self.blocks[name], random, kind)
         ordinary = values.seeded(shape, dtype, random, _LARGEST_ORDINARY_INTEGER)
-        if kind == ORDINARY or dtype.kind not in KINDS[kind][1]:
+        if kind not in KINDS or dtype.kind not in KINDS[kind][1]:
             return ordinary
         made = KINDS[kind][0](ordinary, random) + 0  # which turns -0 into 0
         return np.asarray(abs(made) if dtype.kind == "u" else made).astype(dtype)

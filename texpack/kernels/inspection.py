@@ -15,7 +15,7 @@ from ..checker import Checker, Outcome
 from ..checker.accesses import Accesses
 from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
-from ..errors import CannotCheck, TooLargeError
+from ..errors import CannotCheck, TooLargeError, amended
 from ..judging.answers import Judge, Tensors
 from ..languages.base import Module
 from ..languages.places import Place
@@ -43,6 +43,8 @@ class Inspector:
         self._spent = 0.0  # on the latest case
         self._obstacle, self._offered, self._taken, self._disputed = "", 0, 0, 0
         self._sizes: Sequence[int] = ()  # of the subgroups that were tried
+        self._has_idle = False
+        self._latest: Checker | None = None
         self._is_alone = False  # The driver's subgroups have another size.
         self._places: set[Place] = set()
         self._ran: set[Place] = set()
@@ -53,10 +55,14 @@ class Inspector:
     ) -> KernelAttempt:
         if not self._applies(run):
             return make_attempt(self.executor, run, inputs, judge)
+        if not self._offered:
+            self._require_idleness(run, inputs)
         self._offered += 1
         if not self.has_driver(run):
             return self._without_driver(run, inputs, judge, steps)
         attempt = make_attempt(self.executor, run, inputs, judge)
+        if attempt.fault and self._has_idle:
+            self._require_idleness(run, inputs)
         if attempt.fault == "loop_limit":  # A divergent barrier can look so. A loop need not run to its end.
             steps = _STEPS_BEFORE_A_LOOP
         elif attempt.fault in _NO_TEXELS or self._obstacle:
@@ -102,6 +108,11 @@ class Inspector:
         return None
 
     @property
+    def untaken_guards(self) -> list[tuple[int, ...]]:
+        """See Checker."""
+        return self._latest.untaken_guards if self._latest and not self._obstacle else []
+
+    @property
     def unchecked(self) -> str:
         """For the first line of a pass."""
         if self._obstacle:
@@ -142,6 +153,26 @@ class Inspector:
 
     def _applies(self, run: Run) -> bool:
         return run.module is not None and run.facts.is_compute
+
+    def _require_idleness(self, run: Run, inputs: Tensors) -> None:
+        """What was given no value must go unused. Without the checker to show that, it counts as used."""
+        with suppress(Accident):  # The run meets that too.
+            bound, accesses = self._shaders.bind(run, inputs), None
+            if bound.idle is None:
+                return
+            with suppress(CannotCheck):
+                accesses = self._checker_of(bound).watch(bound.workload, run.sizes_to_try[0], CASE_STEPS)
+            if accesses is None and self._has_idle:  # A smaller case has shown it.
+                return
+            used = [
+                name
+                for binding, span, name in bound.idle.spans
+                if not accesses or accesses.touches(binding, span)
+            ]
+            if used:
+                some = f"Only {', '.join(used)} is needed here." if len(used) < len(bound.idle.spans) else ""
+                raise amended(bound.idle.error, hint=some)
+            self._has_idle = True
 
     def _without_driver(self, run: Run, inputs: Tensors, judge: Judge, steps: float) -> KernelAttempt:
         self._is_alone = True
@@ -190,7 +221,8 @@ class Inspector:
         return min(by_size.values(), key=lambda each: bool(each.accident))
 
     def _run(self, bound: BoundJob, judged_bytes: Tensors, subgroup_size: int, steps: float) -> Outcome:
-        outcome = self._checker_of(bound).run(bound.workload, judged_bytes, subgroup_size, steps)
+        self._latest = self._checker_of(bound)
+        outcome = self._latest.run(bound.workload, judged_bytes, subgroup_size, steps)
         self._spent += outcome.spent + _STEPS_TO_BIND
         self._ran |= outcome.ran
         for key, warning in outcome.warnings.items():

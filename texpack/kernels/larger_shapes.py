@@ -26,12 +26,14 @@ Sizes = dict[str, int]
 LONG = 2051
 _TILE_EDGES = (15, 16, 17, 31, 32, 33, 63, 64, 65, 128, 256, 259)
 _THOROUGH_EDGES = (48, 96, 127, 129, 255, 257, 511, 512, 513, 1023, 1024, 1025, 2048, 4103, 8195)
+MODEL_WIDTHS = (96, 192, 384, 768, 1536, 3072)  # Halving them ends at 3, and not at 1.
 _PAST_A_TILE = 67
 _MANY_ELEMENTS = 66_500
 _WORK_OF_A_CASE, _WORK_IN_ALL = 5e6, 2.5e7
 _INVOCATIONS_OF_A_CASE = 5_000_000
 _WORK_OF_A_LAYER = 2000  # A fragment shader is drawn for each.
 _MAX_TERMS = 5000  # of one result: more would near llvmpipe's limit on loops, and float32's on sums
+_MAX_GUIDED_TERMS = 40_000  # where the shader itself names such a size
 _MAX_TILED_ELEMENTS = 20_000
 _PROBED_SIZE = 4
 
@@ -65,21 +67,24 @@ class Growth:
     ) -> None:
         self.template, self._reference, self._draw, self._budget = template, reference, draw, budget
         self.least = next(template.small_sizes(), dict.fromkeys(template.names, 1))
-        first = template.case(self.least)
+        first, self._steps = template.case(self.least), template.steps
         self.free = [
-            name for name in template.names if template.case(self.least | {name: 9}) not in (None, first)
+            name
+            for name in template.names
+            if template.case(self.least | {name: 9 * self._steps[name]}) not in (None, first)
         ]
         self.is_over_budget = False
-        self._probed = self.least | dict.fromkeys(self.free, _PROBED_SIZE)
+        self._probed = self.least | {name: _PROBED_SIZE * self._steps[name] for name in self.free}
         self._base = self._measure(self._probed)
-        doubled = {name: self._measure(self._probed | {name: 2 * _PROBED_SIZE}) for name in self.free}
+        doubled = {name: self._measure(self._probed | {name: 2 * self._probed[name]}) for name in self.free}
         self._powers = {
             name: np.round(np.log2(costs / self._base)).clip(0) for name, costs in doubled.items()
         }
 
     def cases(self, random: Random) -> Iterator[Shapes]:
         edges = (*_TILE_EDGES, *_THOROUGH_EDGES) if self._budget.is_thorough else _TILE_EDGES
-        choices = [self._alone(name, size) for size in edges for name in self.free]
+        choices = [self._alone(name, size * self._steps[name]) for size in edges for name in self.free]
+        choices = [each for each in choices if max(each[0].values()) <= max(edges[-1], 2 * LONG)]
         choices += map(self._long, self.free)
         for first, second in combinations(self.free, 2):
             choices += [
@@ -102,6 +107,23 @@ class Growth:
             if group
         ]
         return filter(None, map(self._first_affordable, choices))
+
+    @property
+    def widths(self) -> list[str]:
+        """The free names, with those of the tensors' last axes first."""
+        last = {axes[-1].name for axes in self.template.axes.values() if axes}
+        return sorted(self.free, key=lambda name: name not in last)
+
+    def along(self, name: str, size: int) -> Shapes | None:
+        """With one size as given."""
+        options = self._alone(name, size)
+        return self._first_affordable(options[size > _MAX_TERMS :], _MAX_GUIDED_TERMS)
+
+    def past(self, count: int) -> Shapes | None:
+        """With more elements than that in the largest tensor that can grow."""
+        tensors = ({axis.name for axis in axes} for axes in self.template.axes.values())
+        names = max((tuple(name for name in self.free if name in each) for each in tensors), key=len)
+        return self._first_affordable([self._filled(names, count + 1)]) if names else None
 
     def past_a_tile(self) -> Iterator[Shapes]:
         """Where tiles meet, equal values do too."""
@@ -140,7 +162,9 @@ class Growth:
 
     @property
     def _small(self) -> Sizes:
-        return self.least | {name: (3, 2, 1)[place % 3] for place, name in enumerate(self.free)}
+        return self.least | {
+            name: (3, 2, 1)[place % 3] * self._steps[name] for place, name in enumerate(self.free)
+        }
 
     def _alone(self, name: str, size: int) -> list[Sizes]:
         return [self._small | {name: size}, self.least | {name: size}]
@@ -148,25 +172,29 @@ class Growth:
     def _long(self, name: str) -> list[Sizes]:
         return [sizes for size in (LONG, 1027, 515, 259) for sizes in self._alone(name, size)]
 
-    def _filled(self, names: tuple[str, ...]) -> Sizes:
+    def _filled(self, names: tuple[str, ...], count: int = _MANY_ELEMENTS) -> Sizes:
         """These sizes alike and odd, for a tensor of many elements."""
         others = {name: 2 if len(names) > 1 else 1 for name in self.free if name not in names}
-        return self.least | others | dict.fromkeys(names, ceil(_MANY_ELEMENTS ** (1 / len(names))) | 1)
+        return self.least | others | dict.fromkeys(names, ceil(count ** (1 / len(names))) | 1)
 
     def _elements(self, sizes: Sizes) -> int:
         return max(map(prod, self.template.shapes(sizes).values()))
 
-    def _first_affordable(self, options: list[Sizes]) -> Shapes | None:
+    def _first_affordable(self, options: list[Sizes], most_terms: int = _MAX_TERMS) -> Shapes | None:
         is_first = True
         for sizes in options:
             if (case := self.template.case(sizes)) is None:
                 continue
             work, results = self._base * np.prod(
-                [(sizes[name] / _PROBED_SIZE) ** self._powers[name] for name in self.free], axis=0
+                [
+                    (max(sizes[name], self._steps[name]) / self._probed[name]) ** self._powers[name]
+                    for name in self.free
+                ],
+                axis=0,
             )
             plans = map(allowed_plan, case, self.template.layouts.values())
             layers = max(each.layers if each else 1 for each in plans)
-            if work <= _MAX_TERMS * len(case) * results and self._budget.take(
+            if work <= most_terms * len(case) * results and self._budget.take(
                 max(work, self._elements(sizes)) + _WORK_OF_A_LAYER * layers
             ):
                 self.is_over_budget |= not is_first and max(sizes.values()) < max(options[0].values())

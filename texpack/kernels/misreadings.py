@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, islice, pairwise, permutations
 from typing import NamedTuple
@@ -22,17 +23,19 @@ _MAX_ORDERS = 120
 
 
 class Misreading(NamedTuple):
-    cause: Cause
+    causes: tuple[Cause, ...]
     inputs: Tensors  # as the kernel sees them
     written: Callable[[Array, Plan], Array | None] = lambda result, _: result  # the result, as it comes back
 
 
 def misreadings(inputs: Tensors, run: Run) -> Iterator[Misreading]:
     """The simplest first."""
+    run = replace(run, inputs={name: plan.plain for name, plan in run.inputs.items()})
+    inputs = {name: np.asarray(tensor) for name, tensor in inputs.items()}
     for first, second in combinations(inputs, 2):
         sentence = f"The result is the reference's with {first} and {second} exchanged."
         yield Misreading(
-            Cause("inputs_swapped", sentence), {**inputs, first: inputs[second], second: inputs[first]}
+            (Cause("inputs_swapped", sentence),), {**inputs, first: inputs[second], second: inputs[first]}
         )
     yield from _padding_as_data(inputs, run)
     each_input = partial(_of_each_input, inputs, run)
@@ -50,7 +53,7 @@ def _of_each_input(
             for kind, sentence, details, seen in misread(name, tensor, run.inputs[name]):
                 if not np.array_equal(seen, tensor):
                     yield Misreading(
-                        Cause(kind, sentence, {"input": name, **details}), {**inputs, name: seen}
+                        (Cause(kind, sentence, {"input": name, **details}),), {**inputs, name: seen}
                     )
 
 
@@ -79,9 +82,9 @@ def _in_other_layouts(
                 yield Misreading(cause, all_seen, other.miswritten)
 
 
-def _layout_cause(deed: str, name: str, other: OtherLayout) -> Cause:
+def _layout_cause(deed: str, name: str, other: OtherLayout) -> tuple[Cause]:
     details = {"input": name, "layout": str(other.layout), "order": other.order}
-    return Cause("other_layout", f"The kernel {deed} in another layout: {other.name}.", details)
+    return (Cause("other_layout", f"The kernel {deed} in another layout: {other.name}.", details),)
 
 
 _Ways = Iterator[tuple[str, str, dict[str, object], Array]]
@@ -186,7 +189,7 @@ def _padding_as_data(inputs: Tensors, run: Run) -> Iterator[Misreading]:
                 )
                 for name, shape in changed.items()
             }
-            yield Misreading(Cause("padding_as_data", sentence, {"shapes": changed}), {**inputs, **padded})
+            yield Misreading((Cause("padding_as_data", sentence, {"shapes": changed}),), {**inputs, **padded})
 
 
 def _whole_blocks(plan: Plan) -> Shape:

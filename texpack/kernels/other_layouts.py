@@ -40,7 +40,7 @@ class OtherLayout:
 
     def miswritten(self, tensor: Array, own: Plan) -> Array | None:
         """What comes back in its `own` layout from a kernel that writes this one, if it differs."""
-        if tensor.shape != own.shape or (other := self.plan(own)) is None:
+        if tensor.shape != own.shape or own.plain != own or (other := self.plan(own)) is None:
             return None
         result = _reinterpreted(tensor.transpose(self.order), other, own)
         return None if result.tobytes() == tensor.tobytes() else result

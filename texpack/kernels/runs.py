@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,6 +20,7 @@ from .arguments import SUBGROUP_SIZES, as_defines, as_subgroup_sizes
 
 # NaN shows through arithmetic, but max and min drop it. One of the others shows through those.
 POISONS = (np.nan, 60000.0, -60000.0)
+THE_BLOCK = "the only block"  # in place of a name
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Run:
 
     def with_values(self, uniforms: Any, workgroups: Any, constants: Any) -> Run:
         """Those of the parameters that the shader declares become uniforms too."""
+        uniforms = {THE_BLOCK: uniforms} if _is_packed(uniforms) else uniforms
         for name, given in (("uniforms", uniforms), ("constants", constants)):
             if not isinstance(given, Mapping | None):
                 raise InputTypeError(f"{name}= takes a dict from names to values; got {given!r:.80}.")
@@ -128,6 +131,12 @@ class Run:
         return run.with_values(uniforms, fields["workgroups"], constants)
 
 
+def _is_packed(value: Any) -> bool:
+    """Whether it is a host's struct, as bytes, from ctypes or from numpy."""
+    is_record = isinstance(value, np.ndarray | np.void) and value.dtype.names is not None
+    return is_record or isinstance(value, bytes | bytearray | ctypes.Structure)
+
+
 def _plain(value: Any) -> Any:
     array = np.asarray(value)
     return array.tolist() if array.dtype.kind in "fiubU" else repr(value)
@@ -141,7 +150,7 @@ def _uniforms(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             continue
         try:
             array = (
-                np.frombuffer(value, np.uint8) if isinstance(value, bytes | bytearray) else as_array(value)
+                np.frombuffer(bytes(memoryview(value)), np.uint8) if _is_packed(value) else as_array(value)
             )
         except InputError:
             raise InputTypeError(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import dropwhile, islice, product
-from math import prod
+from math import gcd, lcm, prod
 from numbers import Integral
 from random import Random
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ _MAX_GROWN_RANK = 4
 _BROADCAST_SIZES = ((2, 5, 3, 7), (3, 2, 4, 6), (1, 3, 5, 2))
 _SMALL_SIZES = (1, 2, 3, 4, 5)
 _MAX_COMBINATIONS = 150
+_MOST_ROWS_OF_BLOCKS = 12
 _LONGEST_TRIED_LIMIT = 64
 _NAMED_SIZE = re.compile(
     r"(?P<size>[0-9]{1,9})|(?:(?P<times>[0-9]{1,9})\*)?(?P<name>[^\W\d]\w*)(?:\+(?P<plus>[0-9]{1,9}))?"
@@ -82,12 +83,30 @@ class Template:
     layouts: Mapping[str, Layout]  # of the inputs
     limit: int
     adapts_to: Sequence[Layout] = ()  # Sizes that these layouts fix, they overrule.
+    results: Sequence[Layout] = ()  # One that holds blocks is taken to have rows as long as an input's.
 
     @cached_property
     def names(self) -> list[str]:
         return [*dict.fromkeys(axis.name for name in self.layouts for axis in self.axes[name] if axis.name)]
 
+    @cached_property
+    def steps(self) -> dict[str, int]:
+        """What each size is a multiple of, so that rows are whole blocks. Any other is rounded up."""
+        steps = dict.fromkeys(self.names, 1)
+        for name, axes in self.axes.items():
+            forms = (
+                each.blocks
+                for each in (self.layouts.get(name), *self.adapts_to, *self.results)
+                if each and each.blocks
+            )
+            for form in forms if axes and axes[-1].name else ():
+                steps[axes[-1].name] = lcm(
+                    steps[axes[-1].name], form.row_step // gcd(form.row_step, axes[-1].times)
+                )
+        return steps
+
     def shapes(self, sizes: Mapping[str, int]) -> dict[str, Shape]:
+        sizes = {name: size + -size % self.steps.get(name, 1) for name, size in sizes.items()}
         return {
             name: reduce(
                 suited, self.adapts_to, as_shape([a.times * sizes.get(a.name, 0) + a.plus for a in axes])
@@ -112,7 +131,8 @@ class Template:
         return largest
 
     def small_sizes(self) -> Iterator[dict[str, int]]:
-        every = (dict(zip(self.names, sizes, strict=True)) for sizes in _combinations(len(self.names)))
+        counts = (zip(self.steps.items(), each, strict=True) for each in _combinations(len(self.names)))
+        every = ({name: step * count for (name, step), count in each} for each in counts)
         return (sizes for sizes in every if self.case(sizes))
 
 
@@ -126,13 +146,17 @@ class ShapeChoice(NamedTuple):
 
 
 def select(
-    shapes: Any, layouts: Mapping[str, Layout], outputs: Mapping[str, Layout], limit: int
+    shapes: Any,
+    layouts: Mapping[str, Layout],
+    outputs: Mapping[str, Layout],
+    limit: int,
+    highest_rank: int = _RANKS[-1],
 ) -> ShapeChoice:
     output = next(iter(outputs.values()))
     templates: list[Template] = []
     is_broadcast = isinstance(shapes, str) and shapes == BROADCAST and len(layouts) > 1
     if shapes is None:
-        entries, templates = _common_shapes(layouts, output, limit)
+        entries, templates = _common_shapes(layouts, output, limit, highest_rank)
     elif is_broadcast:
         entries, templates = _broadcasts(layouts, output, limit)
     elif isinstance(shapes, str | Mapping):
@@ -166,11 +190,13 @@ def select(
 
 
 def _common_shapes(
-    layouts: Mapping[str, Layout], output: Layout, limit: int
+    layouts: Mapping[str, Layout], output: Layout, limit: int, highest_rank: int
 ) -> tuple[list[Any], list[Template]]:
     ranks = [rank for rank in _RANKS if rank in output.ranks] or _RANKS
     common = _shapes_for([*layouts.values()], limit, ranks if _shares_a_rank(layouts, ranks) else _RANKS)
-    entries = [suited(shape, output) for shape in common]
+    entries = [suited(shape, output) for shape in common if len(shape) <= highest_rank]
+    if any(each.blocks for each in (*layouts.values(), output)):  # Their rows are far longer.
+        entries = [shape for shape in entries if prod(shape[:-1]) <= _MOST_ROWS_OF_BLOCKS]
     entries = [shape for shape in entries if _fits(dict.fromkeys(layouts, shape), layouts, limit)]
     found = sorted({len(shape) for shape in entries} - {0})
     grown = [rank for rank in found if rank <= _MAX_GROWN_RANK] or found[:1]
@@ -226,7 +252,9 @@ def _template(
         entry = dict.fromkeys(layouts, entry)
     if not layouts.keys() <= entry.keys() <= {*layouts, *outputs}:
         raise InputError(f"shapes= has an entry for {list(entry)}, but the inputs are {list(layouts)}.")
-    template = Template({name: _axes(shape) for name, shape in entry.items()}, layouts, limit)
+    template = Template(
+        {name: _axes(shape) for name, shape in entry.items()}, layouts, limit, results=[*outputs.values()]
+    )
     if unknown := [
         axis.name
         for axes in template.axes.values()

@@ -5,32 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, repeat
-from math import inf, prod
-from random import Random
+from math import inf
 
 from ..errors import CompileError, InputError, SkippedCase, UnsuitableDeviceError, amended
 from ..failures import pipeline
 from ..failures.report import SweepReport
 from ..failures.shrinking import Shapes, bulk
-from ..layouts.shapes import ceil_div
+from ..languages.base import Facts
+from ..storage import FLOAT16
 from . import findings
+from .added_cases import THOROUGH, AddedCases, SweptCase
 from .arguments import SUBGROUP_SIZES
 from .cases import KernelSubject
-from .inputs import FOR_LONG_AXES
-from .larger_shapes import Budget, Growth
+from .infinities import EXCUSING_FUNCTIONS, INFINITIES
+from .inputs import ONE_SIGN
 from .sweep import Sweep
+from .views import styles_for
 
-_PAST_A_TILE = ("ties", "large values", "large negative values")
-_SHAPES_FOR_A_KIND, _ELEMENTS_FOR_A_KIND, _MAX_ROUNDS = 8, 500, 16
-_CHECKER_STEPS = (100_000, 300_000, 50_000)  # for small shapes, for larger ones, and for each later stage
-_THOROUGH = 10
+_SMALL_STEPS, _LARGER_STEPS, _LATER_STEPS = 100_000, 300_000, 50_000  # of the checker, for a stage
+_SHAPES_FOR_A_STYLE = 24
 _SHAPES_HINT = (
     "By default the inputs share each edge-case shape, of ranks 0 to 6. "
     "To choose others, pass shapes='h w', or shapes={'a': 'm k', 'b': 'k n'}."
 )
-
-_Case = tuple[KernelSubject, Shapes]
 
 
 def run_stages(sweep: Sweep) -> SweepReport:
@@ -50,15 +47,10 @@ def run_stages(sweep: Sweep) -> SweepReport:
     return replace(report, notes=[*notes, *inspector.notes], warnings=warnings, unchecked=inspector.unchecked)
 
 
-def _with_budgets(sweep: Sweep) -> Iterator[list[_Case]]:
-    """Shapes that the user has listed all go to the checker."""
-    check = sweep.check
-    budgets = chain(
-        [_CHECKER_STEPS[0] if check.shapes.templates else inf], _CHECKER_STEPS[1:], repeat(_CHECKER_STEPS[-1])
-    )
-    for stage, steps in zip(_stages(sweep), budgets, strict=False):
+def _with_budgets(sweep: Sweep) -> Iterator[list[SweptCase]]:
+    for steps, stage in _stages(sweep):
         sweep.inspector.budget.start_stage(
-            steps * (_THOROUGH if check.effort == "thorough" else 1), len(stage)
+            steps * (THOROUGH if sweep.check.effort == "thorough" else 1), len(stage)
         )
         yield stage
 
@@ -69,8 +61,8 @@ def _with_all_sizes(sweep: Sweep, report: SweepReport) -> SweepReport:
         return report
     check, inspector = sweep.check, sweep.inspector
     subject = KernelSubject(sweep, check.max_texture_size, check.params[0])
-    larger = sorted(_AddedCases(subject).larger(), key=lambda case: bulk(case[1]))
-    inspector.budget.start_stage(_CHECKER_STEPS[1], len(larger))
+    larger = sorted(AddedCases(subject).larger(), key=lambda case: bulk(case[1]))
+    inspector.budget.start_stage(_LARGER_STEPS, len(larger))
     for added, shapes in larger:
         with suppress(SkippedCase, InputError):
             added.screen(shapes)
@@ -80,80 +72,60 @@ def _with_all_sizes(sweep: Sweep, report: SweepReport) -> SweepReport:
     return replace(report, explanations=[(cause,)])
 
 
-def _stages(sweep: Sweep) -> Iterator[list[_Case]]:
-    """The sweep ends with the first that fails, so a failure is the plainest that there is."""
+def _stages(sweep: Sweep) -> Iterator[tuple[float, list[SweptCase]]]:
+    """With the checker's steps. The sweep ends with the first that fails, so a failure is the plainest."""
     check, omitted = sweep.check, sweep.coverage.omitted
     plain = [KernelSubject(sweep, check.max_texture_size, each) for each in check.params]
     small = [(subject, shapes) for shapes in check.shapes.cases for subject in plain]
-    yield small
+    is_listed = not check.shapes.templates  # Then all go to the checker.
+    yield inf if is_listed else _SMALL_STEPS, small
+    for style in (styles := styles_for([*sweep.layouts.values()])):
+        yield inf if is_listed else _LATER_STEPS / 2, _as_views(plain, style)
+    plain = [replace(each, view_style=styles[-1]) for each in plain] if styles else plain
     if check.effort == "quick":
         omitted['large shapes and special values, as effort="quick"'] = None
         return
     facts = plain[0].attempt(small[0][1]).run.facts
-    added = [_AddedCases(subject) for subject in plain]
+    added = [AddedCases(subject) for subject in plain]
     larger = sorted((case for each in added for case in each.larger()), key=lambda case: bulk(case[1]))
-    yield larger
-    loses_tiny_values = facts.has_mediump or facts.computes_in_half
-    kinds = [kind for kind in sweep.maker.kinds() if not (loses_tiny_values and kind == "tiny values")]
-    special = [case for kind in kinds for each in added for case in each.of_kind(kind)]
-    yield special
+    yield _LARGER_STEPS, larger
+    tried = {shapes for _, shapes in small + larger}
+    guided = [case for each in added for case in each.guided(facts) if case[1] not in tried]
+    yield _LATER_STEPS, sorted(guided, key=lambda case: bulk(case[1]))
+    yield from ((_LATER_STEPS, [case]) for case in added[0].for_unreached_lines())
+    special = [case for kind in _kinds(sweep, facts) for each in added for case in each.of_kind(kind)]
+    yield _LATER_STEPS, special
     if not (
         check.max_texture_size in facts.integers or check.extents
     ):  # Such code knows where textures refold.
-        yield [case for each in added for case in each.refolded()]
+        yield _LATER_STEPS, [case for each in added for case in each.refolded()]
     if facts.has_mediump:
-        yield _at_half_precision(sweep, small + larger + special)
+        yield _LATER_STEPS, _at_half_precision(sweep, small + larger + special)
     if any(growth.is_over_budget for each in added for growth in each.growths):
         more = "" if check.effort == "thorough" else ' (effort="thorough" has more)'
         omitted[f"some large shapes, which are over the budget of work{more}"] = None
 
 
-class _AddedCases:
-    """The cases after the first stage, for one combination of parameters."""
-
-    def __init__(self, plain: KernelSubject) -> None:
-        self.subject, self.check = replace(plain, is_added=True), plain.check
-        self.small = list(self.check.shapes.cases)
-        self.growths: list[Growth] = []
-        budget = Budget(self.check.effort == "thorough")
-        for template in self.check.shapes.templates:
-            try:
-                self.growths.append(Growth(template, self.subject.reference, self.subject.ordinary, budget))
-            except InputError as error:
-                plain.sweep.coverage.leave_out("larger shapes", error)
-
-    def larger(self) -> list[_Case]:
-        random = Random(self.check.seed)
-        grown = dict.fromkeys(shapes for growth in self.growths for shapes in growth.cases(random))
-        return [(self.subject, shapes) for shapes in grown if shapes not in self.check.shapes.cases]
-
-    def of_kind(self, kind: str) -> list[_Case]:
-        """On some shapes from all over, and again with new values if they hold only a few."""
-        first = replace(self.subject, kind=kind)
-        if kind in FOR_LONG_AXES:
-            longest = max(self.small, key=lambda shapes: max(sum(shapes, ()), default=0))
-            long = (shapes for growth in self.growths[:2] for shapes in growth.long())
-            return [(first, shapes) for shapes in (longest, *long)]
-        factor = 5 if self.check.effort == "thorough" else 1
-        chosen = self.small[:: -max(len(self.small) // (factor * _SHAPES_FOR_A_KIND), 1)][::-1]
-        cases = [(first, shapes) for shapes in chosen]
-        if self.growths and kind in _PAST_A_TILE:
-            cases += [(first, shapes) for shapes in self.growths[-2:][0].past_a_tile()]
-        rounds = ceil_div(factor * _ELEMENTS_FOR_A_KIND, sum(max(map(prod, shapes)) for shapes in chosen))
-        for round in range(1, min(rounds, factor * _MAX_ROUNDS)):
-            again = replace(first, round=round)
-            cases += [(again, shapes) for shapes in chosen]
-        return cases
-
-    def refolded(self) -> Iterator[_Case]:
-        """A small limit stands in for huge shapes."""
-        for growth in self.growths:
-            if (limit := growth.refolding_limit()) < self.check.max_texture_size:
-                cramped = replace(self.subject, limit=limit)
-                yield from ((cramped, shapes) for shapes in growth.refolded(limit))
+def _as_views(plain: list[KernelSubject], style: str) -> list[SweptCase]:
+    """Some of the small shapes, or all that the user has listed."""
+    choice, subjects = plain[0].check.shapes, [replace(each, view_style=style) for each in plain]
+    every = max(len(choice.cases) // _SHAPES_FOR_A_STYLE, 1) if choice.templates else 1
+    return [(subject, shapes) for shapes in list(choice.cases)[::-every][::-1] for subject in subjects]
 
 
-def _at_half_precision(sweep: Sweep, cases: list[_Case]) -> list[_Case]:
+def _kinds(sweep: Sweep, facts: Facts) -> list[str]:
+    """Of special values."""
+    is_half = facts.has_mediump or facts.computes_in_half
+    may_be_half = is_half or facts.rounds_to_half or FLOAT16 in sweep.dtypes.values()
+    left_out = {
+        "tiny values": is_half,
+        ONE_SIGN: not may_be_half,
+        INFINITIES: not facts.functions.isdisjoint(EXCUSING_FUNCTIONS),
+    }
+    return [kind for kind in (*sweep.maker.kinds(), INFINITIES) if not left_out.get(kind)]
+
+
+def _at_half_precision(sweep: Sweep, cases: list[SweptCase]) -> list[SweptCase]:
     if not sweep.executor.has_real_mediump():
         sweep.coverage.omitted["mediump arithmetic at half precision, which this driver lacks"] = None
     twins = {id(subject): replace(subject, at_half_precision=True, is_added=True) for subject, _ in cases}

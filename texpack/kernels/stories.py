@@ -21,7 +21,11 @@ Compute = Callable[[Tensors], Tensors | None]
 
 def told(attempt: KernelAttempt, inspector: Inspector, reference: Compute | None) -> list[str]:
     """A note on the first wrong element, if the checker saw it stored."""
-    if attempt.fault != "data" or not (watched := inspector.watch(attempt)):
+    if (
+        attempt.fault != "data"
+        or attempt.run.outputs[attempt.output].layout.blocks
+        or not (watched := inspector.watch(attempt))
+    ):
         return []
     bound, accesses = watched
     answer = attempt.judge.answers[attempt.output]
@@ -35,6 +39,8 @@ def told(attempt: KernelAttempt, inspector: Inspector, reference: Compute | None
         findings.quoted(store.place, f"{accesses.grid.name(store.lane)} stored it"),
     ]
     for name, tensor in attempt.inputs.items():
+        if attempt.run.inputs[name].layout.blocks:
+            continue
         loads = accesses.loads_before(store, bound.bindings.get(name, ""), by_whole_group=is_shared)
         elements = bound.elements(name)[loads.offsets] if loads.places else loads.offsets
         loaded = np.unique(elements[elements >= 0])

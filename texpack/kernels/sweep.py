@@ -23,6 +23,7 @@ from .inputs import InputMaker
 from .inspection import Inspector
 from .runs import Run
 from .user_functions import call_users, taken_by
+from .views import in_style
 
 MAX_ELEMENTS = 1 << 27
 
@@ -31,9 +32,20 @@ class Sweep:
     def __init__(self, check: Check, executor: Executor) -> None:
         self.check, self.executor, self.coverage = check, executor, Coverage(check)
         self.inspector = Inspector(executor)
-        self.dtypes = {name: check.storage.get(name, FLOAT32) for name in check.inputs | check.outputs}
-        self.untyped_outputs = check.outputs.keys() - check.inputs.keys() - check.storage.keys()
-        self.maker = InputMaker({name: self.dtypes[name] for name in check.inputs}, check.values, check.seed)
+        self.layouts = check.inputs | check.outputs
+        blocks = {name: layout.blocks for name, layout in self.layouts.items() if layout.blocks}
+        self.dtypes = {
+            name: FLOAT32 if name in blocks else check.storage.get(name, FLOAT32) for name in self.layouts
+        }
+        self.untyped_outputs = (
+            check.outputs.keys() - check.inputs.keys() - check.storage.keys() - blocks.keys()
+        )
+        self.maker = InputMaker(
+            {name: self.dtypes[name] for name in check.inputs},
+            check.values,
+            check.seed,
+            {name: form for name, form in blocks.items() if name in check.inputs},
+        )
         self.rounds_at_jumps: dict[str, bool] = {}  # by parameters
         self._prepare = cache(prepare)  # for this check alone, as files may change before the next
 
@@ -49,13 +61,13 @@ class Sweep:
             )
         return extent[0], extent[1]
 
-    def plan(self, name: str, shape: Shape, extent: tuple[Any, Any], limit: int) -> Plan:
+    def plan(self, name: str, shape: Shape, extent: tuple[Any, Any], limit: int, style: str) -> Plan:
         if prod(shape) > MAX_ELEMENTS:
             raise TooLargeError(
                 f"Shape {shape} of {name} has {prod(shape):,} elements, and the limit is {MAX_ELEMENTS:,}.",
                 "Use smaller shapes=.",
             )
-        layout = self.check.inputs.get(name) or self.check.outputs[name]
+        layout = in_style(self.layouts[name], shape, style, list(self.layouts).index(name))
         planned = plan(
             shape,
             layout,
@@ -102,7 +114,7 @@ class Sweep:
             as_defines(value_of("defines=", check.defines)),
             check.include_dirs,
             check.entry_point,
-            prelude_of(check.dialect, inputs | outputs),
+            prelude_of(check.dialect, inputs, outputs),
         )
         return replace(run, module=self._prepare(source)).with_values(
             value_of("uniforms=", check.uniforms),

@@ -56,7 +56,7 @@ class Reference:
     def __call__(self, inputs: Tensors, log: TextIO | None = None) -> Tensors:
         """A shader computes in float32, whatever its textures hold, and so does the reference."""
         copies = {
-            name: inputs[name].astype(FLOAT32 if inputs[name].dtype == FLOAT16 else inputs[name].dtype)
+            name: np.array(inputs[name], FLOAT32 if inputs[name].dtype == FLOAT16 else None)
             for name in self._order
         }
         try:

@@ -15,16 +15,18 @@ class Dialect(NamedTuple):
     api: str = ""  # the back end that runs it, unless that is OpenGL or WebGL
     options: tuple[str, ...] = ()  # those of check_kernel that not every dialect takes
     sign: str = ""  # a pattern for text that is likely in this dialect, for hints
+    highest_rank: int = 6  # of the default shapes
 
 
 _FOR_VULKAN = ("spirv", "vulkan", ("constants", "defines", "include_dirs"))
 DIALECTS = {
     "glsl": Dialect("glsl"),
     "tfjs": Dialect("glsl"),
-    "wgsl": Dialect("wgsl", "wgpu", ("constants", "entry_point"), r"@compute\b"),
+    "wgsl": Dialect("wgsl", "wgpu", ("constants", "entry_point", "defines", "include_dirs"), r"@compute\b"),
     "ncnn": Dialect(*_FOR_VULKAN, r"\b(?:psc|buffer_ld[14])\s*\("),
     "executorch": Dialect(*_FOR_VULKAN, r"\$\{layout_declare|#include \"indexing"),
     "mnn": Dialect(*_FOR_VULKAN, r"(?<!define )\bFLOAT4\s+data\b"),
+    "ggml": Dialect(*_FOR_VULKAN, r"\b[AD]_TYPE\s+data_|generic_\w*head\.glsl", highest_rank=4),
     "vulkan": Dialect(
         *_FOR_VULKAN, r"\b(?:push_constant|constant_id|local_size_x_id)\b|layout\s*\([^()]{0,200}\bset\s*="
     ),

@@ -72,6 +72,7 @@ class Facts:
     has_long_loops: bool = False
     uses_only_x: bool | None = None  # of its invocation's position; None if the language does not tell
     measured: frozenset[str] | None = frozenset()  # buffers whose length it asks for; None if any may be
+    built_ins: frozenset[str] = frozenset()  # the variables that it reads, as SPIR-V names them
     uses_subgroups: bool = False
     unset_variables: tuple[str, ...] = ()  # local ones that start without a value
     unset_accumulators: tuple[str, ...] = ()  # those of them that are read first

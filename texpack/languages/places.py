@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 
@@ -15,3 +16,16 @@ class Place(NamedTuple):
 
 
 NOWHERE = Place("", 0, "")
+
+UNNAMED = "the source"
+_ORIGIN = re.compile(r'(?://)?#line (\d+)(?: "(.*)")?')
+
+
+def places_of(text: str) -> list[Place]:
+    """Where each line of a preprocessed text came from."""
+    places, file, number = [], "", 1
+    for line in text.split("\n"):
+        places.append(Place("" if file == UNNAMED else file, number, line.strip()))
+        origin = _ORIGIN.match(line)
+        file, number = (origin[2] or file, int(origin[1])) if origin else (file, number + 1)
+    return places

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
@@ -11,12 +11,16 @@ from typing import TypedDict
 
 import numpy as np
 
-from .._support.origin import refuse_misreading
+from .._support.origin import origin_of, refuse_misreading
 from .._support.vocabulary import plural
 from ..errors import DumpSizeError, InputError, InputTypeError
-from ..storage import Array, DType, Storage, as_array, convert, storage_type
+from ..storage import BYTES, Array, DType, Storage, as_array, convert, little_endian_bytes, storage_type
+from . import registry
+from .blocks.formats import INTERLEAVED
+from .blocks.places import arrays_of
 from .extents import as_written
-from .folding import folded
+from .families import BLOCK_FORMATS
+from .folding import folded, unfolded
 from .planning import Plan, plan
 from .registry import LayoutLike
 from .shapes import ShapeLike, ceil_div
@@ -40,6 +44,9 @@ def plan_dump(
     dump: object, shape: ShapeLike, layout: LayoutLike, storage: Storage, sizing: Sizing
 ) -> tuple[Plan, Array]:
     """The plan that a dump follows, and the dump as that plan's texels."""
+    if registry.layout(layout).blocks:
+        planned = plan(shape, layout, **sizing)
+        return _fit_blocks(block_bytes(dump, planned), planned)
     array = dump_as_array(dump, storage)
     planned = plan(shape, layout, storage=storage_type(storage, array.dtype), **sizing)
     may_refold = sizing["width"] is None and sizing["height"] is None
@@ -49,6 +56,70 @@ def plan_dump(
         refuse_misreading(array, planned.title, lambda values: fit_dump(values, planned, may_refold))
         raise
     return fitted, convert(texels, fitted.dtype)
+
+
+def block_bytes(dump: object, planned: Plan) -> Array:
+    """A dump of blocks may be bytes, words, a list of byte values, or a dict of fields."""
+    form = planned.layout.blocks
+    assert form is not None
+    origin = origin_of(dump)
+    if (
+        origin.blocks
+        and origin.blocks[0] in BLOCK_FORMATS
+        and planned.layout.name in BLOCK_FORMATS.keys() - origin.blocks[:1]
+    ):
+        raise InputError(
+            f"{origin.name} holds this tensor as {origin.blocks[0]}, not as {planned.layout}.",
+            option="layout",
+        )
+    if not isinstance(dump, Mapping):
+        return flat_bytes(dump, planned.nbytes)
+    if form.arrangement == INTERLEAVED or set(dump) != set(form.order):
+        raise InputError(
+            f"A dict is for a format whose fields are split, and has each of them. {planned.layout} is "
+            f"{form.arrangement}, with {', '.join(form.order)}; got {list(dump)!r:.80}."
+        )
+    arrays = []
+    for name, span in arrays_of(form, planned.shape).items():
+        given, field = dump[name], next(each for each in form.fields if each.name == name)
+        if field.kind == "f" and _as_bytes(given) is None and as_array(given).dtype.kind == "f":
+            given = convert(as_array(given), field.dtype).tobytes()
+        arrays.append(flat_bytes(given, size := span.stop - span.start))
+        if arrays[-1].size != size:
+            raise DumpSizeError(f"Shape {planned.title} needs {size} bytes of {name}, not {arrays[-1].size}.")
+    return np.concatenate(arrays)
+
+
+def flat_bytes(dump: object, size: int = 0) -> Array:
+    """Whole numbers are words, unless there are `size` of them, as many as there should be bytes."""
+    array = dump_as_array(dump, BYTES)
+    if array.dtype == BYTES:
+        return array.reshape(-1)
+    is_words = array.dtype.kind in "iu" and array.itemsize <= 4 and array.size != size
+    if not is_words and ((array >= -128) & (array < 256) & (array % 1 == 0)).all():
+        return array.astype(np.int16).astype(BYTES).reshape(-1)
+    if not is_words:
+        raise InputError(
+            f"A dump of blocks holds bytes or words, and this one has other {array.dtype} values.",
+            "Load words with dtype='uint32'. Dequantised values are a webgpu_buffer.",
+            option="dtype",
+        )
+    words = np.frombuffer(little_endian_bytes(array), BYTES)
+    return words[:size] if size and 0 < words.size - size < array.itemsize else words
+
+
+def _fit_blocks(memory: Array, planned: Plan) -> tuple[Plan, Array]:
+    texture = folded(planned)
+    if planned.is_folded and memory.size == texture.nbytes:
+        return texture, memory.reshape(texture.texels_shape)
+    if memory.size != planned.stream_length:
+        is_short = memory.size < planned.stream_length
+        raise DumpSizeError(
+            f"Shape {planned.title} needs {unfolded(planned).describe()}, "
+            f"but the dump has {memory.size} bytes.",
+            f"Check the shape and the format{', and that the dump is not cut short' * is_short}.",
+        )
+    return unfolded(planned), memory.reshape(unfolded(planned).texels_shape)
 
 
 def fit_dump(array: Array, planned: Plan, may_refold: bool, is_compared: bool = False) -> tuple[Plan, Array]:
@@ -70,7 +141,8 @@ def _fit_buffer(array: Array, planned: Plan, may_refold: bool, is_compared: bool
     is_texture = texture.height > 1 and array.shape == texture.texels_shape
     has_lanes_last = array.ndim < 3 or array.shape[-1] == planned.lanes
     has_tail = array.size == prod(texture.texels_shape) and has_lanes_last  # It is that texture, flattened.
-    if (array.size == needed or has_tail) and not is_texture:
+    is_parent = planned.layout.view and array.size > needed  # The buffer may go on after a view.
+    if (array.size == needed or has_tail or is_parent) and not is_texture:
         fitted = replace(planned, width=array.size // planned.lanes)
         return fitted, array.reshape(fitted.texels_shape)
     # A longer buffer would pass for a texture of one row, and the rest of its data for the spare tail.

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import gcd, prod
 from typing import Any, Literal, NamedTuple
 
 from ..errors import RankError
+from .blocks.formats import BlockFormat
+from .blocks.places import byte_count
 from .extents import ExtentRule, as_written
 from .parser import parse
 from .pattern import Pattern
 from .shapes import MAX_RANK, Shape
+from .strides import Striding
 
 TextureKind = Literal["2d", "array", "3d", "buffer"]
 ANY_RANK = range(MAX_RANK + 1)
+PLAIN_BUFFER = "a... -> a |"
 
 # How far a layout's definition can be trusted.
 OWN = "defined by texpack"
@@ -25,6 +29,7 @@ RAN_CONVERTER = "checked against the engine's host converter"
 RAN_DRIVER = "checked against a running driver"
 RAN_SHADERS = "read from source; its shader functions were run outside the engine"
 READ_SOURCE = "read from source only"
+BY_GGUF = "defined by the package gguf"
 
 
 class Alignment(NamedTuple):
@@ -71,6 +76,9 @@ class Layout:
     slices_into: str | None = field(compare=False)  # the layout that the engine's own rank-4 slice gives
     alignment: Alignment | None = field(compare=False)
     texel_is_words: bool = field(compare=False)  # A shader sees four int8 texels as one of int32.
+    # Either changes where the elements of a plain buffer lie.
+    blocks: BlockFormat | None = field(default=None, kw_only=True)
+    view: Striding | None = field(default=None, kw_only=True)
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -99,6 +107,16 @@ class Layout:
                 "Reshape the tensor or name another layout.",
             )
         return self.patterns[len(shape)]
+
+    def buffer_length(self, shape: Shape) -> int | None:
+        """Of a view in elements, or of blocks in bytes. None where the pattern tells it.
+
+        Args:
+            shape: The sizes of a tensor.
+        """
+        if self.blocks:
+            return byte_count(self.blocks, shape)
+        return self.view.length(shape) if self.view else None
 
     def __str__(self) -> str:
         """The text that `texpack.layout` reads back."""
@@ -141,3 +159,7 @@ def declare(
         alignment=alignment,
         texel_is_words=texel_is_words,
     )
+
+
+def of_blocks(blocks: BlockFormat, evidence: str) -> Layout:
+    return replace(declare(PLAIN_BUFFER, evidence, ranks=ANY_RANK[1:]), blocks=blocks)

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from .._support.validation import as_positive
 from ..errors import InputError, TooLargeError, UnsuitableShapeError
-from ..storage import DType, Storage, storage_type
+from ..storage import BYTES, FLOAT32, DType, Storage, storage_type
 from ..views.view import View
 from . import registry, viewing
+from .blocks.places import require_whole_blocks
 from .extents import Extent, Stream, as_written, square
 from .folding import folded
 from .layout import Layout
 from .pattern import UNIT_AXIS, Arrangement, Pattern
 from .registry import LayoutLike
 from .reindexing import by_reshape
-from .shapes import Shape, ShapeLike, as_shape, ceil_div
+from .shapes import Shape, ShapeLike, as_shape, ceil_div, row_major_strides
 from .slots import SlotMap
+from .steps import follow, lead_alike, strided
 
 DEFAULT_LIMIT = 16384
 _MAX_LAYERS = 1 << 20
@@ -40,6 +42,37 @@ class Plan(SlotMap):
     >>> p.width, p.height, p.lanes
     (3, 4, 4)
     """
+
+    @property
+    def offset(self) -> int:
+        """Of the first element in a buffer, in elements. Only a view has one that is not zero."""
+        return (self.layout.view.offset or 0) if self.layout.view else 0
+
+    @cached_property
+    def strides(self) -> Shape:
+        """The step along each axis of a view or a plain buffer, in elements.
+
+        >>> plan((2, 3), "webgpu_buffer").strides, plan((2, 3), "strided(offset=5, strides=(1, 4))").strides
+        ((3, 1), (1, 4))
+        """
+        strides = tuple(row_major_strides(self.shape))
+        if self.layout.view:
+            return self.layout.view.strides_for(self.shape)
+        if not self.size or (self.layout.blocks and self.layout.blocks.row_step > 1):
+            return strides
+        chain = self.element_to_position
+        strides = tuple(follow(chain, step)[0] if step < self.size else step for step in strides)
+        if self.layout.kind != "buffer" or not lead_alike(chain, strided(self.shape, strides), self.size):
+            raise InputError(f"Shape {self.title} is no plain buffer, so it has no strides.")
+        return strides
+
+    @property
+    def plain(self) -> Plan:
+        """For a view or for blocks, the same tensor in a plain buffer of its own. Otherwise itself."""
+        if not (self.layout.view or self.layout.blocks):
+            return self
+        dtype = FLOAT32 if self.layout.blocks else self.dtype
+        return plan(self.shape, "webgpu_buffer", storage=dtype, max_texture_size=self.max_texture_size)
 
     def in_texture(self) -> Plan:
         """The plan of the texture that holds this tensor on a device.
@@ -82,10 +115,12 @@ class Plan(SlotMap):
 
         Args:
             **window: `x`, `y` and `layer` place the part that is shown, and `columns`, `rows` and `layers`
-                size it. For a buffer, `start` and `count` do, in elements.
+                size it. For a buffer, `start` and `count` do, in elements, and for blocks `block` draws one.
 
         >>> view = plan((40, 40)).show(x=8, columns=2)
         """
+        if self.layout.blocks:
+            return viewing.block_view(self, self.plain, None, window)
         return viewing.view(self, None, window)
 
     def __repr__(self) -> str:
@@ -141,6 +176,13 @@ def _plan(
     arrangement = pattern.arrange(shape)
     _require_allowed_sizes(shape, layout, pattern, arrangement)
     layers, rows, columns, used_lanes = arrangement.field_sizes
+    if layout.blocks:
+        require_whole_blocks(layout.blocks, shape, layout)
+        dtype = BYTES
+    if layout.view:
+        layout.view.require_no_overlap(shape)
+    if length := layout.buffer_length(shape):
+        rows, columns = 1, length
     if 0 in shape:
         rows = columns = 0
         layers = int(layout.kind in ("2d", "buffer"))

@@ -5,18 +5,19 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace as changed
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from .._support.validation import as_flag
+from .._support.validation import as_choice, as_flag
 from ..errors import InputError, InputTypeError
-from .families import BUILT_IN
-from .layout import ANY_RANK, USER, Layout, declare
+from .blocks.declaring import declare_blocks
+from .families import BLOCK_FORMATS, BUILT_IN, DECLARED, VIEWS
+from .layout import ANY_RANK, USER, Layout, declare, of_blocks
 from .parser import parse
 
 LayoutLike = str | Layout
@@ -25,13 +26,22 @@ _WITH_OPTIONS = re.compile(r"(\w+)\s*\(.*\)", re.DOTALL)
 _registered: dict[str, Layout] = {}
 
 
-def layout_names() -> list[str]:
-    """The name of every layout.
+def layout_names(of: Literal["patterns", "views", "blocks", "all"] = "patterns") -> list[str]:
+    """The name of every layout of one sort.
 
-    >>> "tfjs_packed" in layout_names()
-    True
+    Args:
+        of: Those that a pattern describes, views into a buffer, quantised blocks, or all three.
+
+    >>> "tfjs_packed" in layout_names(), "ggml_q4_0" in layout_names("blocks")
+    (True, True)
     """
-    return [*BUILT_IN, *_registered]
+    sorts = {
+        "patterns": [*BUILT_IN, *(name for name, each in _registered.items() if not each.blocks)],
+        "views": [*VIEWS],
+        "blocks": [*BLOCK_FORMATS, *(name for name, each in _registered.items() if each.blocks)],
+    }
+    sorts["all"] = [name for names in sorts.values() for name in names]
+    return sorts[as_choice(of, "of", sorts)]
 
 
 def layout(name: LayoutLike, /, **options: Any) -> Layout:
@@ -69,23 +79,66 @@ def register_layout(
     >>> tp.plan((2, 9), "example_rows").width
     3
     """
-    if not isinstance(name, str) or not name.isidentifier():
-        raise InputError(f"A layout's name is made of letters, digits and underscores; got {name!r}.")
     if not isinstance(pattern, str):
         raise InputTypeError(f"A pattern is a string, such as 'h w -> h | w/4 | w%4'; got {pattern!r}.")
-    if name in BUILT_IN:
-        raise InputError(f"{name} is a built-in layout.", "Choose another name.")
     new = named_pattern(name, pattern, is_3d, gaps_are_spare)
     if is_3d and new.kind != "3d":
         raise InputError(f"is_3d needs a pattern with layers, and '{new.pattern}' has none.")
-    if _registered.get(name, new) != new and not replace:
+    return _register(new, replace)
+
+
+def register_blocks(
+    name: str,
+    values: int,
+    fields: str,
+    formula: str,
+    /,
+    *,
+    arrangement: Literal["interleaved", "split", "transposed"] = "interleaved",
+    pads_rows: bool = False,
+    replace: bool = False,
+    **parts: Any,
+) -> Layout:
+    """Declare a quantised format, for the rest of this process.
+
+    Args:
+        name: Letters, digits and underscores.
+        values: How many a block holds.
+        fields: A block's members in memory order, such as "f16 d, u8 qs[16]".
+        formula: A value, such as "d * (q - 8)" or "d * s * q - dmin * m".
+        arrangement: "split" gives each field an array of its own. "transposed" also puts the rows fastest.
+        pads_rows: A row may end inside a block.
+        replace: Allow a name that was registered before.
+        **parts: For each other name in the formula, its bits for value `i`, or a table of numbers.
+
+    >>> pairs = register_blocks("my_q4", 32, "f16 d, u8 qs[16]", "d * (q - 8)", q="qs[i/2] >> i%2*4 & 15")
+    >>> tp.plan((32,), "my_q4").locate(3)
+    block 0: q in byte 3 bits 4-7; d in bytes 0-1
+    """
+    given = {"values": values, "fields": fields, "formula": formula, "parts": parts}
+    return _register(
+        named_blocks(name, given | {"arrangement": arrangement, "pads_rows": pads_rows}), replace
+    )
+
+
+def _register(new: Layout, replace: bool) -> Layout:
+    name = new.name
+    if not isinstance(name, str) or not name.isidentifier():
+        raise InputError(f"A layout's name is made of letters, digits and underscores; got {name!r}.")
+    if name in DECLARED:
+        raise InputError(f"{name} is a built-in layout.", "Choose another name.")
+    if (old := _registered.get(name, new)) != new and not replace:
         raise InputError(
-            f"{name} is already '{_registered[name].pattern}'.",
+            f"{name} is already '{old.blocks.describe() if old.blocks else old.pattern}'.",
             "Pass replace=True to change it.",
             option="replace",
         )
     _registered[name] = new
     return new
+
+
+def named_blocks(name: str, definition: Mapping[str, Any]) -> Layout:
+    return changed(of_blocks(declare_blocks(**definition), USER), name=name)
 
 
 def named_pattern(name: str, pattern: str, is_3d: bool, gaps_are_spare: bool) -> Layout:
@@ -100,7 +153,7 @@ def _from_pattern(text: str, is_3d: bool = False, gaps_are_spare: bool = False) 
 
 
 def option_defaults(name: str) -> dict[str, Any]:
-    parameters = inspect.signature(BUILT_IN[name]).parameters if name in BUILT_IN else {}
+    parameters = inspect.signature(DECLARED[name]).parameters if name in DECLARED else {}
     return {option: parameter.default for option, parameter in parameters.items()}
 
 
@@ -111,8 +164,8 @@ def _from_text(text: str) -> Layout:
         return _from_pattern(text)
     call = _WITH_OPTIONS.fullmatch(text)
     name = call.group(1) if call else text
-    if name not in layout_names():
-        nearest = get_close_matches(name[:80].lower(), layout_names(), n=3, cutoff=0.3)
+    if name not in layout_names("all"):
+        nearest = get_close_matches(name[:80].lower(), layout_names("all"), n=3, cutoff=0.3)
         hint = f"The nearest names are {', '.join(nearest)}. " if nearest else ""
         raise InputError(
             f"Unknown layout {name[:80]!r}.", f"{hint}`texpack layouts` lists them all.", option="layout"
@@ -141,7 +194,7 @@ def _built_in(name: str, options: dict[str, Any]) -> Layout:
         raise InputError(f"Layout {name} takes no options.", "Leave out the brackets.")
     given = {option: _plain(options[option]) for option in defaults if option in options}
     unusual = tuple((option, value) for option, value in given.items() if value != defaults[option])
-    return changed(BUILT_IN[name](**given), name=name, options=unusual)
+    return changed(DECLARED[name](**given), name=name, options=unusual)
 
 
 def _plain(value: Any) -> Any:

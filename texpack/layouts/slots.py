@@ -12,12 +12,15 @@ import numpy as np
 
 from .._support.validation import as_integers
 from .._support.vocabulary import DATA, PADDING, SPARE, name_buffer_element, name_slot, plural
-from ..errors import OutOfRangeError
+from ..errors import InputError, OutOfRangeError
 from ..storage import Array, DType
+from .blocks import places
+from .blocks.places import BlockPlace
 from .layout import Layout
 from .pattern import Arrangement, Pattern
 from .shapes import Shape, row_major_strides
 from .steps import Chain, follow, lead_alike, strided, transposed, untransposed
+from .strides import Striding
 
 
 class Slot(NamedTuple):
@@ -76,7 +79,9 @@ class SlotMap:
     @property
     def stream_length(self) -> int:
         """The number of texels that hold data. Any after them are the spare tail."""
-        return prod(self.arrangement.field_sizes[:3]) if self.size else 0
+        if not self.size:
+            return 0
+        return self.layout.buffer_length(self.shape) or prod(self.arrangement.field_sizes[:3])
 
     @property
     def is_layered(self) -> bool:
@@ -91,6 +96,8 @@ class SlotMap:
     @cached_property
     def position_to_element(self) -> Chain:
         """Steps from a stream position to a flat index; padding falls outside their limits."""
+        if view := self._view:
+            return view.position_to_element(self.shape)
         axis_sizes, group_sizes, term_sizes, _ = self.arrangement
         return (
             untransposed(term_sizes, self.pattern.term_order)
@@ -101,6 +108,8 @@ class SlotMap:
     @cached_property
     def element_to_position(self) -> Chain:
         """Steps from a flat index to a stream position."""
+        if view := self._view:
+            return view.element_to_position(self.shape)
         axis_sizes, group_sizes, term_sizes, _ = self.arrangement
         return (
             untransposed(axis_sizes, self.pattern.axis_order)
@@ -108,12 +117,22 @@ class SlotMap:
             + transposed(term_sizes, self.pattern.term_order)
         )
 
+    @property
+    def _view(self) -> Striding | None:
+        if self.layout.blocks:
+            raise InputError(
+                f"This needs a slot for each element, and {self.layout} holds them in blocks of bytes.",
+                "Name another layout. A kernel that reads blocks is a complete shader, without accessors.",
+                option="layout",
+            )
+        return self.layout.view if self.size else None
+
     def _padded_sizes(self) -> list[int]:
         term_sizes = self.arrangement.term_sizes
-        return [prod([term_sizes[place] for place in places]) for places in self.pattern.group_terms]
+        return [prod([term_sizes[place] for place in terms]) for terms in self.pattern.group_terms]
 
-    def locate(self, index: int | Iterable[int]) -> Slot:
-        """The slot that holds this element. Negative indices count from the end.
+    def locate(self, index: int | Iterable[int]) -> Slot | BlockPlace:
+        """The slot that holds this element, or its block, byte and bits. Negative indices count from the end.
 
         Args:
             index: One number for each axis.
@@ -128,6 +147,8 @@ class SlotMap:
         element = 0
         for i, size in pairs:
             element = element * size + i % size
+        if self.layout.blocks:
+            return places.locate(self.layout.blocks, self.shape, element)
         texel, channel = divmod(follow(self.element_to_position, element)[0], len(self.channels))
         row, x = divmod(texel, self.width)
         layer, y = divmod(row, self.height)
@@ -163,6 +184,8 @@ class SlotMap:
         Args:
             other: The plan to compare with.
         """
+        if self.layout.blocks or other.layout.blocks:
+            return self == other
         forms = {
             (p.layout.kind, p.is_folded, p.texels_shape, p.channels, p.size, p.dtype) for p in (self, other)
         }
@@ -172,6 +195,9 @@ class SlotMap:
 
     def describe(self) -> str:
         """The size and the type of the texture or the buffer, in words."""
+        if self.is_buffer and (blocks := self.layout.blocks):
+            count = prod(places.grid_of(blocks, self.shape))
+            return f"{plural(count, 'block')} of {blocks.values} values ({plural(self.nbytes, 'byte')})"
         if self.is_buffer:
             elements = plural(prod(self.texels_shape), "element")
             return f"{elements} of {self.dtype} ({plural(self.nbytes, 'byte')})"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -14,6 +15,8 @@ from ..errors import InputError, InputTypeError, OutOfRangeError, TooLargeError
 from ..storage import Array
 from ..views.view import View
 from ..views.window import Shading, Window, summarise
+from .blocks.drawing import draw_block
+from .blocks.places import grid_of
 from .folding import folded, to_texture
 from .shapes import ceil_div
 from .slots import SlotMap, classify, count_kinds, slot_at
@@ -74,6 +77,40 @@ def view(plan: SlotMap, contents: ShownTexels | None, window: dict[str, Any], no
         return kinds, elements, None
 
     return View(plan.title, summary(plan, contents), notes, cut, whole, fault, _buffer_itemsize(plan))
+
+
+def block_view(
+    plan: SlotMap,
+    plain: SlotMap,
+    contents: ShownTexels | None,
+    window: dict[str, Any],
+    memory: Array | None = None,
+    numbers_of: Callable[[int], Mapping[str, Array]] = lambda _: {},
+) -> View:
+    """One block's bytes, above the elements. `contents` are those, as `plain` holds them."""
+    form, window = plan.layout.blocks, dict(window)
+    assert form is not None
+    grid, block = grid_of(form, plan.shape), window.pop("block", None)
+    summary = plan.describe() + (
+        f", {summarise(contents.values, contents.kinds == DATA)}" if contents else ""
+    )
+    if not plan.size:
+        return replace(view(plain, contents, window), title=plan.title, summary=summary)
+    if block is None:
+        first = window.get("start", (contents and contents.first_wrong) or 0)
+        row, position = divmod(as_integers([first], "start")[0] % plan.size, plan.shape[-1])
+        block = row * grid.columns + position // form.values
+    if not -prod(grid) <= (block := as_integers([block], "block")[0]) < prod(grid):
+        raise OutOfRangeError(f"block={block} is outside the tensor, which has {prod(grid)}.")
+    row, column = divmod(block := block % prod(grid), grid.columns)
+    own = {
+        "start": row * plan.shape[-1] + column * form.values,
+        "count": min(form.values, plan.shape[-1] - column * form.values),
+    }
+    drawing = draw_block(form, plan.shape, block, memory, numbers_of(block))
+    return replace(
+        view(plain, contents, window or own, drawing), title=plan.title, summary=summary, _is_of_blocks=True
+    )
 
 
 def _buffer_itemsize(plan: SlotMap) -> int | None:

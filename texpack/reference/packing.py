@@ -7,18 +7,43 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
+from ..layouts.blocks.formats import BlockFormat
 from ..layouts.inputs import Sizing, plan_dump, plan_tensor
 from ..layouts.planning import DEFAULT_LIMIT, Plan
 from ..layouts.registry import LayoutLike
-from ..layouts.shapes import ShapeLike
+from ..layouts.shapes import Shape, ShapeLike
 from ..storage import Array, Storage, convert
+from . import blocks
+from .quantising import quantise
 
 _SMALL = 4096  # elements; below this the set-up costs more than it saves
 _CACHE_BYTES = 1 << 18
 _TEXEL_BYTES = 16
+
+
+class Dequantised(np.ndarray[Any, Any]):
+    """Values that remember their blocks, since quantising them again need not give the same bytes.
+
+    A copy, a part or anything computed from them does not.
+    """
+
+    blocks: Array | None = None
+
+    @staticmethod
+    def of(held: Array, form: BlockFormat, shape: Shape) -> Array:
+        values = blocks.as_tensor(blocks.dequantise(held, form), form, shape).copy().view(Dequantised)
+        values.blocks, values.flags.writeable = held, False
+        return values
+
+
+def blocks_of(tensor: Array, form: BlockFormat) -> Array:
+    held: Array | None = getattr(tensor, "blocks", None)
+    return quantise(blocks.by_block(np.asarray(tensor), form), form) if held is None else held
 
 
 def copy_strided(target: Array, source: Array) -> None:
@@ -62,7 +87,8 @@ def pack(
 ) -> Array:
     """The texels that hold `array`, with zero in every other slot.
 
-    A buffer layout gives exactly the buffer's memory, in the shape (1, length, lanes).
+    A buffer layout gives exactly the buffer's memory, in the shape (1, length, lanes). A block format
+    gives its bytes, flat.
 
     Args:
         array: Anything that numpy reads.
@@ -74,6 +100,8 @@ def pack(
     """
     sizing = Sizing(max_texture_size=max_texture_size, width=width, height=height)
     plan, tensor = plan_tensor(array, layout, storage, sizing)
+    if plan.layout.blocks:
+        return encode(tensor, plan).reshape(-1)
     return encode(convert(tensor, plan.dtype), plan)
 
 
@@ -87,11 +115,11 @@ def unpack(
     width: int | None = None,
     height: int | None = None,
 ) -> Array:
-    """The tensor that `texels` holds. Padding and spare slots are not read.
+    """The tensor that `texels` holds. Padding and spare slots are not read. Blocks give float32.
 
     Args:
         texels: A dump: an array of (height, width, lanes), with layers first if there are any, a flat one,
-            or bytes.
+            or bytes. Blocks whose fields are split may be a dict of those.
         shape: The tensor's sizes.
         layout: A layout, its name or a pattern.
         storage, max_texture_size, width, height: As for `tp.plan`.
@@ -106,8 +134,14 @@ def unpack(
 
 def encode(tensor: Array, plan: Plan) -> Array:
     """`pack` for a tensor that already has the plan's shape. The texels take the tensor's type."""
-    texels = np.zeros(plan.texels_shape, tensor.dtype)
+    texels = np.zeros(plan.texels_shape, plan.dtype if plan.layout.blocks else tensor.dtype)
     if not tensor.size:
+        return texels
+    if form := plan.layout.blocks:
+        memory_of(texels, plan)[:] = blocks.as_memory(blocks_of(tensor, form), form, plan.shape)
+        return texels
+    if plan.layout.view:
+        _in_view(texels, plan)[...] = tensor
         return texels
     in_order = _fills_lanes_in_order(plan)
     used = texels.reshape(-1, plan.lanes)[: plan.stream_length]
@@ -122,8 +156,13 @@ def encode(tensor: Array, plan: Plan) -> Array:
 
 def decode(texels: Array, plan: Plan) -> Array:
     """`unpack` for texels that already have the plan's extent."""
+    if form := plan.layout.blocks:
+        held = blocks.as_blocks(np.ascontiguousarray(memory_of(texels, plan)), form, plan.shape)
+        return np.ascontiguousarray(blocks.as_tensor(blocks.dequantise(held, form), form, plan.shape))
     if not plan.size:
         return np.empty(plan.shape, texels.dtype)
+    if plan.layout.view:
+        return _in_view(np.ascontiguousarray(texels), plan).copy()
     used = texels.reshape(-1, plan.lanes)[: plan.stream_length]
     stream = used[:, : len(plan.channels)] if _fills_lanes_in_order(plan) else used[:, plan.channels]
     by_group = np.empty(plan.arrangement.group_sizes, texels.dtype)
@@ -137,6 +176,11 @@ def decode(texels: Array, plan: Plan) -> Array:
 def memory_of(texels: Array, plan: Plan) -> Array:
     """What the engine holds: a buffer ends where its stream does."""
     return texels.reshape(-1)[: plan.stream_length * plan.lanes] if plan.layout.kind == "buffer" else texels
+
+
+def _in_view(texels: Array, plan: Plan) -> Array:
+    memory = memory_of(texels, plan).reshape(plan.stream_length)  # as_strided checks no bounds.
+    return as_strided(memory[plan.offset :], plan.shape, [each * texels.itemsize for each in plan.strides])
 
 
 def _fills_lanes_in_order(plan: Plan) -> bool:

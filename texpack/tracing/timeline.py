@@ -8,7 +8,7 @@ from html import escape
 from math import log10
 
 from .._support.progress import Progress
-from ..debug.checking import view_texels
+from ..debug.pictures import view_texels
 from ..errors import InputError
 from ..views import page
 from .recording import Capture

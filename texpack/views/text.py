@@ -52,6 +52,22 @@ def listing(window: Window, itemsize: int, room: int) -> list[str]:
     return lines + _legend(window)
 
 
+def values(window: Window, room: int) -> list[str]:
+    """The elements that blocks stand for, in lines that start with the first one's index."""
+    if window.values is None:
+        return ["show(block=) draws another."]
+    cells = [_cell(window, place) for place in places(window)]
+    size, lines = max(map(len, cells), default=1), []
+    across = 8 if 8 * (size + 1) + 16 <= room else 4
+    for x in range(0, len(cells), across):
+        lines.append(
+            f"{list(window.index((0, 0, x, 0)))!s:12}"
+            + " ".join(each.rjust(size) for each in cells[x : x + across])
+        )
+    is_marked = window.wrong is not None and window.wrong.any()
+    return [*lines, f"{'(! wrong) ' * bool(is_marked)}show(block=) draws another."]
+
+
 def groups_in_a_line(lanes: int) -> int:
     """Up to 16 elements, as a hex dump has, so that offsets are easy to count from."""
     return 16 // lanes if lanes != 3 else 4

@@ -32,10 +32,13 @@ class View:
     _whole: Callable[[], tuple[Array, Array, Array | Shading | None]]  # kinds, values and mismatches
     _fault: Place | None = None  # the first mismatch of a report, from the texture's corner
     _buffer_itemsize: int | None = None  # None for a texture
+    _is_of_blocks: bool = False  # The notes draw the bytes, so the elements have none of their own.
 
     def __repr__(self) -> str:
         room, window = max(shutil.get_terminal_size((100, 24)).columns, 60), self._cut(4, 12, 8)
-        if self._buffer_itemsize:
+        if self._is_of_blocks:
+            grid = text.values(self._cut(4, 32, 8), room)
+        elif self._buffer_itemsize:
             grid = text.listing(window, self._buffer_itemsize, room)
         else:
             grid = text.grid(self._cut(4, 12, max((room - 8) // text.texel_width(window), 1)))

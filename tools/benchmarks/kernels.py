@@ -44,7 +44,7 @@ def kernels() -> Iterator[Row]:
 
 
 def browser() -> Iterator[Row]:
-    cases = [case for case in suite.samples(suite.build(["packed"]), 2000) if case.name.endswith("ascending")]
+    cases = [case for case in suite.samples(["packed"], max_size=2000) if case.name.endswith("ascending")]
 
     def run(results: Callable[[], Iterable[Result]]) -> None:
         assert all(result.outcome == "passed" for result in results())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 
 from ...errors import DeviceError, UnsuitableDeviceError
@@ -37,6 +38,12 @@ class VulkanBackend(Runner):
 
         session = self._session
         disassembly, dropped = without_lacking_float_controls(source, session.features)
+        if (
+            not self.info.is_hardware
+        ):  # lavapipe obeys this hint, and then compiles some shaders for many minutes.
+            disassembly = re.sub(
+                r"^(OpLoopMerge \S+ \S+) Unroll$", r"\1 None", disassembly, flags=re.MULTILINE
+            )
         binary = tools.assemble(disassembly)
         tools.validate(binary, session.version, "scalarBlockLayout" in session.features)
         module = SpirvInterface(Assembly.of(disassembly))

@@ -12,7 +12,7 @@ from ...debug.checking import first_mismatches
 from ...device import Device
 from ...judging.comparison import Comparison
 from ...judging.rules import Rules
-from ...layouts.folding import to_texture
+from ...layouts.folding import to_texture, unfolded
 from ...layouts.inputs import Sizing
 from ...layouts.layout import Layout
 from ...layouts.planning import Plan
@@ -22,6 +22,7 @@ from ...storage import Array, DType, bits
 from ...tensor import TextureTensor, from_texels, pack
 
 _DIRT_BYTE = 0x5D
+_SMALLEST_FACTOR = 2.0**-118  # Below this, a value may be a code times a denormal scale.
 
 
 class Sample(NamedTuple):
@@ -35,7 +36,11 @@ class Sample(NamedTuple):
         return self.values(self.plan.shape, self.plan.dtype)
 
     def check(self, device: Device) -> None:
-        check_both_directions(self.tensor(), self.plan, device)
+        if not self.plan.layout.blocks:
+            return check_both_directions(self.tensor(), self.plan, device)
+        tensor, plan = self.tensor(), unfolded(self.plan)
+        with from_texels(encode(tensor, plan), plan.shape, plan.layout, device=device) as uploaded:
+            return expect_values(uploaded.numpy(), tensor, plan)
 
 
 class Group(NamedTuple):
@@ -79,6 +84,13 @@ def expect_tensor(stage: str, got: Array, wanted: Array, plan: Plan) -> None:
     _expect_same_form(stage, got, wanted)
     if got.tobytes() != wanted.tobytes():
         expect_texels(stage, encode(got, plan), encode(wanted, plan), plan)
+
+
+def expect_values(got: Array, wanted: Array, plan: Plan) -> None:
+    """Of blocks. They are computed, so a driver may flush a denormal, and lose the sign of zero."""
+    _expect_same_form("unpack", got, wanted)
+    is_flushed = (got == 0) & (abs(wanted) < _SMALLEST_FACTOR)
+    expect_tensor("unpack", got, np.where(is_flushed, got, wanted), plan.plain)
 
 
 def _expect_same_form(stage: str, got: Array, wanted: Array) -> None:

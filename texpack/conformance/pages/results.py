@@ -21,7 +21,7 @@ from ...judging.answers import Judge, Tensors
 from ...judging.comparison import Comparison
 from ...judging.ranges import as_texels
 from ...judging.rules import Rules
-from ...kernels.executors import fill_value
+from ...kernels.operands import fill_value
 from ...languages.loop_probes import CUT_SHORT
 from ...layouts.folding import from_texture
 from ...layouts.planning import Plan, plan

@@ -94,7 +94,9 @@ class _Planner(Mover):
 
 def for_a_page(cases: list[Case]) -> list[Case]:
     """Those that pack and unpack a small float32 tensor."""
-    plain = (each for each in cases if each.sample and not each.with_constants)
+    plain = (
+        each for each in cases if each.sample and not each.with_constants and not each.sample.plan.layout.view
+    )
     return [
         each
         for each in plain

@@ -7,20 +7,24 @@ from collections.abc import Callable, Mapping
 from ...layouts.planning import Plan
 from ...shaders import files
 from ...storage import FLOAT16
-from . import executorch, mnn, ncnn
+from . import executorch, ggml, mnn, ncnn
 from .hosting import Setup, Task
 
 HOSTS: dict[str, Callable[[Task], Setup]] = {
     "executorch": executorch.set_up,
+    "ggml": ggml.set_up,
     "ncnn": ncnn.set_up,
     "mnn": mnn.set_up,
 }
 
 
-def prelude_of(dialect: str, plans: Mapping[str, Plan]) -> str:
+def prelude_of(dialect: str, inputs: Mapping[str, Plan], outputs: Mapping[str, Plan]) -> str:
     """ExecuTorch's generator writes its own."""
+    if dialect == "ggml":
+        return ggml.prelude(inputs, outputs)
     if dialect not in ("ncnn", "mnn"):
         return ""
     return files.fill(
-        f"engines/{dialect}.glsl", is_half=int(any(each.dtype == FLOAT16 for each in plans.values()))
+        f"engines/{dialect}.glsl",
+        is_half=int(any(each.dtype == FLOAT16 for each in (*inputs.values(), *outputs.values()))),
     )

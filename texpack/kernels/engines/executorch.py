@@ -66,7 +66,7 @@ def set_up(task: Task) -> Setup:
     metadata = _metadata(output, packing)
     setup.members |= {key: metadata[key] for key in ("sizes", "limits", "numel") if key in metadata}
     # A shader that copies a texture into a buffer goes by the texture.
-    is_download = task.input.is_layered and not output.is_layered and task.uses_only_x is False
+    is_download = task.input.is_layered and not output.is_layered and task.facts.uses_only_x is False
     leader = task.input if is_download else output
     setup.constants |= {
         "packed_dim": packing.axis,

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InputError
+from ...languages.base import Facts
 from ...languages.bindings import Binding
 from ...layouts.planning import Plan
 from ...layouts.shapes import Shape
+from ...storage import Array
 
 
 @dataclass
@@ -20,7 +22,9 @@ class Task:
     outputs: Mapping[str, Plan]
     bindings: Mapping[str, Binding]
     local_size: tuple[int | str, ...]
-    uses_only_x: bool | None
+    facts: Facts
+    uniforms: Mapping[str, Array]  # as the user gave them
+    constants: Mapping[str, Array]  # likewise
 
     @property
     def input(self) -> Plan:
@@ -35,6 +39,12 @@ class Task:
         """Of all blocks."""
         return {member.name for each in self.bindings.values() for member in each.members}
 
+    def constant(self, number: int, default: int) -> int:
+        """As the user gave it, by its number or by any of its names."""
+        own = (each for each in self.bindings.values() if each.kind == "constant" and each.number == number)
+        names = (name for each in own for name in (each.name, *each.aliases))
+        return next((int(self.constants[name]) for name in names if name in self.constants), default)
+
 
 @dataclass
 class Setup:
@@ -43,6 +53,11 @@ class Setup:
     members: dict[str, Any] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)
     invocations: Shape = ()
+    groups: Shape = ()  # where the invocations do not tell them
+    names: dict[str, str] = field(
+        default_factory=dict
+    )  # the shader's own, for members that the user may give
+    inputs: dict[str, str] = field(default_factory=dict)  # the bindings of those whose names it does not know
     output: str | None = None  # the binding of an output that has no name
     buffer_step: int = 1  # Buffers are allocated in multiples of this many bytes.
     binds_dummies: bool = False  # for buffers that this variant of the shader does not read

@@ -29,7 +29,7 @@ def set_up(task: Task) -> Setup:
         members["n"] = out["c"] * out["cstep"] * _PACKS[task.output.layout.name] // 4
     return Setup(
         members,
-        local_size(64, 1, 1) if is_flat or task.uses_only_x else local_size(4, 4, 4),
+        local_size(64, 1, 1) if is_flat or task.facts.uses_only_x else local_size(4, 4, 4),
         (members["n"], 1, 1) if is_flat else (out["w"], out["h"] * out["d"], out["c"]),
         output="top_blob",
         buffer_step=_ALIGNMENT,

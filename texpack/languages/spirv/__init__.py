@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from ..._support.files import decode
-from ...errors import CompileError, InputError
+from ...errors import CompileError, InputError, amended
 from ...layouts.planning import Plan
 from ...shaders.files import Dialect as GlslVersion
 from ...storage import Array
 from ..base import SPIRV_MAGIC, Checkable, Facts, Module, Shader, Source, first_word
 from ..glsl.text import GlslText
-from ..places import Place
+from ..places import Place, places_of
 from . import includes, rewrites, tools
 from .assembly import Assembly, with_own_lines
 from .facts import facts_of
 from .reflection import SpirvInterface
 from .scopes import with_variables_in_loops
+
+_UNDECLARED = re.compile(r"'([A-Z][A-Z0-9_]+)' *: *(?:undeclared|no matching)")
+_AS_A_TYPE = re.compile(r"\b([A-Z][A-Z0-9_]+)\s+[A-Za-z_]")
 
 
 def expand(source: Source) -> str:
@@ -57,7 +61,19 @@ class SpirvModule(Module):
         try:
             return tools.disassemble(tools.compile_glsl(glsl.code))
         except CompileError as error:
-            raise self.explain(error, "The kernel does not compile:") from None
+            raise amended(
+                self.explain(error, "The kernel does not compile:"), hint=self._lacking_macro(error)
+            ) from None
+
+    def _lacking_macro(self, error: CompileError) -> str:
+        """A name in capitals that the first error names, or that stands there in the place of a type."""
+        for line, message in error.complaints[:1]:
+            code = "".join(self.lines[line - 1 : line])
+            as_types = _AS_A_TYPE.findall(code) if "syntax error" in message else []
+            for name in (*_UNDECLARED.findall(message), *as_types):
+                if not re.search(rf"\bstruct\s+{name}\b", self.text):
+                    return f"{name} is not defined. If the build gives it as a macro, pass it in defines=."
+        return ""
 
     def _find_facts(self) -> Facts:
         return facts_of(self.assembly)
@@ -103,7 +119,7 @@ class SpirvModule(Module):
 
     @cached_property
     def _places(self) -> list[Place]:
-        return includes.places_of(self.text)
+        return places_of(self.text)
 
     @cached_property
     def _binding_names(self) -> dict[str, str]:

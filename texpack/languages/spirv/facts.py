@@ -29,14 +29,27 @@ def facts_of(assembly: Assembly) -> Facts:
     results = [each for each in code if each.id and _is_half(assembly, each)]
     computes_in_half = any(map(_is_arithmetic, results))
     lengths = [each.operands[1] for each in code if each.op == "OpArrayLength"]
+    built_ins = frozenset(
+        marks["BuiltIn"]
+        for key, marks in assembly.decorations.items()
+        if "BuiltIn" in marks and assembly.users[key[0]]
+    )
     return Facts(
         functions=frozenset(name.lower() for name in called),
         rounds_ties_either_way="Round" in called,
         computes_in_half=computes_in_half,
         rounds_to_half=bool(results) or "PackHalf2x16" in called,
         integers=frozenset(
-            filter(None, (assembly.literal(each.id) for each in assembly.declared("OpConstant")))
+            filter(
+                None,
+                (
+                    assembly.literal(each.id)
+                    for each in assembly.declared("OpConstant")
+                    if _is_a_number(assembly, each)
+                ),
+            )
         ),
+        built_ins=built_ins,
         has_long_loops=any(each.op == "OpLoopMerge" for each in code),
         uses_only_x=all(
             _takes_x(assembly, user)
@@ -48,10 +61,15 @@ def facts_of(assembly: Assembly) -> Facts:
         if all(map(assembly.names_of, lengths))
         else None,
         uses_subgroups=any(each.op.startswith("OpGroupNonUniform") for each in code)
-        or any(
-            "Subgroup" in marks.get("BuiltIn", "") and assembly.users[key[0]]
-            for key, marks in assembly.decorations.items()
-        ),
+        or any("Subgroup" in each for each in built_ins),
+    )
+
+
+def _is_a_number(assembly: Assembly, constant: Instruction) -> bool:
+    """As against a member's index, a barrier's flags or an entry of a table."""
+    is_a_length = any(constant.id in each.operands for each in assembly.declared("OpTypeArray"))
+    return is_a_length or any(
+        each.op not in CHAINS and "Barrier" not in each.op for each in assembly.users[constant.id]
     )
 
 

@@ -13,12 +13,10 @@ from ..._support.files import decode, read_bytes
 from ...errors import InputError
 from ..base import MAX_BYTES, Source, as_plain_lines
 from ..glsl.text import VERSION, GlslText
-from ..places import Place
+from ..places import UNNAMED, Place
 from . import tools
 
-_UNNAMED = "the source"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
-_ORIGIN = re.compile(r'#line (\d+)(?: "(.*)")?')
 
 
 def self_contained(text: str, source: Source) -> str:
@@ -29,7 +27,7 @@ def self_contained(text: str, source: Source) -> str:
             "This is a template, and not yet GLSL.",
             "For ExecuTorch, pass a file that gen_vulkan_spv.py wrote.",
         )
-    name = _name_of(file) if file else _UNNAMED
+    name = _name_of(file) if file else UNNAMED
     lines = [
         user.version or "#version 450",
         *(f"#define {macro} {value}" for macro, value in defines.items()),
@@ -75,16 +73,6 @@ class _Includes:
 
 def _name_of(file: Path) -> str:
     return file.as_posix().replace('"', "'")
-
-
-def places_of(text: str) -> list[Place]:
-    """Where each line of a self-contained text came from."""
-    places, file, number = [], "", 1
-    for line in text.split("\n"):
-        places.append(Place("" if file == _UNNAMED else file, number, line.strip()))
-        origin = _ORIGIN.match(line)
-        file, number = (origin[2] or file, int(origin[1])) if origin else (file, number + 1)
-    return places
 
 
 def as_written(place: Place, source: Source) -> Place:

@@ -13,12 +13,13 @@ from ...layouts.planning import Plan
 from ...shaders.files import Dialect as GlslVersion
 from ...storage import Array
 from ..base import SPIRV_MAGIC, Checkable, Facts, Module, Shader, Source, first_word
-from ..places import Place
+from ..places import Place, places_of
 from . import rewrites
 from .facts import facts_of
 from .lowering import lowered
 from .parsing import Node, parse
 from .portability import require_portable
+from .preprocessing import LINE_MARK, preprocessed
 from .text import WgslText
 
 _ORIGIN = "\n// from "  # A last comment keeps the file's name, for errors.
@@ -28,7 +29,7 @@ def expand(source: Source) -> str:
     data = source.read()
     if isinstance(data, bytes) and data.startswith(SPIRV_MAGIC):
         raise InputError("The source is SPIR-V, which takes dialect='vulkan'.")
-    text = (data if isinstance(data, str) else decode(data)) + (
+    text = preprocessed(data if isinstance(data, str) else decode(data), source) + (
         f"{_ORIGIN}{str(source.file)!r}" if source.file else ""
     )
     whole = WgslModule(text, source)
@@ -71,6 +72,8 @@ class WgslModule(Module):
         return Checkable(assembly, {}, bindings, lambda _, line: self.place(line))
 
     def place(self, line: int) -> Place:
+        if self.text.startswith(LINE_MARK):
+            return places_of(self.text)[line - 1]
         _, has_file, file = self.text.rpartition(_ORIGIN)
         is_named = has_file and re.fullmatch(r"""['"].*['"]""", file)
         return super().place(line)._replace(file=file[1:-1] if is_named else "")

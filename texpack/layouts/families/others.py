@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..layout import RAN_DRIVER, RAN_SHADERS, READ_SOURCE, Alignment, Layout, declare
+from ..layout import PLAIN_BUFFER, RAN_DRIVER, RAN_SHADERS, READ_SOURCE, Alignment, Layout, declare
 
 _read = partial(declare, evidence=READ_SOURCE, ranks=[4])
 
@@ -44,7 +44,7 @@ def webgpu_copy() -> Layout:
 
 def webgpu_buffer() -> Layout:
     """The tensors of TensorFlow.js and ONNX Runtime Web."""
-    return declare("a... -> a |", RAN_SHADERS)
+    return declare(PLAIN_BUFFER, RAN_SHADERS)
 
 
 LAYOUTS: list[Callable[..., Layout]] = [
