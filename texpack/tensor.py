@@ -31,7 +31,8 @@ class TextureTensor:
     """A tensor on a device. Get one from `pack`, `from_texels` or `wrap`.
 
     Each operation is one pass on the GPU, and gives a new tensor with zero in its padding. The result keeps
-    the layout, the texel type and max_texture_size unless the call names others.
+    the layout, the texel type and max_texture_size unless the call names others. Of a view or of blocks it is
+    a plain buffer, since other elements would need other strides, or be rounded again.
 
     Attributes:
         plan: Where each element lies. For a buffer layout, `plan.in_texture()` describes `texture`.
@@ -216,7 +217,7 @@ class TextureTensor:
         try:
             plan = planning.plan(
                 shape,
-                self.layout if layout is None else layout,
+                self.plan.plain.layout if layout is None else layout,
                 storage=storage_type(storage, self.plan.plain.dtype),
                 max_texture_size=self.plan.max_texture_size if max_texture_size is None else max_texture_size,
                 width=width,

@@ -107,7 +107,7 @@ def test_require_hardware(texpack, device):
 def test_layouts(texpack):
     status, output = texpack("layouts")
     assert status == 0
-    assert re.findall(r"^\w+", output, re.MULTILINE) == tp.layout_names()
+    assert re.findall(r"^\w+", output, re.MULTILINE) == tp.layout_names("all")
     assert "options: uploaded=False, narrow_limit=None" in output
 
 

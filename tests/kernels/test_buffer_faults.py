@@ -1,4 +1,4 @@
-"""Faults in views, blocks, sizes and values, most of them from public bug reports. Each has its fix beside it."""
+"""Faults in views, blocks, sizes and values, most of them from public bug reports."""
 
 import ctypes
 import struct
@@ -60,7 +60,9 @@ def copy_of_views(read="xo + row * xs.x + column * xs.y", write="yo + row * ys.x
     def uniforms(x, y):
         return sizes(x) | {"xo": x.offset, "yo": y.offset, "xs": x.strides, "ys": y.strides}
 
-    source = shader(each_element(f"y[{write}] = 2.0 * x[{read}]"), "uvec2 xs, ys; uint rows, columns, xo, yo;")
+    source = shader(
+        each_element(f"y[{write}] = 2.0 * x[{read}]"), "uvec2 xs, ys; uint rows, columns, xo, yo;"
+    )
     options = {"inputs": "strided", "output": "strided", "effort": "quick"} | options
     return check(source, lambda x: 2 * x, uniforms=uniforms, **options)
 
@@ -98,7 +100,8 @@ def test_another_tensors_offset_is_not_called_ignored():
 @pytest.mark.parametrize("in_place", [False, True])
 def test_an_outputs_gaps_must_stay_unchanged(in_place):
     """It takes a row to be as long as its stride."""
-    body = f"if (i < (rows - 1) * pitch + columns) y[i] = abs({'y[i]' if in_place else 'x[i / pitch * columns + min(i % pitch, columns - 1)]'});"
+    value = "y[i]" if in_place else "x[i / pitch * columns + min(i % pitch, columns - 1)]"
+    body = f"if (i < (rows - 1) * pitch + columns) y[i] = abs({value});"
     report = check(
         shader(body, "uint rows, columns, pitch;"),
         abs,
@@ -129,11 +132,12 @@ HALVED = """
 
 
 @pytest.mark.parametrize(
-    ("condition", "width"), [("columns % 256 == 0", 768), ("columns % 64 == 0", 192), ("bitCount(count) == 1", None)]
+    ("condition", "width"),
+    [("columns % 256 == 0", 768), ("columns % 64 == 0", 192), ("bitCount(count) == 1", None)],
 )
 def test_partial_sums_that_do_not_halve_evenly(condition, width):
     source = shader(HALVED % condition, before="shared float partial[64];")
-    report = check(source, lambda x: x.sum(1), workgroups=by_row)
+    report = check(source, lambda x: x.sum(1), workgroups=by_row, shapes="2 columns", shrink=False)
     assert (report.shapes["x"][1] if not report else None) == width
 
 
@@ -152,7 +156,12 @@ def test_a_dispatch_that_goes_on_along_z():
 
 @pytest.mark.parametrize(
     "condition",
-    ["columns == 1001", "columns > 5000", "(columns + 99) / 100 == 43", "columns > 700 && columns % 250 == 0"],
+    [
+        "columns == 1001",
+        "columns > 5000",
+        "(columns + 99) / 100 == 43",
+        "columns > 700 && columns % 250 == 0",
+    ],
 )
 def test_a_path_that_only_the_shaders_own_numbers_lead_to(condition):
     source = shader(each_element(f"y[i] = x[i];\n if ({condition})\n y[i] = 0.0"))
@@ -189,7 +198,9 @@ def test_a_masked_value_times_zero():
 
 
 def test_a_maximum_may_start_from_the_lowest_float():
-    body = "if (i >= rows) return; float m = -3.4e38; for (uint k = 0; k < columns; k++) m = max(m, x[i * columns + k]); y[i] = m;"
+    body = """if (i >= rows) return;
+    y[i] = -3.4e38;
+    for (uint k = 0; k < columns; k++) y[i] = max(y[i], x[i * columns + k]);"""
     report = check(shader(body), lambda x: x.max(1))
     assert report.ok and "infinities" in str(report)
 
@@ -203,7 +214,7 @@ def dot_products(sum_type, term="float16_t(x[i * columns + k]) * float16_t(w[k])
     for (uint k = 0; k < columns; k++) sum += {sum_type}({term});
     y[i] = float(sum);"""
     source = shader(body, buffers="float x[]; float w[]")
-    return check(source, np.matmul, {"x": PLAIN, "w": PLAIN}, shapes={"x": "rows columns", "w": "columns"})
+    return check(source, np.matmul, {"x": PLAIN, "w": PLAIN}, shapes={"x": "4 columns", "w": "columns"})
 
 
 def test_a_sum_kept_in_float16_is_told_from_float16_terms():
@@ -219,7 +230,9 @@ def test_a_sum_in_float16_in_a_python_op():
     def op(texels, plans):
         return np.cumsum(texels["x"].reshape(plans["x"].shape), 1, np.float16)[:, -1].astype(np.float32)
 
-    assert kinds(tp.check_op(op, lambda x: x.sum(1), {"x": PLAIN}, PLAIN, shapes="m n")) == ["half_accumulator"]
+    assert kinds(tp.check_op(op, lambda x: x.sum(1), {"x": PLAIN}, PLAIN, shapes="m n")) == [
+        "half_accumulator"
+    ]
 
 
 # Blocks
@@ -237,7 +250,9 @@ def q4_0(is_a_product=False, **changes):
     if not is_a_product:
         source = shader(each_element("y[i] = value(i)"), buffers="uint x[]", before=BYTES + value)
         return check(source, lambda x: x, "ggml_q4_0")
-    body = "if (i >= rows) return; y[i] = 0.0; for (uint k = 0; k < columns; k++) y[i] += value(i * columns + k) * v[k];"
+    body = """if (i >= rows) return;
+    y[i] = 0.0;
+    for (uint k = 0; k < columns; k++) y[i] += value(i * columns + k) * v[k];"""
     source = shader(body, buffers="uint x[]; float v[]", before=BYTES + value)
     return check(source, np.matmul, {"x": "ggml_q4_0", "v": PLAIN}, shapes={"x": "m k", "v": "k"})
 
@@ -265,7 +280,10 @@ def test_a_wrong_dequantiser_gets_its_cause_at_a_logical_shape(fault, kind, is_a
 
 @pytest.mark.parametrize(
     ("scale", "values"),
-    [("abs(half_at(start))", "negative scales"), ("(abs(half_at(start)) < 6.1e-5 ? 0.0 : half_at(start))", "tiny scales")],
+    [
+        ("abs(half_at(start))", "negative scales"),
+        ("(abs(half_at(start)) < 6.1e-5 ? 0.0 : half_at(start))", "tiny scales"),
+    ],
 )
 def test_a_dequantiser_that_is_wrong_for_some_scales(scale, values):
     assert q4_0(scale=scale).causes[-1].details == {"values": values}
@@ -277,7 +295,10 @@ def test_split_fields_go_to_buffers_of_their_own():
     y[i] = x_scales[row * blocks + b] * float(int(x[at / 8] >> at % 8 * 4 & 15) - int(%s))"""
     wrong, right = (
         check(
-            shader(each_element(value.replace("%s", zero)), buffers="uint x[]; float x_scales[]; uint zero_points[]"),
+            shader(
+                each_element(value.replace("%s", zero)),
+                buffers="uint x[]; float x_scales[]; uint zero_points[]",
+            ),
             lambda x: x,
             "ort_nbits(block_size=16, zero_points='packed')",
             effort="quick",
@@ -292,7 +313,9 @@ def test_a_quantiser_is_judged_by_its_formats_step():
         def op(texels, plans):
             blocks = texels["x"].reshape(-1, 32)
             scales = (abs(blocks).max(1, keepdims=True) / 127).astype(np.float16)
-            codes = np.round(np.divide(blocks, scales, where=scales > 0, out=0 * blocks)).clip(-127, 127) + bias
+            codes = (
+                np.round(np.divide(blocks, scales, where=scales > 0, out=0 * blocks)).clip(-127, 127) + bias
+            )
             return np.hstack([scales.view(np.uint8), codes.astype(np.int16).astype(np.uint8)])
 
         return tp.check_op(op, lambda x: x, {"x": PLAIN}, "ggml_q8_0", shapes="m k")
@@ -319,17 +342,27 @@ def test_what_a_flag_switches_off_needs_no_value():
 
 def test_optimised_spirv_takes_the_hosts_bytes():
     command = ["glslc", "-O", "-fshader-stage=compute", "--target-env=vulkan1.1", "-", "-o", "-"]
-    source = subprocess.run(command, input=shader(each_element("y[i] = x[i] * row")).encode(), capture_output=True).stdout
+    source = subprocess.run(
+        command, input=shader(each_element("y[i] = x[i] * row")).encode(), capture_output=True
+    ).stdout
 
     def verdict(uniforms):
-        return check(source, lambda x: x * np.arange(len(x))[:, None], {"binding1": PLAIN}, uniforms=uniforms, effort="quick")
+        return check(
+            source,
+            lambda x: x * np.arange(len(x))[:, None],
+            {"binding1": PLAIN},
+            uniforms=uniforms,
+            effort="quick",
+        )
 
     assert verdict(lambda x, _: struct.pack("2I", *x.shape)).ok
     with pytest.raises(tp.TexpackError, match="no names: give uniforms= the host's packed bytes"):
         verdict(None)
 
 
-@pytest.mark.parametrize(("buffers", "body"), [("A_TYPE x[]", "y[i] = x[i]"), ("float x[]", "y[i] = A_TYPE(x[i])")])
+@pytest.mark.parametrize(
+    ("buffers", "body"), [("A_TYPE x[]", "y[i] = x[i]"), ("float x[]", "y[i] = A_TYPE(x[i])")]
+)
 def test_an_undefined_macro_is_named(buffers, body):
     with pytest.raises(tp.TexpackError, match=r"A_TYPE is not defined.*defines="):
         check(shader(each_element(body), buffers=buffers), abs)

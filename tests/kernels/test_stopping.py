@@ -143,6 +143,6 @@ def test_the_budget_for_added_shapes_counts_invocations(device):
         uniforms=lambda a, b: {"count": a.size},
         workgroups=lambda a, b: (min(a.size, 512), -(-a.size // 512)),
     )
-    assert (report.ok, "n up to 2,051" in str(report), "invocations are over the budget" in str(report)) == (
+    assert (report.ok, "n up to 3,072" in str(report), "invocations are over the budget" in str(report)) == (
         True,
     ) * 3

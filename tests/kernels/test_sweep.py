@@ -78,7 +78,7 @@ def test_quick_is_the_first_stage_under_the_same_rules(device):
 
 
 def test_thorough_goes_further(device):
-    source = by_element("return I(0) == 8194 && shape_a(0) == 8195 ? 0.0 : get_a(I(0));")
+    source = by_element("return shape_a(0) / 5 / 3 / 3 / 7 == 26 ? 0.0 : get_a(I(0));")
     assert tp.check_kernel(source, np.copy, A, shapes="n")
     assert not tp.check_kernel(source, np.copy, A, shapes="n", effort="thorough", shrink=False)
 

@@ -140,7 +140,6 @@ def test_an_error_names_the_file_and_the_line(tmp_path):
         ({"source": SCALE[:-3]}, "does not compile|needs a function"),
         ({"source": SCALE.replace("(WIDTH)", "(2 * WIDTH)")}, "workgroups="),
         ({"constants": {"GAIN": 2, "WIDTH": 9999}}, "maxComputeInvocationsPerWorkgroup"),
-        ({"defines": {"A": 1}}, "defines= does not go with"),
         ({"dialect": "glsl", "constants": None}, "dialect='wgsl'"),
     ],
 )
@@ -195,3 +194,11 @@ def test_running_out_of_memory_is_a_limit_and_no_crash():
     program = SimpleNamespace(_run=Mock(side_effect=wgpu.GPUOutOfMemoryError("")), _info=Mock())
     with pytest.raises(tp.errors.DeviceLimitError, match="too little memory"):
         WgpuProgram.run(program, None)
+
+
+def test_the_preprocessor_takes_defines_and_includes_and_keeps_the_lines(tmp_path):
+    (tmp_path / "gain.tmpl").write_text("#ifdef TWICE\n#define FACTOR GAIN\n#endif\n")
+    (tmp_path / "a.wgsl").write_text('#include "gain.tmpl"\n' + SCALE.replace("= GAIN *", "= FACTOR *"))
+    assert scale(tmp_path / "a.wgsl", defines={"TWICE": 1}, effort="quick")
+    with pytest.raises(tp.TexpackError, match=r"a\.wgsl:10: .*FACTOR"):
+        scale(tmp_path / "a.wgsl")

@@ -217,7 +217,7 @@ def _report_on_blocks(comparison: BlockComparison) -> Report:
         details = {"got": comparison.memory.size, "expected": plan.nbytes, "holds_all": False}
         explanations = [(Cause("wrong_size", f"{comparison.size_problem}.", details),)]
     elif slots and not data:
-        where = regions.describe(slots.wrong, comparison.plan)
+        where = regions.describe(slots.wrong, comparison.plan, is_stored=False)
         for each in first_mismatches(comparison, slots.wrong, MAX_MISMATCHES):
             place = plan.locate(each.index or ())
             text = f"index {each.index}: got {each.got!s}, wanted {each.wanted!s}; {place}"

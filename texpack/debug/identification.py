@@ -26,7 +26,7 @@ from ..layouts.shapes import Shape, as_shape
 from ..layouts.slots import classify, count_kinds
 from ..reference.packing import encode
 from ..reference.samples import ascending
-from ..storage import FLOAT32, Array, Storage, as_array, cast, convert, storage_type
+from ..storage import BYTES, FLOAT32, Array, Storage, as_array, cast, convert, storage_type
 from . import layout_candidates, remaps
 from .block_faults import plans_that_hold, plans_with_sound_scales
 from .layout_candidates import Fit
@@ -206,7 +206,7 @@ def identify(
     if not (matches := as_blocks(texels, tensor) or search(texels, tensor)):
         refuse_misreading(texels, "any layout of that shape", lambda other: search(other, tensor))
         refuse_misreading(tensor, "the dump", partial(search, texels))
-    return matches
+    return matches or _as_a_view(texels, tensor, storage) or matches
 
 
 def _shape_and_values(tensor: Any) -> tuple[Shape, Array | None]:
@@ -222,13 +222,26 @@ def as_blocks(texels: Any, tensor: Any) -> LayoutMatches | None:
         memory = flat_bytes(texels.texels() if hasattr(texels, "texels") else texels)
     except InputError:
         return None
-    if not 0 < memory.size < 2 * prod(shape) or (values is not None and values.dtype.kind != "f"):
+    if not 0 < memory.size < 2 * prod(shape):
         return None
-    if values is not None:
+    if values is not None and values.dtype.kind == "f":
         plans, basis = list(plans_that_hold(memory, values)), "the values, within each format's step"
-    else:
+    elif values is None and getattr(texels, "dtype", BYTES).kind != "f":  # Floats may be whole by chance.
         plans, basis = list(plans_with_sound_scales(memory, shape)), "its size and its scales alone"
+    else:
+        return None
     return LayoutMatches([LayoutMatch(each, None, ()) for each in plans], shape, False, basis)
+
+
+def _as_a_view(texels: Any, tensor: Any, storage: Storage) -> LayoutMatches | None:
+    """It comes last, as a file with a header is a view too."""
+    shape, values = _shape_and_values(tensor)
+    dump, values = typed_alike(texels, values, storage)
+    if values is not None and dump.ndim < 3 and (view := view_that_holds(dump.reshape(-1), values)):
+        with suppress(UnsuitableShapeError):
+            match = LayoutMatch(plan(shape, view, storage=dump.dtype), None, ())
+            return LayoutMatches([match], shape, False, "the values")
+    return None
 
 
 def _identify(
@@ -243,9 +256,6 @@ def _identify(
     if tensor is None:
         return found(_ranked(dump, fits, _by_padding), basis="its size and padding alone")
     exact = _ranked(dump, fits, partial(_by_values, tensor=tensor, rules=rules))
-    if not exact and dump.ndim < 3 and (view := view_that_holds(dump.reshape(-1), tensor)):
-        with suppress(UnsuitableShapeError):
-            exact = [LayoutMatch(plan(shape, view, storage=dump.dtype), None, ())]
     if exact or not fits or rtol is not None or atol is not None:
         within = f", within rtol={rules.rtol:g}, atol={rules.atol:g}" if rules.has_tolerance else ""
         return found(exact, basis=f"the values{within}")

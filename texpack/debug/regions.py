@@ -74,9 +74,10 @@ def _memory(plan: Plan) -> str:
     return "buffer" if plan.is_buffer else "texture"
 
 
-def describe(is_wrong: Array, plan: Plan) -> str:
+def describe(is_wrong: Array, plan: Plan, is_stored: bool = True) -> str:
+    """Values that blocks stand for are not stored as the plan says."""
     tensor = in_tensor(is_wrong, plan)
-    memory = in_buffer(is_wrong, plan) if plan.is_buffer else in_texture(is_wrong, plan)
+    memory = (in_buffer if plan.is_buffer else in_texture)(is_wrong, plan) if is_stored else []
     if not tensor and not memory:
         if np.count_nonzero(is_wrong) == plan.size:
             return "Every element is wrong."

@@ -57,6 +57,12 @@ def confirmed(
             return _with_causes(report, shared, None if third is attempt else third)
         if alike := [each for each in theirs if is_among(each, found)]:
             return _with_causes(report, alike, witness)
+    if not _observed(own):  # The witness may have a short axis where the fault needs a long one.
+        squarest = max(
+            larger, key=lambda each: min(min(one.shape, default=1) for one in each.inputs.values())
+        )
+        if seen := _observed(diagnose(squarest).explanations):
+            return _with_causes(report, seen, squarest)
     return replace(report, explanations=_observed(own))
 
 

@@ -55,11 +55,11 @@ def _failure(
 ) -> SweepReport:
     search, start = failing[0]
     subject, first, failed = search.subject, search.failures[start], len({shapes for _, shapes in failing})
-    if first.accident:
-        search.forget_inconclusive(but=start)
     cases, notes = list(dict.fromkeys(tried + stage)), []
     if failing[-1][0].faults[failing[-1][1]] == "timeout" and len(cases) > len(tried):
         notes.append(f"The time-out ended the sweep before {len(cases) - len(tried)} more.")
+    if first.accident:
+        search.forget_inconclusive(but=start)
     if other := next((each for each in search.failures.values() if each.fault != first.fault), None):
         notes.append(f"A failure of another kind ({other.fault}) is at {other.label}.")
     if shrink is None and not (shrink := len(cases) > 1 or not subject.is_made_for(first)):

@@ -83,6 +83,8 @@ class Tolerance:
             yield from self._undefined_for_integers()
         if not (self.is_default or (self.is_added and self.rules.has_tolerance)):
             return
+        if self.large_inputs and self.arithmetic.is_half:
+            yield from self._overflowing_terms()
         for number in range(NUDGES):
             yield from self._moves(number)
             if number < _REDRAWS:
@@ -184,6 +186,14 @@ class Tolerance:
             yield {
                 name: np.nan_to_num(1.01 * gaps(result[name], self.expected[name]), nan=np.inf, posinf=np.inf)
                 for name in result
+            }
+
+    def _overflowing_terms(self) -> Iterator[Tensors]:
+        """Terms that are too large for float16 may cancel. Without their signs they do not."""
+        unsigned = {name: np.asarray(abs(each)) for name, each in self.inputs.items()}
+        if result := self.reference.tried(unsigned, self.expected):
+            yield {
+                name: np.where(sizes(result[name]) < NEARLY_THE_LARGEST_HALF, 0, np.inf) for name in result
             }
 
     def _undefined_for_integers(self) -> Iterator[Tensors]:

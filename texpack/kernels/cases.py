@@ -230,7 +230,7 @@ class KernelSubject(Subject):
             rounds_positions=bool(check.shapes.templates),
             judges_jumps=lambda: self._stand_on_ties(inputs) and not self._rounds_at_jumps(inputs),
             ordinary_inputs=partial(redraw, ORDINARY),
-            large_inputs=partial(redraw, self.kind) if self.kind.startswith("large") else None,
+            large_inputs=partial(redraw, self.kind) if self.kind.startswith(("large", "huge")) else None,
         )
 
     def _stand_on_ties(self, inputs: Tensors) -> bool:

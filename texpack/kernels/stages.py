@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from math import inf
+from math import inf, prod
 
 from ..errors import CompileError, InputError, SkippedCase, UnsuitableDeviceError, amended
 from ..failures import pipeline
@@ -20,7 +20,7 @@ from .cases import KernelSubject
 from .infinities import EXCUSING_FUNCTIONS, INFINITIES
 from .inputs import ONE_SIGN
 from .sweep import Sweep
-from .views import styles_for
+from .views import OFFSETS_TRIED, styles_for
 
 _SMALL_STEPS, _LARGER_STEPS, _LATER_STEPS = 100_000, 300_000, 50_000  # of the checker, for a stage
 _SHAPES_FOR_A_STYLE = 24
@@ -107,20 +107,26 @@ def _stages(sweep: Sweep) -> Iterator[tuple[float, list[SweptCase]]]:
 
 
 def _as_views(plain: list[KernelSubject], style: str) -> list[SweptCase]:
-    """Some of the small shapes, or all that the user has listed."""
+    """Some of the small shapes, or all that the user has listed.
+
+    The tiny ones come last: they fit inside an offset, so they show only poison, and not why it was read.
+    """
     choice, subjects = plain[0].check.shapes, [replace(each, view_style=style) for each in plain]
     every = max(len(choice.cases) // _SHAPES_FOR_A_STYLE, 1) if choice.templates else 1
-    return [(subject, shapes) for shapes in list(choice.cases)[::-every][::-1] for subject in subjects]
+    chosen = list(choice.cases)[::-every][::-1]
+    chosen.sort(key=lambda shapes: max(map(prod, shapes)) <= max(OFFSETS_TRIED))
+    return [(subject, shapes) for shapes in chosen for subject in subjects]
 
 
 def _kinds(sweep: Sweep, facts: Facts) -> list[str]:
     """Of special values."""
     is_half = facts.has_mediump or facts.computes_in_half
     may_be_half = is_half or facts.rounds_to_half or FLOAT16 in sweep.dtypes.values()
+    writes_blocks = any(layout.blocks for layout in sweep.check.outputs.values())
     left_out = {
         "tiny values": is_half,
         ONE_SIGN: not may_be_half,
-        INFINITIES: not facts.functions.isdisjoint(EXCUSING_FUNCTIONS),
+        INFINITIES: writes_blocks or not facts.functions.isdisjoint(EXCUSING_FUNCTIONS),
     }
     return [kind for kind in (*sweep.maker.kinds(), INFINITIES) if not left_out.get(kind)]
 

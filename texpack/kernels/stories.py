@@ -45,7 +45,8 @@ def told(attempt: KernelAttempt, inspector: Inspector, reference: Compute | None
         elements = bound.elements(name)[loads.offsets] if loads.places else loads.offsets
         loaded = np.unique(elements[elements >= 0])
         line = f"  {'Its work group' if is_shared else 'It'} loaded {_listed(name, loaded, tensor.shape)}"
-        line += " and slots that hold no element" if (elements < 0).any() else ""
+        if (elements < 0).any():
+            line += f"{' and' if len(loaded) else ', only'} slots that hold no element"
         line += f", on {findings.as_ranges(loads.places)}." if loads.places else "."
         if reference and tensor.size <= _MAX_PROBED:
             needed = np.fromiter(_needed(reference, attempt, name, wrong), int)

@@ -17,7 +17,7 @@ CONTIGUOUS, OFFSETS, GAPS, PERMUTED, MIXED = STYLES = (
     "permuted axes",
     "mixed views",
 )
-_OFFSETS = (3, 5, 1, 7, 11, 9, 13)  # ggml has room for no more than 255.
+OFFSETS_TRIED = (3, 5, 1, 7, 11, 9, 13)  # ggml has room for no more than 255.
 
 
 def styles_for(layouts: list[Layout]) -> list[str]:
@@ -38,7 +38,7 @@ def in_style(layout: Layout, shape: Shape, style: str, number: int = 0) -> Layou
         return layout
     random, chosen = Random(f"{shape} {number}"), dict[str, object]()
     if view.offset is None and (style == OFFSETS or (style == MIXED and random.random() < 0.7)):
-        chosen["offset"] = _OFFSETS[number % len(_OFFSETS)]
+        chosen["offset"] = OFFSETS_TRIED[number % len(OFFSETS_TRIED)]
     if view.strides is None and view.freedom != NO_GAPS and style != OFFSETS and shape:
         order = list(range(len(shape)))  # the slowest first
         movable = len(shape) - (view.freedom != ANY_STRIDES)

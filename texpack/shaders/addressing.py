@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from math import prod
 
+from ..errors import InputError
 from ..layouts.pattern import Term
 from ..layouts.planning import Plan
 from .expressions import ONE, ZERO, Sum, from_digits, to_digits, variable
@@ -24,6 +25,11 @@ class Addressing:
     """
 
     def __init__(self, plan: Plan, spell: Callable[[int], Sum] = Sum, by_pattern: bool = False) -> None:
+        if plan.layout.blocks or plan.layout.view:
+            raise InputError(
+                f"texpack writes no accessors for {plan.layout}.",
+                "Views and blocks are for complete shaders, which read the buffer themselves.",
+            )
         self._plan, self._pattern = plan, plan.pattern
         axis_sizes, group_sizes, term_sizes, _ = plan.arrangement
         self.width, self.height, self.layers = map(spell, (plan.width, plan.height, plan.layers))

@@ -30,6 +30,7 @@ GROUPS = {
         packing.large,
         browser_peer.tfjs,
         packing.reference,
+        packing.blocks,
         operations.decoding,
         operations.conversions,
         operations.slices,

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import random
+import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
+import gguf
 import numpy as np
 
 import texpack as tp
@@ -73,3 +75,21 @@ def reference() -> Iterator[Row]:
         assert np.array_equal(ours(), peer())
         yield as_fast(f"{shape} reference; numpy pad and transpose", *race(ours, peer), 3)
     yield of_its_time(f"{shape} reference; a memory copy", *race(ours, tensor.copy), 2.5)
+
+
+def blocks() -> Iterator[Row]:
+    shape = (97_657, 1024)  # 100 million values
+    for name in ("Q4_0", "Q5_1", "Q8_0", "Q2_K", "Q4_K", "Q6_K", "IQ4_XS", "MXFP4"):
+        layout = f"ggml_{name.lower()}"
+        row = tp.reference.pack(np.random.default_rng(0).normal(size=shape[1]).astype(np.float32), layout)
+        raw = np.tile(row, (shape[0], 1))
+        ours = partial(tp.reference.unpack, raw, shape, layout)
+        peer = partial(gguf.dequantize, raw, gguf.GGMLQuantizationType[name])
+        tracemalloc.start()
+        result = ours()
+        peak = tracemalloc.get_traced_memory()[1] / result.nbytes
+        tracemalloc.stop()
+        assert np.array_equal(result, peer())
+        del result
+        yield as_fast(f"100 million values of {name}, unpacked; gguf.dequantize", *race(ours, peer, 3), 1)
+        yield Row("its peak memory; the result", "", f"{peak:.2f}x", "at most 2x", peak <= 2)

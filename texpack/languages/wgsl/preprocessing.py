@@ -13,6 +13,7 @@ from ..._support.files import decode, read_bytes
 from ...errors import CompileError
 from ..base import MAX_BYTES, Source, as_plain_lines
 from ..places import UNNAMED
+from .text import without_comments
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:include|define|if|ifdef|ifndef)\b", re.MULTILINE)
 LINE_MARK = "//#line"  # It stays in the text, so that errors and findings name the user's own lines.
@@ -30,11 +31,11 @@ class _WgslPreprocessor(Preprocessor):  # type: ignore[misc]
     def on_file_open(self, is_system: bool, path: str) -> io.StringIO:
         if not Path(path).is_file():
             raise OSError(path)
-        return io.StringIO(as_plain_lines(decode(read_bytes(path, MAX_BYTES, "a shader"))))
+        return io.StringIO(_code(decode(read_bytes(path, MAX_BYTES, "a shader"))))
 
 
 def preprocessed(text: str, source: Source) -> str:
-    if not (source.defines or _DIRECTIVE.search(text)):
+    if not (source.defines or _DIRECTIVE.search(_code(text))):
         return text
     preprocessor, result = _WgslPreprocessor(), io.StringIO()
     preprocessor.line_directive = LINE_MARK
@@ -42,6 +43,11 @@ def preprocessed(text: str, source: Source) -> str:
         preprocessor.add_path(str(folder))
     for macro, value in source.defines:
         preprocessor.define(f"{macro} {value}")
-    preprocessor.parse(as_plain_lines(text), str(source.file or UNNAMED))
+    preprocessor.parse(_code(text), str(source.file or UNNAMED))
     preprocessor.write(result)
     return result.getvalue()
+
+
+def _code(text: str) -> str:
+    """WGSL's comments nest, and C's do not."""
+    return without_comments(as_plain_lines(text))

@@ -73,7 +73,7 @@ def closing(text: str, opening: int) -> int:
     return len(text)
 
 
-def _without_comments(source: str) -> str:
+def without_comments(source: str) -> str:
     """Block comments nest."""
     parts, depth, is_in_line = [], 0, False
     for part in re.split(r"(/\*|\*/|//|\n)", source):
@@ -87,7 +87,7 @@ def _without_comments(source: str) -> str:
 class WgslText:
     def __init__(self, source: str) -> None:
         self.source = as_plain_lines(source)
-        self.code = _without_comments(self.source)
+        self.code = without_comments(self.source)
         require_characters(self.code)
 
     @cached_property

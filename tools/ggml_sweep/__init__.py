@@ -1,0 +1,1 @@
+"""Checks of the shaders in a checkout of ggml or llama.cpp."""
