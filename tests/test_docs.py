@@ -26,10 +26,11 @@ def test_the_examples_run(page, monkeypatch, request):
         pytest.importorskip("pyopencl")
         if not any(Path("/etc/OpenCL/vendors").glob("*.icd")):
             pytest.skip("needs an OpenCL driver (pocl-opencl-icd)")
-    for dialect, api in (("vulkan", "vulkan"), ("wgsl", "wgpu")):
+    for dialect, api in (("vulkan", "vulkan"), ("ggml", "vulkan"), ("wgsl", "wgpu")):
         if f'dialect="{dialect}"' in "".join(EXAMPLES[page]):
             request.getfixturevalue(api)
     monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     test = doctest.DocTestParser().get_doctest("\n".join(EXAMPLES[page]), {"tp": tp, "np": np}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
     assert (result.failed, result.attempted > 0) == (0, True)
@@ -73,7 +74,7 @@ def test_the_docstrings_run(monkeypatch, tmp_path):
 def test_every_public_name_and_layout_is_documented():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     assert [name for name in tp.__all__ if not re.search(rf"\btp\.{name}\b", manual)] == []
-    assert [name for name in tp.layout_names() if f"`{name}`" not in manual] == []
+    assert [name for name in tp.layout_names("all") if f"`{name}`" not in manual] == []
 
 
 def test_links_lead_somewhere():

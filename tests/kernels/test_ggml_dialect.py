@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import DATA, ROOT
 
 import texpack as tp
 
@@ -87,3 +88,12 @@ def test_a_product_of_blocks_and_vectors_with_an_idle_binding():
 
     assert verdict(PRODUCT)
     assert verdict(PRODUCT.replace("int8_t qs", "uint8_t qs")).causes[0].kind == "zero_point"
+
+
+def test_a_saved_failure_brings_its_own_block_format(tmp_path):
+    shader = (ROOT / "docs/examples/dequant_q2_0.comp").read_text()
+    (fix := tmp_path / "fix.comp").write_text(
+        shader.replace("qs[j]) >> 2 * quarter", "qs[4 * quarter + j / 4]) >> j % 4 * 2")
+    )
+    assert tp.replay(DATA / "failure_blocks_v1.json").causes[0].kind == "nibble_order"
+    assert tp.replay(DATA / "failure_blocks_v1.json", source=fix)

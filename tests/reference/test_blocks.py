@@ -9,6 +9,7 @@ from helpers import DATA
 
 import texpack as tp
 from texpack.kernels.block_values import SCALES, draw_blocks
+from texpack.layouts import registry
 
 RECORDED = dict(np.load(DATA / "engines_blocks.npz"))
 VALUES = RECORDED.pop("values")
@@ -91,8 +92,9 @@ def test_an_elements_bits_are_where_locate_says(name):
         assert np.argwhere(after != before).tolist() == [list(index)]
 
 
-def test_a_users_format_works_like_a_shipped_one(device):
-    tp.register_blocks("pairs", 16, "f32 d, u8 qs[8]", "d * (q - 8)", q=NIBBLES, replace=True)
+def test_a_users_format_works_like_a_shipped_one(device, monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+    tp.register_blocks("pairs", 16, "f32 d, u8 qs[8]", "d * (q - 8)", q=NIBBLES)
     raw = np.frombuffer(np.float32(0.5).tobytes() + bytes([0xF0, 0x89] * 4), np.uint8)
     values = np.float32([-4, 3.5, 0.5, 0] * 4)
     assert np.array_equal(tp.reference.unpack(raw, (16,), "pairs"), values)

@@ -33,6 +33,7 @@ class Binder:
         self.runner = runner
         self.untried: dict[str, None] = {}
         self.remarks: dict[str, None] = {}
+        self.invocations = 0  # of all dispatches so far
         self._programs: dict[str, CompiledShader] = {}
 
     def run(
@@ -44,6 +45,7 @@ class Binder:
             results = draft.dispatch(
                 outputs, Dispatch(run.workgroups, run.max_workgroups, run.max_invocations)
             )
+            self.invocations += draft.invocations
             self.untried |= dict.fromkeys(draft.untried)
             self.remarks |= dict.fromkeys(draft.program.remarks)
             return results

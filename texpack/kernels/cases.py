@@ -133,7 +133,8 @@ class KernelSubject(Subject):
             self.sweep.run_for(plans, outputs, self.params), at_half_precision=self.at_half_precision
         )
         if self.is_added:
-            run = replace(run, max_invocations=Budget(self.check.effort == "thorough").invocations)
+            budget = Budget(self.check.effort == "thorough")
+            run = replace(run, max_invocations=budget.invocations(self.sweep.executor.invocations))
         if self.is_added and self.check.effort == "normal":  # The small shapes have had all three.
             run = replace(run, poisons=POISONS[1:] if kind == ORDINARY else POISONS[1:2])
         return run, inputs, expected

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class Draft:
         self.plans: dict[str, Plan] = run.inputs | run.outputs
         self.untried: list[str] = []
         self.idle: Idle | None = None
+        self.invocations = 0
         self.unbound: dict[str, Binding] = {}
         self.blocks: dict[str, Block] = {}
         for name, binding in program.bindings.items():
@@ -173,6 +175,7 @@ class Draft:
         invocations = self.setup.invocations or self._invocations(bindings[first], outputs[first], local_size)
         asked = replace(asked, groups=asked.groups or self.setup.groups or None)
         groups = asked.counts(invocations, local_size, not self.setup.invocations, self.info)
+        self.invocations = prod(groups) * prod(local_size)
         written = [bindings[name].name for name in outputs]
         watched = [name for name in self.resources if self._is_writable(name) and name not in written]
         return self._job((*written, *watched), groups=groups)

@@ -82,6 +82,7 @@ def _poisoned(
 class Executor(ABC):
     renderer: str | None = None
     runs_shaders = False
+    invocations = 0  # of compute shaders, so far
 
     def __init__(self) -> None:
         self.untried: dict[str, None] = {}  # what it could not do, in order
@@ -297,6 +298,7 @@ class ShaderExecutor(Executor):
             results = self._binder.run(shader, run, inputs, {**before, **extra})
         self.untried |= self._binder.untried
         self.remarks |= self._binder.remarks
+        self.invocations = self._binder.invocations
         texels = {name: _result(results[name], each) for name, each in outputs.items()}
         return results | {
             name: with_gaps_marked(texels[name], before[name].texels, outputs[name]) for name in outputs

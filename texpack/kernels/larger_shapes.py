@@ -30,7 +30,7 @@ MODEL_WIDTHS = (96, 192, 384, 768, 1536, 3072)  # Halving them ends at 3, and no
 _PAST_A_TILE = 67
 _MANY_ELEMENTS = 66_500
 _WORK_OF_A_CASE, _WORK_IN_ALL = 5e6, 2.5e7
-_INVOCATIONS_OF_A_CASE = 5_000_000
+_INVOCATIONS_OF_A_CASE, _INVOCATIONS_IN_ALL, _FEW_INVOCATIONS = 5_000_000, 30_000_000, 600_000
 _WORK_OF_A_LAYER = 2000  # A fragment shader is drawn for each.
 _MAX_TERMS = 5000  # of one result: more would near llvmpipe's limit on loops, and float32's on sums
 _MAX_GUIDED_TERMS = 40_000  # where the shader itself names such a size
@@ -47,10 +47,10 @@ class Budget:
     def _factor(self) -> int:
         return 8 if self.is_thorough else 1
 
-    @property
-    def invocations(self) -> int:
+    def invocations(self, so_far: int) -> int:
         """Of one case. Each costs time even if it does no work, as most do in a group for each short row."""
-        return self._factor * _INVOCATIONS_OF_A_CASE
+        is_spent = so_far > self._factor * _INVOCATIONS_IN_ALL
+        return self._factor * (_FEW_INVOCATIONS if is_spent else _INVOCATIONS_OF_A_CASE)
 
     def take(self, work: float) -> bool:
         factor = self._factor

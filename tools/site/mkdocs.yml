@@ -40,6 +40,7 @@ nav:
       - guides/kernel-examples.md
       - guides/vulkan.md
       - guides/races.md
+      - guides/llama-cpp.md
       - guides/ops.md
       - guides/engines.md
       - guides/tracing.md
@@ -51,6 +52,7 @@ nav:
       - reference/layouts.md
       - reference/layout-pictures.md
       - reference/patterns.md
+      - reference/blocks.md
       - reference/operations.md
       - reference/checking.md
       - reference/dumps.md

@@ -13,7 +13,9 @@ from .tensors import Operands, fast_division, folded
 _SUBGROUP = 32  # ggml takes the device's own. The checker tries the others.
 _LARGEST_GROUP = 1024
 _MOST_COLUMNS, _MOST_GROUPS = 8, 65535
-_DEQUANTISED_BY_A_GROUP = {"q2_k": 16384, "q3_k": 16384, "q5_k": 16384, "q6_k": 16384, "tq2_0": 16384}
+_DEQUANTISED_BY_A_GROUP = {"q1_0": 2048, "q2_0": 1024} | dict.fromkeys(
+    ("q2_k", "q3_k", "q5_k", "q6_k", "tq2_0"), 16384
+)
 
 
 def _unary(of: Operands) -> Setup:
