@@ -23,13 +23,18 @@ def blocks(low=CODES[:, :16], high=CODES[:, 16:], scales=SCALES):
 
 FAULTS = {
     "nibble_order": [blocks(CODES[:, ::2], CODES[:, 1::2]), blocks(CODES[:, 16:], CODES[:, :16])],
-    "zero_point": [blocks(*np.hsplit(np.maximum(CODES, 1) - 1, 2))],
+    "zero_point": [blocks(*np.hsplit(np.maximum(CODES, 1) - 1, 2)), blocks(*np.hsplit(CODES ^ 8, 2))],
     "block_stride": [
         np.pad(BLOCKS, [(0, 0), (0, 2)]),
         blocks(scales=SCALES.copy().view("f2").astype("f4").view("u1")),
     ],
     "wrong_scale": [blocks(scales=np.roll(SCALES, 1, 0)), blocks(scales=SCALES[[0] * len(SCALES)])],
     "other_layout": [np.concatenate([SCALES.ravel(), BLOCKS[:, 2:].ravel()])],
+    "field_order": [np.roll(BLOCKS, -2, 1)],
+    "unwritten": [0 * BLOCKS, np.vstack([BLOCKS[:-1], 0 * BLOCKS[:1]])],
+    "truncated": [
+        blocks(*np.hsplit((X.reshape(-1, 32) / SCALES.copy().view("f2") + 8.01).clip(0, 15).astype("u1"), 2))
+    ],
     "wrong_size": [BLOCKS.ravel()[:-5]],
 }
 
@@ -39,10 +44,14 @@ def test_the_cause_is_named(kind, dump):
     assert [cause.kind for cause in tp.check(dump, X, "ggml_q4_0").causes] == [kind]
 
 
-def test_noise_zeros_and_one_wrong_code_fail_with_no_cause():
+def test_noise_a_clamp_and_one_wrong_code_fail_with_no_cause():
     one = BLOCKS.copy()
     one[5, 7] ^= 0x40
-    for dump in (np.random.default_rng(0).permutation(BLOCKS), 0 * BLOCKS, one):
+    for dump in (
+        np.random.default_rng(0).permutation(BLOCKS),
+        blocks(*np.hsplit(np.minimum(CODES, 14), 2)),
+        one,
+    ):
         report = tp.check(dump, X, "ggml_q4_0")
         assert not report and not report.causes
     assert "index (0, 181)" in str(report) and "byte 97 bits 4-7" in str(report)
@@ -55,8 +64,30 @@ def test_a_scale_that_is_too_coarse_fails_though_each_code_is_the_nearest():
     assert not tp.check(blocks(*np.hsplit(codes, 2), coarse.view("u1")), X, "ggml_q4_0")
 
 
+@pytest.mark.parametrize("tensor", [np.sign(X), np.tanh(3 * X), np.rint(X), X.clip(-1, 1)])
+@pytest.mark.parametrize("name", ["Q4_0", "Q5_0", "MXFP4"])
+def test_ggmls_clipping_of_the_opposite_extreme_passes(tensor, name):
+    assert tp.check(gguf.quantize(tensor, gguf.GGMLQuantizationType[name]), tensor, f"ggml_{name.lower()}")
+
+
+@pytest.mark.parametrize(("error", "is_right"), [(-1, False), (0, True), (2, False)])
+def test_mxfp4_with_a_wrong_exponent_and_the_nearest_codes(error, is_right):
+    values, table = X.reshape(-1, 32), np.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel()
+    exponents = np.floor(np.log2(abs(values).max(1, keepdims=True))) - 2 + error
+    codes = abs((values / 2**exponents)[..., None] - table).argmin(-1).astype(np.uint8)
+    assert tp.check(blocks(*np.hsplit(codes, 2), np.uint8(exponents + 127)), X, "ggml_mxfp4").ok == is_right
+
+
+def test_one_bad_scale_is_not_said_to_be_another():
+    dump = BLOCKS.copy()
+    dump[5, :2] = 0
+    assert str(tp.check(dump, X, "ggml_q4_0").causes[0]).endswith("the scales are not, in block 5.")
+
+
 def test_split_fields_may_be_given_apart():
     assert tp.check({"d": SCALES.copy().view("f2"), "qs": BLOCKS[:, 2:]}, X, "ggml_q4_0(split=True)")
+    with pytest.raises(tp.TexpackError, match="scales as float32, and these are float16"):
+        tp.check({"scales": SCALES.copy().view("f2"), "B": BLOCKS[:, 2:]}, X, "ort_nbits")
 
 
 def test_a_block_is_drawn_with_its_bytes():
@@ -123,6 +154,7 @@ def test_a_gguf_file_that_is_cut_anywhere_is_refused(model):
 def test_the_commands_take_blocks(model, capsys):
     layout = ["--layout", "ggml_q4_0"]
     assert main(["check", "model.gguf", "x.npy", "--key", "weight", *layout]) == 0
+    assert main(["check", "model.gguf", "x.npy", "--key", "weight"]) == 2
     assert main(["pack", "x.npy", "-o", "own.bin", *layout]) == 0
     assert main(["unpack", "own.bin", "8x256", "-o", "back.npy", *layout]) == 0
     assert 0 < abs(np.load("back.npy") - X).max() < 0.4

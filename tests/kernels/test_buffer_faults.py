@@ -3,6 +3,7 @@
 import ctypes
 import struct
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -91,6 +92,12 @@ def test_what_a_kernel_ignores_of_a_view_is_named(fault, kind, tensor):
 def test_contiguous_rows_may_be_relied_on_where_the_layout_promises_them():
     assert copy_of_views("xo + row * xs.x + column", inputs="strided_rows").ok
     assert copy_of_views("xo + i", inputs="strided_offset").ok
+
+
+@pytest.mark.parametrize("width", [4, 64])
+def test_a_fast_path_for_aligned_views_that_drops_the_offset(width):
+    read = f"((columns | xo | xs.x) % {width} == 0 ? 0 : xo) + row * xs.x + column"
+    assert not copy_of_views(read, inputs="strided_rows", effort="normal", shrink=False)
 
 
 def test_another_tensors_offset_is_not_called_ignored():
@@ -321,6 +328,29 @@ def test_a_quantiser_is_judged_by_its_formats_step():
         return tp.check_op(op, lambda x: x, {"x": PLAIN}, "ggml_q8_0", shapes="m k")
 
     assert verdict(0).ok and kinds(verdict(128)) == ["zero_point"]
+
+
+def test_a_quantiser_whose_minimum_starts_at_zero():
+    def op(texels, plans, start):
+        blocks = texels["x"].reshape(-1, 32)
+        low = blocks.min(1, keepdims=True, initial=start)
+        scales = np.maximum((blocks.max(1, keepdims=True) - low) / 15, 2**-24)
+        codes = np.rint((blocks - low) / scales).astype(np.uint8)
+        return np.hstack(
+            [np.float16(np.hstack([scales, low])).view(np.uint8), codes[:, :16] | codes[:, 16:] << 4]
+        )
+
+    right, wrong = (
+        tp.check_op(partial(op, start=start), lambda x: x, {"x": PLAIN}, "ggml_q4_1", shapes="2 k")
+        for start in (np.inf, 0)
+    )
+    assert right.ok and not wrong
+
+
+def test_a_dequantiser_may_round_its_terms_to_float16():
+    code = "float16_t(byte_at(start + 4 + i % 16) >> i / 16 % 2 * 4 & 15)"
+    body = f"uint start = i / 32 * 20; y[i] = float(float16_t(half_at(start)) * {code} + float16_t(half_at(start + 2)))"
+    assert check(shader(each_element(body), buffers="uint x[]", before=BYTES), lambda x: x, "ggml_q4_1")
 
 
 # What a host gives

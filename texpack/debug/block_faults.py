@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice, permutations
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from ..judging.rules import Rules
 from ..layouts.blocks.formats import INTERLEAVED, BlockFormat
 from ..layouts.planning import Plan, plan
 from ..layouts.shapes import Shape
-from ..reference.blocks import Numbers, as_blocks, by_block, in_parts, numbers_in, product
+from ..reference.blocks import Numbers, as_blocks, by_block, in_parts, numbers_in, product, values_of
 from ..storage import Array
 from .block_readings import BlockReading, at_stride, block_layouts, readings
 from .causes import Cause
 
 _SAMPLED_BLOCKS, _FITTED_BLOCKS = 16, 4096
 _BEYOND_CHANCE = 4  # wrong values that a cause must put right
-_DISTINCT_CODES = 3  # in a group, for a line through them to mean anything
+_SAME_SCALE = 0.06  # A line through rounded codes is about this uncertain.
 
 
 def causes_of(comparison: BlockComparison) -> list[Cause]:
@@ -45,7 +45,14 @@ def causes_of(comparison: BlockComparison) -> list[Cause]:
         for each in readings(form)
         if _fits(each, blocks[some], wanted[some], form) and _fits(each, blocks, wanted, form)
     )
-    found = chain(fitting, _of_the_layout(memory, tensor, own), _of_the_scales(blocks, wanted, form, wrong))
+    found = chain(
+        _unwritten(blocks[wrong], wrong),
+        _truncated(blocks[wrong[:_FITTED_BLOCKS]], wanted[wrong[:_FITTED_BLOCKS]], form),
+        fitting,
+        _of_the_layout(memory, tensor, own),
+        _of_the_fields(blocks, wanted, form),
+        _of_the_scales(blocks, wanted, form, wrong),
+    )
     return [cause] if (cause := next(found, None)) else []
 
 
@@ -91,6 +98,54 @@ def _fits(reading: BlockReading, blocks: Array, wanted: Array, form: BlockFormat
         if is_wrong.any():
             return False
     return True
+
+
+def _where(wrong: Array) -> str:
+    return f"block {wrong[0]}" + (f" and {len(wrong) - 1} more" if wrong[1:].size else "")
+
+
+def _unwritten(blocks: Array, numbers: Array) -> Iterator[Cause]:
+    if (blocks == (fill := int(blocks.flat[0]))).all():
+        sentence = f"Every byte of {_where(numbers)} is {fill:#04x}, as if nothing was written there."
+        yield Cause("unwritten", sentence, {"fill": fill, "count": len(numbers)})
+
+
+def _errors_in_steps(numbers: Numbers, wanted: Array, form: BlockFormat) -> tuple[Array, Array]:
+    """Each value's way from its level to where it should be, in the gaps on that side. And those levels."""
+    assert form.code is not None and form.code.levels is not None
+    levels, scales = np.unique(form.code.levels), product(form.scales, numbers, form)
+    way = ((wanted - values_of(numbers, form)).reshape(*scales.shape[:2], -1) / scales).reshape(wanted.shape)
+    gaps = np.diff(levels).take(levels.searchsorted(numbers[form.code]) - (way < 0), mode="clip")
+    return way / gaps, numbers[form.code]
+
+
+def _truncated(blocks: Array, wanted: Array, form: BlockFormat) -> Iterator[Cause]:
+    """The errors all go one way, and spread evenly over one step."""
+    errors, levels = _errors_in_steps(numbers_in(blocks, form), wanted, form)
+    for how, each in (
+        ("down", errors),
+        ("toward zero", np.where(levels, errors * np.sign(levels), abs(errors))),
+    ):
+        if (
+            each.size >= 32
+            and -0.1 < each.min() <= np.quantile(each, 0.95) < 1.05
+            and 0.3 < each.mean() < 0.65
+        ):
+            yield Cause(
+                "truncated", f"The codes are rounded {how}, and not to the nearest level.", {"rounding": how}
+            )
+
+
+def _of_the_fields(blocks: Array, wanted: Array, form: BlockFormat) -> Iterator[Cause]:
+    for order in islice(permutations(form.fields), 1, None) if form.arrangement == INTERLEAVED else ():
+        places = np.argsort(np.concatenate([np.arange(each.span.start, each.span.stop) for each in order]))
+        if _hold(blocks[:_SAMPLED_BLOCKS, places], wanted[:_SAMPLED_BLOCKS], form) and _hold(
+            blocks[:, places], wanted, form
+        ):
+            names = [each.name for each in order]
+            yield Cause(
+                "field_order", f"A block's fields lie in the order {', '.join(names)}.", {"fields": names}
+            )
 
 
 def _of_the_size(memory: Array, wanted: Array, form: BlockFormat) -> Iterator[Cause]:
@@ -143,39 +198,42 @@ def _of_the_scales(blocks: Array, wanted: Array, form: BlockFormat, wrong: Array
     for some in in_parts(len(wrong), form):
         if not _line_up(numbers_in(blocks[wrong[some]], form), wanted[wrong[some]], form):
             return
-    numbers = numbers_in(blocks[:_FITTED_BLOCKS], form)
-    stored, (fitted, _) = (
-        product(form.scales, numbers, form).ravel(),
-        _lines(numbers, wanted[:_FITTED_BLOCKS], form),
+    count, wrong_ones = min(len(blocks), wrong[0] + _FITTED_BLOCKS), wrong[wrong < wrong[0] + _FITTED_BLOCKS]
+    numbers = numbers_in(blocks[:count], form)
+    stored, fitted = (
+        product(form.scales, numbers, form)[..., 0],
+        _lines(numbers, wanted[:count], form)[0][..., 0],
     )
-    fitted, per_block = fitted.ravel(), form.values // form.group
-    if np.allclose(stored, fitted, 0.05, 0):  # So the offsets or the zero points are wrong.
+    is_off = ~np.isclose(stored, fitted, _SAME_SCALE, 0) & (fitted != 0)
+    is_off[np.setdiff1d(np.arange(count), wrong_ones)] = False
+    errors = abs(_errors_in_steps(numbers, wanted[:count], form)[0][wrong_ones])
+    if not is_off.any():  # So the offsets or the zero points are wrong, if whole groups have moved.
         names = " or ".join(each.quantity.name for each in (*form.offsets, form.zero) if each)
-        if names:
+        if names and np.median(errors.max(axis=1)) > 1.1:
             yield Cause(
                 "zero_point", f"The codes and the scales are right, and {names} is not.", {"quantity": names}
             )
-        return
-    groups, is_known = np.arange(len(stored)), fitted != 0
-    sources = {
-        "the first block's": groups % per_block,
-        "the next block's": (groups + per_block) % len(groups),
-        "the previous block's": (groups - per_block) % len(groups),
-        "its first group's": groups - groups % per_block,
-        "the neighbouring group's": (groups ^ 1) % len(groups),
+    elif is_off[wrong_ones].any(axis=1).mean() > 0.8:
+        how = _whose_scales(stored, fitted, is_off) if is_off.sum() >= _BEYOND_CHANCE else ""
+        sentence = f"The codes are right, and the scales are not, in {_where(wrong)}. {how}"
+        yield Cause("wrong_scale", sentence.strip(), {"blocks": len(wrong)})
+
+
+def _whose_scales(stored: Array, fitted: Array, is_off: Array) -> str:
+    """All have a row for each block, and a column for each group."""
+    ratio, groups = np.median(stored[is_off] / fitted[is_off]), np.arange(fitted.shape[1])
+    guesses = {
+        f"{ratio:.2g} times what it should be": ratio * fitted,
+        "the first block's": np.broadcast_to(fitted[0], fitted.shape),
+        "the next block's": np.roll(fitted, -1, 0),
+        "the previous block's": np.roll(fitted, 1, 0),
+        "its first group's": fitted[:, 0 * groups],
+        "the neighbouring group's": fitted[:, (groups ^ 1) % len(groups)],
     }
-    ratio = np.median(stored[is_known] / fitted[is_known]) if is_known.any() else 1
-    guesses = {f"Each is {ratio:.2g} times what it should be.": ratio * fitted}
-    guesses |= {f"Each is {whose}.": fitted[places] for whose, places in sources.items()}
-    how = next(
-        (told for told, guess in guesses.items() if np.isclose(stored, guess, 0.1, 0).mean() > 0.9), ""
+    fitting = (
+        told for told, guess in guesses.items() if np.isclose(stored, guess, 0.1, 0)[is_off].mean() > 0.9
     )
-    where = f"block {wrong[0]}" + (f" and {len(wrong) - 1} more" if wrong[1:].size else "")
-    yield Cause(
-        "wrong_scale",
-        f"The codes are right, and the scales are not, in {where}. {how}".strip(),
-        {"blocks": len(wrong)},
-    )
+    return next((f"Each is {told}." for told in fitting), "")
 
 
 def _lines(numbers: Numbers, wanted: Array, form: BlockFormat) -> tuple[Array, Array]:
@@ -195,7 +253,9 @@ def _lines(numbers: Numbers, wanted: Array, form: BlockFormat) -> tuple[Array, A
 def _line_up(numbers: Numbers, wanted: Array, form: BlockFormat) -> bool:
     assert form.code is not None and form.code.levels is not None
     scales, fitted = _lines(numbers, wanted, form)
-    values, step = wanted.reshape(fitted.shape), abs(scales) * np.diff(np.unique(form.code.levels)).max()
+    levels, values = np.unique(form.code.levels), wanted.reshape(fitted.shape)
+    places = levels.searchsorted(numbers[form.code]).reshape(fitted.shape)
+    steps = abs(scales) * np.maximum(*(np.diff(levels).take(places - side, mode="clip") for side in (0, 1)))
     errors, spread = np.square(fitted - values).mean(axis=-1), values.var(axis=-1)
-    is_near = errors <= np.square(0.45 * step[..., 0])
-    return bool(is_near[spread > 0].mean() > 0.95 and errors.sum() < 0.25 * spread.sum())
+    is_near = errors <= np.square(0.4 * steps).mean(axis=-1)
+    return bool(is_near[spread > 0].mean() > 0.9 and errors.sum() < 0.25 * spread.sum())

@@ -101,10 +101,21 @@ def _other_zeros(form: BlockFormat) -> Iterator[BlockReading]:
             yield reading(
                 factor, f"{name} counted from 128, where it is signed", 128, lambda each: each % 256 - 128
             )
+        elif own == middle:
+            yield reading(
+                factor,
+                f"{name} in two's complement, where it is counted from {own}",
+                None,
+                partial(_signed, middle),
+            )
     if form.zero and form.code:
         for zero in (0, 1 << form.code.quantity.width - 1):
             clause = f"a zero point of {zero}, in place of {form.zero.quantity.name}"
             yield reading(form.zero, clause, zero, partial(np.full_like, fill_value=zero))
+
+
+def _signed(middle: int, levels: Array) -> Array:
+    return np.where(levels < 0, levels + middle, levels - middle)
 
 
 def other_strides(form: BlockFormat) -> list[int]:

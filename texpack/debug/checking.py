@@ -10,6 +10,7 @@ import numpy as np
 
 from .._support.origin import origin_of, refuse_likely_doubt, refuse_misreading
 from .._support.vocabulary import DATA, KIND_NAMES, PADDING, SPARE, plural
+from ..errors import InputError
 from ..judging.blocks import BlockComparison
 from ..judging.comparison import Comparison, is_far_too_short
 from ..judging.masks import first_true, slot_kinds
@@ -86,6 +87,8 @@ def check(
     sizing = Sizing(max_texture_size=limit, width=width, height=height)
     plan, expected = plan_tensor(array, "packed" if layout is None else layout, storage, sizing)
     may_refold = width is None and height is None
+    if (stated := origin_of(texels).blocks) and not plan.layout.blocks:
+        raise InputError(origin_of(texels).note, f"Give {stated[0]} as the layout.", option="layout")
     if plan.layout.blocks:
         report = report_on(compare(texels, expected, plan, rules))
         return replace(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -202,6 +202,8 @@ def identify(
     >>> identify([1.0, 2, 4, 5, 3, 0, 6, 0], ascending((2, 3)))[0].layout
     <Layout packed>
     """
+    if isinstance(texels, Mapping):
+        raise InputTypeError("identify takes one array.", "Join split fields, in any order.")
     search = partial(_identify, rtol=rtol, atol=atol, storage=storage, max_texture_size=max_texture_size)
     if not (matches := as_blocks(texels, tensor) or search(texels, tensor)):
         refuse_misreading(texels, "any layout of that shape", lambda other: search(other, tensor))

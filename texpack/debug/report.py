@@ -132,6 +132,8 @@ class Report:
         parts = [f"data wrong in {self.data.wrong} of {self.data.total}" if self.data.wrong else "data right"]
         spare = "spare elements" if self.plan.is_buffer else "spare slots"
         for name, verdict in (("padding", self.padding), (spare, self.spare)):
+            if self.plan.layout.view:  # Its gaps hold other tensors.
+                break
             if verdict.wrong:
                 parts.append(
                     f"{name} dirty in {verdict.wrong} of {verdict.total}{' (allowed)' if verdict.ok else ''}"

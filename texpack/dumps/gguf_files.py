@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..storage import BYTES, FLOAT32
+from ..storage import BYTES, FLOAT16, FLOAT32
 from .options import Contents, Options, Unreadable, choose_key, optional_package, require_memory
 
 _MAGIC = b"GGUF"
@@ -50,9 +50,15 @@ def read_gguf(path: str | os.PathLike[str], options: Options) -> Contents:
     kind, shape = tensor.tensor_type.name, tuple(map(int, tensor.shape[::-1]))
     if tensor.data.dtype != BYTES:
         require_memory(tensor.data.nbytes, f"a tensor of shape {shape}", options)
-        return Contents(tensor.data)
+        return Contents(
+            tensor.data.astype(FLOAT32) if (kind, options.dtype) == ("F16", FLOAT32) else tensor.data
+        )
     if reader.byte_order == "S":
         raise Unreadable(f"holds {kind} in big-endian order", "Convert it with gguf-convert-endian")
+    if options.dtype == FLOAT16:
+        raise Unreadable(
+            f"holds {kind}, not float16", "Leave out dtype= for its bytes, or give float32 for its values"
+        )
     as_values = kind == "BF16" or options.wants_values or options.dtype == FLOAT32
     require_memory(
         int(tensor.n_elements) * 4 if as_values else tensor.data.nbytes, f"a tensor of shape {shape}", options

@@ -2,7 +2,7 @@
 
 Engines search for their scales, so bytes cannot be compared. A value must be about the nearest that its
 block's scale allows. That alone would pass any scale that is large enough, so it must also lie within the
-step that the tensor itself calls for, and so must its block in the mean.
+step that the tensor itself calls for, and so must its block and the whole tensor in the mean.
 """
 
 from __future__ import annotations
@@ -31,9 +31,11 @@ from ..storage import FLOAT32, Array, cast
 from .comparison import Comparison
 from .rules import Rules
 
-_OF_ITS_OWN_STEP = 0.75  # More than a half, as scales are refitted after the codes are chosen.
+# More than a half, as scales are refitted after the codes are chosen, and most of all for a table.
+_OF_ITS_OWN_STEP, _OF_A_TABLES_STEP = 0.75, 0.9
 _OF_THE_NEEDED_STEP = 1.6  # A search clips the largest values, to be finer for the rest.
-_IN_THE_MEAN = 0.55  # Rounding gives 0.29. With two bits, zeros for all would give about 0.7.
+_IN_A_BLOCK, _IN_ALL = 0.55, 0.38  # in the mean, where rounding gives 0.29
+_MANY_VALUES = 512
 
 
 class BlockComparison(Comparison):
@@ -82,9 +84,11 @@ class Steps:
         self.wanted, self.form, self._levels = wanted, form, np.unique(form.code.levels)
         codes = codes_for(np.nan_to_num(wanted, posinf=0, neginf=0), form)
         own = {factor: as_numbers(factor, each) for factor, each in codes.items()}
-        self._needed = (
-            np.nan_to_num(abs(product(form.scales, own, form)), posinf=0) * np.diff(self._levels).max()
-        )
+        self._gaps = np.diff(self._levels).astype(FLOAT32)
+        scale = np.nan_to_num(abs(product(form.scales, own, form)), posinf=0)
+        places = self._levels.searchsorted(own[form.code]).reshape(*scale.shape[:2], -1)
+        self._needed = scale * np.maximum(*(self._gaps.take(places - side, mode="clip") for side in (0, 1)))
+        self._coarseness = np.float32(0)
         self._rounding = np.float32(0)
         for factors, reach in (
             (form.scales, np.ptp(self._levels) if form.zero else abs(self._levels).max()),
@@ -96,7 +100,7 @@ class Steps:
             unit = abs(product([outer], own, form))
             if inner:  # A group's own scale or offset is rounded to a whole number of these.
                 assert inner[0].levels is not None
-                self._needed = self._needed + np.nan_to_num(unit, posinf=0) * reach / 2
+                self._coarseness = self._coarseness + np.nan_to_num(unit, posinf=0) * reach / 2
                 reach = reach * abs(inner[0].levels).max()
             if outer.levels is None:
                 spacing = np.spacing(unit.astype(f"f{outer.quantity.width // 8}")).astype(FLOAT32)
@@ -104,21 +108,27 @@ class Steps:
 
     @np.errstate(all="ignore")
     def allowed(self, numbers: Numbers) -> Array:
-        """For each value. Beyond the last level there is no nearer one."""
+        """For each value. One beyond the last level is clipped, as ggml's Q4_0 does by up to a step."""
         assert self.form.code is not None
         scale = product(self.form.scales, numbers, self.form)
-        grouped = (*scale.shape[:2], -1)
+        grouped, needed = (*scale.shape[:2], -1), self._needed + self._coarseness
         errors = (self.wanted - values_of(numbers, self.form)).reshape(grouped)
-        is_up = (errors > 0) == (scale > 0)
-        gaps = np.array([np.inf, *np.diff(self._levels), np.inf], FLOAT32)
-        gap = gaps.take(
-            self._levels.searchsorted(numbers[self.form.code].reshape(grouped)) + is_up, mode="clip"
+        places = self._levels.searchsorted(numbers[self.form.code].reshape(grouped)) - (
+            (errors > 0) != (scale > 0)
         )
-        own = np.where(scale == 0, np.inf, abs(scale) * gap)
-        usual = _IN_THE_MEAN * self._needed
-        is_usual = np.square(errors / (usual + self._rounding)).mean(axis=(1, 2), keepdims=True) <= 1
-        most = np.where(is_usual, _OF_THE_NEEDED_STEP * self._needed, usual)
-        allowed = np.fmin(_OF_ITS_OWN_STEP * own, most) + self._rounding
+        is_clipped = (places < 0) | (places == len(self._gaps))
+        step = np.where(scale == 0, np.inf, abs(scale) * self._gaps.take(places, mode="clip"))
+        clipping = np.where(is_clipped & (scale != 0), 1.01 * np.fmin(step, needed), 0) + self._rounding
+        shares = np.where(abs(errors) <= clipping, 0, np.square(errors / (needed + self._rounding / _IN_ALL)))
+        is_usual = shares.mean(axis=(1, 2), keepdims=True) <= _IN_A_BLOCK**2
+        if is_usual.sum() * self.form.values >= _MANY_VALUES:
+            is_usual &= shares[is_usual.ravel()].mean() <= _IN_ALL**2
+        beyond = np.inf if self.form.scales[1:] else _OF_THE_NEEDED_STEP  # K-quants give up whole groups.
+        own = step * np.where(
+            is_clipped, beyond, _OF_ITS_OWN_STEP if self.form.code.is_counted else _OF_A_TABLES_STEP
+        )
+        most = np.where(is_usual, _OF_THE_NEEDED_STEP, _IN_A_BLOCK) * needed
+        allowed = np.maximum(np.fmin(own, most) + self._rounding, clipping)
         return np.asarray(allowed).reshape(self.wanted.shape)
 
     def wrong(self, numbers: Numbers) -> Array:

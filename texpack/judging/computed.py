@@ -6,7 +6,7 @@ It comes from the reference and from the shader's arithmetic, and never from the
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -53,6 +53,7 @@ class Tolerance:
     judges_jumps: Callable[
         [], bool
     ]  # The inputs stand on ties on purpose, and the reference gets there exactly.
+    terms: Tensors = field(default_factory=dict)  # the sizes of those that an input was itself computed from
     ordinary_inputs: Callable[[int], Tensors]  # others of these shapes, by number
     large_inputs: Callable[[int], Tensors] | None  # likewise, if this case has large values
 
@@ -87,6 +88,7 @@ class Tolerance:
             yield from self._overflowing_terms()
         for number in range(NUDGES):
             yield from self._moves(number)
+            yield from self._rounded_terms(number)
             if number < _REDRAWS:
                 yield from self._floors(self.ordinary_inputs(number))
             if (
@@ -187,6 +189,15 @@ class Tolerance:
                 name: np.nan_to_num(1.01 * gaps(result[name], self.expected[name]), nan=np.inf, posinf=np.inf)
                 for name in result
             }
+
+    def _rounded_terms(self, seed: int) -> Iterator[Tensors]:
+        random, step = np.random.default_rng(seed), 2.0**-10 if self.arithmetic.is_half else 2.0**-23
+        moved = {
+            name: self.inputs[name] + step * each * random.choice((-1, 1), each.shape)
+            for name, each in self.terms.items()
+        }
+        if moved and (result := self.reference.tried(self.inputs | moved, self.expected)):
+            yield {name: sizes(gaps(result[name], self.expected[name])) for name in result}
 
     def _overflowing_terms(self) -> Iterator[Tensors]:
         """Terms that are too large for float16 may cancel. Without their signs they do not."""

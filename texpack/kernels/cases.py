@@ -22,6 +22,7 @@ from ..judging.computed import Tolerance, rounds_at_jumps
 from ..languages.loop_probes import CUT_SHORT, MOST_TURNS
 from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
+from ..reference.blocks import as_tensor, by_block
 from ..storage import FLOAT16, FLOAT32, Array, convert, storage_type
 from . import causes, stories
 from .attempts import KernelAttempt, make_attempt
@@ -34,7 +35,7 @@ from .larger_shapes import Budget
 from .runs import POISONS, Run
 from .sweep import Sweep
 from .user_functions import Reference
-from .views import CONTIGUOUS
+from .views import CONTIGUOUS, shows
 
 _SMALL_ELEMENTS = 2000
 _SPREAD_OF_TURNS = 4  # between cases of one size, from their values and from rounding up to tiles
@@ -107,7 +108,8 @@ class KernelSubject(Subject):
             coverage.leave_out(self._describe(shapes), skipped.reason)
             raise
         coverage.record(attempt, self.kind, self.reference)
-        coverage.view_styles |= {self.view_style: None} if self.view_style != CONTIGUOUS else {}
+        if shows(self.view_style, [*attempt.run.inputs.values(), *attempt.run.outputs.values()]):
+            coverage.view_styles[self.view_style] = None
         coverage.has_refolded |= self.limit < self.check.max_texture_size
         facts = attempt.run.facts
         coverage.allowed_for |= dict.fromkeys(Arithmetic(facts.computes_in_half, facts.functions).reasons)
@@ -230,6 +232,11 @@ class KernelSubject(Subject):
             has_even_values=self.kind == ORDINARY and not check.values,
             rounds_positions=bool(check.shapes.templates),
             judges_jumps=lambda: self._stand_on_ties(inputs) and not self._rounds_at_jumps(inputs),
+            terms={
+                name: _terms_of(inputs[name], each)
+                for name, each in run.inputs.items()
+                if each.layout.blocks and each.layout.blocks.offsets
+            },
             ordinary_inputs=partial(redraw, ORDINARY),
             large_inputs=partial(redraw, self.kind) if self.kind.startswith(("large", "huge")) else None,
         )
@@ -331,6 +338,14 @@ def _arithmetic(run: Run) -> Arithmetic:
     keeps_halves = writes_half and (facts.rounds_to_half or facts.samples_in_low_precision or not run.module)
     is_half = run.at_half_precision or facts.computes_in_half or keeps_halves
     return Arithmetic(is_half, facts.functions, may_overflow_half=is_half or facts.rounds_to_half)
+
+
+def _terms_of(tensor: Array, plan: Plan) -> Array:
+    """A quantised value is a difference of terms that may be as large as any in its block."""
+    form = plan.layout.blocks
+    assert form is not None
+    sizes = abs(by_block(np.asarray(tensor), form))
+    return as_tensor(np.broadcast_to(sizes.max(axis=1, keepdims=True), sizes.shape), form, plan.shape)
 
 
 def _is_whole(tensor: Array) -> bool:

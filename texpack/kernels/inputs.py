@@ -18,7 +18,7 @@ from . import values
 from .block_values import SCALES, draw_blocks
 from .user_functions import call_users
 
-ORDINARY, ONE_SIGN = "ordinary values", "values of one sign"
+ORDINARY, ONE_SIGN, FAR_FROM_ZERO = "ordinary values", "values of one sign", "rows far from zero"
 _Random = np.random.Generator
 _LARGEST_FLOAT = 60000  # float16 holds it
 _LARGEST_ORDINARY_INTEGER = 1500
@@ -96,6 +96,11 @@ def _of_one_sign(ordinary: Array, random: _Random) -> Array:
     return np.asarray(abs(ordinary) / 8)
 
 
+def _far_from_zero(ordinary: Array, random: _Random) -> Array:
+    """A quantiser whose search for a minimum or a maximum starts at zero wastes most of its levels."""
+    return np.asarray(ordinary / 8 + random.choice((-6, 6), (*ordinary.shape[:-1], 1)[: ordinary.ndim]))
+
+
 # One element decides a maximum or an `any`, so a loop that stops early mostly gets away with it.
 FOR_LONG_AXES = ("a last maximum", "a last minimum", ONE_SIGN)
 # Each is for these kinds of type, and other inputs stay ordinary.
@@ -111,6 +116,7 @@ KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
     FOR_LONG_AXES[0]: (_last_maximum, "fiu"),
     FOR_LONG_AXES[1]: (_last_minimum, "fiu"),
     ONE_SIGN: (_of_one_sign, "f"),
+    FAR_FROM_ZERO: (_far_from_zero, "f"),
 }
 
 

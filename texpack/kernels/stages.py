@@ -18,9 +18,9 @@ from .added_cases import THOROUGH, AddedCases, SweptCase
 from .arguments import SUBGROUP_SIZES
 from .cases import KernelSubject
 from .infinities import EXCUSING_FUNCTIONS, INFINITIES
-from .inputs import ONE_SIGN
+from .inputs import FAR_FROM_ZERO, ONE_SIGN
 from .sweep import Sweep
-from .views import OFFSETS_TRIED, styles_for
+from .views import ALIGNED, OFFSETS_TRIED, styles_for
 
 _SMALL_STEPS, _LARGER_STEPS, _LATER_STEPS = 100_000, 300_000, 50_000  # of the checker, for a stage
 _SHAPES_FOR_A_STYLE = 24
@@ -114,6 +114,13 @@ def _as_views(plain: list[KernelSubject], style: str) -> list[SweptCase]:
     choice, subjects = plain[0].check.shapes, [replace(each, view_style=style) for each in plain]
     every = max(len(choice.cases) // _SHAPES_FOR_A_STYLE, 1) if choice.templates else 1
     chosen = list(choice.cases)[::-every][::-1]
+    if style == ALIGNED:  # Only rows of whole vectors take a fast path.
+        whole = [each for each in choice.cases if each[0] and each[0][-1] % 4 == 0]
+        chosen = (
+            whole[:: -max(len(whole) // _SHAPES_FOR_A_STYLE, 1)][::-1]
+            if whole and choice.templates
+            else chosen
+        )
     chosen.sort(key=lambda shapes: max(map(prod, shapes)) <= max(OFFSETS_TRIED))
     return [(subject, shapes) for shapes in chosen for subject in subjects]
 
@@ -126,6 +133,7 @@ def _kinds(sweep: Sweep, facts: Facts) -> list[str]:
     left_out = {
         "tiny values": is_half,
         ONE_SIGN: not may_be_half,
+        FAR_FROM_ZERO: not writes_blocks,
         INFINITIES: writes_blocks or not facts.functions.isdisjoint(EXCUSING_FUNCTIONS),
     }
     return [kind for kind in (*sweep.maker.kinds(), INFINITIES) if not left_out.get(kind)]

@@ -6,17 +6,20 @@ from random import Random
 
 from ..layouts import registry
 from ..layouts.layout import Layout
+from ..layouts.planning import Plan
 from ..layouts.shapes import Shape
 from ..layouts.strides import ANY_STRIDES, NO_GAPS
 
 # Each adds one thing, so that a failure has one cause. The last has all, but not for each tensor.
-CONTIGUOUS, OFFSETS, GAPS, PERMUTED, MIXED = STYLES = (
+CONTIGUOUS, OFFSETS, GAPS, PERMUTED, ALIGNED, MIXED = STYLES = (
     "contiguous views",
     "odd offsets",
     "gaps",
     "permuted axes",
+    "aligned views",
     "mixed views",
 )
+_ALIGNED_WIDTHS = (32, 64, 128, 256)  # Fast paths ask for these and for aligned views together.
 OFFSETS_TRIED = (3, 5, 1, 7, 11, 9, 13)  # ggml has room for no more than 255.
 
 
@@ -28,7 +31,7 @@ def styles_for(layouts: list[Layout]) -> list[str]:
     return [
         *[OFFSETS] * has_offsets,
         *[GAPS, PERMUTED] * has_strides,
-        *[MIXED] * (has_offsets or has_strides),
+        *[ALIGNED, MIXED] * (has_offsets or has_strides),
     ]
 
 
@@ -37,7 +40,11 @@ def in_style(layout: Layout, shape: Shape, style: str, number: int = 0) -> Layou
     if (view := layout.view) is None or style == CONTIGUOUS:
         return layout
     random, chosen = Random(f"{shape} {number}"), dict[str, object]()
-    if view.offset is None and (style == OFFSETS or (style == MIXED and random.random() < 0.7)):
+    unit = shape[-1] if style == MIXED and shape and shape[-1] in _ALIGNED_WIDTHS else 8 * (style == ALIGNED)
+    style = ALIGNED if unit else style
+    if view.offset is None and unit:
+        chosen["offset"] = min(unit, 64) * (1 + number % 3)
+    elif view.offset is None and (style == OFFSETS or (style == MIXED and random.random() < 0.7)):
         chosen["offset"] = OFFSETS_TRIED[number % len(OFFSETS_TRIED)]
     if view.strides is None and view.freedom != NO_GAPS and style != OFFSETS and shape:
         order = list(range(len(shape)))  # the slowest first
@@ -54,9 +61,25 @@ def in_style(layout: Layout, shape: Shape, style: str, number: int = 0) -> Layou
             has_gap = style == GAPS or (style == MIXED and random.random() < 0.4)
             if axis == order[-1]:
                 gap = int(has_gap and style == MIXED and view.freedom == ANY_STRIDES)
+            elif unit:
+                gap = -reach % unit + unit * (1 + (number + axis) % 3)
             else:
                 gap = has_gap * (1 + (number + axis) % 3)
             strides[axis] = reach + gap
             reach = strides[axis] * shape[axis]
         chosen["strides"] = tuple(strides)
     return registry.layout(layout, **chosen)
+
+
+def shows(style: str, plans: list[Plan]) -> bool:
+    """Whether a case has what its style is for. A matrix with whole rows has no axes to permute."""
+    strides = (
+        [step for size, step in zip(each.shape, each.strides, strict=True) if size > 1]
+        for each in plans
+        if each.layout.view
+    )
+    return (
+        any(each != sorted(each, reverse=True) for each in strides)
+        if style == PERMUTED
+        else style != CONTIGUOUS
+    )

@@ -83,6 +83,10 @@ def block_bytes(dump: object, planned: Plan) -> Array:
     for name, span in arrays_of(form, planned.shape).items():
         given, field = dump[name], next(each for each in form.fields if each.name == name)
         if field.kind == "f" and _as_bytes(given) is None and as_array(given).dtype.kind == "f":
+            if getattr(given, "itemsize", 8) < field.dtype.itemsize:
+                raise InputError(
+                    f"{planned.layout} has {name} as {field.dtype}, and these are {given.dtype}."
+                )
             given = convert(as_array(given), field.dtype).tobytes()
         arrays.append(flat_bytes(given, size := span.stop - span.start))
         if arrays[-1].size != size:

@@ -91,7 +91,8 @@ def quantised() -> Iterator[Named]:
     for name in FORMATS:
         layout, own = f"ggml_{name}", f"_{name}" * (name in K_QUANTS)
         yield check(f"dequant_{name}", ops.same, [layout], PLAIN, shapes="m k", storage={"output": "float16"})
-        shapes = {"data_a": "m k", "data_b": "n k"}
+        # Each count of vectors is a pipeline of its own, which lavapipe may take most of a minute to compile.
+        shapes = {"data_a": "m k", "data_b": "n k" if name == "q4_0" else "2 k"}
         yield check(
             f"mul_mat_vec_{name}", ops.mul_mat, [layout, PLAIN], PLAIN, f"mul_mat_vec{own}", shapes=shapes
         )
