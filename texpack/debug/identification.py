@@ -14,7 +14,7 @@ import numpy as np
 from .._support.origin import refuse_misreading
 from .._support.validation import as_positive
 from .._support.vocabulary import DATA, PADDING, SPARE, plural
-from ..errors import InexactError, InputError, UnsuitableShapeError
+from ..errors import InexactError, InputError, InputTypeError, UnsuitableShapeError
 from ..judging.comparison import is_far_too_short
 from ..judging.masks import slot_kinds, spread
 from ..judging.rules import Rules
