@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,11 +18,11 @@ from .conformance.cases.case import Case, Sample
 from .conformance.command import DEFAULT_TIMEOUT, CommandTarget
 from .conformance.failed_cases import attempt_of
 from .conformance.pages import results
-from .conformance.pages.writing import RESULT_FORMAT, RESULT_VERSION, kernel_page
+from .conformance.pages.writing import RESULT_FORMAT, RESULT_VERSION, dispatch_page, kernel_page
 from .conformance.runner import DeviceTarget, Target
 from .debug.diagnosis import Explanation
 from .device import Device, DeviceLike, as_device, device_on, opened
-from .errors import DeviceError, InputError, InputTypeError
+from .errors import CannotCheck, DeviceError, InputError, InputTypeError
 from .failures import failure_files
 from .failures.attempts import Attempt
 from .failures.failure_files import SavedFailure, reading
@@ -31,13 +31,14 @@ from .failures.report import SweepReport
 from .judging.answers import Answer, Judge, Tensors
 from .judging.comparison import Comparison
 from .kernels import causes, stories
-from .kernels.attempts import answer_from_json, input_from_json
+from .kernels.attempts import answer_from_json, failed_by, input_from_json
 from .kernels.checker_budget import LISTED_CASE_STEPS
 from .kernels.engines import prelude_of
 from .kernels.executors import Executor, OpExecutor, ShaderExecutor
 from .kernels.inspection import Inspector
 from .kernels.packers import attempt_packing
 from .kernels.runs import Run
+from .kernels.spot_checks import spot_check
 from .languages import DIALECTS, prepare
 from .languages.base import MAX_CHARACTERS, OUTPUT
 
@@ -184,8 +185,13 @@ def as_page(
             f"{path} is not a kernel's failure, so it cannot be made into a page.", hint, option="page"
         )
     run, inputs, judge = _code_of(failure_files.from_document(document, path), path, source)
+    if run.dialect == "wgsl":
+        with opened(None, "wgpu") as local:
+            return dispatch_page(run, inputs, judge, document | run.to_json(), local)
     if DIALECTS[run.dialect].api:
-        raise InputError(f"A page runs WebGL2, and {path} is for dialect={run.dialect!r}.", option="page")
+        raise InputError(
+            f"A page runs WebGL2 or WebGPU, and {path} is for dialect={run.dialect!r}.", option="page"
+        )
     return kernel_page(run, inputs, judge, document | run.to_json(), as_device(device))
 
 
@@ -216,6 +222,10 @@ def _replay_code(
     run, inputs, judge = _code_of(saved, path, source)
     inspector = Inspector(executor)
     attempt = inspector.attempt(run, inputs, judge, steps=LISTED_CASE_STEPS)
+    if inspector.unchecked and not attempt.accident and isinstance(executor, ShaderExecutor):
+        with suppress(CannotCheck):
+            if cause := spot_check(executor, run, inputs, LISTED_CASE_STEPS):
+                attempt = failed_by(cause, run, inputs, judge)
     report = SweepReport.of(
         attempt,
         [],

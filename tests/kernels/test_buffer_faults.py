@@ -349,7 +349,8 @@ def test_a_quantiser_whose_minimum_starts_at_zero():
 
 def test_a_dequantiser_may_round_its_terms_to_float16():
     code = "float16_t(byte_at(start + 4 + i % 16) >> i / 16 % 2 * 4 & 15)"
-    body = f"uint start = i / 32 * 20; y[i] = float(float16_t(half_at(start)) * {code} + float16_t(half_at(start + 2)))"
+    value = f"float16_t(half_at(start)) * {code} + float16_t(half_at(start + 2))"
+    body = f"uint start = i / 32 * 20; y[i] = float({value})"
     assert check(shader(each_element(body), buffers="uint x[]", before=BYTES), lambda x: x, "ggml_q4_1")
 
 

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from engine_sweep.bundles import copy_bundle
 from helpers import DATA, MODELS
 
 import texpack as tp
-from texpack.tracing import serving
 
 
 @pytest.mark.corpus
@@ -71,24 +69,6 @@ def test_a_bad_upload_in_onnx_runtime_is_not_the_ops_fault(texpack, pages, share
     first = json.loads(Path("a.json").read_text())["first_wrong"]
     assert (status, first["judge"], first["causes"][0]["kind"]) == (1, "upload", "bad_upload")
     assert text.startswith("FAILED: the first fault is in an upload for Conv 'good_conv'"), text
-
-
-@pytest.mark.corpus
-def test_onnx_runtimes_webgpu_build_runs_as_without_the_recorder(pages, tab, tmp_path):
-    runtime = "ort-wasm-simd-threaded.jsep"
-    copy_bundle("ort", pages, files=["ort.min.js", f"{runtime}.mjs", f"{runtime}.wasm"])
-    page = (pages / "ort_conv_1x3.html").read_text()
-    (pages / "jsep.html").write_text(page.replace("ort.webgl.min", "ort.min").replace('"webgl"', '"webgpu"'))
-
-    def use(url):
-        tab.goto(url)
-        assert tab.wait_for_function("document.title").json_value() == "0 of 27 wrong"
-        tab.click("#texpack-stop")
-
-    serving.record(str(pages / "jsep.html"), tmp_path / "a.trace", announce=use)
-    trace = tp.load_trace(tmp_path / "a.trace")
-    assert (trace.verdict, trace.recording.problems) == ("incomplete", [])
-    assert "WebGPU, which the page asked for." in trace.recording.omissions
 
 
 @pytest.mark.parametrize("page", ["tfjs_matmul_padding.html", "ort_conv_1x3.html"])

@@ -106,7 +106,7 @@ def test_a_damaged_recording_keeps_its_start_and_never_passes(texpack, device, s
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [(b"", "not a texpack recording"), (b"texpack trace 2\n", "needs a newer texpack")]
+    ("data", "message"), [(b"", "not a texpack recording"), (b"texpack trace 3\n", "needs a newer texpack")]
 )
 def test_other_files(texpack, data, message):
     Path("a.trace").write_bytes(data)

@@ -20,7 +20,7 @@ def name_buffer_element(number: int, itemsize: int) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' if count != 1 else ''}"
+    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def command_line(*words: object) -> str:

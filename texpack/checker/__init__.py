@@ -118,7 +118,7 @@ class Checker:
     ) -> Outcome:
         if not self._fits(workload):
             return Outcome(is_complete=False)
-        grid = LaneGrid(workload.groups, self._program.local_size, subgroup_size)
+        grid = LaneGrid(workload.groups, self._program.local_size, subgroup_size, workload.only_groups)
         machine, outcome = Machine(self._program, grid, _OPERATIONS, budget), Outcome()
         races, loops, machine.garbage = Races(grid), Loops(grid), garbage
         try:
@@ -143,7 +143,7 @@ class Checker:
         """Every access of a run, with nothing detected. None if it is over the budget."""
         if not self._fits(workload):
             return None
-        grid = LaneGrid(workload.groups, self._program.local_size, subgroup_size)
+        grid = LaneGrid(workload.groups, self._program.local_size, subgroup_size, workload.only_groups)
         machine = Machine(self._program, grid, _OPERATIONS, budget)
         try:
             memories = Globals(machine, workload, self._bindings).memories
@@ -155,7 +155,8 @@ class Checker:
         return accesses
 
     def _fits(self, workload: Workload) -> bool:
-        return prod(workload.groups) * prod(self._program.local_size) * max(self._scalars, 32) <= _MAX_SCALARS
+        groups = len(workload.only_groups) or prod(workload.groups)
+        return groups * prod(self._program.local_size) * max(self._scalars, 32) <= _MAX_SCALARS
 
 
 def _first_finding(machine: Machine, races: Races) -> Detection | None:
@@ -167,6 +168,9 @@ def _first_finding(machine: Machine, races: Races) -> Detection | None:
         except Found as found:
             if found.finding.kind in ("uninitialised", "reads_outside"):
                 races.finish()
+            raise
+        except OverBudget:
+            races.finish()
             raise
         for each in machine.detectors:
             each.finish()

@@ -20,9 +20,17 @@ DEVICE, WORK_GROUP, SUBGROUP = "device", "work group", "subgroup"
 class LaneGrid:
     """The invocations of a dispatch. Each is a lane, and those of a group or a subgroup are neighbours."""
 
-    def __init__(self, groups: tuple[int, ...], local_size: tuple[int, ...], subgroup_size: int) -> None:
+    def __init__(
+        self,
+        groups: tuple[int, ...],
+        local_size: tuple[int, ...],
+        subgroup_size: int,
+        only: tuple[int, ...] = (),
+    ) -> None:
+        """`only` has the flat numbers of the work groups that run, if not all do."""
         self.groups, self.local_size, self.subgroup_size = (*groups, 1, 1)[:3], local_size, subgroup_size
-        self.group_size, self.group_count = prod(local_size), prod(groups)
+        self._numbers = np.array(only) if only else np.arange(prod(groups))
+        self.group_size, self.group_count = prod(local_size), len(self._numbers)
         self.size = self.group_size * self.group_count
         self.group, self.local = np.divmod(np.arange(self.size), self.group_size)
         self.subgroups_in_a_group = -(-self.group_size // subgroup_size)
@@ -33,13 +41,13 @@ class LaneGrid:
         )
 
     def group_ids(self) -> Array:
-        return np.array(np.unravel_index(self.group, self.groups, order="F"))
+        return np.array(np.unravel_index(self._numbers[self.group], self.groups, order="F"))
 
     def local_ids(self) -> Array:
         return np.array(np.unravel_index(self.local, self.local_size, order="F"))
 
     def name_group(self, lane: int) -> str:
-        return f"work group {_position(self.group[lane], self.groups)}"
+        return f"work group {_position(self._numbers[self.group[lane]], self.groups)}"
 
     def name(self, lane: int) -> str:
         return f"invocation {_position(self.local[lane], self.local_size)} of {self.name_group(lane)}"

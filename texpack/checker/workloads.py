@@ -38,6 +38,7 @@ class Workload:
     uniforms: Mapping[str, Array]  # that are in no block
     is_robust: bool = False  # The target gives zero outside a buffer or an image.
     drops_stray_texels: bool = False  # that are written outside an image
+    only_groups: tuple[int, ...] = ()  # the flat numbers of those that run, if not all do
 
 
 def _mask(compare: Any) -> Callable[[LaneGrid], Array]:

@@ -29,7 +29,7 @@ _STATUS = {"passed": Status.PASSED, "failed": Status.MISMATCH, "incomplete": Sta
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", nargs="?", help="a page, which may end in ?query, or a recording")
-    add("--onnx", type=Path, metavar="MODEL", help="the model, as the reference for ONNX Runtime Web's ops")
+    add("--onnx", type=Path, metavar="MODEL", help="the model that ONNX Runtime Web ran, as a reference")
     add("-o", "--output", type=Path, metavar="FILE", help="keep the recording")
     add("--browser", metavar="NAME", help="chromium, firefox or a path")
     add("--online", action="store_true", help="let that browser reach other hosts, such as a CDN")

@@ -1,115 +1,86 @@
-"""A recorded op's witnesses: a CPU reference finds the engine's faults, and a replay the GPU's."""
+"""An op's witnesses: a CPU reference finds the engine's faults, a replay the GPU's, and the checker races."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from .._support.vocabulary import PADDING
-from ..backends.base import is_hardware
 from ..debug.causes import Cause
-from ..debug.checking import report_on
-from ..debug.report import Report
 from ..errors import CannotJudge, InputError
 from ..judging import recorded
-from ..judging.answers import NEARLY_THE_LARGEST_HALF, Answer, Judge, Tensors
-from ..judging.comparison import Comparison
+from ..judging.answers import NEARLY_THE_LARGEST_HALF, Tensors
 from ..judging.masks import slot_kinds
-from ..judging.rules import Rules
-from ..kernels.executors import Executor
+from ..kernels.executors import ShaderExecutor
 from ..languages.base import OUTPUT
-from ..layouts.planning import Plan, plan
-from ..layouts.shapes import Shape
-from ..reference.packing import decode, encode
+from ..layouts.planning import plan
+from ..reference.packing import encode
 from ..storage import FLOAT32, Array
-from .allowances import slacks_of
-from .recording import Capture, Op, Pass, Value
-from .rerunning import RerunAccident, captures_of, rerun, rerun_all, sources_of
+from .allowances import facts_of, slacks_by_reference, slacks_of
+from .captures import BUFFER, BufferCapture, Capture, Op, Pass, Value
+from .findings import Finding, Judgement, compared, copied, dense, without_texels
+from .onnx_nodes import Weight
+from .onnx_reference import OnnxReference
+from .ort_runs import ENGINE, FETCH, PREPARATION, WHOLE_MODEL
+from .passes import PassWitnesses
+from .rerunning import RerunAccident, captures_of, sources_of
 
 _BREAK_TIES = ("MaxPoolGrad", "MaxPool3DGrad", "MaxPoolWithArgmax")
-
-
-@dataclass
-class Finding:
-    """One comparison with a witness."""
-
-    witness: str  # "reference", "replay" or "upload"
-    comparison: Comparison
-    draw: Pass | None = None
-    causes: tuple[Cause, ...] = ()  # that are known without the debugger
-    answer: Answer | None = None
-    got: Array | None = None  # the tensor that was held against the answer
-
-    @cached_property
-    def is_wrong(self) -> bool:
-        return bool(self.causes or self.comparison.fault)
-
-    @property
-    def is_blind(self) -> bool:
-        """Whether it passed only because no element is defined, or all are smaller than their tolerance."""
-        return self.answer is not None and self.got is not None and self.answer.is_blind_to(self.got)
-
-    @cached_property
-    def error(self) -> float:
-        return np.inf if self.answer is None or self.got is None else self.answer.error(self.got)
-
-    def report(self) -> Report:
-        report = report_on(self.comparison)
-        if not self.causes:
-            return report
-        return replace(report, data=replace(report.data, ok=False), explanations=[self.causes])
-
-
-@dataclass
-class Judgement:
-    """All that the witnesses say of one op."""
-
-    findings: list[Finding] = field(default_factory=list)
-    no_reference: str = ""  # why, if it has none
-    accident: str = ""  # of a replay
-    replayed: int = 0
-    reasons: list[str] = field(default_factory=list)  # why a witness could not speak
-
-    @property
-    def wrong(self) -> Finding | None:
-        """A bad draw comes first, since it explains a bad op."""
-        return next((each for each in self.findings if each.is_wrong), None)
-
-
-def _compared(
-    witness: str, made_by: Pass | None, texels: Array, answer: Answer, slacks: Iterable[Tensors] = ()
-) -> Finding:
-    comparison = Judge({OUTPUT: answer}, slacks).compare(OUTPUT, texels)
-    return Finding(witness, comparison, made_by, answer=answer, got=decode(texels, answer.plan))
-
-
-def _copied(witness: str, made_by: Pass | None, texture: Capture, wanted: Array) -> Finding:
-    answer = recorded.for_a_copy(wanted, texture.plan, texture.format)
-    return _compared(witness, made_by, texture.fitted(texture.texels()), answer)
-
-
-def _dense(shape: Shape) -> Plan:
-    """For values that have no texture of their own."""
-    return plan(shape, "tfjs_dense", max_texture_size=1 << 20)
-
-
-def _without_texels(shape: Shape, kind: str, sentence: str) -> Finding:
-    comparison = Comparison(np.zeros(0, FLOAT32), np.zeros(shape, FLOAT32), _dense(shape), Rules(), False)
-    return Finding("reference", comparison, None, (Cause(kind, sentence),))
+_LARGEST_PARAMETER = 8  # values of an input that a shader may get as a uniform
+_OVER_A_MODEL, _OVER_A_MODEL_IN_HALF = 1e-3, 5e-2  # of the largest value
+_BETWEEN_OPS = {
+    "download": Cause("bad_download", "A tensor changed on its way from the GPU to the CPU."),
+    FETCH: Cause(
+        "bad_download",
+        "The page got another output than the recorded results give. "
+        "The download is at fault, or a node that made no dispatch.",
+    ),
+    WHOLE_MODEL: Cause(
+        "wrong_fusion",
+        "Every op is right, and yet the result is not your model's: "
+        "the engine's optimiser has changed the graph's meaning. Try a lower graphOptimizationLevel.",
+    ),
+}
 
 
 def _spoiled_upload(name: str, value: Value) -> Finding | None:
-    if not (value.given and value.texture) or value.texture.plan.size != prod(value.shape):
+    if not value.given or (value.texture and value.texture.plan.size != prod(value.shape)):
         return None
-    finding = _copied("upload", None, value.texture, value.given.numpy())
+    if value.texture:
+        finding = copied("upload", None, value.texture, value.given.numpy())
+    else:
+        got = _storable(value.numpy())
+        answer = recorded.for_a_copy(value.given.numpy(), plan(got.shape, BUFFER, storage=got.dtype), "")
+        finding = compared("upload", None, encode(got, answer.plan), answer)
     what = f"Input {name}" if name else "A rearranged input"
-    cause = Cause("bad_upload", f"{what} changed on its way from the CPU into a texture.")
+    cause = Cause("bad_upload", f"{what} changed on its way from the CPU to the GPU.")
     return replace(finding, causes=(cause,)) if finding.is_wrong else None
+
+
+def _storable(tensor: Array) -> Array:
+    """In a type that a plan can have. Integers that int32 cannot hold are rounded."""
+    if tensor.dtype.kind != "b" and tensor.itemsize <= 4:
+        return tensor
+    is_small = tensor.dtype.kind != "f" and (tensor.astype(np.int32) == tensor).all()
+    return tensor.astype(np.int32 if is_small else FLOAT32)
+
+
+def _strange_inputs(op: Op) -> Iterator[str]:
+    """A node's inputs that no buffer of its dispatches held. Weights are left out: engines rearrange them."""
+    bound = [
+        each.contents for one in op.passes for each in one.inputs.values() if isinstance(each, BufferCapture)
+    ]
+    for name, value in op.inputs.items():
+        if value and not isinstance(value, Weight) and prod(value.shape) > _LARGEST_PARAMETER:
+            wanted = value.numpy().reshape(-1)
+            held = (each.read(wanted.dtype.name, wanted.size) for each in bound if each.size >= wanted.nbytes)
+            with np.errstate(all="ignore"):
+                if not any(np.allclose(each, wanted, 1e-2, 1e-5, equal_nan=True) for each in held):
+                    yield name
 
 
 def _pixels_of(op: Op) -> Array:
@@ -126,8 +97,8 @@ def _has_ties(op: Op) -> bool:
 
 
 def _half_textures(op: Op) -> list[Capture]:
-    textures = (each for draw in op.passes for each in (draw.output, *draw.inputs.values()))
-    return [each for each in textures if each and each.format == "float16"]
+    captures = (each for one in op.passes for each in (*one.outputs.values(), *one.inputs.values()))
+    return [each for each in captures if each and each.format == "float16"]
 
 
 def has_dirty_padding(texture: Capture | None) -> bool:
@@ -137,137 +108,173 @@ def has_dirty_padding(texture: Capture | None) -> bool:
 
 
 class Witnesses:
-    """`executor` gives the local device, or raises CannotJudge. `onnx` is ONNX Runtime Web's reference."""
+    """`executor` gives the local device for a pass, or raises CannotJudge. `onnx` is the user's own model."""
 
     def __init__(
-        self, executor: Callable[[], Executor], renderer: str, onnx: Callable[[Op], list[Array]] | None
+        self, executor: Callable[[Pass], ShaderExecutor], renderer: str, onnx: OnnxReference | None
     ) -> None:
-        self._executor, self._onnx = executor, onnx
-        self._was_on_hardware = is_hardware(renderer)
-        self._plain_stages: set[Hashable] = set()
-        self._accidents: dict[str, RerunAccident] = {}  # by shader, since each may cost a time-out
+        self.passes, self._onnx = PassWitnesses(executor, renderer), onnx
 
     def judge(self, op: Op) -> Judgement:
-        judgement = Judgement()
-        for draw in op.passes:
-            try:
-                judgement.findings.append(self._replay(op, draw))
-                judgement.replayed += 1
-            except (CannotJudge, InputError) as error:  # A recorded texture may not hold its tensor.
-                judgement.reasons.append(f"a draw was not replayed: {error.problem.splitlines()[0]}")
-                if isinstance(error, RerunAccident):
-                    self._accidents[draw.text], judgement.accident = error, judgement.reasons[-1]
+        if refused := next((each for each in op.passes if each.refusal), None):
+            cause = Cause(
+                "refused_shader", f"The browser refused its shader or its dispatch: {refused.refusal}"
+            )
+            return Judgement([without_texels("browser", cause, refused)])
+        if loss := next((each.loss for each in op.passes if each.loss), ""):
+            return Judgement(no_reference=loss, reasons=[loss])
+        judgement, uploads, by_reference = Judgement(), [], []
         with suppress(InputError):
-            judgement.findings += filter(None, (_spoiled_upload(*each) for each in op.uploads))
+            uploads = [each for each in (_spoiled_upload(*one) for one in op.uploads) if each]
         try:
-            judgement.findings += self._against_reference(op)
+            by_reference = self._against_reference(op)
         except (CannotJudge, InputError) as error:
             judgement.no_reference = error.problem
-            judgement.reasons.insert(0, error.problem)
+            judgement.reasons.append(error.problem)
+        wrong = next((each for each in by_reference if each.is_wrong), None)
+        self._check(op, judgement, is_suspect=wrong is not None)
+        # A dispatch's replay can only tell whether the device is to blame, so a right op needs none.
+        needs_replay = not by_reference or (wrong and self._is_right_here(op, wrong, {}))
+        self._replay(op, judgement, [each for each in op.passes if needs_replay or not each.is_dispatch])
+        judgement.findings += [*uploads, *by_reference]
         return judgement
 
-    def _executor_for(self, draws: Sequence[Pass]) -> Executor:
-        for draw in draws:
-            if draw.text in self._accidents:
-                raise self._accidents[draw.text]
-        return self._executor()
+    def _check(self, op: Op, judgement: Judgement, is_suspect: bool) -> None:
+        for one in (each for each in op.passes if each.is_dispatch):
+            try:
+                if cause := self.passes.undefined_in(one, is_suspect):
+                    judgement.findings.append(without_texels("checker", cause, one))
+            except CannotJudge as error:
+                judgement.unchecked = error.problem
+                judgement.reasons.append(f"a shader was not checked for races: {error.problem}")
 
-    def _replay(self, op: Op, draw: Pass) -> Finding:
-        """The fragment shader alone, over the whole target. Where that may differ, only a match counts."""
-        output = captures_of(draw)[1]
+    def _replay(self, op: Op, judgement: Judgement, passes: list[Pass]) -> None:
+        for one in passes:
+            try:
+                judgement.findings += self.passes.replay(op, one)
+                judgement.replayed += 1
+            except (CannotJudge, InputError) as error:  # A recorded texture may not hold its tensor.
+                judgement.reasons.append(f"a {one.noun} was not replayed: {error.problem.splitlines()[0]}")
+                judgement.accident = (
+                    judgement.reasons[-1] if isinstance(error, RerunAccident) else judgement.accident
+                )
 
-        def again(draws: Sequence[Pass], changed: Mapping[Capture, Array]) -> Array:
-            return output.tensor(rerun(draws[0], self._executor_for(draws), changed))
-
-        wanted = again([draw], {})
-        slacks = slacks_of(op, [draw], wanted, False, again) if wanted.dtype.kind == "f" else ()
-        answer = recorded.for_a_replay(wanted, output.plan, output.format, self._was_on_hardware)
-        finding = _compared("replay", draw, output.fitted(output.texels()), answer, slacks)
-        caveats = [*draw.caveats, *(["its target has 8 bits"] if output.format == "unorm8" else [])]
-        if not (op.engine or output.layout) and draw.other_stages not in self._plain_stages:
-            caveats.append("its vertex shader may not be a plain one")
-        if finding.is_wrong and caveats:
-            raise CannotJudge(f"it differs here, but {caveats[0]}")
-        if np.unique(wanted.reshape(-1)[:4096]).size > 2:
-            self._plain_stages.add(draw.other_stages)
-        return finding
+    def _references(self, op: Op) -> list[Array]:
+        if op.engine in ("ort", WHOLE_MODEL):
+            if self._onnx is None:
+                raise CannotJudge("ONNX Runtime Web's ops need --onnx")
+            return self._onnx(op) if op.engine == "ort" else self._onnx.whole(op)
+        if op.compute:
+            return op.compute({})
+        if op.op == "FromPixels" and op.passes and not op.passes[0].is_dispatch:
+            return [_pixels_of(op)]
+        if isinstance(op.reference, str):
+            raise CannotJudge(op.reference)
+        return [each.numpy() for each in op.reference if each]
 
     def _against_reference(self, op: Op) -> list[Finding]:
+        if op.engine == PREPARATION:  # The node that uses these weights is judged on the original ones.
+            return []
         if not op.engine:
             return [self._kept_tensor(op)]
-        if op.engine == "ort" and self._onnx is None:
-            raise CannotJudge("ONNX Runtime Web's ops need --onnx")
-        if op.engine == "ort" and self._onnx:
-            references = self._onnx(op)
-        elif op.op == "FromPixels" and op.passes:
-            references = [_pixels_of(op)]
-        elif isinstance(op.reference, str):
-            raise CannotJudge(op.reference)
-        else:
-            references = [each.numpy() for each in op.reference if each]
-        outputs = [each for each in op.outputs if each]
+        references, outputs = self._references(op), [each for each in op.outputs if each]
         if len(outputs) < len(op.outputs) or len(references) < len(outputs):
             raise CannotJudge("an output could not be recorded")
         pairs = zip(outputs, map(np.asarray, references), strict=False)
         findings = [self._finding(op, *pair) for pair in pairs if pair[1].size or prod(pair[0].shape)]
-        if op.engine == "download":
-            cause = Cause("bad_download", "A tensor changed on its way from its texture to the CPU.")
-            return [replace(each, causes=(cause,)) if each.is_wrong else each for each in findings]
-        if any(each.is_wrong for each in findings) and _has_ties(op):
+        if not any(each.is_wrong for each in findings):
+            if op.engine not in _BETWEEN_OPS and any(each.is_blind for each in findings):
+                raise CannotJudge("its values are undefined, or so small that zeros would pass")
+            return findings
+        if _has_ties(op):
             raise CannotJudge("it differs, but its input has ties, which may go either way")
-        if any(each.is_blind for each in findings) and not any(each.is_wrong for each in findings):
-            raise CannotJudge("its values are undefined, or so small that zeros would pass")
-        return findings
+        if op.engine == WHOLE_MODEL and all(
+            each.comparison.plan.dtype.kind != "f" for each in findings if each.is_wrong
+        ):
+            raise CannotJudge("its whole numbers differ from those of --onnx, as rounding can make them")
+        cause = _BETWEEN_OPS.get(op.engine)
+        if op.compute and (name := next(_strange_inputs(op), None)):
+            sentence = (
+                f"Input {name} did not reach the shader as the graph computes it. "
+                "An upload or a copy is at fault, or a node that made no dispatch."
+            )
+            cause = Cause("bad_upload", sentence)
+        return [replace(each, causes=(cause,)) if cause and each.is_wrong else each for each in findings]
 
     def _kept_tensor(self, op: Op) -> Finding:
         """Outside an op, an engine draws only to change a tensor's layout."""
-        sources, target = captures_of(op.passes[0])
-        source = next(iter(sources.values())) if len(sources) == len(op.passes) == 1 else None
-        is_move = op.op.lower().startswith(("pack", "unpack")) or target.layout == "tfjs_dense"
-        if not (
-            is_move and source and source.layout and target.layout and source.plan.size == target.plan.size
-        ):
-            raise CannotJudge("it belongs to no op of a known engine")
-        return _copied("reference", op.passes[0], target, source.tensor())
+        if not op.passes:
+            raise CannotJudge("the recording ended before it did")
+        if not op.passes[0].is_dispatch:
+            sources, target = captures_of(op.passes[0])[0], captures_of(op.passes[0])[1][OUTPUT]
+            source = next(iter(sources.values())) if len(sources) == len(op.passes) == 1 else None
+            is_move = op.op.lower().startswith(("pack", "unpack")) or target.layout == "tfjs_dense"
+            if (
+                is_move
+                and source
+                and source.layout
+                and target.layout
+                and source.plan.size == target.plan.size
+            ):
+                return copied("reference", op.passes[0], target, source.tensor())
+        raise CannotJudge("it belongs to no op of a known engine")
 
     def _finding(self, op: Op, output: Value, wanted: Array, texels: Array | None = None) -> Finding:
         """`texels` stand in for the output's own."""
         if wanted.shape != output.shape:
-            sentence = f"The result has shape {output.shape}, and should have {wanted.shape}."
-            return _without_texels(wanted.shape if wanted.size else (1,), "wrong_shape", sentence)
+            cause = Cause(
+                "wrong_shape", f"The result has shape {output.shape}, and should have {wanted.shape}."
+            )
+            return without_texels("reference", cause, shape=wanted.shape if wanted.size else (1,))
         try:
             got, texture = output.numpy(texels), output.texture
         except InputError as error:
-            return _without_texels(
-                wanted.shape, "wrong_size", f"The result does not fit its texture. {error.problem}"
+            cause = Cause(
+                "wrong_size",
+                f"The result does not fit its {'texture' if output.texture else 'buffer'}. {error.problem}",
             )
+            return without_texels("reference", cause, shape=wanted.shape)
         if texture and not output.offset and texture.plan.size == wanted.size:
             planned, dump = texture.plan, texture.fitted(texture.texels() if texels is None else texels)
+        elif output.layout == BUFFER or op.engine in (ENGINE, FETCH, WHOLE_MODEL):
+            got, wanted = _storable(np.stack([got, wanted.astype(got.dtype)]))
+            dump = encode(got, planned := plan(wanted.shape, BUFFER, storage=got.dtype))
         else:
-            planned = _dense(wanted.shape)
-            dump = encode(got.astype(FLOAT32), planned)
-        is_half = bool(_half_textures(op)) or output.format == "float16"
+            dump = encode(got.astype(FLOAT32), planned := dense(wanted.shape))
+        is_half = bool(_half_textures(op)) or "float16" in (output.format, output.dtype) or op.is_coarse
+        is_half = is_half or any(facts_of(each).computes_in_half for each in op.passes if each.is_dispatch)
         is_whole = not output.dtype.startswith("float")
-
-        def again(draws: Sequence[Pass], changed: Mapping[Capture, Array]) -> Array:
-            return output.numpy(self._texels_of(output, draws, changed))
-
-        slacks = () if is_whole else slacks_of(op, op.passes, wanted, is_half, again)
         answer = recorded.for_an_op(wanted, planned, is_whole, is_half)
-        return _compared("reference", _maker(op, output), dump, answer, slacks)
+        slacks = () if is_whole else self._slacks(op, output, wanted, is_half)
+        return replace(compared("reference", _maker(op, output), dump, answer, slacks), output=output)
 
-    def _texels_of(self, output: Value, draws: Sequence[Pass], changed: Mapping[Capture, Array]) -> Array:
-        if output.texture is None:
-            raise CannotJudge("its result is on the CPU")
-        return rerun_all(draws, self._executor_for(draws), changed, output.texture)
+    def _slacks(self, op: Op, output: Value, wanted: Array, is_half: bool) -> Iterator[Tensors]:
+        def again(passes: Sequence[Pass], changed: Mapping[Capture, Array]) -> Array:
+            return output.numpy(self.passes.again(passes, changed, output.gpu_blob))
+
+        if op.engine == WHOLE_MODEL:
+            share = _OVER_A_MODEL_IN_HALF if is_half else _OVER_A_MODEL
+            yield {
+                OUTPUT: np.where(
+                    np.isnan(wanted), np.inf, share * abs(wanted[np.isfinite(wanted)]).max(initial=0)
+                )
+            }
+        elif op.compute:
+            yield from slacks_by_reference(op, op.outputs.index(output), wanted, is_half)
+        else:
+            yield from slacks_of(op, op.passes, wanted, is_half, again)
 
     def _is_right_here(self, op: Op, finding: Finding, changed: Mapping[Capture, Array]) -> bool:
         """On this machine, in float32, and with other texels in some textures."""
-        output = next((each for each in op.outputs if each and each.texture), None)
+        output = (
+            finding.output
+            if isinstance(finding.output, Value)
+            else next((each for each in op.outputs if each and each.gpu_blob), None)
+        )
         if output is None or finding.answer is None or finding.answer.expected.size != prod(output.shape):
             return False
         with suppress(CannotJudge):
-            texels = self._texels_of(output, op.passes, changed)
+            texels = self.passes.again(op.passes, changed, output.gpu_blob)
             return not self._finding(
                 op, output, finding.answer.expected.reshape(output.shape), texels
             ).is_wrong
@@ -289,7 +296,15 @@ class Witnesses:
 
 
 def _maker(op: Op, output: Value) -> Pass | None:
-    """The draw that computed the output. Later ones only changed its layout."""
+    """The pass that computed the output. Later draws only changed its layout."""
+    if output.layout == BUFFER:
+        writers = (
+            one
+            for one in op.passes[::-1]
+            for each in one.outputs.values()
+            if each and each.blob == output.gpu_blob
+        )
+        return next(writers, None)
     maker = None
     with suppress(InputError):
         values = output.numpy().tobytes()

@@ -1,8 +1,12 @@
-"""OnnxReference: runs one node of a model in onnxruntime, on the inputs that the browser had."""
+"""OnnxReference: the user's own model. It runs one node, or all, on the inputs that the browser had."""
 
 from __future__ import annotations
 
 import os
+import re
+import zlib
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,7 +16,9 @@ import numpy as np
 from .._support.files import read_bytes
 from ..errors import CannotJudge, InputError
 from ..storage import Array
-from .recording import MAX_BYTES, Op
+from .captures import Op
+from .onnx_nodes import model_of, session_of
+from .recording import MAX_BYTES
 
 _PASSED_OVER = ("Identity", "Dropout")  # The engine takes them out of its graph.
 
@@ -21,13 +27,13 @@ class OnnxReference:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         try:
             import onnx
-            import onnxruntime
+            import onnxruntime  # noqa: F401
         except ImportError as error:
             raise InputError(
                 f"--onnx needs {error.name}.", "Run: pip install onnx onnxruntime", option="onnx"
             ) from None
-        self._onnx, self._runtime = onnx, onnxruntime
         data = read_bytes(path, MAX_BYTES, "a model")
+        self._onnx, self.crc = onnx, zlib.crc32(data)
         try:
             self._model = onnx.load_model_from_string(data)
         except Exception as error:  # Each build of protobuf has its own class.
@@ -45,6 +51,7 @@ class OnnxReference:
             onnx.load_external_data_for_model(self._model, str(folder))
         except (OSError, ValueError, onnx.checker.ValidationError) as error:
             raise InputError(f"The weights of {path} cannot be read: {error}", option="onnx") from None
+        self._producers = {name: node.name for node in graph.node for name in node.output}
         self._nodes: dict[str, Any] = {}
         for node in graph.node:  # as the engine names them
             names = (f"unnamed_{node.op_type}_{number}" for number in count())
@@ -89,20 +96,29 @@ class OnnxReference:
         return followers + (self._fused_into(followers[0]) if followers[0].op_type in _PASSED_OVER else [])
 
     def _run(self, nodes: list[Any], feeds: dict[str, Array]) -> list[Array]:
-        helper, runtime = self._onnx.helper, self._runtime
-        constants = [
+        constants = (
             self._onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in feeds.items()
-        ]
-        outputs = [helper.make_empty_tensor_value_info(name) for name in nodes[-1].output if name]
-        graph = helper.make_graph(nodes, "op", [], outputs, constants)
-        model = helper.make_model(
-            graph, opset_imports=self._model.opset_import, ir_version=max(self._model.ir_version, 4)
         )
-        options = runtime.SessionOptions()
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = 4
-        try:
-            session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-            return list(session.run(None, {}))
-        except Exception as error:  # It has a dozen classes, with no common base.
-            raise CannotJudge(f"onnxruntime refused it: {error!s:.200}") from None
+        return session_of(model_of(nodes, self._model, {}, constants))({})
+
+    def name_of(self, op: Op) -> str:
+        """The engine's optimiser adds to the name of a node that it changes, or makes one up."""
+        if op.model_crc != self.crc:
+            return op.name
+        stems = [op.name[: found.start()] for found in re.finditer(r"_token_|_nchwc|/|$", op.name)]
+        producers = (self._producers.get(name) for name in op.tensor_names if op.op != "Transpose")
+        return next(
+            filter(None, (*(each for each in stems[::-1] if each in self._nodes), *producers)), op.name
+        )
+
+    def whole(self, op: Op) -> list[Array]:
+        """What the model gives for a run's inputs."""
+        if None in op.inputs.values():
+            raise CannotJudge("an input could not be recorded")
+        results = self._whole({name: value.numpy() for name, value in op.inputs.items() if value})
+        by_name = dict(zip((each.name for each in self._model.graph.output), results, strict=True))
+        return [by_name[name] for name in op.tensor_names]
+
+    @cached_property
+    def _whole(self) -> Callable[[Mapping[str, Array]], list[Array]]:
+        return session_of(self._model)

@@ -18,7 +18,10 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from ..backends.browser.channel import TokenHandler, TokenServer
 from .recording import MAX_BYTES, MAX_RECORD_BYTES
 
-_PARTS = ("recording", "bar", "pending", "page", "children", "webgl", "tfjs", "ort", "session")
+_PARTS = (
+    *("recording", "bar", "pending", "page", "children", "ops", "webgl", "buffers", "webgpu"),
+    *("tfjs", "ort", "ort_graphs", "ort_wasm", "session"),
+)
 _OWN = "/__texpack__/"
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
 # A script before the doctype would put the page into quirks mode.

@@ -1,4 +1,4 @@
-"""Reads a recording: its index at once, and its textures on demand. docs/guides/tracing.md has the format."""
+"""Reads a recording: its index at once, and its data on demand. docs/reference/traces.md has the format."""
 
 from __future__ import annotations
 
@@ -6,30 +6,26 @@ import json
 import os
 import struct
 import zlib
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..errors import InputError, MissingFileError
 from ..languages import prepare
-from ..languages.base import Module, Source, first_word
+from ..languages.base import OUTPUT, Module, Source, first_word
 from ..languages.glsl.rewrites import from_webgl
-from ..layouts.planning import Plan, plan
-from ..layouts.shapes import Shape, as_shape
-from ..reference.packing import decode
-from ..storage import Array
+from ..layouts.shapes import as_shape
+from .captures import RAW_LAYOUTS, TYPES, Blob, Capture, Contents, DenseValue, Op, Pass, Value
+from .dispatches import dispatch_of
+from .ort_runs import OrtRun, OrtSession
 
-MAGIC, FORMAT_VERSION = b"texpack trace ", 1
+MAGIC, FORMAT_VERSION = b"texpack trace ", 2
 START = MAGIC + b"%d\n" % FORMAT_VERSION
 MAX_BYTES, MAX_RECORD_BYTES, MAX_TEXT_BYTES = 2 << 30, 256 << 20, 4 << 20
 HEADER = struct.Struct("<3I")  # the lengths of a record's text and data, and their CRC-32
-_TYPES = {"float32": "<f4", "float16": "<f4", "unorm8": "u1", "int32": "<i4", "uint32": "<u4"}
-_RAW_LAYOUTS = {1: "h w -> | h | w |", 4: "h w c -> | h | w | c"}
-_NO_LIMIT = 1 << 20
 
 
 def encode_record(fields: dict[str, Any], data: bytes = b"") -> bytes:
@@ -41,119 +37,11 @@ class RecordTooLarge(Exception):
     pass
 
 
-class Blob(NamedTuple):
-    path: Path
-    start: int
-    length: int
-
-    def read(self, format: str) -> Array:
-        dtype = np.dtype(_TYPES[format])
-        return np.fromfile(self.path, dtype, self.length // dtype.itemsize, offset=self.start)
-
-
-@dataclass(frozen=True)
-class Capture:
-    """A texture as it was at one moment. `layout` and `shape` are there if an adapter knew them."""
-
-    blob: Blob
-    format: str
-    width: int
-    height: int
-    lanes: int
-    layout: str | None = None
-    shape: Shape = ()
-
-    def texels(self) -> Array:
-        """As a shader sees them, so float16 and RGBA8 are float32."""
-        texels = self.blob.read(self.format).reshape(self.height, self.width, self.lanes)
-        return texels / np.float32(255) if self.format == "unorm8" else texels
-
-    @property
-    def raw_plan(self) -> Plan:
-        shape = (self.height, self.width, self.lanes)[: 2 if self.lanes == 1 else 3]
-        storage = self.format if self.format.endswith("int32") else "float32"
-        return plan(shape, _RAW_LAYOUTS[self.lanes], storage=storage, max_texture_size=_NO_LIMIT)
-
-    @property
-    def plan(self) -> Plan:
-        """Raises InputError if the texture is too small for its tensor."""
-        if self.layout is None or self.format == "unorm8":
-            return self.raw_plan
-        return plan(self.shape, self.layout, width=self.width, height=self.height, max_texture_size=_NO_LIMIT)
-
-    def fitted(self, texels: Array) -> Array:
-        """WebGL1 keeps one value a texel in RGBA."""
-        return np.ascontiguousarray(texels[..., : self.plan.lanes])
-
-    def tensor(self, texels: Array | None = None) -> Array:
-        return decode(self.fitted(self.texels() if texels is None else texels), self.plan)
-
-
-@dataclass(frozen=True)
-class Value:
-    """An op's input or output: in a texture, from `offset` on, or else on the CPU."""
-
-    shape: Shape
-    dtype: str
-    texture: Capture | None = None
-    offset: int = 0
-    blob: Blob | None = None
-    format: str = "float32"
-    given: Value | None = None  # on the CPU, if this op uploaded it
-
-    def numpy(self, texels: Array | None = None) -> Array:
-        if self.texture is None:
-            assert self.blob is not None
-            return self.blob.read(self.format).reshape(self.shape)
-        flat = self.texture.tensor(texels).reshape(-1)
-        if flat.size < self.offset + prod(self.shape):
-            raise InputError(f"Its texture holds {flat.size} values, too few for shape {self.shape}.")
-        return flat[self.offset : self.offset + prod(self.shape)].reshape(self.shape)
-
-    def __str__(self) -> str:
-        return f"{self.shape} as {self.texture.layout}" if self.texture else f"{self.shape} on the CPU"
-
-
-@dataclass(frozen=True)
-class Pass:
-    """One recorded draw or dispatch."""
-
-    name: str
-    text: str  # of its shader, as the engine wrote it
-    load: Callable[[str], Module]  # turns that into what is run here
-    uniforms: dict[str, Array]
-    inputs: dict[str, Capture | None]  # None where it could not be read
-    output: Capture | None
-    caveats: tuple[str, ...]  # ways in which a replay is not the same pass
-    other_stages: Hashable  # identifies what ran beside the shader, and is not replayed
-
-    @property
-    def module(self) -> Module:
-        return self.load(self.text)
-
-
-@dataclass
-class Op:
-    """A draw outside any op stands as an op of its own, with no engine."""
-
-    op: str
-    name: str = ""
-    engine: str = ""
-    fused: str = ""  # an activation that the engine has merged into it
-    source: str = ""  # the shader of an op that has no draws
-    inputs: dict[str, Value | None] = field(default_factory=dict)
-    outputs: list[Value | None] = field(default_factory=list)
-    uploads: list[tuple[str, Value]] = field(default_factory=list)  # each with its input's name, if any
-    passes: list[Pass] = field(default_factory=list)
-    reference: list[Value | None] | str = "the recording ended before its reference"  # or why there is none
-
-
 class Recording:
     """`damage` says why the file could not be read to its end. What came before that is kept."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path, self.renderer, self.damage = Path(path).absolute(), "", ""
-        self.ops: list[Op] = []
         self.problems: list[str] = []  # of the page
         self.omissions: list[str] = []  # where the page may have drawn unseen
         self.pending: list[str] = []  # what it still waited for at the end
@@ -163,6 +51,10 @@ class Recording:
         self._blobs: dict[str, Blob] = {}
         self._shaders: dict[str, tuple[str, str]] = {}
         self._by_id: dict[str, Op] = {}
+        self._work: list[Op | OrtRun] = []
+        self._runs: dict[str, OrtRun] = {}
+        self._sessions: dict[str, OrtSession] = {}
+        self._unless_dispatched: list[str] = []
         try:
             with open(path, "rb") as file:
                 self._require_format(file, path)
@@ -171,6 +63,11 @@ class Recording:
             raise MissingFileError(f"Cannot read {path}: {error.strerror}.") from None
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+        self.ops = [op for each in self._work for op in (each.ops() if isinstance(each, OrtRun) else [each])]
+        if not any(each.is_dispatch for op in self.ops for each in op.passes):
+            self.omissions += self._unless_dispatched
+        if any(run.session and not run.dispatches for run in self._runs.values()):
+            self.omissions.append("what ONNX Runtime computed in WebAssembly.")
 
     @property
     def has_work(self) -> bool:
@@ -209,14 +106,19 @@ class Recording:
         if kind == "blob":
             self._blobs[fields["id"]] = blob
         elif kind == "shader":
-            self._shaders[fields["id"]] = str(fields.get("vertex")), str(fields.get("fragment"))
+            self._shaders[fields["id"]] = (
+                str(fields.get("vertex")),
+                str(fields.get("fragment", fields.get("compute"))),
+            )
         elif kind == "device":
             self.renderer = self.renderer or str(fields["renderer"])
         elif kind == "problem":
             self.problems.append(str(fields["text"]))
             self.missed_other_hosts |= bool(fields.get("other_host"))
         elif kind == "omission":
-            self.omissions.append(str(fields["text"]))
+            (self._unless_dispatched if fields.get("unless_dispatched") else self.omissions).append(
+                str(fields["text"])
+            )
         elif kind == "pending":  # A later load of the page starts afresh.
             self.pending, self.was_stopped = list(map(str, fields["texts"])), bool(fields["stopped"])
         elif kind == "note":
@@ -224,6 +126,12 @@ class Recording:
         elif kind == "draw":
             draw = self._draw(fields)
             self._op(fields["op"], draw.name or "draw").passes.append(draw)
+        elif kind == "begin":
+            self._op(fields["id"], "")
+        elif kind == "dispatch":
+            self._add_dispatch(fields)
+        elif kind in ("session", "profile", "run", "feed", "fetch"):
+            self._add_to_session(kind, fields, blob)
         elif kind == "op":
             op = self._op(fields["id"], "")
             op.op, op.name, op.engine, op.fused, op.source = (
@@ -239,14 +147,46 @@ class Recording:
                 list(map(self._value, outputs)) if outputs else str(fields["problem"])
             )
 
+    def _add_dispatch(self, fields: dict[str, Any]) -> None:
+        dispatch = dispatch_of(fields, self._shaders[fields["shader"]][1], self._contents)
+        if fields.get("run"):
+            self._runs[fields["run"]].add(dispatch, int(fields["number"]), fields.get("node"))
+            return
+        op = self._op(fields["op"], "")
+        op.op = op.op or dispatch.name or "dispatch"
+        op.passes.append(dispatch)
+
+    def _add_to_session(self, kind: str, fields: dict[str, Any], blob: Blob) -> None:
+        if kind == "session":
+            self._sessions[fields["id"]] = OrtSession(fields, self._contents)
+        elif kind == "profile":
+            self._sessions[fields["session"]].profile = blob
+        elif kind == "run":
+            self._runs[fields["id"]] = OrtRun(fields["session"] and self._sessions[fields["session"]])
+            self._work.append(self._runs[fields["id"]])
+        else:
+            run = self._runs[fields["run"]]
+            run.add_tensor(
+                kind,
+                str(fields["name"]),
+                int(fields["onnx_type"]),
+                as_shape(fields["shape"]),
+                self._contents(fields),
+            )
+
+    def _contents(self, fields: dict[str, Any]) -> Contents:
+        if not 0 <= int(fields["size"]) <= MAX_BYTES:
+            raise ValueError(f"a buffer has {fields['size']} bytes")
+        return Contents(self._blobs[fields["blob"]], int(fields["size"]), str(fields.get("buffer", "")))
+
     def _op(self, id: str | None, name: str) -> Op:
         """An op's draws come before its own record, which is missing if it raised."""
-        if id not in self._by_id:
-            self.ops.append(Op(name))
-            if id is None:
-                return self.ops[-1]
-            self._by_id[id] = self.ops[-1]
-        return self._by_id[id]
+        if id in self._by_id:
+            return self._by_id[id]
+        self._work.append(op := Op(name))
+        if id is not None:
+            self._by_id[id] = op
+        return op
 
     def _draw(self, fields: dict[str, Any]) -> Pass:
         uniforms = {
@@ -264,7 +204,7 @@ class Recording:
             _load_webgl,
             uniforms,
             inputs,
-            self._texture(fields["output"]),
+            {OUTPUT: self._texture(fields["output"])},
             caveats,
             (vertex, *(value.tobytes() for name, value in uniforms.items() if first_word(name) in vertex)),
         )
@@ -277,9 +217,9 @@ class Recording:
             self._blobs[fields["blob"]],
         )
         if (
-            sizes[2] not in _RAW_LAYOUTS
+            sizes[2] not in RAW_LAYOUTS
             or not blob.length
-            or prod(sizes) * np.dtype(_TYPES[fields["format"]]).itemsize != blob.length
+            or prod(sizes) * np.dtype(TYPES[fields["format"]]).itemsize != blob.length
         ):
             raise ValueError("a texture does not have the size of its data")
         tensor = fields.get("tensor")
@@ -293,8 +233,11 @@ class Recording:
         if "texture" in fields:
             texture, given = self._texture(fields["texture"]), self._value(fields.get("given"))
             return Value(shape, dtype, texture, int(fields.get("offset", 0)), given=given)
+        if "contents" in fields:
+            contents, given = self._contents(fields["contents"]), self._value(fields.get("given"))
+            return DenseValue(shape, dtype, format=TYPES[fields["format"]], given=given, contents=contents)
         blob = self._blobs[fields["blob"]]
-        if prod(shape) * np.dtype(_TYPES[fields["format"]]).itemsize != blob.length:
+        if prod(shape) * np.dtype(TYPES[fields["format"]]).itemsize != blob.length:
             raise ValueError("a tensor does not have the size of its data")
         return Value(shape, dtype, blob=blob, format=fields["format"])
 

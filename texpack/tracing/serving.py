@@ -14,6 +14,7 @@ from ..backends.browser.launching import (
     FAKE_CAMERA_FLAGS,
     SOFTWARE_FLAGS,
     START_SECONDS,
+    WEBGPU_FLAGS,
     find_browser,
     started,
 )
@@ -72,7 +73,7 @@ def record(
             if announce:
                 announce(server.url)
             else:
-                flags = SOFTWARE_FLAGS + FAKE_CAMERA_FLAGS
+                flags = SOFTWARE_FLAGS + WEBGPU_FLAGS + FAKE_CAMERA_FLAGS
                 process = stack.enter_context(started(find_browser(browser), flags, server.url, is_online))
             problems = _Session(server, process, seconds, say).run()
         for fields in [*({"type": "problem", "text": text} for text in problems), {"type": "end"}]:

@@ -10,13 +10,15 @@ from math import log10
 from .._support.progress import Progress
 from ..debug.pictures import view_texels
 from ..errors import InputError
+from ..languages.base import OUTPUT
 from ..views import page
-from .recording import Capture
+from .captures import BufferCapture, Capture
 from .step import Examination, Step
 from .trace import Trace
 
 MAX_SHOWN = 200  # ops with textures and shaders
 _WINDOW = {"columns": 4, "rows": 4}
+_FIRST_VALUES = 16  # of a buffer
 _QUIETEST = -8  # the power of ten at which an error's bar is empty
 _STATUS: dict[str, page.Status] = {
     **dict.fromkeys(("right", "passed"), "right"),
@@ -95,13 +97,16 @@ def _textures_and_shaders(step: Step, examination: Examination | None) -> list[s
     if step.recorded.source:
         parts.append(_folded("Shader", _lines([step.recorded.source])))
     for number, draw in enumerate(step.recorded.passes):
-        textures = {**{f"Input {name}": each for name, each in draw.inputs.items()}, "Output": draw.output}
+        textures = {
+            **{f"Input {name}": each for name, each in draw.inputs.items()},
+            **{"Output" if name == OUTPUT else f"Output {name}": each for name, each in draw.outputs.items()},
+        }
         pictures = "".join(_picture(title, texture) for title, texture in textures.items() if texture)
         title = f"Pass {number + 1} {draw.name}".strip()
         if examination and number == examination.pass_number:
             title += ", which gave the wrong result"
         parts += [
-            _folded(f"{title}: textures", pictures),
+            _folded(f"{title}: {'buffers' if draw.is_dispatch else 'textures'}", pictures),
             _folded(f"{title}: shader", _lines([draw.text])),
         ]
     return parts
@@ -116,6 +121,14 @@ def _folded(title: str, body: str) -> str:
 
 
 def _picture(title: str, texture: Capture) -> str:
+    if isinstance(texture, BufferCapture):
+        first = texture.contents.read(texture.format, min(texture.width, _FIRST_VALUES))
+        return _lines(
+            [
+                f"{title}: {texture.width:,} of {texture.format}",
+                f"{first}{' ...' * (first.size < texture.width)}",
+            ]
+        )
     with suppress(InputError):
         view = view_texels(texture.fitted(texture.texels()), texture.plan, _WINDOW)
         return replace(view, title=f"{title}: {view.title}, {texture.format}").__html__()

@@ -5,37 +5,26 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
 
-import numpy as np
-
 from .._support.progress import Progress
 from .._support.vocabulary import command_line, plural
-from ..device import DeviceLike, as_device
+from ..device import DeviceLike, as_device, opened
 from ..errors import CannotJudge, DeviceError, InputError, InputTypeError
 from ..failures import failure_files
-from ..judging.answers import Answer, Judge
-from ..judging.comparison import Comparison
-from ..kernels.attempts import KernelAttempt
 from ..kernels.executors import ShaderExecutor
-from ..languages.base import OUTPUT
+from .captures import Op, Pass
 from .evidence import Witnesses
 from .onnx_reference import OnnxReference
+from .ort_runs import FETCH, WHOLE_MODEL
 from .recording import Recording
-from .rerunning import as_kernel
+from .saving import as_failure
 from .step import Examination, Step
 
 _MAX_TOLD = 5
-_NO_REPLAY = {
-    "bad_upload": "the upload is at fault, and no shader",
-    "bad_download": "the download is at fault, and no shader",
-    "half_overflow": "the shader is right, and its texture's format is too narrow",
-    "wrong_shape": "the engine chose the shape before any shader ran",
-    "wrong_size": "the engine chose the texture before any shader ran",
-}
 
 
 def _some_of(ops: list[str]) -> str:
@@ -54,26 +43,6 @@ def _grouped(reasons: Iterable[tuple[str, str]]) -> list[str]:
     ]
 
 
-def _as_failure(failure: Examination, renderer: str) -> failure_files.SavedFailure:
-    """Raises InputError with the reason if no one pass gives the op's result."""
-    finding, comparison = failure.finding, failure.finding.comparison
-    if finding.causes:
-        raise InputError(f"{_NO_REPLAY[finding.causes[0].kind]}.")
-    if not (finding.answer and finding.draw and (target := finding.draw.output)):
-        raise InputError("no recorded draw gave this result.")
-    if target.plan.size != comparison.plan.size:
-        raise InputError("the result is only a part of the texture that was drawn.")
-    known, shape = finding.answer, target.plan.shape
-    slack = np.broadcast_to(known.slack, known.plan.shape).reshape(shape)
-    answer = Answer(target.plan, known.expected.reshape(shape), known.rules, slack)
-    run, tensors = as_kernel(finding.draw, target.plan, {})
-    texels, wanted = target.fitted(target.texels()), comparison.tensor.reshape(shape)
-    seen = Comparison(texels, wanted, answer.plan, answer.rules, False)
-    trial = KernelAttempt(tensors, seen, run=run, judge=Judge({OUTPUT: answer}), output=OUTPUT)
-    recipe = {"subject": "kernel", "timeout": None, **trial.to_json()}
-    return failure_files.SavedFailure(recipe, seen, failure.report.explanations, renderer)
-
-
 class Trace(Sequence[Step]):
     """The steps of a recording, in order."""
 
@@ -81,14 +50,22 @@ class Trace(Sequence[Step]):
         self.recording, self.renderer, self._device = recording, recording.renderer, device
         self.replay_file: Path | None = None
         self.no_replay = ""  # why save_failure wrote no file
-        self._users = 0
-        self._executor: ShaderExecutor | None = None
-        self._witnesses = Witnesses(self._local_executor, recording.renderer, onnx)
+        self._users, self._open, self._onnx = 0, ExitStack(), onnx
+        self._executors: dict[str, ShaderExecutor | str] = {}  # by kind of pass; or why there is none
+        self._witnesses, self._steps = Witnesses(self._local_executor, recording.renderer, onnx), list[Step]()
         with self.witnesses() as witnesses, Progress("Judging") as progress:
-            self._steps = [
-                Step(self, number, op, witnesses.judge(op))
-                for number, op in enumerate(progress.track(recording.ops))
-            ]
+            for op in filter(self._is_worth_judging, progress.track(recording.ops)):
+                step = Step(self, len(self), op, onnx.name_of(op) if onnx else op.name, witnesses.judge(op))
+                if op.engine != FETCH or step.verdict != "right":  # As for any download.
+                    self._steps.append(step)
+
+    def _is_worth_judging(self, op: Op) -> bool:
+        """A wrong op makes the whole model wrong too."""
+        if op.engine != WHOLE_MODEL:
+            return True
+        return bool(self._onnx and self._onnx.crc == op.model_crc) and all(
+            step.verdict != "wrong" for step in self
+        )
 
     @contextmanager
     def witnesses(self) -> Iterator[Witnesses]:
@@ -98,16 +75,24 @@ class Trace(Sequence[Step]):
             yield self._witnesses
         finally:
             self._users -= 1
-            if self._executor and not self._users:
-                executor, self._executor = self._executor, None
-                executor.close()
+            if not self._users:
+                self._executors.clear()
+                self._open.close()
 
-    def _local_executor(self) -> ShaderExecutor:
-        try:
-            self._executor = self._executor or ShaderExecutor(as_device(self._device), None)
-        except DeviceError as error:
-            raise CannotJudge(error.problem) from None
-        return self._executor
+    def _local_executor(self, one: Pass) -> ShaderExecutor:
+        if one.noun not in self._executors:
+            try:
+                device = (
+                    self._open.enter_context(opened(None, "wgpu"))
+                    if one.is_dispatch
+                    else as_device(self._device)
+                )
+                self._executors[one.noun] = self._open.enter_context(closing(ShaderExecutor(device, None)))
+            except DeviceError as error:
+                self._executors[one.noun] = str(error) if one.is_dispatch else error.problem
+        if isinstance(executor := self._executors[one.noun], str):
+            raise CannotJudge(executor)
+        return executor
 
     @overload
     def __getitem__(self, index: int) -> Step: ...
@@ -132,7 +117,12 @@ class Trace(Sequence[Step]):
         if recording.pending:
             problems.append(f"More work may follow: the page still waited for {_some_of(recording.pending)}.")
         if not recording.has_work:
-            problems.append("The page never drew into a WebGL texture.")
+            problems.append("The page never drew into a WebGL texture, and made no WebGPU dispatch.")
+        models = {op.model_crc for op in recording.ops} - {None}
+        if self._onnx and models and self._onnx.crc not in models:
+            problems.append(
+                "The file of --onnx is none of those that the page ran, so the two were not compared."
+            )
         doubts = ((step.op, step.doubt) for step in self if step.verdict == "unjudged")
         problems += [f"Not judged: {each}" for each in _grouped(doubts)]
         return list(dict.fromkeys(problems))
@@ -157,7 +147,7 @@ class Trace(Sequence[Step]):
         """Save the first wrong op's pass as a kernel's failure file. Otherwise `no_replay` says why not."""
         if self.first_failure:
             try:
-                self.replay_file = failure_files.save(_as_failure(self.first_failure, self.renderer), folder)
+                self.replay_file = failure_files.save(as_failure(self.first_failure, self.renderer), folder)
             except (CannotJudge, InputError) as error:
                 self.no_replay = error.problem
         return self.replay_file
@@ -167,14 +157,13 @@ class Trace(Sequence[Step]):
         return command_line("texpack", "replay", self.replay_file) if self.replay_file else ""
 
     def summary(self) -> list[str]:
-        counts, draws = (
-            Counter(step.verdict for step in self),
-            sum(len(op.passes) for op in self.recording.ops),
-        )
+        counts = Counter(step.verdict for step in self)
+        passes = Counter(each.noun for op in self.recording.ops for each in op.passes) or {"draw": 0}
         replayed = sum(step.replayed for step in self)
+        verdicts = ", ".join(f"{counts[each]} {each}" for each in ("right", "wrong", "unjudged"))
+        every_pass = " and ".join(plural(count, noun) for noun, count in passes.items())
         lines = [
-            f"{plural(len(self), 'op')}: {counts['right']} right, {counts['wrong']} wrong, "
-            f"{counts['unjudged']} unjudged. {replayed} of {plural(draws, 'draw')} replayed.",
+            f"{plural(len(self), 'op')}: {verdicts}. {replayed} of {every_pass} replayed.",
             f"Recorded on {self.renderer or 'no device'}",
         ]
         lines += self.problems[: 2 * _MAX_TOLD]
@@ -194,7 +183,11 @@ class Trace(Sequence[Step]):
             return f"FAILED: the first wrong op is {step.title}"
         if self.verdict == "incomplete":
             return "INCOMPLETE: no op was found wrong, but not all the work was seen and judged"
-        return "PASSED, up to where the page was stopped" if self.recording.was_stopped else "PASSED"
+        unchecked = sum(bool(step.unchecked) for step in self)
+        stopped = ", up to where the page was stopped" * self.recording.was_stopped
+        return f"PASSED{stopped}" + f", but not checked for races in {plural(unchecked, 'op')}" * bool(
+            unchecked
+        )
 
     def __repr__(self) -> str:
         lines = [self.headline]
@@ -243,8 +236,9 @@ def load_trace(
 
     Args:
         path: The recording.
-        onnx: The model that ONNX Runtime Web ran, as the reference for its ops.
-        device: Where draws are replayed. By default it is `Device.default()`.
+        onnx: The model that ONNX Runtime Web ran. On WebGL it is the reference for the ops, and on WebGPU for
+            the whole.
+        device: Where WebGL's draws are replayed. By default it is `Device.default()`.
         allow_damage: Open a file that is cut or altered, as far as it is sound.
 
     >>> try:

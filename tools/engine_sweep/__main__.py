@@ -3,21 +3,23 @@
 import argparse
 import base64
 import json
+import re
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import texpack as tp
 from texpack.tracing.serving import record
 
-from . import onnx_cases
-from .bundles import PINNED, copy_bundle
+from . import networks, onnx_cases, webgpu_cases
+from .bundles import BUNDLES, copy_bundle
 
-_BUNDLES = {"tfjs": "tf.min.js", "ort": "ort.webgl.min.js"}
+_HERE, _SECONDS = Path(__file__).parent, 1800
 
 
-def write_onnx_cases(folder: Path) -> int:
+def write_onnx_cases(folder: Path) -> None:
     """For the page, each as a model of its own. For the reference, all nodes in one."""
     cases = list(onnx_cases.cases())
     listed = [
@@ -33,22 +35,30 @@ def write_onnx_cases(folder: Path) -> int:
         [each.node for each in cases], [], [], [one for each in cases for one in each.constants]
     )
     (folder / "cases.onnx").write_bytes(every.SerializeToString())
-    return len(cases)
 
 
-def sweep(engine: str, version: str, folder: Path) -> int:
-    copy_bundle(engine, folder, version)
-    shutil.copy(Path(__file__).with_name(f"{engine}_page.js"), folder / "page.js")
-    (folder / "page.html").write_text(
-        f'<script src="{_BUNDLES[engine]}"></script><script src="page.js"></script>'
+def pages_of(engine: str, bundle: str, folder: Path, wanted: str) -> Iterator[str]:
+    if engine in ("ort-webgpu", "ort-jsep"):
+        chosen = (each for each in webgpu_cases.cases() if re.search(wanted, each.nodes[0].name))
+        yield str(networks.write_page(folder, bundle, ((each.model(), each.feeds) for each in chosen)))
+        return
+    shutil.copy(_HERE / f"{engine.removesuffix('-webgpu')}_page.js", folder / "page.js")
+    scripts = dict.fromkeys(["tf.min.js"] * (engine == "tfjs-webgpu") + [bundle, "page.js"])
+    settings = f"<script>const WANTED = new RegExp({json.dumps(wanted)});</script>"
+    (page := folder / "page.html").write_text(
+        settings + "".join(f'<script src="{each}"></script>' for each in scripts)
     )
-    count, wrong = write_onnx_cases(folder) if engine == "ort" else 0, 0
-    for query in ("?unpacked", "?packed") if count else ("",):
-        record(f"{folder / 'page.html'}{query}", folder / "run.trace", seconds=600)
-        trace = tp.load_trace(folder / "run.trace", onnx=folder / "cases.onnx" if count else None)
-        print(f"\n{engine} {version} {query[1:]}".rstrip(), *trace.summary(), sep="\n")
-        if refused := count and count - sum(step.recorded.engine == "ort" for step in trace):
-            print(f"Note: the engine refused {refused} cases.")
+    if engine == "ort":
+        write_onnx_cases(folder)
+    yield from (f"{page}?unpacked", f"{page}?packed") if engine == "ort" else [str(page)]
+
+
+def sweep(engine: str, version: str, folder: Path, wanted: str) -> int:
+    wrong = 0
+    for page in pages_of(engine, copy_bundle(engine, folder, version), folder, wanted):
+        record(page, folder / "run.trace", seconds=_SECONDS)
+        trace = tp.load_trace(folder / "run.trace", onnx=folder / "cases.onnx" if engine == "ort" else None)
+        print(f"\n{engine} {version} {page.partition('?')[2]}".rstrip(), *trace.summary(), sep="\n")
         for step in (step for step in trace if step.verdict == "wrong"):
             wrong += 1
             print(f"WRONG {step.title}: {next(iter(step.causes), f'error {step.error:.2g}')}", flush=True)
@@ -58,15 +68,26 @@ def sweep(engine: str, version: str, folder: Path) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/engine-sweep", description=__doc__)
     parser.add_argument(
-        "engines", nargs="*", default=[*PINNED], metavar="ENGINE", help="ort or tfjs, or ort@VERSION"
+        "engines",
+        nargs="*",
+        default=[*BUNDLES],
+        metavar="ENGINE",
+        help=f"{', '.join(BUNDLES)}; or NAME@VERSION",
     )
-    choices = [choice.partition("@") for choice in parser.parse_args().engines]
-    if unknown := [engine for engine, _, _ in choices if engine not in PINNED]:
-        parser.error(f"no engine is called {unknown[0]}; choose from {', '.join(PINNED)}")
-    with TemporaryDirectory() as folder:
-        return int(
-            sum(sweep(engine, version or PINNED[engine], Path(folder)) for engine, _, version in choices) > 0
-        )
+    parser.add_argument(
+        "-k", default="", metavar="PATTERN", help="only cases whose name it matches, except for ort"
+    )
+    parser.add_argument("-o", type=Path, metavar="FOLDER", help="keep the page and the recording there")
+    options = parser.parse_args()
+    choices = [choice.partition("@") for choice in options.engines]
+    if unknown := [engine for engine, _, _ in choices if engine not in BUNDLES]:
+        parser.error(f"no engine is called {unknown[0]}; choose from {', '.join(BUNDLES)}")
+    with TemporaryDirectory() as temporary:
+        wrong = 0
+        for engine, _, version in choices:
+            (folder := (options.o or Path(temporary)) / engine).mkdir(parents=True, exist_ok=True)
+            wrong += sweep(engine, version or BUNDLES[engine].version, folder, options.k)
+    return int(wrong > 0)
 
 
 if __name__ == "__main__":

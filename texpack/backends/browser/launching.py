@@ -37,6 +37,7 @@ _CHROMIUM_FLAGS = [
 _OFFLINE_FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 _OFFLINE_SETTINGS = {"network.dns.disabled": True, "network.proxy.type": 0}
 SOFTWARE_FLAGS = ["--use-gl=angle", "--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+WEBGPU_FLAGS = ["--enable-unsafe-webgpu"]  # Linux has none without it.
 FAKE_CAMERA_FLAGS = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 _HARDWARE_FLAGS = ["--enable-gpu", "--ignore-gpu-blocklist"]
 # On Linux with no display, Chromium's own choice is SwiftShader.

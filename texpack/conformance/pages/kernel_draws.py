@@ -1,4 +1,4 @@
-"""Lists the draws that a check of a kernel would make, for a page to make them on another device."""
+"""Lists the draws or dispatches of a kernel's check, for a page to make them on another device."""
 
 from __future__ import annotations
 
@@ -33,6 +33,12 @@ def draws_of(run: Run, inputs: Tensors, device: Device) -> list[Draw]:
     with closing(_Rehearsal(device)) as rehearsal:
         list(rehearsal.runs(run, inputs))
     return rehearsal.draws
+
+
+def dispatches_of(run: Run, inputs: Tensors, device: Device) -> list[Job]:
+    """One for each poison. A job's first results are the outputs."""
+    with closing(ShaderExecutor(device, None)) as executor:
+        return [executor.bind(replace(run, poisons=(each,)), inputs).job for each in run.poisons]
 
 
 class _Rehearsal(ShaderExecutor):

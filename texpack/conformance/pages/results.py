@@ -229,7 +229,10 @@ def _on_that_device(report: SweepReport, result: Result) -> SweepReport:
         f"{count}{' (float16)' if count == _FLOAT16_BITS else ''} in {name}"
         for name, count in result["precision"].items()
     )
-    notes = [*report.notes, f"Nothing was run here. That device has these significant bits: {bits}."]
+    notes = [
+        *report.notes,
+        "Nothing was run here." + f" That device has these significant bits: {bits}." * bool(bits),
+    ]
     if result["stopped"]:
         notes.append(_how_far(result))
     if result["skipped"]:

@@ -89,6 +89,12 @@ function isAccepted(got, type, range) {
   return got.every((word, n) => (lowest[n] <= rank(word) && rank(word) <= highest[n]) || (anyNaN[n] && Number.isNaN(floats[n])));
 }
 
+function keepOutput(name, is_loop_probe, words, type, range) {
+  const output = { name, is_loop_probe, got: toBase64(words) };
+  if (!result.outputs.some((other) => other.name === name && other.got === output.got)) result.outputs.push(output);
+  if (!result.failed && !isAccepted(words, type, range)) fail(name, "the kernel");
+}
+
 async function runKernel({ draws, contents, ranges, seconds }) {
   if (!draws.every(({ textures }) => textures.every(([form]) => fits(form, result.limits)))) return result.skipped++;
   say(`running the kernel, for up to ${seconds} s a draw`);
@@ -100,9 +106,7 @@ async function runKernel({ draws, contents, ranges, seconds }) {
       if (!result.failed) fail(name, "the kernel", got);
       continue; // The loop probe may still tell why.
     }
-    const output = { name, is_loop_probe, got: toBase64(got) };
-    if (!result.outputs.some((other) => other.name === name && other.got === output.got)) result.outputs.push(output);
-    if (!result.failed && !isAccepted(got, textures.at(-1)[0].type, ranges[name])) fail(name, "the kernel");
+    keepOutput(name, is_loop_probe, got, textures.at(-1)[0].type, ranges[name]);
   }
   if (!result.failed) result.passed++;
 }
@@ -135,6 +139,7 @@ async function run() {
   const packed = new Blob([fromBase64(byId("payload").textContent)]).stream();
   const payload = await new Response(packed.pipeThrough(new DecompressionStream("gzip"))).json();
   Object.assign(result, payload.result);
+  if (payload.dispatches) return runDispatches(payload);
   if (!openContext()) throw new Stopped("unsupported", "this browser gives no WebGL2 context");
   try {
     Object.assign(result, describe());
@@ -152,7 +157,6 @@ async function run() {
   show("Measured precision", Object.entries(result.precision).map(inWords).join(", "));
   await (payload.cases ? runSuite : runKernel)(payload);
   if (result.skipped === result.planned) throw new Stopped("unsupported", "every case was skipped, as this device's textures are too small");
-  byId("progress").value = 1;
 }
 
 // What is wrong with the device's floats. That fails the suite, while a kernel answers only for its own texels.
@@ -168,6 +172,7 @@ function finish() {
   const problems = [stopped?.message, loss].filter(Boolean).join(", and ");
   const tally = `${passed} right, ${failed} wrong and ${skipped} skipped, of ${planned}`;
   Object.assign(byId("download"), { href: URL.createObjectURL(new Blob([JSON.stringify(result)], { type: "application/json" })), hidden: false });
+  if (!stopped) byId("progress").value = 1;
   if (stopped) say(`could not ${passed + failed ? "finish" : "run"}: ${problems} (${tally})`, failed || loss ? "wrong" : "unsure");
   else if (loss) say(`failed: ${loss} (${tally})`, "wrong");
   else say(`${skipped ? `${skipped} skipped, ` : ""}${passed} passed, ${failed} failed`, failed ? "wrong" : "right");

@@ -8,6 +8,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -27,6 +28,7 @@ from ...judging.ranges import LAST_RANK, accepted
 from ...kernels.runs import Run
 from ...languages.bindings import TARGET
 from ...languages.glsl.reflection import vertex_shader
+from ...languages.wgsl.reflection import WgslInterface
 from ...layouts.folding import to_texture
 from ...passes import encode as pack_on
 from ...passes import plain_route
@@ -36,7 +38,7 @@ from ...shaders.routes import Route, uniforms
 from ...storage import FLOAT32, Array
 from ...views import page
 from ..cases.case import Case, Sample
-from .kernel_draws import draws_of
+from .kernel_draws import dispatches_of, draws_of
 
 RESULT_FORMAT, RESULT_VERSION = "texpack page result", 2
 MAX_ELEMENTS = 4096
@@ -62,7 +64,12 @@ def _page(numbered: _Programs, planned: int, result: dict[str, Any], **work: Any
         {"programs": list(numbered), "probe": probe, "result": result, **work}, separators=(",", ":")
     )
     here = Path(__file__).parent
-    scripts = Path(browser.__file__).with_name("page.js"), here / "jobs.js", here / "run.js"
+    scripts = (
+        Path(browser.__file__).with_name("page.js"),
+        here / "jobs.js",
+        here / "dispatches.js",
+        here / "run.js",
+    )
     body = Template((here / "page.html").read_text("utf-8")).substitute(
         heading=json.dumps({"format": RESULT_FORMAT, "format_version": RESULT_VERSION, "planned": planned}),
         payload=base64.b64encode(gzip.compress(payload.encode(), mtime=0)).decode(),
@@ -167,6 +174,66 @@ def _with_lanes(texels: Array, lanes: int, fill: float) -> Array:
     )
 
 
+def _ranges(judge: Judge, output: str, lanes: int) -> dict[str, str]:
+    plan, found = judge.answers[output].plan, accepted(judge, output)
+    fills = zip(found._fields, found, (0, LAST_RANK, 0), strict=True)
+    return {
+        name: to_base64(_with_lanes(to_texture(each, plan, fill), lanes, fill)) for name, each, fill in fills
+    }
+
+
+def dispatch_page(run: Run, inputs: Tensors, judge: Judge, failure: Mapping[str, Any], device: Device) -> str:
+    """As kernel_page, for WGSL."""
+    facts, interface = run.facts, WgslInterface(run.shader.text)
+    slots, bindings = interface.slots, interface.bindings
+    # Browsers need what was taken out for wgpu.
+    code = "enable subgroups; diagnostic(off, subgroup_uniformity); " * facts.uses_subgroups + run.shader.text
+    contents, dispatches = dict[str, int](), []
+    for job in dispatches_of(run, inputs, device):
+        if any(each.spec.kind != "buffer" for each in job.resources.values()):
+            raise InputError("A page gives a WGSL kernel only buffers, and this one has a texture.")
+        if narrow := [
+            each for each in run.outputs.values() if each.dtype.kind != "f" and each.dtype.itemsize < 4
+        ]:
+            raise InputError(f"A page cannot read {narrow[0].title}, whose values are packed into words.")
+        buffers = [
+            {
+                "group": slots[name].group,
+                "binding": slots[name].number,
+                "content": contents.setdefault(to_base64(each.data), len(contents)),
+            }
+            for name, each in job.resources.items()
+        ]
+        outputs = [
+            {
+                "name": name,
+                "buffer": list(job.resources).index(binding),
+                "type": plan.dtype.str[1:],
+                "used": prod(plan.texels_shape),
+                "slots": prod(plan.in_texture().texels_shape),
+            }
+            for (name, plan), binding in zip(run.outputs.items(), job.results, strict=False)
+        ]
+        constants = {(*bindings[name].aliases, name)[0]: each.item() for name, each in job.uniforms.items()}
+        dispatches.append(
+            {
+                "code": code,
+                "constants": constants,
+                "groups": job.groups,
+                "buffers": buffers,
+                "outputs": outputs,
+            }
+        )
+    work = {
+        "dispatches": dispatches,
+        "features": ["subgroups"] * facts.uses_subgroups + ["shader-f16"] * run.shader.declares("f16"),
+        "contents": list(contents),
+        "ranges": {name: _ranges(judge, name, plan.lanes) for name, plan in run.outputs.items()},
+        "seconds": as_timeout(failure["timeout"]) or _SECONDS,
+    }
+    return _page(_Programs(), 1, {"failure": failure}, **work)
+
+
 def kernel_page(run: Run, inputs: Tensors, judge: Judge, failure: Mapping[str, Any], device: Device) -> str:
     """The page has each draw that a check would make, and the range that each slot may lie in."""
     numbered, draws, ranges = _Programs(), [], {}
@@ -180,15 +247,7 @@ def kernel_page(run: Run, inputs: Tensors, judge: Judge, failure: Mapping[str, A
         if target.dtype != run.outputs[output].dtype:
             raise InputError(f"A page cannot read {run.outputs[output].title}, whose texels are words.")
         if output not in ranges:
-            lowest, highest, any_nan = accepted(judge, output)
-            plan = run.outputs[output]
-            ranges[output] = {
-                "lowest": to_base64(_with_lanes(to_texture(lowest, plan, 0), target.lanes, 0)),
-                "highest": to_base64(
-                    _with_lanes(to_texture(highest, plan, LAST_RANK), target.lanes, LAST_RANK)
-                ),
-                "any_nan": to_base64(_with_lanes(to_texture(any_nan, plan, 0), target.lanes, 0)),
-            }
+            ranges[output] = _ranges(judge, output, target.lanes)
         samplers = [
             each for each, (spec, _) in job.resources.items() if spec.kind != "buffer" and each != TARGET
         ]

@@ -1,21 +1,47 @@
 // Workers and frames. Each that has the recorder hands up its records, and says at every tick what it has pending.
 
-const SILENCE_MS = 300;
+const SILENCE_MS = 300, FINISH_MS = 30000;
 const children = new Map(); // by Worker or window
+
+// Whether the promise settles in that time.
+const within = (milliseconds, promise) => Promise.race([promise.then(() => true), new Promise((resolve) => realTimeout(resolve, milliseconds, false))]);
 
 // Returns what takes the child's messages.
 function adopt(key) {
-  const child = { pending: [], silentMs: Infinity, hasRecords: false, noun: key.window ? "a frame" : "a worker" };
+  const child = { pending: [], silentMs: Infinity, hasRecords: false, holdsMore: false, noun: key.window ? "a frame" : "a worker", ...Promise.withResolvers() };
   children.set(key, child);
-  return ({ records, isClosed, ...status }) => guarded(() => {
+  return ({ records, isClosed, ...status }) => {
+    if (!recording.isOn && !child.isFinishing) return;
     Object.assign(child, { silentMs: 0 }, status);
     child.hasRecords ||= Boolean(records);
+    child.holdsMore ||= Boolean(records?.some(([{ type }]) => type === "begin" || type === "run"));
     isUsed ||= Boolean(status.isUsed);
     recording.idleMs = Math.min(recording.idleMs, status.idleMs ?? 0);
     for (const [fields, data] of records ?? []) write(fields, data);
-    if (isClosed) children.delete(key);
-  });
+    if (isClosed) children.delete(key), child.resolve();
+  };
 }
+
+// Snapshots and profiles come late, so the end waits for them, here and in each child that has used WebGPU.
+function finish() {
+  recording.isOn = false;
+  const own = finishers.reduce((earlier, finisher) => earlier.then(finisher), Promise.resolve());
+  const all = Promise.all([own, ...[...children.keys()].map(finishChild)]).catch((error) => write({ type: "problem", text: `The recorder failed: ${error.stack ?? error}` }));
+  return within(FINISH_MS, all);
+}
+
+async function finishChild(key) {
+  const child = children.get(key);
+  if (!child?.holdsMore || key.closed) return;
+  child.isFinishing = true;
+  if (key.window) key.texpackFinish();
+  else key.postMessage({ texpack: "finish" });
+  await child.promise;
+}
+
+const finishAsChild = () => finish().then(() => toParent({ isClosed: true }));
+if (!isWorker) Object.defineProperty(globalThis, "texpackFinish", { value: finishAsChild });
+else listen(globalThis, "message", (event) => event.data?.texpack && (event.stopImmediatePropagation(), finishAsChild()), true);
 
 function allPending() {
   const all = ownPending();
@@ -32,9 +58,8 @@ after(globalThis, "Worker", (_, [url], worker) => {
   const isServed = settings.url && isSecureContext && new URL(url, location.href).href.startsWith(`${location.origin}/`);
   const receive = adopt(worker);
   listen(worker, "message", (event) => {
-    if (!event.data?.texpack) return;
-    event.stopImmediatePropagation();
-    receive(event.data.texpack);
+    if (event.data?.texpack || terminated.has(worker)) event.stopImmediatePropagation();
+    if (event.data?.texpack) receive(event.data.texpack);
   }, true);
   listen(worker, "error", (event) => {
     if (!event.message) couldNotLoad(url), children.delete(worker);
@@ -42,8 +67,14 @@ after(globalThis, "Worker", (_, [url], worker) => {
   });
   if (!isServed) omit("what a worker did, as its script was not served by texpack on loopback."), children.delete(worker);
 });
-after(globalThis.Worker?.prototype, "terminate", (worker) => children.delete(worker));
-if (isWorker) after(globalThis, "close", () => toParent({ isClosed: true }));
+const terminated = new WeakSet();
+hook(globalThis.Worker?.prototype, "terminate", (proceed, _, worker) => {
+  const close = () => (children.delete(worker), proceed());
+  terminated.add(worker);
+  if (children.get(worker)?.holdsMore) track(within(FINISH_MS, finishChild(worker)).then(close));
+  else close();
+});
+if (isWorker) hook(globalThis, "close", (proceed) => void (gpuWork.size || ortBuilds.length ? finishAsChild().then(() => proceed()) : (toParent({ isClosed: true }), proceed())));
 
 after(globalThis, "SharedWorker", () => omit("what a shared worker did."));
 after(globalThis.ServiceWorkerContainer?.prototype, "register", () => omit("what a service worker did."));

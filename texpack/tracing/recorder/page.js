@@ -27,8 +27,8 @@ onFailure(globalThis, "fetch", (request) => couldNotLoad(request?.url ?? request
 onFailure(globalThis.MediaDevices?.prototype, "getUserMedia", () => complain("The page did not get the camera or microphone."));
 
 // Asking is enough. If this browser refuses, the page falls back to code that another browser would not run.
-const UNRECORDED = { gpu: "WebGPU, which the page asked for.", ml: "WebNN, which the page asked for." };
-after(globalThis.GPU?.prototype, "requestAdapter", () => omit(UNRECORDED.gpu));
+const UNRECORDED = { gpu: "WebGPU, which the page asked for and this browser lacks.", ml: "WebNN, which the page asked for." };
+after(globalThis.GPU?.prototype, "requestAdapter", () => tell("omission", "WebGPU, which the page asked for and then did not use.", { unless_dispatched: true }));
 after(globalThis.ML?.prototype, "createContext", () => omit(UNRECORDED.ml));
 
 // Only a look-up of what `navigator` lacks gets this far, and it still finds nothing.
@@ -36,7 +36,11 @@ const noticing = (lookUp) => (target, name, ...rest) => (Object.hasOwn(UNRECORDE
 Object.setPrototypeOf(Object.getPrototypeOf(navigator), new Proxy({}, { get: noticing(Reflect.get), has: noticing(Reflect.has) }));
 
 // Both engines have a small module for 64-bit integers, which has no memory. One that takes tensors does.
-afterAccess(globalThis.WebAssembly?.Memory.prototype, "buffer", "get", () => omit("what the page computed in WebAssembly."));
+const recordedMemories = { builds: new WeakMap(), starting: null }; // An adapter follows what is computed in these.
+afterAccess(globalThis.WebAssembly?.Memory.prototype, "buffer", "get", (memory) => {
+  if (recordedMemories.starting) recordedMemories.builds.set(memory, recordedMemories.starting);
+  if (!recordedMemories.builds.has(memory)) omit("what the page computed in WebAssembly.");
+});
 
 // Nobody is there to answer a headless browser.
 if (settings.isHeadless && !isWorker) {

@@ -1,6 +1,7 @@
 // Keeps track of all that could make the page do more work. Each is `{ text, kind, inMs }`, of one of four kinds:
 //   "due"      comes by itself, in `inMs`
-//   "loop"     has come before, as has a timer that is set again from the same place in the code
+//   "loop"     has come before, as has a timer that is set again from the same place in the code.
+//              One that `isWorking` is waited for, however long it takes
 //   "control"  is an element's or an object's handler that has never run
 //   "ambient"  is the same for the whole window, as libraries and extensions set them
 
@@ -62,6 +63,20 @@ for (const [text, owner, ...names] of [
   }
 }
 
+const awaitedGpu = new Set();
+for (const [kind, ...names] of [
+  ["GPU", "requestAdapter"], ["GPUAdapter", "requestDevice"], ["GPUBuffer", "mapAsync"], ["GPUQueue", "onSubmittedWorkDone"],
+  ["GPUDevice", "createComputePipelineAsync", "createRenderPipelineAsync", "popErrorScope"], ["GPUShaderModule", "getCompilationInfo"],
+]) {
+  for (const name of names) {
+    hook(globalThis[kind]?.prototype, name, (proceed) => {
+      const promise = proceed();
+      awaitedGpu.add(promise);
+      return promise.finally(() => (awaitedGpu.delete(promise), markActive()));
+    });
+  }
+}
+
 after(XMLHttpRequest.prototype, "send", (request) => {
   if (request.readyState === request.DONE) return;
   const work = begin("a download");
@@ -76,7 +91,7 @@ for (const name of ["WebSocket", "EventSource"]) after(globalThis, name, (_, giv
 
 // Any event that the browser sends may start work, except failures, endings, and messages between parts of the page.
 const HARMLESS = new Set(`abort beforeunload blocked cancel close contextlost contextrestored error message messageerror
-  pagehide pageshow progress rejectionhandled timeout unhandledrejection unload upgradeneeded versionchange`.split(/\s+/));
+  pagehide pageshow progress rejectionhandled timeout uncapturederror unhandledrejection unload upgradeneeded versionchange`.split(/\s+/));
 // A person ends a dialog, and another tab may send on a channel.
 const isHarmless = (target, type) => HARMLESS.has(type) &&
   !(target.localName === "dialog" && ["cancel", "close"].includes(type)) && !(target instanceof BroadcastChannel && type === "message");
@@ -212,6 +227,7 @@ function ownPending() {
   const add = (kind, text, inMs = 0) => all.push({ kind, text, inMs });
   if (isLoading) add("due", "the page to load");
   for (const { text, place, dueAt } of underWay) add(firedPlaces.has(place) ? "loop" : "due", text, dueAt - now);
+  if (awaitedGpu.size) all.push({ kind: "loop", text: "the GPU", isWorking: true });
   for (const [signal, dueAt] of timedSignals) {
     if (signal.aborted) timedSignals.delete(signal);
     else if (watched.get(signal)?.get("abort")?.handlers.size) add("due", "a timer (AbortSignal.timeout)", dueAt - now);

@@ -1,6 +1,6 @@
-// Makes the records of a recording. docs/guides/tracing.md has the format.
+// Makes the records of a recording. docs/reference/traces.md has the format.
 
-const MAX_BYTES = 2 ** 30, MAX_DRAWS = 20000, MAX_DEFERRED_BYTES = 256 << 20;
+const MAX_BYTES = 2 ** 30, MAX_DRAWS = 20000, MAX_DEFERRED_BYTES = 256 << 20, MAX_BLOB_BYTES = 256 << 20;
 
 const settings = { url: null, quietSeconds: null, isHeadless: false, ...globalThis.texpackSettings };
 const isWorker = typeof document === "undefined";
@@ -16,6 +16,7 @@ const recording = {
   blobs: new Set(), told: new Set(), deferred: [], deferredBytes: 0,
 };
 const current = { op: null, passes: [] }; // Adapters say here what is being drawn.
+const finishers = []; // Each writes what it still holds, once the recording is over.
 const newId = () => `${scope}.${recording.count++}`;
 
 // How a worker or a frame hands its records up. The top page has none.
@@ -45,12 +46,12 @@ function write(fields, data = new Uint8Array()) {
   const text = new TextEncoder().encode(JSON.stringify(fields));
   recording.parts.push(new Blob([Uint32Array.of(text.length, data.length, crc32(data, crc32(text))), text, data]));
   recording.bytes += text.length + data.length;
-  recording.ops += fields.type === "op" || (fields.type === "draw" && !fields.op) ? 1 : 0;
-  recording.draws += fields.type === "draw" ? 1 : 0;
+  recording.ops += fields.type === "op" || (fields.type === "draw" && !fields.op) || (fields.type === "dispatch" && !fields.is_in_op) ? 1 : 0;
+  recording.draws += fields.type === "draw" || fields.type === "dispatch" ? 1 : 0;
   recording.hasProblem ||= fields.type === "problem" || fields.type === "omission";
   if (fields.type === "blob") recording.staleMs = 0;
   if (recording.bytes > MAX_BYTES) abandon("The recording passed 1 GiB, the limit, so the rest is missing.");
-  if (recording.draws >= MAX_DRAWS) abandon(`The recording has ${MAX_DRAWS} draws, the limit, so the rest is missing.`);
+  if (recording.draws >= MAX_DRAWS) abandon(`The recording has ${MAX_DRAWS} draws or dispatches, the limit, so the rest is missing.`);
 }
 
 // An op goes up whole, since the recording may end at any message.
@@ -72,6 +73,22 @@ function writeBlob(array) {
   const id = `${bytes.length}:${first >>> 0}:${second >>> 0}`;
   if (!recording.blobs.has(id)) write({ type: "blob", id }, bytes);
   recording.blobs.add(id);
+  return id;
+}
+
+// Engines round their buffers up, so the zeros at the end are left out. `array` holds bytes or words.
+function writeContents(array) {
+  const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+  let end = array.length;
+  while (end && !array[end - 1]) end--;
+  const length = end * array.BYTES_PER_ELEMENT, words = new Uint32Array(Math.ceil(length / 4));
+  new Uint8Array(words.buffer).set(bytes.subarray(0, length));
+  return { blob: writeBlob(words), size: bytes.length };
+}
+
+// What WebGPU did is known only later, so this holds an op's place.
+function beginOp(id = newId()) {
+  write({ type: "begin", id });
   return id;
 }
 

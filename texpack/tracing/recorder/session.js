@@ -1,6 +1,6 @@
 // Sends the records to texpack or keeps them for download, and decides when the recording ends.
 
-const FORMAT = "texpack trace 1\n";
+const FORMAT = "texpack trace 2\n";
 const TICK_MS = 100, SETTLE_MS = 500, PATIENCE_MS = 10000;
 const BATCH_BYTES = 16 << 20, BEACON_BYTES = 64 << 10, MAX_NAMED = 3;
 
@@ -8,6 +8,7 @@ const session = {
   sent: 0, // bytes that texpack has
   status: "", deadline: Infinity, wake() {},
   hasLoop: false, // at the last tick
+  isFinished: false, wantsDownload: false,
   ending: null, // `{ isByUser }`, with a `problem` to record if the page is not done
 };
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -16,7 +17,7 @@ const namesOf = (pending) => [...new Set(pending.map(({ text }) => text))];
 function statusOf(pending) {
   const names = namesOf(pending.filter(({ kind }) => kind !== "ambient"));
   const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-  const counts = recording.draws ? `${counted(recording.ops, "op")} so far.` : "waiting for a WebGL draw.";
+  const counts = recording.draws ? `${counted(recording.ops, "op")} so far.` : "waiting for work on the GPU.";
   return names.length ? `${counts} The page waits for ${names.slice(0, MAX_NAMED).join(", ").slice(0, 500)}${more}.` : counts;
 }
 
@@ -54,7 +55,7 @@ async function tick() {
   recording.staleMs += TICK_MS;
   for (const child of children.values()) child.silentMs += TICK_MS;
   const pending = guarded(allPending) ?? [];
-  if (pending.some(({ kind, inMs }) => kind === "due" && performance.now() + inMs < session.deadline)) {
+  if (pending.some(({ kind, inMs, isWorking }) => isWorking || (kind === "due" && performance.now() + inMs < session.deadline))) {
     recording.staleMs = 0;
     markActive();
   }
@@ -99,6 +100,8 @@ async function record() {
     if (settings.url && (isNews || recording.parts.length)) await send("working");
     if (!settings.url) bar.link.hidden = !recording.draws || recording.idleMs < 4 * SETTLE_MS;
   }
+  session.status = "Reading the last results.";
+  for (const finished = finish(); !(await within(TICK_MS, finished)); ) if (settings.url && recording.parts.length) await send("working");
   while (recording.deferred.length) {
     session.status = `${counted(recording.deferred.length, "op")} left to compute on the CPU.`;
     show(`texpack is finishing: ${session.status}`);
@@ -107,12 +110,15 @@ async function record() {
   }
   if (settings.url) await send("done");
   else bar.link.hidden = false;
-  show(`texpack has recorded ${counted(recording.draws, "draw")}. ${settings.url ? "The verdict is in the terminal." : ""}`);
+  session.isFinished = true;
+  if (session.wantsDownload) bar.link.click();
+  show(`texpack has recorded ${counted(recording.ops, "op")}. ${settings.url ? "The verdict is in the terminal." : ""}`);
 }
 
-function offerDownload() {
+function offerDownload(event) {
   end({ isByUser: true });
-  catchUp();
+  session.wantsDownload = !session.isFinished;
+  if (session.wantsDownload) return event.preventDefault();
   if (bar.link.protocol === "blob:") return;
   write({ type: "end" });
   bar.link.href = URL.createObjectURL(new Blob([FORMAT, ...recording.parts]));
@@ -126,12 +132,14 @@ function followLeaving() {
       if (event.destination.sameDocument || event.downloadRequest !== null) return;
       destination = [`${event.destination.url}, where it went`];
       catchUp();
+      endProfiles();
       sendNow();
     }));
   }
   keepListening(globalThis, "pagehide", () => guarded(() => {
     if (recording.deferredBytes > BEACON_BYTES) return;
     catchUp();
+    endProfiles();
     writePending({ isByUser: !settings.isHeadless }, ...destination);
     navigator.sendBeacon(address("left"), new Blob(recording.parts));
   }));

@@ -24,33 +24,35 @@ whenSet(globalThis, "_tfengine", (engine) => {
 
   // Every version runs every op through here, though before 3.0 most do not pass runKernel.
   after(engine, "runKernelFunc", () => {
-    if (!engine.backendInstance?.texData) omit(`what TensorFlow.js computed on its ${engine.backendName} back end.`);
+    if (!engine.backendInstance?.texData && !isOnWebgpu(engine.backendInstance)) omit(`what TensorFlow.js computed on its ${engine.backendName} back end.`);
   });
 
   hook(engine, "runKernel", (proceed, [op, given, attributes]) => {
     const backend = recording.isOn && !current.op && !isReferring && engine.backend;
-    if (!backend?.texData) return proceed();
+    if (!backend?.texData && !isOnWebgpu(backend)) return proceed();
+    const [hookBackend, describe] = backend.texData ? [hookWebgl, describeTexture] : [hookWebgpu, describeBuffer];
     if (!backends.has(backend)) hookBackend(backend), backends.add(backend);
-    const describeAll = () => guarded(() => Object.entries(given).filter(([, each]) => each).map(([name, each]) => [name, describeTensor(backend, each)]));
+    const names = Object.keys(given).filter((name) => given[name]), describeInputs = () => names.map((name) => describe(backend, given[name]));
     return asOp(op, (id) => {
-      let inputs = describeAll();
-      const result = proceed();
+      if (!backend.texData) beginOp(id);
+      const before = guarded(describeInputs), result = proceed();
       guarded(() => {
-        // The op is judged on the texture that it read, and the upload on its own.
-        const uploaded = describeAll();
-        inputs = inputs.map(([name, before], n) => {
-          const now = uploaded[n][1];
-          if (!before?.fields.blob || !now?.fields.texture) return [name, before];
-          return [name, { ...now, fields: { ...now.fields, given: before.fields } }];
-        });
-        const outputs = [result].flat().map((each) => describeTensor(backend, each)?.fields ?? null);
-        const fields = Object.fromEntries(inputs.map(([name, each]) => [name, each?.fields ?? null]));
         const name = engine.state.scopeStack.findLast((scope) => !/__op$|^unnamed scope$/.test(scope.name))?.name ?? ""; // of a tf.tidy
-        write({ type: "op", id, engine: "tfjs", op, name, inputs: fields, outputs });
-        const bytes = inputs.reduce((sum, [, each]) => sum + 4 * sizeOf(each?.fields.shape ?? []), 0);
         const kept = Object.fromEntries(Object.entries(attributes ?? {}).map(([name, each]) => [name, Array.isArray(each) ? [...each] : each]));
-        const isList = Array.isArray(given);
-        defer(bytes, () => write({ type: "reference", op: id, ...refer(op, inputs, isList, kept) }));
+        const seen = [before, describeInputs(), [result].flat().map((each) => describe(backend, each))];
+        const writeOp = ([before, uploaded, outputs]) => {
+          // The op is judged on what it read on the GPU, and the upload on its own.
+          const inputs = before.map((then, n) => {
+            const now = uploaded[n], isUpload = isOnCpu(then) && now && !isOnCpu(now);
+            return [names[n], isUpload ? { ...now, fields: { ...now.fields, given: then.fields } } : then];
+          });
+          const fields = Object.fromEntries(inputs.map(([name, each]) => [name, each?.fields ?? null]));
+          write({ type: "op", id, engine: "tfjs", op, name, inputs: fields, outputs: outputs.map((each) => each?.fields ?? null) });
+          const bytes = inputs.reduce((sum, [, each]) => sum + 4 * sizeOf(each?.fields.shape ?? []), 0);
+          defer(bytes, () => write({ type: "reference", op: id, ...refer(op, inputs, Array.isArray(given), kept) }));
+        };
+        if (backend.texData) writeOp(seen);
+        else Promise.all(seen.map((each) => Promise.all(each))).then(writeOp).catch((error) => abandon(`The recorder failed: ${error.stack}`));
       });
       return result;
     });
@@ -76,29 +78,62 @@ whenSet(globalThis, "_tfengine", (engine) => {
   }
 });
 
-function hookBackend(backend) {
+const isOnWebgpu = (backend) => Boolean(backend?.tensorMap && backend.ensureCommandEncoderReady);
+const isOnCpu = (described) => Boolean(described?.fields.blob);
+
+function describeValues({ values }, shape, dtype) {
+  if (!values && sizeOf(shape)) return null;
+  const { fields, copy } = onCpu(values ?? [], shape, dtype);
+  return { fields, values: () => TFJS_TYPES[dtype].from(copy) };
+}
+
+function hookWebgpu(backend) {
+  gpu.keepsBytes = true;
+  finishers.unshift(() => !backend.disposed && backend.commandEncoder && (backend.endComputePassEncoder(), backend.submitQueue()));
+  hook(backend, "runWebGPUProgram", (proceed, [program]) => asPass({ name: guarded(() => nameOfProgram(program)) }, proceed));
+  for (const name of ["readSync", "read"]) {
+    hook(backend, name, (proceed, [dataId]) => watchDownload(proceed, () => {
+      const data = backend.tensorMap.get(dataId);
+      return data.resource && !data.values && describeBuffer(backend, { ...data, dataId })?.then((seen) => seen?.values());
+    }));
+  }
+}
+
+// As describeTexture, but what is on the GPU comes as a promise.
+function describeBuffer(backend, { dataId, shape, dtype }) {
+  const data = TFJS_TYPES[dtype] && backend.tensorMap.has(dataId) && backend.tensorMap.get(dataId);
+  if (!data) return null;
+  if (!data.resource) return describeValues(data, shape, dtype);
+  if (!(data.resource instanceof GPUBuffer)) return null;
+  backend.ensureCommandEncoderReady();
+  if (!encoders.has(backend.commandEncoder)) return null;
+  const [format, Stored] = dtype === "float32" ? ["float32", Float32Array] : ["int32", Int32Array], sizes = [...shape];
+  return snapshotIn(backend.commandEncoder, rangeOf(data.resource)).then((seen) => seen?.bytes && {
+    fields: { shape: sizes, dtype, format, contents: seen.fields },
+    values: () => TFJS_TYPES[dtype].from(new Stored(seen.bytes).subarray(0, sizeOf(sizes))),
+  });
+}
+
+const nameOfProgram = ({ constructor: { name } }) => (name.endsWith("Program") ? name : undefined); // A minified one is "e".
+
+function hookWebgl(backend) {
   for (const name of ["readSync", "read"]) {
     hook(backend, name, (proceed, [dataId]) => watchDownload(proceed, () => {
       const data = backend.texData.get(dataId);
-      return data.texture && !data.values && describeTensor(backend, { ...data, dataId })?.values();
+      return data.texture && !data.values && describeTexture(backend, { ...data, dataId })?.values();
     }));
   }
   hook(backend, "runWebGLProgram", (proceed, [program]) => asPass(guarded(() => {
     const layout = program.outPackingScheme === TFJS_DENSE ? "tfjs_dense" : program.packedOutput ? "tfjs_packed" : "tfjs_unpacked";
-    const name = program.constructor.name.endsWith("Program") ? program.constructor.name : undefined; // A minified one is "e".
-    return { name, tensor: { layout, shape: [...program.outputShape] } };
+    return { name: nameOfProgram(program), tensor: { layout, shape: [...program.outputShape] } };
   }), proceed));
 }
 
 // `fields` go into the recording, and `values()` are the elements in order. Null if it cannot be recorded.
-function describeTensor(backend, { dataId, shape, dtype }) {
+function describeTexture(backend, { dataId, shape, dtype }) {
   const data = TFJS_TYPES[dtype] && backend.texData.has(dataId) && backend.texData.get(dataId);
   if (!data) return null;
-  if (!data.texture) {
-    if (!data.values && sizeOf(shape)) return null;
-    const { fields, copy } = onCpu(data.values ?? [], shape, dtype);
-    return { fields, values: () => TFJS_TYPES[dtype].from(copy) };
-  }
+  if (!data.texture) return describeValues(data, shape, dtype);
   const seen = snapshot(data.texture.texture ?? data.texture);
   if (!seen || seen.fields.format === "unorm8") return null;
   const { isPacked } = data, { texels, fields: { lanes } } = seen, offset = data.slice?.flatOffset ?? 0, size = sizeOf(shape);

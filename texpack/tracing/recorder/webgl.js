@@ -18,8 +18,6 @@ const READING = {
 const SAMPLERS_2D = [0x8b5e, 0x8dca, 0x8dd2];
 const PACK_SETTINGS = ["PACK_ROW_LENGTH", "PACK_SKIP_ROWS", "PACK_SKIP_PIXELS"];
 
-const sizeOf = (shape) => shape.reduce((product, size) => product * size, 1);
-
 function declare(gl, target, level, internalFormat, type, width, height) {
   if (target !== gl.TEXTURE_2D || level) return;
   const [format, lanes] = FORMATS[internalFormat] ?? [internalFormat === gl.RGBA && UNSIZED_RGBA[type], 4];
@@ -161,53 +159,6 @@ function greet(gl) {
   const names = gl.getExtension("WEBGL_debug_renderer_info");
   write({ type: "device", renderer: gl.getParameter(names ? names.UNMASKED_RENDERER_WEBGL : gl.RENDERER) });
   listen(gl.canvas, "webglcontextlost", () => abandon(LOST));
-}
-
-// For adapters: draws inside `work` belong to this op, or to this pass.
-function asOp(name, work) {
-  markActive();
-  current.op = newId();
-  try {
-    return work(current.op);
-  } catch (error) {
-    complain(`The op ${name} threw: ${error}`);
-    throw error;
-  } finally {
-    current.op = null;
-    handUp();
-  }
-}
-
-// `read` brings a tensor to the CPU, and `held` gives what its texture holds. Only a download that differs is an op.
-function watchDownload(read, held) {
-  const wanted = guarded(held);
-  if (!wanted) return read();
-  const compare = (got) => {
-    guarded(() => {
-      if (got.length !== wanted.length || wanted.every((value, n) => value === got[n] || Object.is(value, got[n]))) return;
-      const id = newId(), outputs = (values) => [onCpu(Float32Array.from(values), [values.length], "float32").fields];
-      write({ type: "op", id, engine: "download", op: "Download", inputs: {}, outputs: outputs(got) });
-      write({ type: "reference", op: id, outputs: outputs(wanted) });
-    });
-    return got;
-  };
-  const result = read();
-  return result.then ? result.then(compare) : compare(result);
-}
-
-function onCpu(values, shape, dtype) {
-  const copy = (values instanceof Float32Array ? Float32Array : Int32Array).from(values);
-  const fields = { shape: [...shape], dtype, blob: writeBlob(copy), format: copy instanceof Float32Array ? "float32" : "int32" };
-  return { fields, copy };
-}
-
-function asPass(pass, work) {
-  current.passes.push(pass);
-  try {
-    return work();
-  } finally {
-    current.passes.pop();
-  }
 }
 
 // Engines draw on an OffscreenCanvas too, so the prototypes are wrapped and not getContext.
