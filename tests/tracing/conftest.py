@@ -1,12 +1,14 @@
 import shutil
 from contextlib import closing, contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from engine_sweep.bundles import copy_bundle
 from helpers import DATA
 
-from texpack.backends.browser.launching import FAKE_CAMERA_FLAGS, SOFTWARE_FLAGS
+import texpack as tp
+from texpack.backends.browser.launching import FAKE_CAMERA_FLAGS, SOFTWARE_FLAGS, WEBGPU_FLAGS
 from texpack.cli import main
 from texpack.tracing import serving
 
@@ -30,7 +32,7 @@ def pages(chromium, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser(chromium):
-    flags = [*SOFTWARE_FLAGS, *FAKE_CAMERA_FLAGS, "--enable-unsafe-webgpu"]
+    flags = [*SOFTWARE_FLAGS, *FAKE_CAMERA_FLAGS, *WEBGPU_FLAGS]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
@@ -38,7 +40,7 @@ def browser(chromium):
 @pytest.fixture
 def tab(browser):
     with closing(browser.new_page()) as page:
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(40_000)
         yield page
 
 
@@ -59,3 +61,20 @@ def shared_browser(browser, monkeypatch):
 def texpack(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: (main(list(map(str, arguments))), "".join(capsys.readouterr()))
+
+
+@pytest.fixture
+def traced(tab, wgpu, tmp_path, monkeypatch):
+    """Traces a page in a tab, until it sets its title."""
+    monkeypatch.chdir(tmp_path)
+
+    def traced(page, **options):
+        def use(url):
+            tab.goto(url)
+            tab.wait_for_function("document.title")
+            tab.click("#texpack-stop")
+
+        serving.record(str(page), Path("a.trace"), announce=use)
+        return tp.load_trace("a.trace", **options)
+
+    return traced

@@ -25,6 +25,13 @@ def sizes(tensor: Array) -> Array:
     return np.asarray(np.nan_to_num(abs(tensor.astype(np.float64)), nan=0, posinf=0))
 
 
+@np.errstate(all="ignore")
+def _scaled(tensor: Array, factors: Array) -> Array:
+    """The largest floats, which serve as masks, stay finite."""
+    scaled = np.asarray(tensor * factors, FLOAT32)
+    return np.asarray(np.where(np.isinf(scaled), tensor, scaled), FLOAT32)
+
+
 def moves(
     evaluate: Evaluate, inputs: Tensors, start: Tensors, level: float, seed: int, allows_jumps: bool
 ) -> Iterator[Tensors]:
@@ -33,10 +40,7 @@ def moves(
     nudges = {name: level * random.uniform(-1.5, 1.5, each.shape) for name, each in inputs.items()}
 
     def moved(factor: int) -> Tensors | None:
-        nudged = {
-            name: np.asarray(each * (1 + factor * nudges[name]), FLOAT32) for name, each in inputs.items()
-        }
-        result = evaluate(nudged)
+        result = evaluate({name: _scaled(each, 1 + factor * nudges[name]) for name, each in inputs.items()})
         return result and {name: gaps(result[name], start[name]) for name in result}
 
     for sign in (1, -1):

@@ -103,7 +103,10 @@ class Draft:
                 raise InputError(f"{name} takes a tensor.", hint, option="inputs")
             self.uniforms[name] = self.unbound.pop(name).converted(value)
             return True
-        if owners := [block for block in self.blocks.values() if block.has_member(name)]:
+        is_packed = (
+            name in self.blocks and np.asarray(value).dtype == np.uint8
+        )  # A lone member has that name too.
+        if not is_packed and (owners := [block for block in self.blocks.values() if block.has_member(name)]):
             for block in owners:
                 block.give_member(name, value)
             return True

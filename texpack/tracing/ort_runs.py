@@ -6,7 +6,7 @@ from collections import ChainMap, defaultdict, deque
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from math import prod
 from typing import Any
 
@@ -28,6 +28,7 @@ _DTYPES = {
 _MISMATCH = "the engine's profile does not match its graph"
 _LIKELY_MATCH = 0.01
 
+_Round = list[Execution]  # once through a graph
 _ByName = defaultdict[str, deque[Execution]]
 _Values = MutableMapping[str, Value | None]
 
@@ -65,24 +66,22 @@ class OrtSession:
         return self._nodes[key]
 
     @cached_property
-    def executions(self) -> dict[OrtRun, list[Execution] | str]:
+    def rounds(self) -> dict[OrtRun, list[_Round] | str]:
         """Of each run, with their passes. Or why they are not known."""
         if self.profile is None:
             raise CannotJudge("the page ended before the engine told its nodes")
         profile = Profile(self.profile.read("unorm8").tobytes())
-        if len(profile.runs) != len(self.runs):
+        if (repeats := len(profile.runs) - len(self.runs)) < 0:
             raise CannotJudge(_MISMATCH)
-        programs, found = iter(profile.programs), dict[OrtRun, list[Execution] | str]()
-        for run, executions in zip(self.runs, profile.runs, strict=True):
+        # To capture a graph, the first run goes through it more than once.
+        shares = [profile.runs[: repeats + 1], *([each] for each in profile.runs[repeats + 1 :])]
+        programs, found = iter(profile.programs), dict[OrtRun, list[_Round] | str]()
+        for run, rounds in zip(self.runs, shares, strict=False):
             try:
-                if not executions and run.dispatches:
-                    found[run] = _as_captured(run, found)
-                    continue
-                share_out(
-                    executions,
-                    [(owner or _owner_of(each, programs), each) for _, owner, each in run.in_order],
-                )
-                found[run] = executions
+                if executions := list(chain(*rounds)):
+                    owned = [(owner or _owner_of(each, programs), each) for _, owner, each in run.in_order]
+                    share_out(executions, owned)
+                found[run] = rounds if executions else [_as_captured(run, profile.runs)]
             except CannotJudge as error:
                 found[run] = error.problem
         return found
@@ -101,13 +100,11 @@ def _owner_of(dispatch: Pass, programs: Iterator[tuple[str, str]]) -> str:
     return owner
 
 
-def _as_captured(run: OrtRun, earlier: dict[OrtRun, list[Execution] | str]) -> list[Execution]:
-    """With graph capture, a run repeats the dispatches of an earlier one, and executes no node."""
+def _as_captured(run: OrtRun, rounds: list[_Round]) -> _Round:
+    """With graph capture, a run repeats the dispatches of an earlier round, and executes no node."""
     passes = [each for *_, each in run.in_order]
-    for executions in reversed(earlier.values()):
-        if not isinstance(executions, str) and [each.text for one in executions for each in one.passes] == [
-            each.text for each in passes
-        ]:
+    for executions in reversed(rounds):
+        if [each.text for one in executions for each in one.passes] == [each.text for each in passes]:
             again = iter(passes)
             return [replace(each, passes=[next(again) for _ in each.passes]) for each in executions]
     raise CannotJudge(_MISMATCH)
@@ -141,16 +138,16 @@ class OrtRun:
         if self.session is None:
             return [Op(each.name, "of weights", PREPARATION, passes=[each]) for *_, each in self.in_order]
         try:
-            return self._walked(self.session) if self.dispatches else []
+            if isinstance(rounds := self.session.rounds[self] if self.dispatches else [], str):
+                raise CannotJudge(rounds)
+            return [op for each in rounds for op in self._walked(self.session, each)]
         except CannotJudge as error:
             return [
                 Op(each.name, node or "", ENGINE, passes=[each], reference=error.problem)
                 for _, node, each in self.in_order
             ]
 
-    def _walked(self, session: OrtSession) -> list[Op]:
-        if isinstance(executions := session.executions[self], str):
-            raise CannotJudge(executions)
+    def _walked(self, session: OrtSession, executions: _Round) -> list[Op]:
         (_, graph, weights), feeds = session.graph, self._tensors["feed"]
         values = ChainMap({}, feeds, weights)
         by_name = defaultdict[str, deque[Execution]](deque)

@@ -81,13 +81,8 @@ def attention(is_quantised: bool = False) -> Builder:
             **sizes,
         )
 
-    parts = add(
-        "Split",
-        dense(add("LayerNormalization", "x", 1 + add.normal(32), add.normal(32)), 96),
-        outputs=3,
-        axis=-1,
-        num_outputs=3,
-    )
+    normalised = add("LayerNormalization", "x", 1 + add.normal(32), add.normal(32))
+    parts = add("Split", dense(normalised, 96), [32] * 3, outputs=3, axis=-1)
     orders = ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])
     q, k, v = (
         add("Transpose", add("Reshape", each, [1, 6, 4, 8]), perm=order)
@@ -102,18 +97,20 @@ def attention(is_quantised: bool = False) -> Builder:
     return add
 
 
-def write_page(
-    folder: Path, bundle: str, runs: Iterable[tuple[ModelProto, Feeds]], name: str = "page"
-) -> Path:
-    """It runs each model once. With ?wasm it does so on the CPU too, and shows both results."""
+def write_runs(folder: Path, runs: Iterable[tuple[ModelProto, Feeds]]) -> list[dict[str, Any]]:
+    """Writes the models and the script that runs them. Returns what that takes."""
+    shutil.copy(Path(__file__).with_name("ort_webgpu_page.js"), folder)
     listed = []
     for number, (model, feeds) in enumerate(runs):
-        (folder / f"{name}{number}.onnx").write_bytes(model.SerializeToString())
+        (folder / f"page{number}.onnx").write_bytes(model.SerializeToString())
         tensors = {key: [each.dtype.name, list(each.tobytes()), each.shape] for key, each in feeds.items()}
-        listed.append({"model": f"{name}{number}.onnx", "feeds": tensors})
-    shutil.copy(Path(__file__).with_name("ort_webgpu_page.js"), folder)
-    script = (
-        f'import {{ runAll }} from "./ort_webgpu_page.js";\nawait runAll("./{bundle}", {json.dumps(listed)});'
-    )
-    (page := folder / f"{name}.html").write_text(f'<script type="module">{script}</script>')
+        listed.append({"model": f"page{number}.onnx", "feeds": tensors})
+    return listed
+
+
+def write_page(folder: Path, bundle: str, runs: Iterable[tuple[ModelProto, Feeds]]) -> Path:
+    """It runs each model once. With ?wasm it does so on the CPU too, and shows both results."""
+    call = f'await runAll("./{bundle}", {json.dumps(write_runs(folder, runs))});'
+    page = folder / "page.html"
+    page.write_text(f'<script type="module">import {{ runAll }} from "./ort_webgpu_page.js"; {call}</script>')
     return page

@@ -9,18 +9,31 @@ const FROM_WASM = /wasm-function|wasm:\/\//;
 
 // This is the first thing that the module sets, and it makes its memory in the same turn.
 whenAnyGets("mountExternalData", (module) => {
+  if (recordedMemories.starting) return; // Older builds keep a copy of the module.
   const build = { module, sessions: new Map(), files: new Map(), run: null, node: null, output: null, canRecord: false };
   ortBuilds.push(build);
   recordedMemories.starting = build;
   queueMicrotask(() => (recordedMemories.starting = null));
   after(module, "mountExternalData", (_, [name, data]) => build.files.set(name.replace(/^\.\//, ""), data));
-  whenAssigned(module, "jsepInit", following((_, [api, parts]) => api === "webgpu" && followJsep(build, parts[0])));
-  whenAssigned(module, "_OrtCreateSessionOptions", (proceed, given) => proceed(guarded(() => optionsFor(build, given))));
+  keepHooked(module, "jsepInit", following((_, [api, parts]) => api === "webgpu" && followJsep(build, parts[0])));
+  keepHooked(module, "_OrtCreateSessionOptions", (proceed, given) => proceed(guarded(() => optionsFor(build, given))));
 });
 
-function whenAssigned(owner, name, around) {
-  let kept;
-  Object.defineProperty(owner, name, { configurable: true, enumerable: true, get: () => kept, set: (real) => (kept = hooked(real, around)) });
+// A hook that outlasts assignments: older builds replace each function at its first call, and wrap what they find there.
+function keepHooked(owner, name, around) {
+  let kept, isInside = false;
+  const once = (proceed, ...rest) => {
+    if (isInside) return proceed();
+    isInside = true;
+    try {
+      return around(proceed, ...rest);
+    } finally {
+      isInside = false;
+    }
+  };
+  const set = (real) => (kept = real && hooked(real, once));
+  set(owner[name]);
+  Object.defineProperty(owner, name, { configurable: true, enumerable: true, get: () => kept, set });
 }
 
 // The builds have no files, so we take what they write. The imports' names are minified, and their code tells them.
@@ -64,9 +77,10 @@ const whenDone = (result, react) => (result?.then ? result.then((value) => (reac
 // Returns the name of the graph's file. The module has wrapped its own functions by now.
 function followSessions(build) {
   const { module, sessions } = build, tensors = new Map(), bindings = new Map();
+  const follow = (name, react) => keepHooked(module, name, following(react));
   const names = (at, count) => heapWords(module, at, count).map((each) => module.UTF8ToString(each));
 
-  hook(module, "_OrtCreateSession", (proceed, [at, length, options]) => {
+  keepHooked(module, "_OrtCreateSession", (proceed, [at, length, options]) => {
     const session = { id: newId(), isPagesProfile: build.isPagesProfile }, model = heapView(module, at, length), crc = crc32(model);
     const named = withNamedNodes(model), copy = named === model ? 0 : module._malloc(named.length);
     if (copy) heapView(module, copy, named.length).set(named);
@@ -83,24 +97,24 @@ function followSessions(build) {
       build.files.clear();
     });
   });
-  hook(module, "_OrtReleaseSession", (proceed, [handle]) => (endProfile(build, handle), proceed()));
-  hook(module, "_OrtEndProfiling", (proceed, [handle]) => (sessions.has(handle) ? takeProfile(build, handle, proceed, true) : proceed()));
+  keepHooked(module, "_OrtReleaseSession", (proceed, [handle]) => (endProfile(build, handle), proceed()));
+  keepHooked(module, "_OrtEndProfiling", (proceed, [handle]) => (sessions.has(handle) ? takeProfile(build, handle, proceed, true) : proceed()));
 
-  after(module, "_OrtCreateTensor", (_, [type, at, length, dims, rank, place], handle) => {
+  follow("_OrtCreateTensor", (_, [type, at, length, dims, rank, place], handle) => {
     tensors.set(handle, { type, at, length, shape: heapWords(module, dims, rank), buffer: place === ORT_GPU_BUFFER && (module.webgpuGetBuffer ?? module.jsepGetBuffer)(at) });
   });
-  after(module, "_OrtCreateBinding", (_, given, handle) => bindings.set(handle, { inputs: new Map(), outputs: new Map() }));
-  after(module, "_OrtBindInput", (_, [handle, name, tensor]) => bindings.get(handle).inputs.set(module.UTF8ToString(name), tensors.get(tensor)));
-  after(module, "_OrtBindOutput", (_, [handle, name, tensor, place]) => {
+  follow("_OrtCreateBinding", (_, given, handle) => bindings.set(handle, { inputs: new Map(), outputs: new Map() }));
+  follow("_OrtBindInput", (_, [handle, name, tensor]) => bindings.get(handle).inputs.set(module.UTF8ToString(name), tensors.get(tensor)));
+  follow("_OrtBindOutput", (_, [handle, name, tensor, place]) => {
     bindings.get(handle).outputs.set(module.UTF8ToString(name), tensor ? !tensors.get(tensor).buffer : place !== ORT_GPU_BUFFER);
   });
-  after(module, "_OrtClearBoundOutputs", (_, [handle]) => bindings.get(handle).outputs.clear());
+  follow("_OrtClearBoundOutputs", (_, [handle]) => bindings.get(handle).outputs.clear());
 
-  hook(module, "_OrtRun", (proceed, [session, inputNames, inputs, count, outputNames, outputCount, outputs]) => {
+  keepHooked(module, "_OrtRun", (proceed, [session, inputNames, inputs, count, outputNames, outputCount, outputs]) => {
     const given = () => names(inputNames, count).map((name, n) => [name, tensors.get(heapWords(module, inputs, count)[n])]);
     return asRun(build, session, proceed, given, () => names(outputNames, outputCount).map((name) => [name, true]), outputs);
   });
-  hook(module, "_OrtRunWithBinding", (proceed, [session, binding, , outputs]) => {
+  keepHooked(module, "_OrtRunWithBinding", (proceed, [session, binding, , outputs]) => {
     return asRun(build, session, proceed, () => [...bindings.get(binding).inputs], () => [...bindings.get(binding).outputs], outputs);
   });
   const file = module._malloc(16);
