@@ -81,7 +81,7 @@ def test_a_wrong_kernel_is_named_saved_and_fixed(ort, engine, texpack):
     ort(
         engine,
         networks.convolutional(),
-        before=editing(r"/value = max\((?=(x_val, value|value, x_val))/", "value = 0.5 + max("),
+        before=editing(r"/value = max\((?=(x_val, value|value, x_val)\))/", "value = 0.5 + max("),
     )
     status, text = texpack("trace", "a.trace", "--onnx", "page0.onnx", "--json", "a.json", "--html", "a.html")
     report = json.loads(Path("a.json").read_text())

@@ -63,7 +63,7 @@ const heapWords = (module, at, count) => [...new Uint32Array(heapBytes(module, a
 // A session with WebNN cannot save its graph, and would fail.
 function optionsFor(build, given) {
   const options = [...given];
-  if (!build.canRecord || recording.told.has(UNRECORDED.ml)) return void omit("the nodes of an ONNX Runtime session, as texpack's hooks do not fit this build.");
+  if (!build.canRecord || recording.told.has(WEBNN)) return void omit("the nodes of an ONNX Runtime session, as texpack's hooks do not fit this build.");
   build.graphFile ??= followSessions(build);
   build.isPagesProfile = Boolean(options[ORT_OPTIONS.profiling]);
   options[ORT_OPTIONS.profiling] = 1;

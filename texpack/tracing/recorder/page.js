@@ -27,12 +27,14 @@ onFailure(globalThis, "fetch", (request) => couldNotLoad(request?.url ?? request
 onFailure(globalThis.MediaDevices?.prototype, "getUserMedia", () => complain("The page did not get the camera or microphone."));
 
 // Asking is enough. If this browser refuses, the page falls back to code that another browser would not run.
-const UNRECORDED = { gpu: "WebGPU, which the page asked for and this browser lacks.", ml: "WebNN, which the page asked for." };
-after(globalThis.GPU?.prototype, "requestAdapter", () => tell("omission", "WebGPU, which the page asked for and then did not use.", { unless_dispatched: true }));
-after(globalThis.ML?.prototype, "createContext", () => omit(UNRECORDED.ml));
+// But a page that does use WebGPU has merely looked around, as transformers.js does.
+const LACKED = { gpu: "WebGPU, which the page asked for and this browser lacks.", ml: "WebNN, which the page asked for." };
+const WEBNN = "WebNN, which the page used.", askedFor = (what) => tell("omission", what, { unless_dispatched: true });
+after(globalThis.GPU?.prototype, "requestAdapter", () => askedFor("WebGPU, which the page asked for and then did not use."));
+after(globalThis.ML?.prototype, "createContext", () => omit(WEBNN));
 
 // Only a look-up of what `navigator` lacks gets this far, and it still finds nothing.
-const noticing = (lookUp) => (target, name, ...rest) => (Object.hasOwn(UNRECORDED, name) && omit(UNRECORDED[name]), lookUp(target, name, ...rest));
+const noticing = (lookUp) => (target, name, ...rest) => (Object.hasOwn(LACKED, name) && askedFor(LACKED[name]), lookUp(target, name, ...rest));
 Object.setPrototypeOf(Object.getPrototypeOf(navigator), new Proxy({}, { get: noticing(Reflect.get), has: noticing(Reflect.has) }));
 
 // Both engines have a small module for 64-bit integers, which has no memory. One that takes tensors does.
