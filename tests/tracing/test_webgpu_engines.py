@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from engine_sweep.bundles import copy_bundle
+from helpers import DATA
 
 import texpack as tp
 
@@ -204,3 +205,16 @@ def test_a_wrong_kernel_of_tensorflow_js(tfjs):
     fixed = trace.first_wrong.recorded.passes[0].text.replace("resultValue = min(", "resultValue = max(")
     file = trace.save_failure()
     assert (tp.replay(file).ok, tp.replay(file, source=fixed).ok) == (False, True)
+
+
+@pytest.mark.corpus
+def test_the_root_of_zero_is_no_false_alarm(ort):
+    add = networks.Builder(x=np.float32([0, 0.5, 3]))
+    add("Pow", "x", np.float32(0.5))
+    assert ort(JSEP, add).ok
+
+
+def test_a_recording_of_version_2(wgpu):
+    trace = tp.load_trace(DATA / "recording_webgpu_v2.trace")
+    assert [(step.op, step.verdict) for step in trace] == [("LayerNormalization", "wrong")]
+    assert np.isnan(trace[0].outputs[0]).all()

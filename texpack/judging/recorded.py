@@ -23,6 +23,7 @@ _SMALLEST_NORMAL = 2.0**-126
 _LARGEST_EXACT_HALF = 2048
 _SHARE_OF_TERMS, _DRIFT = 0.02, 3e-7
 _STEPS_OF_ONE = 2e-6  # what exp(x) - 1 and its like lose
+_POWER_OF_ZERO = 1e-9  # pow goes through log2, and some devices take log2(0) for -127.
 _EXPONENTIAL = frozenset(("exp", "log", "tanh", "sinh", "asinh", "acosh", "atanh"))
 
 
@@ -70,6 +71,8 @@ class Allowance:
     def slacks(self) -> Iterator[Tensors]:
         """An element's slack is the largest of them all. The later ones run shaders."""
         yield {self.name: np.where(self._is_undefined(), np.inf, self._floor())}
+        if "pow" in self.arithmetic.functions:
+            yield {self.name: _POWER_OF_ZERO * (self.wanted == 0)}
         level = _OP_IN_HALF if self.arithmetic.is_half else _OP
         if (start := self.evaluate({})) is None:
             yield {self.name: np.asarray(level * self._typical_size())}

@@ -20,10 +20,10 @@ def quoted(place: Place, remark: str) -> str:
     return f"  {place}: {remark}" + (f"\n      {code}" if code else "")
 
 
-def as_cause(finding: Detection, bound: BoundJob) -> Cause:
+def as_cause(finding: Detection, bound: BoundJob, offers_options: bool = True) -> Cause:
     tensor = next((name for name, binding in bound.bindings.items() if binding == finding.binding), None)
     fix = finding.fix
-    if tensor and finding.kind.endswith("outside"):
+    if offers_options and tensor and finding.kind.endswith("outside"):
         is_image = bound.job.resources[finding.binding].spec.kind != "buffer"
         if finding.kind == "reads_outside":
             fix += ' If your target promises zero there, pass outside="zero".'

@@ -37,7 +37,7 @@ def spot_check(
     outcome = checker.run(workload, judged, run.sizes_to_try[0], steps)
     if not outcome.is_complete:
         raise CannotCheck("so long a shader to its end")
-    return findings.as_cause(outcome.finding, bound) if outcome.finding else None
+    return findings.as_cause(outcome.finding, bound, offers_options=False) if outcome.finding else None
 
 
 def _telling_groups(groups: Shape) -> tuple[int, ...]:

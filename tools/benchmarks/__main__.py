@@ -46,6 +46,7 @@ GROUPS = {
         checker.checker,
         kernels.browser,
         tracing.tracing,
+        tracing.webgpu,
         images.images,
         images.identifying,
         images.frames,

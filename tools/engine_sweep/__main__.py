@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import texpack as tp
 from texpack.tracing.serving import record
 
-from . import networks, onnx_cases, webgpu_cases
+from . import defects, networks, onnx_cases, webgpu_cases
 from .bundles import BUNDLES, copy_bundle
 
 _HERE, _SECONDS = Path(__file__).parent, 1800
@@ -39,7 +39,8 @@ def write_onnx_cases(folder: Path) -> None:
 
 def pages_of(engine: str, bundle: str, folder: Path, wanted: str) -> Iterator[str]:
     if engine in ("ort-webgpu", "ort-jsep"):
-        chosen = (each for each in webgpu_cases.cases() if re.search(wanted, each.nodes[0].name))
+        cases = (*defects.cases(), *webgpu_cases.cases())
+        chosen = (each for each in cases if re.search(wanted, each.nodes[0].name))
         yield str(networks.write_page(folder, bundle, ((each.model(), each.feeds) for each in chosen)))
         return
     shutil.copy(_HERE / f"{engine.removesuffix('-webgpu')}_page.js", folder / "page.js")

@@ -11,7 +11,7 @@ import numpy as np
 from .networks import Builder
 from .onnx_cases import values
 
-_MICROSOFT = {"domain": "com.microsoft"}
+MICROSOFT = {"domain": "com.microsoft"}
 
 
 def case(op: str, x: Any, *constants: Any, **attributes: Any) -> Builder:
@@ -65,7 +65,7 @@ def elementwise() -> Iterator[Builder]:
     ]:
         yield case(op, wide)
     for op in ("Gelu", "FastGelu", "QuickGelu"):
-        yield case(op, wide, **_MICROSOFT)
+        yield case(op, wide, **MICROSOFT)
     yield case("Acosh", [1, 1.5, 1e20])
     yield case("ThresholdedRelu", [0.5, 1, 1.5], alpha=1.0)
     for bounds in ((2, 1), (-np.inf, 1)):
@@ -130,11 +130,11 @@ def normalising() -> Iterator[Builder]:
         x, ones = np.float32([[row]]), np.ones(len(row), np.float32)
         yield case("LayerNormalization", x, ones)
         yield case("InstanceNormalization", x, ones[:1], ones[:1])
-        yield case("SkipLayerNormalization", x, 0 * x, ones, **_MICROSOFT)
+        yield case("SkipLayerNormalization", x, 0 * x, ones, **MICROSOFT)
     for shape in ((5,), (3, 5), (1, 5)):
         yield case("LayerNormalization", values(2, 3, 5), values(*shape), values(*shape), axis=1)
     yield case("LayerNormalization", values(2, 5), values(5), outputs=3)
-    yield case("SkipLayerNormalization", values(2, 3, 5), values(1, 3, 5), values(5), **_MICROSOFT)
+    yield case("SkipLayerNormalization", values(2, 3, 5), values(1, 3, 5), values(5), **MICROSOFT)
     for shape in ((2, 3), (2, 3, 4), (2, 3, 2, 2), (1, 4, 1, 3, 2)):
         channels = [values(shape[1], low=0.1) for _ in range(4)]
         yield case("BatchNormalization", values(*shape), *channels)
@@ -295,14 +295,14 @@ def products() -> Iterator[Builder]:
         blocks, random = -(-k // 16), np.random.default_rng(0)
         zeros = [random.integers(0, 256, 3 * -(-blocks * bits // 8), np.uint8)] * has_zeros
         weights = random.integers(0, 256, (3, blocks, 2 * bits), np.uint8), values(3 * blocks), *zeros
-        yield case("MatMulNBits", values(2, k), *weights, K=k, N=3, bits=bits, block_size=16, **_MICROSOFT)
+        yield case("MatMulNBits", values(2, k), *weights, K=k, N=3, bits=bits, block_size=16, **MICROSOFT)
     for is_causal in (0, 1):
         yield case(
             "MultiHeadAttention",
             *(values(1, 3, 8) for _ in range(3)),
             num_heads=2,
             unidirectional=is_causal,
-            **_MICROSOFT,
+            **MICROSOFT,
         )
         yield case(
             "Attention",
@@ -311,7 +311,7 @@ def products() -> Iterator[Builder]:
             values(24),
             num_heads=2,
             unidirectional=is_causal,
-            **_MICROSOFT,
+            **MICROSOFT,
         )
         yield case(
             "RotaryEmbedding",
@@ -320,5 +320,5 @@ def products() -> Iterator[Builder]:
             values(6, 2),
             values(6, 2),
             interleaved=is_causal,
-            **_MICROSOFT,
+            **MICROSOFT,
         )

@@ -58,6 +58,7 @@ nav:
       - reference/dumps.md
       - reference/sweeps.md
       - reference/checker.md
+      - reference/traces.md
       - reference/failures.md
       - reference/conformance.md
       - reference/devices.md
