@@ -120,6 +120,14 @@ def wgpu(monkeypatch):
 
 
 @pytest.fixture
+def opencl():
+    try:
+        return opened(None, "opencl").enter_result
+    except tp.DeviceError as error:
+        pytest.skip(error.problem)
+
+
+@pytest.fixture
 def on_lavapipe(vulkan):
     if "llvmpipe" not in vulkan.renderer:
         pytest.skip("a hardware GPU must not be hung, and has no cap on loops")

@@ -1,4 +1,4 @@
-"""Shaders of our own that follow ggml-vulkan's conventions. tools/ggml-sweep runs ggml's."""
+"""Shaders of our own that follow ggml-vulkan's conventions. tools/shipped-kernels runs ggml's."""
 
 import numpy as np
 import pytest

@@ -202,3 +202,14 @@ def test_the_preprocessor_takes_defines_and_includes_and_keeps_the_lines(tmp_pat
     assert scale(tmp_path / "a.wgsl", defines={"TWICE": 1}, effort="quick")
     with pytest.raises(tp.TexpackError, match=r"a\.wgsl:10: .*FACTOR"):
         scale(tmp_path / "a.wgsl")
+
+
+def test_a_local_may_take_the_name_of_the_buffer_that_it_reads(wgpu):
+    source = """@group(0) @binding(0) var<storage> a: array<f32>;
+    @group(0) @binding(1) var<storage, read_write> b: array<f32>;
+    @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {
+        { let b = 1; }
+        let a = a[id.x];
+        b[id.x] = a;
+    }"""
+    assert tp.check_kernel(source, lambda a: a, {"a": "webgpu_buffer"}, dialect="wgsl", shapes=[(5,)]).ok

@@ -190,10 +190,11 @@ await q.matMul(k, false, true).softmax().matMul(v).transpose([1, 0, 2]).reshape(
 """
 
 
-@pytest.mark.parametrize("version", ["4.22.0", "4.21.0"])
+@pytest.mark.parametrize("version", ["4.22.0", "4.17.0"])
 @pytest.mark.corpus
 def test_right_networks_pass_in_tensorflow_js(tfjs, version):
-    trace = tfjs(CONVOLUTIONAL + ATTENTION, version=version)
+    for_old_ones = "GPUAdapter.prototype.requestAdapterInfo ??= async function () { return this.info; }"
+    trace = tfjs(CONVOLUTIONAL + ATTENTION, for_old_ones, version)
     assert (trace.headline, {step.op for step in trace} >= {"FusedConv2D", "Softmax"}) == ("PASSED", True), (
         trace
     )
@@ -218,3 +219,46 @@ def test_a_recording_of_version_2(wgpu):
     trace = tp.load_trace(DATA / "recording_webgpu_v2.trace")
     assert [(step.op, step.verdict) for step in trace] == [("LayerNormalization", "wrong")]
     assert np.isnan(trace[0].outputs[0]).all()
+
+
+@pytest.mark.parametrize("place", ["cpu", "gpu-buffer"])
+@pytest.mark.corpus
+def test_a_wrong_cache_of_keys(ort, place):
+    add = networks.Builder(x=np.linspace(-1, 1, 16, dtype=np.float32).reshape(1, 2, 8))
+    inputs = [
+        add.normal(1, 2, 8),
+        add.normal(1, 2, 8),
+        "",
+        "",
+        "",
+        add.normal(1, 2, 3, 4),
+        add.normal(1, 2, 3, 4),
+    ]
+    add("MultiHeadAttention", "x", *inputs, outputs=3, num_heads=2, domain="com.microsoft")
+    options = f'{{ preferredOutputLocation: "{place}" }}'
+    trace = ort(JSEP, add, before=editing(r"/\] = tileK\[idx/", "] = -tileK[idx"), options=options)
+    assert trace.first_wrong.op == "MultiHeadAttention", trace
+
+
+@pytest.mark.corpus
+def test_a_spoiled_weight(ort):
+    add = networks.Builder(x=np.ones((2, 16), np.float32))
+    add("MatMul", "x", add.normal(16, 16))
+    spoil = """const { getMappedRange, unmap } = GPUBuffer.prototype;
+    GPUBuffer.prototype.getMappedRange = function (...all) {
+      return (this.range = getMappedRange.apply(this, all));
+    };
+    GPUBuffer.prototype.unmap = function () {
+      if (!(this.usage & GPUBufferUsage.MAP_READ) && this.size >= 1024) new Float32Array(this.range)[7] += 1;
+      unmap.call(this);
+    };"""
+    assert ort(NATIVE, add, before=spoil).first_wrong.causes[0].kind == "bad_upload"
+
+
+@pytest.mark.corpus
+def test_a_picture_is_no_false_alarm(tfjs):
+    picture = """const canvas = new OffscreenCanvas(5, 4).getContext("2d");
+    canvas.fillStyle = "#c84";
+    canvas.fillRect(0, 0, 5, 4);
+    await tf.browser.fromPixels(canvas.canvas.transferToImageBitmap()).toFloat().div(255).data();"""
+    assert tfjs(picture).ok

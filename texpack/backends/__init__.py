@@ -26,6 +26,7 @@ BACKENDS = {
     "webgl": Entry("texpack.backends.browser.backend", "WebGL2 in a browser", ("browser", "timeout", "page")),
     "vulkan": Entry("texpack.backends.vulkan.backend", "Vulkan", is_isolated=True),
     "wgpu": Entry("texpack.backends.wgpu.backend", "WebGPU through wgpu", is_isolated=True),
+    "opencl": Entry("texpack.backends.opencl.backend", "OpenCL", is_isolated=True),
 }
 
 
@@ -77,7 +78,7 @@ def readiness(name: str) -> str:
     try:
         if BACKENDS[name].is_isolated:
             with closing(open_backend(name, Request())) as backend:
-                return f"ready for kernels, on {backend.info.renderer}"
+                return ". ".join([f"ready for kernels, on {backend.info.renderer}", *backend.info.lacks])
         return str(import_module(BACKENDS[name].module).readiness())
     except DeviceError as error:
         return f"not ready. {error}"

@@ -89,6 +89,7 @@ class Info:
     request: Request = field(default_factory=Request)  # what opens this device again
     features: frozenset[Feature] = frozenset()
     max_groups: tuple[int, ...] = (65535, 65535, 65535)  # of a dispatch, along x, y and z
+    lacks: tuple[str, ...] = ()  # sentences for the doctor
     useful_threads: int = 1  # Where a call is slow to travel, calls from many threads share the journey.
 
     @property
@@ -159,6 +160,8 @@ class Mover(Backend, Protocol):
 def suited(binding: Binding, spec: Spec) -> Binding:
     """A sampler or an image as it must be declared for such a texture."""
     format = f"{'rgba'[: spec.lanes]}{8 * spec.dtype.itemsize}{spec.dtype.kind.replace('u', 'ui')}"
+    if binding.type.endswith("_t"):  # OpenCL's tell only their shape.
+        return replace(binding, type=f"image{'2d_' * (spec.kind == 'array')}{spec.kind}_t")
     family = "image" if binding.kind == "image" else "sampler"
     return replace(binding, type=opaque_type(spec.dtype.kind, spec.kind, family), format=format)
 

@@ -36,6 +36,7 @@ class Outcome:
     spent: float = 0  # in steps
     is_complete: bool = True  # False if it went over its budget
     finding: Detection | None = None
+    suspect: Detection | None = None  # It is the fault if the driver's values are wrong.
     warnings: dict[object, Detection] = field(default_factory=dict)
     results: dict[str, Array] = field(default_factory=dict)  # the bytes of each output
     ran: set[Place] = field(default_factory=set)
@@ -44,6 +45,8 @@ class Outcome:
 
 class Checker:
     """For one module with one set of constants. Raises CannotCheck for an instruction that it lacks."""
+
+    name = "the checker"
 
     def __init__(self, checkable: Checkable) -> None:
         self._program, self._bindings = LoadedModule(checkable), checkable.bindings

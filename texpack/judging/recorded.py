@@ -90,7 +90,8 @@ class Allowance:
     def _floor(self) -> float:
         # Shaders compute in float32 even where their textures are float16.
         functions = replace(self.arithmetic, is_half=False)
-        floors = [SMALLEST_NORMAL_HALF if self.arithmetic.is_half else 0, 2 * functions.absolute]
+        gain = max(1, float(np.median(_sizes(self.wanted))))  # of a sine, as in a Fourier transform
+        floors = [SMALLEST_NORMAL_HALF if self.arithmetic.is_half else 0, 2 * gain * functions.absolute]
         if functions.relative > _OP:
             floors.append(2 * functions.relative)
         if self.may_cancel and functions.functions & _EXPONENTIAL:

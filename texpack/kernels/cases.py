@@ -27,7 +27,7 @@ from ..storage import FLOAT16, FLOAT32, Array, convert, storage_type
 from . import causes, stories
 from .attempts import KernelAttempt, make_attempt
 from .checker_budget import CASE_STEPS, LISTED_CASE_STEPS
-from .engines import HOSTS
+from .engines import ENGINES
 from .executors import ROUNDING
 from .infinities import INFINITIES, with_infinities
 from .inputs import ORDINARY
@@ -292,7 +292,7 @@ class KernelSubject(Subject):
             if each.layout.view
         ]:
             notes.append(f"In this case {'; '.join(views)}.")
-        if self.check.dialect in HOSTS:
+        if self.check.dialect in ENGINES:
             notes.append(
                 "texpack filled in the sizes and the dispatch as its engine mostly does. "
                 "If this shader's host differs, pass uniforms=, constants= or workgroups=."
@@ -318,7 +318,7 @@ class KernelSubject(Subject):
         is_complete = not facts.has_accessors or run.dialect == "tfjs"
         is_telling = (size > 4 or (size == 3 and is_complete) for size in sizes & facts.integers)
         is_told_shapes = facts.reads_shapes or callable(self.check.uniforms)
-        return not is_told_shapes and run.dialect not in HOSTS and any(is_telling)
+        return not is_told_shapes and run.dialect not in ENGINES and any(is_telling)
 
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         assert isinstance(attempt, KernelAttempt)

@@ -39,7 +39,9 @@ def check_kernel(
     shapes: Any = None,
     uniforms: Mapping[str, Any] | bytes | Callable[..., Any] | None = None,
     poison_padding: bool = False,
-    dialect: Literal["glsl", "tfjs", "vulkan", "wgsl", "executorch", "ggml", "ncnn", "mnn"] = "glsl",
+    dialect: Literal[
+        "glsl", "tfjs", "vulkan", "wgsl", "opencl", "executorch", "ggml", "ncnn", "mnn"
+    ] = "glsl",
     padding: Literal["zero", "ignore"] = "zero",
     ulps: int | None = None,
     atol: float | None = None,
@@ -71,24 +73,25 @@ def check_kernel(
     `defines` may each be a function of the plans: the inputs', then the output's.
 
     Args:
-        source: GLSL that defines `vec4 compute(ivec3 texel)`, or a complete shader. For Vulkan and
-            WGSL it may be a path too, and for Vulkan the bytes of SPIR-V.
+        source: GLSL that defines `vec4 compute(ivec3 texel)`, or a complete shader. For Vulkan, WGSL and
+            OpenCL it may be a path too, and for Vulkan the bytes of SPIR-V.
         reference: A function from the input arrays to the right result.
         inputs: Each input's layout, by the name that the shader uses.
-        output: The result's layout. It defaults to "packed", or for Vulkan and WGSL to the first input's.
+        output: The result's layout. It defaults to "packed", or outside OpenGL to the first input's.
             For several results it is a dict by name, and the reference returns them in that order.
         shapes: A list of shapes; named sizes such as "h w" or {"a": "m k", "b": "k n"}; or "broadcast".
             By default the inputs share each shape.
 
     Other Parameters: How the shader is run
-        dialect: "tfjs" for the userCode of a TensorFlow.js op; "vulkan" or "wgsl" for a compute shader;
+        dialect: "tfjs" for the userCode of a TensorFlow.js op; "vulkan", "wgsl" or "opencl" for compute;
             "executorch", "ggml", "ncnn" or "mnn" for a Vulkan shader that gets what its engine gives it.
         uniforms: Values by name. A member of a uniform block goes by its own name too. Bytes, or a ctypes
             structure, fill the shader's one block as its host would.
-        constants: Specialisation constants, or WGSL's overrides, by name or by number.
-        defines, include_dirs: For the preprocessor of Vulkan GLSL and of WGSL.
+        constants: Specialisation constants, or WGSL's overrides, by name or by number. OpenCL's work group
+            is local_size_x, local_size_y and local_size_z.
+        defines, include_dirs: For the preprocessor of Vulkan GLSL, WGSL and OpenCL C.
             The file's own folder is searched too.
-        entry_point: The WGSL function to run, if there are several.
+        entry_point: The WGSL function or OpenCL kernel to run, if there are several.
         workgroups: The counts for a compute shader. By default there is an invocation for each texel.
         device: A Device, a moderngl context, or "webgl" for a browser. By default it is `Device.default()`.
         timeout: Seconds for each run, not counting compiling. By default 30, and one more for each 100,000

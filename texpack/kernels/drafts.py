@@ -144,8 +144,10 @@ class Draft:
     def give_hosts_values(self) -> None:
         for name, value in self.setup.constants.items():
             self.give_constant(name, value)
-        for block in self.blocks.values():
-            for name, value in self.setup.members.items():
+        for name, value in self.setup.members.items():
+            if name in self.unbound and self.unbound[name].kind == "uniform":
+                self.give_uniform(name, value)
+            for block in self.blocks.values():
                 block.offer(name, value)
 
     def draw(self, outputs: Mapping[str, Operand]) -> dict[str, Array]:
@@ -199,7 +201,7 @@ class Draft:
         }
 
     def declared_type(self, output: str, inputs: Iterable[str]) -> DType | None:
-        if target := self.unbound.get(TARGET):
+        if (target := self.unbound.get(TARGET)) and target.kind == "target":
             declared = {each.name: each.type for each in target.members}.get(output, target.type)
             return numbers_of(declared)[0] if declared else None
         for taken in filter(None, map(self._find, inputs)):

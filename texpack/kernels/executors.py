@@ -35,13 +35,14 @@ from .binding import Binder
 from .bound_jobs import BoundJob
 from .dispatches import OverTheLimit
 from .drafts import Overrun
-from .engines import HOSTS
+from .engines import ENGINES, HOSTS
 from .operands import Operand, fill_value, with_gaps_marked
 from .packers import as_dump
 from .runs import Run
 from .user_functions import taken_by
 
 ROUNDING = "round(), which GLSL lets take 0.5 either way (roundEven() rounds as numpy does)"
+_SUFFIXES = {"wgsl": "wgsl", "opencl": "cl"}
 OUTSIDE = -1  # a kind of place besides the kinds of slot
 Spot = tuple[str, int]  # an input's name and a kind of place; OUTSIDE has no name
 
@@ -229,8 +230,8 @@ class ShaderExecutor(Executor):
     def subgroup_size(self, dialect: str) -> int | None:
         """Not every API tells it, so a shader does."""
         if dialect not in self._subgroup_sizes:
-            probe = files.read(f"probes/subgroup_size.{'wgsl' if dialect == 'wgsl' else 'comp'}")
-            module = prepare(Source(probe, "vulkan" if dialect in HOSTS else dialect))
+            probe = files.read(f"probes/subgroup_size.{_SUFFIXES.get(dialect, 'comp')}")
+            module = prepare(Source(probe, "vulkan" if dialect in ENGINES else dialect))
             run = Run(module, {}, {OUTPUT: plan((1,), "webgpu_buffer")})
             self._subgroup_sizes[dialect] = None
             with suppress(CompileError, UnsuitableDeviceError):

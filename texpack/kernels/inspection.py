@@ -24,6 +24,7 @@ from .attempts import KernelAttempt, failed_by, judged, make_attempt
 from .bound_jobs import BoundJob
 from .checker_budget import CASE_STEPS, CheckerBudget
 from .executors import Accident, Executor, ShaderExecutor
+from .oclgrind import OclgrindChecker
 from .runs import Run
 
 _STEPS_TO_BIND, _STEPS_TO_LOAD, _STEPS_TO_COMPILE = 150, 4, 10_000  # The second is for each instruction.
@@ -44,7 +45,8 @@ class Inspector:
         self._obstacle, self._offered, self._taken, self._disputed = "", 0, 0, 0
         self._sizes: Sequence[int] = ()  # of the subgroups that were tried
         self._has_idle = False
-        self._latest: Checker | None = None
+        self._latest: Checker | OclgrindChecker | None = None
+        self._name = Checker.name
         self._is_alone = False  # The driver's subgroups have another size.
         self._places: set[Place] = set()
         self._ran: set[Place] = set()
@@ -69,10 +71,10 @@ class Inspector:
             return attempt
         self._spent, has_failed = 0, bool(attempt.fault)
         steps = self.budget.allowance(steps, has_failed) if is_screening else steps
-        checked = self._check(run, inputs, judge, steps)
+        checked = self._check(run, inputs, judge, steps, attempt)
         if checked and (attempt.fault, checked.fault) == ("writes_outside", "reads_outside"):
             # The write is the worse of the two, and the checker stopped before it.
-            further = self._check(replace(run, outside="zero"), inputs, judge, steps)
+            further = self._check(replace(run, outside="zero"), inputs, judge, steps, attempt)
             checked = replace(further, run=run) if further and further.fault == attempt.fault else checked
         self.budget.spend(self._spent, has_failed)
         if checked is None:
@@ -116,9 +118,9 @@ class Inspector:
     def unchecked(self) -> str:
         """For the first line of a pass."""
         if self._obstacle:
-            return f"not checked for {_UNCHECKED}: the checker cannot execute {self._obstacle}"
+            return f"not checked for {_UNCHECKED}: {self._name} cannot execute {self._obstacle}"
         if self._offered and not self._taken:
-            return f"not checked for {_UNCHECKED}: every case is too large for the checker"
+            return f"not checked for {_UNCHECKED}: every case is too large for {self._name}"
         return ""
 
     @property
@@ -136,15 +138,14 @@ class Inspector:
         """For a pass."""
         if not self._taken or self._obstacle:
             return []
-        note = (
-            f"The checker took {self._taken} of {plural(self._offered, 'run')}, and looked for {_UNCHECKED}"
-        )
+        share = f"{self._taken} of {plural(self._offered, 'run')}"
+        note = f"{self._name.capitalize()} took {share}, and looked for {_UNCHECKED}"
         note += f" with subgroups of {', '.join(map(str, self._sizes))}." if self._sizes else "."
         if self._is_alone:
             note += " It also gave the values, as the driver's subgroups have another size."
         if never := self._places - self._ran:
             return [note, f"These never ran in the checker: {findings.as_ranges(never)}."]
-        return [f"{note} Every line ran."]
+        return [note + " Every line ran." * bool(self._places)]
 
     @property
     def _shaders(self) -> ShaderExecutor:
@@ -186,8 +187,10 @@ class Inspector:
             raise TooLargeError(problem, "Use a device that has such subgroups, or smaller shapes=.")
         return checked
 
-    def _check(self, run: Run, inputs: Tensors, judge: Judge, steps: float) -> KernelAttempt | None:
-        """The checker's own attempt. None if it could not finish."""
+    def _check(
+        self, run: Run, inputs: Tensors, judge: Judge, steps: float, driven: KernelAttempt | None = None
+    ) -> KernelAttempt | None:
+        """The checker's own attempt, or the driver's if it gives no values. None if it could not finish."""
         shapes = tuple(each.shape for each in inputs.values())
         if not self.budget.may_suffice(steps, shapes):
             return None
@@ -206,8 +209,10 @@ class Inspector:
                 self.budget.note_too_long(shapes, steps)
                 return None
             self.budget.note_run(outcome.spent / step_cost)
-            if outcome.finding:
-                by_size[size] = failed_by(findings.as_cause(outcome.finding, bound), run, inputs, judge)
+            if finding := outcome.finding or (driven and driven.fault and outcome.suspect):
+                by_size[size] = failed_by(findings.as_cause(finding, bound), run, inputs, judge)
+            elif driven and not outcome.results:
+                by_size[size] = driven
             else:
                 by_size[size] = judged([bound.texels(outcome.results)], run, inputs, judge)
         self._taken += 1
@@ -229,11 +234,14 @@ class Inspector:
             self._warnings.setdefault(key, findings.as_warning(warning))
         return outcome
 
-    def _checker_of(self, bound: BoundJob) -> Checker:
+    def _checker_of(self, bound: BoundJob) -> Checker | OclgrindChecker:
         constants = tuple((name, value.dtype, value.tobytes()) for name, value in bound.constants.items())
         return self._checker(bound.run.shader, constants)
 
-    def _new_checker(self, module: Module, constants: Sequence[Any]) -> Checker:
+    def _new_checker(self, module: Module, constants: Sequence[Any]) -> Checker | OclgrindChecker:
+        if module.source.dialect == "opencl":
+            self._name = OclgrindChecker.name
+            return OclgrindChecker(module)
         checker = Checker(
             module.for_checker({name: np.frombuffer(data, dtype) for name, dtype, data in constants})
         )

@@ -23,6 +23,9 @@ DIALECTS = {
     "glsl": Dialect("glsl"),
     "tfjs": Dialect("glsl"),
     "wgsl": Dialect("wgsl", "wgpu", ("constants", "entry_point", "defines", "include_dirs"), r"@compute\b"),
+    "opencl": Dialect(
+        "opencl", "opencl", ("constants", "entry_point", "defines", "include_dirs"), r"kernel\s+void\b"
+    ),
     "ncnn": Dialect(*_FOR_VULKAN, r"\b(?:psc|buffer_ld[14])\s*\("),
     "executorch": Dialect(*_FOR_VULKAN, r"\$\{layout_declare|#include \"indexing"),
     "mnn": Dialect(*_FOR_VULKAN, r"(?<!define )\bFLOAT4\s+data\b"),

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 OUTPUT = "output"  # the name of a result that the user has not named; GLSL reserves the word
 MAX_CHARACTERS, MAX_BYTES = 1 << 20, 4 << 20
 SPIRV_MAGIC = b"\x03\x02\x23\x07"
-_SUFFIXES = (".comp", ".glsl", ".spv", ".wgsl")
+_SUFFIXES = (".cl", ".comp", ".glsl", ".spv", ".wgsl")
 _MAX_ERRORS = 5
 
 
@@ -42,9 +42,7 @@ class Source:
 
     def __post_init__(self) -> None:
         if not isinstance(self.given, str | bytes | os.PathLike):
-            raise InputTypeError(
-                f"A kernel is GLSL or WGSL text, a path or the bytes of SPIR-V, not {self.given!r:.80}."
-            )
+            raise InputTypeError(f"A kernel is text, a path or the bytes of SPIR-V, not {self.given!r:.80}.")
 
     @property
     def file(self) -> Path | None:

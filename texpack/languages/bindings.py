@@ -23,7 +23,7 @@ def numbers_of(glsl_type: str) -> tuple[DType, int, int]:
     kind = {"i": "i", "b": "i", "u": "u"}.get(glsl_type[0], "f")
     named = re.match(r"(?:[fiu]|float|u?int)(8|16|32|64)", glsl_type)
     size = int(named[1]) // 8 if named else 8 if glsl_type[0] == "d" else 4
-    sides = [int(digit) for digit in re.findall(r"(?:vec|mat|x)(\d)", glsl_type)] or [1]
+    sides = [int(digit) for digit in re.findall(r"(?:vec|mat|x)(\d+)", glsl_type)] or [1]
     return np.dtype(f"{kind}{size}"), sides[0] if "mat" in glsl_type else 1, sides[-1]
 
 
@@ -66,7 +66,7 @@ class Binding:
     name: str
     kind: Literal["uniform", "constant", "block", "sampler", "image", "buffer", "target"]
     type: str = ""  # for a buffer, that of its elements, if it is known
-    count: int = 1  # of an array's elements, without an unused end that the compiler dropped
+    count: int = 1  # of an array, without an unused end that the compiler dropped; 0 for any
     is_array: bool = False
     number: int = 0  # the binding that the shader gives it
     size: int = 0  # in bytes: of a block, or of a buffer whose length is fixed
@@ -100,4 +100,4 @@ class Binding:
             raise InputError(
                 f"{self.kind.title()} {self.name} takes {needed} values, but was given {values.size}."
             )
-        return values[:needed]
+        return values[: needed or None]

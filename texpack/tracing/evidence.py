@@ -70,17 +70,22 @@ def _storable(tensor: Array) -> Array:
 
 
 def _strange_inputs(op: Op) -> Iterator[str]:
-    """A node's inputs that no buffer of its dispatches held. Weights are left out: engines rearrange them."""
+    """A node's inputs that no buffer held. Engines rearrange weights, so those count if one nearly did."""
     bound = [
         each.contents for one in op.passes for each in one.inputs.values() if isinstance(each, BufferCapture)
     ]
     for name, value in op.inputs.items():
-        if value and not isinstance(value, Weight) and prod(value.shape) > _LARGEST_PARAMETER:
-            wanted = value.numpy().reshape(-1)
+        if (
+            value
+            and prod(value.shape) > _LARGEST_PARAMETER
+            and (wanted := value.numpy().reshape(-1)).dtype.kind != "V"
+        ):
             held = (each.read(wanted.dtype.name, wanted.size) for each in bound if each.size >= wanted.nbytes)
             with np.errstate(all="ignore"):
-                if not any(np.allclose(each, wanted, 1e-2, 1e-5, equal_nan=True) for each in held):
-                    yield name
+                alike = [np.isclose(each, wanted, 1e-2, 1e-5, equal_nan=True) for each in held]
+            is_near = any(each[wanted != 0].sum() > 0.9 * np.count_nonzero(wanted) for each in alike)
+            if not any(map(np.all, alike)) and (is_near or not isinstance(value, Weight)):
+                yield name
 
 
 def _pixels_of(op: Op) -> Array:
@@ -199,6 +204,9 @@ class Witnesses:
                 "An upload or a copy is at fault, or a node that made no dispatch."
             )
             cause = Cause("bad_upload", sentence)
+        findings.sort(
+            key=lambda each: [*op.passes, None].index(each.made_by)
+        )  # An earlier pass misleads later ones.
         return [replace(each, causes=(cause,)) if cause and each.is_wrong else each for each in findings]
 
     def _kept_tensor(self, op: Op) -> Finding:

@@ -199,7 +199,7 @@ class OrtRun:
                 yield from self._branch(session, node, executions, values)
                 continue
             call = NodeCall(node, {name: values.get(name) for name in node.inputs}, next(self._numbers))
-            outputs = _outputs_of(call, execution)
+            outputs = _outputs_of(call, execution, list(map(self._tensors["fetch"].get, node.outputs)))
             values.update(zip(node.outputs, outputs, strict=False))
             op = Op(
                 execution.op,
@@ -231,8 +231,8 @@ class OrtRun:
         values.update(zip(node.proto.output, (own.get(each.name) for each in graph.output), strict=False))
 
 
-def _outputs_of(call: NodeCall, execution: Execution) -> list[Value | None]:
-    """No engine tells which binding is which output. Where there is a choice, the reference decides."""
+def _outputs_of(call: NodeCall, execution: Execution, fetched: list[Value | None]) -> list[Value | None]:
+    """No engine tells which binding is which output. What the page fetched decides, or else the reference."""
     passes, told = execution.passes, execution.outputs
     computed: list[Value | None] = [
         Computed(shape, dtype, call=call, place=n) for n, (dtype, shape) in enumerate(told)
@@ -253,28 +253,32 @@ def _outputs_of(call: NodeCall, execution: Execution) -> list[Value | None]:
             for (dtype, shape), each in zip(told, latest, strict=True)
         ]
     try:
-        return _best_matches(call, told, latest, computed)
+        return _best_matches(call, told, latest, computed, fetched)
     except (CannotJudge, InputError):
         return [None] * len(told)
 
 
 def _best_matches(
-    call: NodeCall, told: list[tuple[str, Shape]], candidates: list[Contents], computed: list[Value | None]
+    call: NodeCall,
+    told: list[tuple[str, Shape]],
+    candidates: list[Contents],
+    computed: list[Value | None],
+    fetched: list[Value | None],
 ) -> list[Value | None]:
-    """A later output that no buffer is near may have been copied. If not, what reads it is found wrong."""
+    """An output that no buffer has room for was copied. One that is far from all of them is not known."""
     outputs: list[Value | None] = []
-    for (dtype, shape), wanted, otherwise in zip(told, call.results(), computed, strict=False):
+    for (dtype, shape), wanted, copy, own in zip(told, call.results(), computed, fetched, strict=False):
         fitting = (
             each for each in reversed(candidates) if each.size >= prod(shape) * np.dtype(dtype).itemsize
         )
         options = [DenseValue(shape, dtype, format=dtype, contents=each) for each in fitting if wanted.size]
-        errors = {each: _distance(each.numpy(), wanted) for each in options}
+        errors = {each: _distance(each.numpy(), own.numpy() if own else wanted) for each in options}
         best = min(options, key=errors.__getitem__, default=None)
         if best and (not outputs or errors[best] < _LIKELY_MATCH):
             candidates.remove(best.contents)
             outputs.append(best)
         else:
-            outputs.append(otherwise if outputs or not wanted.size else None)
+            outputs.append(copy if not options and (outputs or not wanted.size) else None)
     return outputs
 
 

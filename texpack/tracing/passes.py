@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -105,10 +106,22 @@ class PassWitnesses:
             raise CannotJudge(found)
         return found
 
-    def stray_read_in(self, one: Pass) -> Cause | None:
-        """WebGPU lets that give zero or any value of the buffer, so devices differ."""
-        found = self._check(one, "poison") if one.is_dispatch else None
-        return found if isinstance(found, Cause) else None
+    def stray_read_in(self, one: Pass, finding: Finding) -> Cause | None:
+        """WebGPU lets it give zero or any value of the buffer. Times zero, only an infinity matters."""
+        if not (one.is_dispatch and isinstance(found := self._check(one, "poison"), Cause)):
+            return None
+        if finding.got is not None and not np.isfinite(finding.got).all():
+            return found
+        run, inputs = as_kernel(one, {})
+        with suppress(Accident):
+            results = list(
+                self._executor(one).runs(replace(run, outside="poison", poisons=(1.0, 2.0)), inputs)
+            )
+            if all(
+                np.array_equal(each, results[-1][name], equal_nan=True) for name, each in results[0].items()
+            ):
+                return None
+        return found
 
     def _check(self, one: Pass, outside: str) -> Cause | str | None:
         try:

@@ -134,14 +134,15 @@ class Step:
                 return None
             finding = judgement.wrong or judgement.findings[-1]
             report = finding.report()
-            explanations = report.explanations
+            # The tolerance has allowed for rounding.
+            explanations = [each for each in report.explanations if each[0].kind != "rounding_noise"]
             if _was_written(finding, judgement):
                 explanations = [each for each in explanations if each[0].kind != "unwritten"]
             if (
                 finding.is_wrong
                 and finding.witness == "replay"
                 and finding.made_by
-                and (stray := witnesses.passes.stray_read_in(finding.made_by))
+                and (stray := witnesses.passes.stray_read_in(finding.made_by, finding))
             ):
                 explanations = [(stray,)]
             elif finding.is_wrong and finding.witness == "replay":

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from ..events import WORK_GROUP, Barrier, Detection, Detector, Found
 
+FIX = "Move the barrier out of the branch or the loop, and do not return before it."
+
 
 class DivergentBarriers(Detector):
     def on_barrier(self, barrier: Barrier) -> None:
@@ -22,7 +24,7 @@ class DivergentBarriers(Detector):
                     "barrier_divergence",
                     f"Only {arrived.sum()} of a work group's {grid.group_size} invocations reach a barrier.",
                     ((barrier.place, f"{present} waits here, and {absent} does not"),),
-                    "Move the barrier out of the branch or the loop, and do not return before it.",
+                    FIX,
                     invocations=(present, absent),
                 )
             )

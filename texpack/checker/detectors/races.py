@@ -21,8 +21,9 @@ from .ordering import Event, Ordering
 
 _MAX_LOGGED = 1 << 21  # scalars; comparing them takes about 150 bytes for each
 _MAX_HANDOVERS = 2000
-_ACROSS_GROUPS = "No barrier orders two work groups. Give each its own elements, or use an atomic operation."
-_IN_ONE_STEP = "Give each invocation its own element, let only one write, or use an atomic operation."
+HARMLESS = "Several invocations store the same value in {}, which is a harmless race."
+ACROSS_GROUPS = "No barrier orders two work groups. Give each its own elements, or use an atomic operation."
+IN_ONE_STEP = "Give each invocation its own element, let only one write, or use an atomic operation."
 _IN_SHARED_MEMORY = (
     "Put barrier(), or in WGSL workgroupBarrier(), between the two. A memory barrier alone waits for nobody."
 )
@@ -127,16 +128,14 @@ class Races(Detector):
             (second.access.place, f"{who[1]} {_deed(second.access)} it, with nothing to order the two"),
         )
         if is_harmless:
-            summary = (
-                f"Several invocations store the same value in `{memory.name}`, which is a harmless race."
-            )
+            summary = HARMLESS.format(f"`{memory.name}`")
             return Detection("race", summary, remarks, "Let one of them store it.", memory.name, who)
         if first.access.is_implied or second.access.is_implied:
             fix = "Give each invocation a whole vector, or declare an array of scalars."
         elif grid.group[giver] != grid.group[taker]:
-            fix = _ACROSS_GROUPS
+            fix = ACROSS_GROUPS
         elif first.time == second.time:
-            fix = _IN_ONE_STEP
+            fix = IN_ONE_STEP
         else:
             fix = _IN_SHARED_MEMORY if memory.space == SHARED else _IN_A_BUFFER
         return Detection("race", f"Two invocations race on `{memory.name}`.", remarks, fix, memory.name, who)

@@ -15,7 +15,7 @@ from ..origins import Origins, UndefinedOrigin
 from ..values import UNSET, LaneValue
 from . import strays
 
-_FIXES = {"uninitialised": "Give it a value first, on every path.", "reads_outside": strays.FIX}
+FIXES = {"uninitialised": "Give it a value first, on every path.", "reads_outside": strays.FIX}
 
 
 class UndefinedValues(Detector):
@@ -51,4 +51,4 @@ class UndefinedValues(Detector):
         remarks = [(origin.place, f"{who} {origin.deed(origin.lane)}")]
         if used_at and used_at != origin.place:
             remarks.append((used_at, f"that value {outcome}"))
-        return Detection(origin.kind, summary, tuple(remarks), _FIXES[origin.kind], origin.variable, (who,))
+        return Detection(origin.kind, summary, tuple(remarks), FIXES[origin.kind], origin.variable, (who,))

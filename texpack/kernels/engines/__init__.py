@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from ...layouts.planning import Plan
 from ...shaders import files
 from ...storage import FLOAT16
-from . import executorch, ggml, mnn, ncnn
+from . import executorch, ggml, mnn, ncnn, opencl
 from .hosting import Setup, Task
 
 HOSTS: dict[str, Callable[[Task], Setup]] = {
@@ -15,13 +15,17 @@ HOSTS: dict[str, Callable[[Task], Setup]] = {
     "ggml": ggml.set_up,
     "ncnn": ncnn.set_up,
     "mnn": mnn.set_up,
+    "opencl": opencl.set_up,
 }
+ENGINES = HOSTS.keys() - {"opencl"}  # the dialects whose shaders all get their sizes from the host
 
 
 def prelude_of(dialect: str, inputs: Mapping[str, Plan], outputs: Mapping[str, Plan]) -> str:
     """ExecuTorch's generator writes its own."""
     if dialect == "ggml":
         return ggml.prelude(inputs, outputs)
+    if dialect == "opencl":
+        return opencl.prelude(inputs, outputs)
     if dialect not in ("ncnn", "mnn"):
         return ""
     return files.fill(

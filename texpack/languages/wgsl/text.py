@@ -60,6 +60,26 @@ def without_attributes(text: str) -> str:
     return _ATTRIBUTE.sub(lambda found: blank(found[0]), text)
 
 
+def _free_names(function: str) -> set[str]:
+    """Those that it uses and has not declared. A declaration counts from its end to that of its block."""
+    free, scopes, pending = set(), [set[str]()], ""
+    for keyword, word, colon, mark in re.findall(
+        r"(\b(?:let|var|const)\s+)?(?<![.\w])(\w+)\b(\s*:)?|([{};])", function
+    ):
+        if keyword:
+            pending = word
+        elif colon and len(scopes) == 1:
+            scopes[0].add(word)
+        elif mark == ";":
+            scopes[-1].add(pending)
+            pending = ""
+        elif mark:
+            scopes = [*scopes, set()] if mark == "{" else scopes[:-1] or scopes
+        elif not any(word in each for each in scopes):
+            free.add(word)
+    return free
+
+
 def blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
 
@@ -123,12 +143,8 @@ class WgslText:
         while waiting:
             item = waiting.pop()
             reached[item.name] = item
-            uses = re.findall(
-                r"(\b(?:let|var|const)\s+)?(?<![.\w])(\w+)\b(\s*:)?", self.code[item.start : item.end]
-            )
-            # A name whose first mention declares it is the function's own.
-            is_own = {word: bool(keyword or colon) for keyword, word, colon in reversed(uses)}
-            words = {word for word in is_own if not is_own[word] or item.keyword != "fn"}
+            code = self.code[item.start : item.end]
+            words = _free_names(code) if item.keyword == "fn" else set(re.findall(r"(?<![.\w])\w+", code))
             waiting += [self.named[word] for word in sorted(words & self.named.keys()) if word not in reached]
         return reached
 

@@ -140,20 +140,23 @@ function asRun(build, handle, proceed, inputs, outputs, results) {
   return whenDone(proceed(), (status) => {
     build.run = null;
     if (status !== 0) complain("A run of ONNX Runtime failed.");
-    else guarded(() => heapWords(module, results, wanted.length).forEach((tensor, n) => wanted[n][1] && writeFetch(module, run, wanted[n][0], tensor)));
+    else guarded(() => heapWords(module, results, wanted.length).forEach((tensor, n) => writeFetch(module, run, ...wanted[n], tensor)));
     if (!recording.isOn) endProfile(build, handle);
     run.resolve();
   });
 }
 
-function writeFetch(module, run, name, tensor) {
+function writeFetch(module, run, name, isOnCpu, tensor) {
   const at = module._malloc(16), hasFailed = module._OrtGetTensorData(tensor, at, at + 4, at + 8, at + 12), [type, data, dims, rank] = heapWords(module, at, 4);
   module._free(at);
   if (hasFailed) return;
   const shape = heapWords(module, dims, rank);
   module._OrtFree(dims);
   if (type === ORT_STRING) module._free(data);
-  if (ORT_BITS[type]) write({ type: "fetch", run: run.id, name, onnx_type: type, shape, ...writeContents(heapView(module, data, (sizeOf(shape) * ORT_BITS[type]) / 8)) });
+  if (!ORT_BITS[type]) return;
+  const told = (fields) => fields && write({ type: "fetch", run: run.id, name, onnx_type: type, shape, ...fields });
+  if (isOnCpu) told(writeContents(heapView(module, data, (sizeOf(shape) * ORT_BITS[type]) / 8)));
+  else if (sizeOf(shape)) track(snapshotNow((module.webgpuGetBuffer ?? module.jsepGetBuffer)(data)).then((seen) => told(seen?.fields)));
 }
 
 // A profile can be taken only once, so that waits for the end of the session or of the recording.

@@ -39,6 +39,7 @@ whenSet(globalThis, "_tfengine", (engine) => {
       guarded(() => {
         const name = engine.state.scopeStack.findLast((scope) => !/__op$|^unnamed scope$/.test(scope.name))?.name ?? ""; // of a tf.tidy
         const kept = Object.fromEntries(Object.entries(attributes ?? {}).map(([name, each]) => [name, Array.isArray(each) ? [...each] : each]));
+        const drawn = op === "FromPixels" && !backend.texData && drawnPixels(given.pixels, result.shape);
         const seen = [before, describeInputs(), [result].flat().map((each) => describe(backend, each))];
         const writeOp = ([before, uploaded, outputs]) => {
           // The op is judged on what it read on the GPU, and the upload on its own.
@@ -48,6 +49,7 @@ whenSet(globalThis, "_tfengine", (engine) => {
           });
           const fields = Object.fromEntries(inputs.map(([name, each]) => [name, each?.fields ?? null]));
           write({ type: "op", id, engine: "tfjs", op, name, inputs: fields, outputs: outputs.map((each) => each?.fields ?? null) });
+          if (drawn && outputs[0]?.values().every((value, n) => value === drawn[n])) return write({ type: "reference", op: id, outputs: [outputs[0].fields] });
           const bytes = inputs.reduce((sum, [, each]) => sum + 4 * sizeOf(each?.fields.shape ?? []), 0);
           defer(bytes, () => write({ type: "reference", op: id, ...refer(op, inputs, Array.isArray(given), kept) }));
         };
@@ -78,6 +80,13 @@ whenSet(globalThis, "_tfengine", (engine) => {
   }
 });
 
+// As a 2D canvas has them. Browsers convert a video's colours in several ways, so only a match counts.
+function drawnPixels(source, [height, width, channels]) {
+  const canvas = new OffscreenCanvas(width, height).getContext("2d");
+  if (!source.data) canvas.drawImage(source, 0, 0, width, height);
+  return (source.data ?? canvas.getImageData(0, 0, width, height).data).filter((_, n) => n % 4 < channels);
+}
+
 const isOnWebgpu = (backend) => Boolean(backend?.tensorMap && backend.ensureCommandEncoderReady);
 const isOnCpu = (described) => Boolean(described?.fields.blob);
 
@@ -107,7 +116,8 @@ function describeBuffer(backend, { dataId, shape, dtype }) {
   if (!(data.resource instanceof GPUBuffer)) return null;
   backend.ensureCommandEncoderReady();
   if (!encoders.has(backend.commandEncoder)) return null;
-  const [format, Stored] = dtype === "float32" ? ["float32", Float32Array] : ["int32", Int32Array], sizes = [...shape];
+  // A cast that loses nothing only gives the same buffer another type.
+  const [format, Stored] = data.dtype === "float32" ? ["float32", Float32Array] : ["int32", Int32Array], sizes = [...shape];
   return snapshotIn(backend.commandEncoder, rangeOf(data.resource)).then((seen) => seen?.bytes && {
     fields: { shape: sizes, dtype, format, contents: seen.fields },
     values: () => TFJS_TYPES[dtype].from(new Stored(seen.bytes).subarray(0, sizeOf(sizes))),

@@ -9,7 +9,7 @@ import numpy as np
 import texpack as tp
 
 from . import references as ops
-from .vulkan import ANY, OFFSET, ROWS, Named
+from .ggml_vulkan import ANY, OFFSET, ROWS, Named
 
 FOLDER = "src/ggml-webgpu/wgsl-shaders"
 THREADS = 256

@@ -1,0 +1,74 @@
+// Goes before a kernel that Oclgrind runs.
+//
+// Oclgrind takes every texel for uninitialised, and misses most accesses outside an image. So here an image is a
+// buffer: its sizes, and then its texels as 32-bit lanes. Filters are left out, as the values are not judged.
+
+#pragma clang diagnostic warning "-Wuninitialized"
+#pragma clang diagnostic warning "-Wconditional-uninitialized"
+
+#define TP_FUNCTION __attribute__((overloadable, always_inline, nodebug))
+#define read_only
+#define __read_only
+#define write_only
+#define __write_only
+#define read_write
+#define __read_write
+#define sampler_t int
+#define image1d_buffer_t global uint4 *
+#define image2d_t global uint4 *
+#define image2d_array_t global uint4 *
+#define image3d_t global uint4 *
+
+#define get_image_width(image) ((int)(image)[0].x)
+#define get_image_height(image) ((int)(image)[0].y)
+#define get_image_depth(image) ((int)(image)[0].z)
+#define get_image_array_size(image) ((size_t)(image)[0].z)
+#define get_image_dim(image) (as_int4((image)[0]).xy)
+
+TP_FUNCTION int4 tp_place(int4 place) { return (int4)(place.xyz, 0); }
+TP_FUNCTION int4 tp_place(int2 place) { return (int4)(place, 0, 0); }
+TP_FUNCTION int4 tp_place(int place) { return (int4)(place, 0, 0, 0); }
+TP_FUNCTION int4 tp_place(float4 place) { return tp_place(convert_int4_sat_rtn(place)); }
+TP_FUNCTION int4 tp_place(float2 place) { return tp_place(convert_int2_sat_rtn(place)); }
+
+TP_FUNCTION bool tp_is_outside(image2d_t image, int4 place) {
+    uint4 at = as_uint4(place), size = image[0];
+    return at.x >= size.x || at.y >= size.y || at.z >= size.z;
+}
+
+// A place outside the image is outside the buffer.
+TP_FUNCTION global uint4 *tp_texel(image2d_t image, int4 place) {
+    uint4 size = image[0];
+    uint number = (place.z * size.y + place.y) * size.x + place.x;
+    return image + 1 + (tp_is_outside(image, place) ? size.x * size.y * size.z : number);
+}
+
+TP_FUNCTION uint4 tp_sample(image2d_t image, int sampler, int4 place) {
+    bool is_defined = sampler & (CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_ADDRESS_CLAMP | CLK_ADDRESS_MIRRORED_REPEAT);
+    if (!is_defined || !tp_is_outside(image, place)) return *tp_texel(image, place);
+    return sampler & CLK_ADDRESS_CLAMP ? 0 : *tp_texel(image, clamp(place, 0, as_int4(image[0]) - 1));
+}
+
+#define TP_READS(Place) \
+    TP_FUNCTION uint4 tp_read(image2d_t image, int sampler, Place place) { return tp_sample(image, sampler, tp_place(place)); } \
+    TP_FUNCTION uint4 tp_read(image2d_t image, Place place) { return *tp_texel(image, tp_place(place)); }
+TP_READS(int) TP_READS(int2) TP_READS(int4) TP_READS(float2) TP_READS(float4)
+
+#define read_imagef(...) as_float4(tp_read(__VA_ARGS__))
+#define read_imagei(...) as_int4(tp_read(__VA_ARGS__))
+#define read_imageui(...) tp_read(__VA_ARGS__)
+#define write_imagef(image, place, ...) (*tp_texel(image, tp_place(place)) = as_uint4((float4)(__VA_ARGS__)))
+#define write_imagei(image, place, ...) (*tp_texel(image, tp_place(place)) = as_uint4((int4)(__VA_ARGS__)))
+#define write_imageui(image, place, ...) (*tp_texel(image, tp_place(place)) = (uint4)(__VA_ARGS__))
+
+// Oclgrind follows an undefined value through operators, lane by lane, but not through a built-in function.
+#pragma OPENCL FP_CONTRACT OFF
+#define mad(a, b, c) ((a) * (b) + (c))
+#define fma(a, b, c) ((a) * (b) + (c))
+
+kernel void tp_address(global uchar *buffer, global ulong *address) { *address = (ulong)buffer; }
+
+// Oclgrind complains of each result that is undefined.
+kernel void tp_use(global const uchar *bytes, global const uint *places, global uchar *sink) {
+    if (bytes[places[get_global_id(0)]]) sink[get_global_id(0)] = 1;
+}

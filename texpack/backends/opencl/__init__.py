@@ -1,0 +1,1 @@
+"""Users' OpenCL kernels, through pyopencl."""
