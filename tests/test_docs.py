@@ -22,11 +22,7 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
 def test_the_examples_run(page, monkeypatch, request):
-    if "pyopencl" in "".join(EXAMPLES[page]):
-        pytest.importorskip("pyopencl")
-        if not any(Path("/etc/OpenCL/vendors").glob("*.icd")):
-            pytest.skip("needs an OpenCL driver (pocl-opencl-icd)")
-    for dialect, api in (("vulkan", "vulkan"), ("ggml", "vulkan"), ("wgsl", "wgpu")):
+    for dialect, api in (("vulkan", "vulkan"), ("ggml", "vulkan"), ("wgsl", "wgpu"), ("opencl", "opencl")):
         if f'dialect="{dialect}"' in "".join(EXAMPLES[page]):
             request.getfixturevalue(api)
     monkeypatch.chdir(ROOT)
@@ -64,7 +60,7 @@ def test_the_docstrings_run(monkeypatch, tmp_path):
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     names = [module.name for module in pkgutil.walk_packages(tp.__path__, "texpack.")]
     modules = [
-        importlib.import_module(name) for name in names if not re.search(r"__main__|\.(vulkan|wgpu)\.", name)
+        importlib.import_module(name) for name in names if not re.search(r"__main__|\.(opencl|vulkan|wgpu)\.", name)
     ]
     results = [doctest.testmod(module, extraglobs={"tp": tp, "np": np}) for module in modules]
     assert sum(result.failed for result in results) == 0

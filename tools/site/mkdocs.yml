@@ -39,6 +39,7 @@ nav:
       - guides/kernels.md
       - guides/kernel-examples.md
       - guides/vulkan.md
+      - guides/opencl.md
       - guides/races.md
       - guides/llama-cpp.md
       - guides/ops.md
