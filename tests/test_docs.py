@@ -3,7 +3,6 @@ import importlib
 import inspect
 import pkgutil
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from public_api import CONSTRUCTED, members, public_objects
 
 import texpack as tp
 from texpack.layouts import registry
-from texpack.layouts.families import BUILT_IN
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = {
@@ -21,11 +19,12 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", [page for page in EXAMPLES if EXAMPLES[page]])
-def test_the_examples_run(page, monkeypatch, request):
+def test_the_examples_run(page, monkeypatch, request, tmp_path):
     for dialect, api in (("vulkan", "vulkan"), ("ggml", "vulkan"), ("wgsl", "wgpu"), ("opencl", "opencl")):
         if f'dialect="{dialect}"' in "".join(EXAMPLES[page]):
             request.getfixturevalue(api)
-    monkeypatch.chdir(ROOT)
+    is_self_contained = page == "tutorial.md"  # It writes files.
+    monkeypatch.chdir(tmp_path if is_self_contained else ROOT)
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     test = doctest.DocTestParser().get_doctest("\n".join(EXAMPLES[page]), {"tp": tp, "np": np}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
@@ -60,7 +59,9 @@ def test_the_docstrings_run(monkeypatch, tmp_path):
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     names = [module.name for module in pkgutil.walk_packages(tp.__path__, "texpack.")]
     modules = [
-        importlib.import_module(name) for name in names if not re.search(r"__main__|\.(opencl|vulkan|wgpu)\.", name)
+        importlib.import_module(name)
+        for name in names
+        if not re.search(r"__main__|\.(opencl|vulkan|wgpu)\.", name)
     ]
     results = [doctest.testmod(module, extraglobs={"tp": tp, "np": np}) for module in modules]
     assert sum(result.failed for result in results) == 0
@@ -90,8 +91,3 @@ def test_anchors_exist():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text("utf-8")):
             assert anchor in anchors(page.parent / target if target else page), (page.name, anchor)
-
-
-def test_every_layout_has_a_picture():
-    pictures = (ROOT / "docs/reference/layout-pictures.md").read_text("utf-8")
-    assert re.findall(r"^## (\w+)", pictures, re.MULTILINE) == list(BUILT_IN)

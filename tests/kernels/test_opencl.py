@@ -131,7 +131,7 @@ def test_whole_numbers_in_place():
 def test_files_includes_and_other_kernels(tmp_path):
     (tmp_path / "gain.h").write_text("#pragma once\nfloat gain(void) {\n    return GAIN;\n}\n", "utf-8-sig")
     other = "__attribute__((reqd_work_group_size(2, 1, 1)))\n"
-    other += "kernel void other(global half4 *x) { /* no\n*/ x[0] *= missing; }"
+    other += "kernel void other(global half4 *x) { /* no\n*/\n#pragma unroll\nfor (;;) x[0] *= missing; }"
     own = DOUBLE.replace("2 *", "gain() *")
     (file := tmp_path / "my kernels.cl").write_text(
         f'#include "gain.h"\n#include "gain.h"\n{other}\n{own}', "utf-16", newline="\r\n"

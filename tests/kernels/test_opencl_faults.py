@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import texpack as tp
-from texpack.backends.opencl import oclgrind
+from texpack.backends.opencl import drivers
 
 pytestmark = [
     pytest.mark.usefixtures("opencl"),
-    pytest.mark.skipif(not oclgrind.library(), reason="needs Oclgrind"),
+    pytest.mark.skipif(not drivers.oclgrind_library(), reason="needs Oclgrind"),
 ]
 
 ROW_SUMS = """kernel void sums(global const float *x, global float *y, int width, local float *tile) {
@@ -142,6 +142,6 @@ def test_undefined_padding_is_no_result():
 
 
 def test_without_oclgrind_the_first_line_says_so(monkeypatch):
-    monkeypatch.setattr(oclgrind, "library", lambda: None)
+    monkeypatch.setattr(drivers, "oclgrind_library", lambda: None)
     first = str(row_sums(ROW_SUMS)).splitlines()[0]
     assert "not checked for races" in first and "not installed" in first

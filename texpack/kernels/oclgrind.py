@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._support.processes import NoAnswer
 from ..backends.base import Job, Request, Resource
 from ..backends.isolation import Worker
-from ..backends.opencl import oclgrind
+from ..backends.opencl import drivers, oclgrind
 from ..checker import Outcome
 from ..checker.detectors import barriers, races, strays, undefined
 from ..checker.events import Detection
@@ -79,8 +79,8 @@ class OclgrindChecker:
     def run(
         self, workload: Workload, judged: Mapping[str, Array], subgroup_size: int, budget: float
     ) -> Outcome:
-        if not oclgrind.library():
-            raise CannotCheck(f"it, as {oclgrind.MISSING}")
+        if not drivers.oclgrind_library():
+            raise CannotCheck(f"it, as {drivers.NO_OCLGRIND}")
         if self._module.facts.uses_subgroups:
             raise CannotCheck("subgroup functions")
         sides = (int(each[0]) for name, each in workload.uniforms.items() if name.startswith("local_size"))

@@ -1,10 +1,11 @@
-"""A hook for MkDocs that adds the pages which are made from the code."""
+"""Gathers the manual in build/manual, with the pages that are made from the code."""
 
 import os
+import shutil
 from importlib import import_module
+from pathlib import Path
 
-from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.structure.files import File, Files
+import pictures
 
 import texpack
 from texpack.cli import COMMANDS, parser_of
@@ -30,7 +31,19 @@ def commands_page() -> str:
     return "\n\n".join(["# Commands", f"```text\n{parser.format_help()}```", *sections])
 
 
-def on_files(files: Files, config: MkDocsConfig) -> Files:
-    for name, text in (("api", api_page()), ("commands", commands_page())):
-        files.append(File.generated(config, f"reference/{name}.md", content=text))
-    return files
+def gather(here: Path) -> None:
+    target = here.parents[1] / "build/manual"
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(here, target)
+    shutil.copytree(here.parents[1] / "docs", target / "docs")
+    shutil.copy(here / "prompts.css", target / "docs")
+    for name, text in (
+        ("api", api_page()),
+        ("commands", commands_page()),
+        ("layout-pictures", pictures.page()),
+    ):
+        (target / f"docs/reference/{name}.md").write_text(text, "utf-8")
+
+
+if __name__ == "__main__":
+    gather(Path(__file__).resolve().parent)

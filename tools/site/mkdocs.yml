@@ -1,15 +1,7 @@
 site_name: texpack
-docs_dir: ../../docs
-site_dir: ../../build/site
 use_directory_urls: false
-strict: true
-validation:
-  omitted_files: warn
-  unrecognized_links: warn
-  anchors: warn
-hooks: [generated.py]
+extra_css: [prompts.css]
 theme:
-  name: material
   font: false
   features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
   palette:

@@ -1,4 +1,4 @@
-"""Prints docs/reference/layout-pictures.md."""
+"""The page with a picture of each layout."""
 
 import os
 
@@ -31,7 +31,3 @@ def page() -> str:
             f'## {name}\n\n```pycon\n>>> tp.plan({shape}, "{name}")\n{tp.plan(shape, name)}\n```\n'
         )
     return "\n".join(sections)
-
-
-if __name__ == "__main__":
-    print(page(), end="")

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
@@ -20,9 +17,8 @@ from ...languages.opencl import OpenClModule
 from ...shaders import files
 from ...storage import Array
 from ..base import Backend, Info, Job, Request, Resource
-from .backend import EXTRA_HINT, built, devices
+from .drivers import NO_OCLGRIND, built, devices, oclgrind_library
 
-MISSING = f"Oclgrind is not installed. {EXTRA_HINT}, or install the program oclgrind"
 HEADER_BYTES = 16  # of an image, and of each of its texels
 _CLAMP = np.array([0x14], np.int32)  # CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST
 _MAX_LOG, _KEPT_BUFFERS = 8 << 20, 2000
@@ -37,28 +33,18 @@ class Log(NamedTuple):
     warnings: str  # the compiler's
 
 
-@cache
-def library() -> Path | None:
-    """PyPI's lies in pyopencl's folder, and any other beside its program."""
-    package, program = find_spec("pyopencl"), shutil.which("oclgrind")
-    folders = [Path(package.origin).with_name(".libs")] if package and package.origin else []
-    folders += Path(program).parents[1].glob("lib*/oclgrind") if program else []
-    folders += Path(program).parents[1].glob("lib*") if program else []
-    return next((file for each in folders for file in each.glob("liboclgrind-rt-icd*")), None)
-
-
 class Oclgrind(Backend):
     def __init__(self) -> None:
         os.environ.update(
             {f"OCLGRIND_{name}": "1" for name in ("DATA_RACES", "UNINITIALIZED", "NUM_THREADS")},
-            OCL_ICD_VENDORS=str(library()),
+            OCL_ICD_VENDORS=str(oclgrind_library()),
             OCLGRIND_MAX_ERRORS=str(2**31 - 1),  # in all runs together
             OCLGRIND_MAX_WGSIZE="4096",
             OCLGRIND_LOCAL_MEM_SIZE=str(1 << 22),
             OCLGRIND_CONSTANT_MEM_SIZE=str(1 << 27),
         )
         if not (found := [each for each in devices() if "Oclgrind" in each.name]):
-            raise DeviceError(f"{MISSING}.")
+            raise DeviceError(f"{NO_OCLGRIND}.")
         self.device, self.info = found[0], Info("opencl", "Oclgrind", found[0].version, 0, 0, 0)
         self.log = TemporaryFile()  # noqa: SIM115
         os.dup2(self.log.fileno(), 2)

@@ -103,7 +103,8 @@ def with_one_kernel(text: str, entry: str) -> str:
         if not shares_a_line and (function.is_kernel or mentions[function.name] == own[function.name]):
             attributes = (each for each in function.gap if _ATTRIBUTE.fullmatch(plain[each]))
             for number in (*attributes, *function.lines):
-                code[number] = lines[number] = "" if plain[number].strip() else code[number]
+                is_code = plain[number].strip() or re.match(r"\s*#\s*pragma\s+(?!OPENCL)", code[number])
+                code[number] = lines[number] = "" if is_code else code[number]
             mentions -= own
     is_same = without_comments("\n".join(lines)).split() == "\n".join(code).split()
     return "\n".join(lines if is_same else code)  # A blanked line may have held one end of a comment.
