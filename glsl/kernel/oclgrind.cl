@@ -61,10 +61,30 @@ TP_READS(int) TP_READS(int2) TP_READS(int4) TP_READS(float2) TP_READS(float4)
 #define write_imagei(image, place, ...) (*tp_texel(image, tp_place(place)) = as_uint4((int4)(__VA_ARGS__)))
 #define write_imageui(image, place, ...) (*tp_texel(image, tp_place(place)) = (uint4)(__VA_ARGS__))
 
-// Oclgrind follows an undefined value through operators, lane by lane, but not through a built-in function.
+// Oclgrind follows an undefined value through operators, lane by lane, but drops it at a built-in function.
+// So those are called through TP_CALL, which mixes each argument back into the result.
 #pragma OPENCL FP_CONTRACT OFF
-#define mad(a, b, c) ((a) * (b) + (c))
-#define fma(a, b, c) ((a) * (b) + (c))
+
+TP_FUNCTION void tp_mix(private char *result, int size, int lanes, private char *given, int given_size, int given_lanes) {
+    for (int lane = 0; lane < lanes || lane < given_lanes; lane++) {
+        char byte = given[lane % given_lanes * (given_size / given_lanes)];
+        result[lane % lanes * (size / lanes)] += byte - byte;
+    }
+}
+
+#define TP_MIX(given) tp_mix((private char *)&tp_r, sizeof(tp_r), vec_step(tp_r), (private char *)&given, sizeof(given), vec_step(given));
+#define TP_CALL1(f, a) ({ __auto_type tp_a = (a); __auto_type tp_r = f(tp_a); TP_MIX(tp_a) tp_r; })
+#define TP_CALL2(f, a, b) ({ __auto_type tp_a = (a); __auto_type tp_b = (b); __auto_type tp_r = f(tp_a, tp_b); TP_MIX(tp_a) TP_MIX(tp_b) tp_r; })
+#define TP_CALL3(f, a, b, c) ({ __auto_type tp_a = (a); __auto_type tp_b = (b); __auto_type tp_c = (c); \
+    __auto_type tp_r = f(tp_a, tp_b, tp_c); TP_MIX(tp_a) TP_MIX(tp_b) TP_MIX(tp_c) tp_r; })
+#define TP_FOURTH(a, b, c, d, ...) d
+#define TP_CALL(f, ...) TP_FOURTH(__VA_ARGS__, TP_CALL3, TP_CALL2, TP_CALL1, )(f, __VA_ARGS__)
+
+// It lacks these, or stops at their pointers.
+#define work_group_barrier(flags, ...) barrier(flags)
+#define sincos(x, cosine) (*(cosine) = cos(x), sin(x))
+#define fract(x, whole) ((x) - (*(whole) = floor(x)))
+#define modf(x, whole) ((x) - (*(whole) = trunc(x)))
 
 kernel void tp_address(global uchar *buffer, global ulong *address) { *address = (ulong)buffer; }
 

@@ -217,3 +217,13 @@ def test_ggmls_conventions():
     assert_checked(tp.check_kernel(source, np.negative, {"src0": "strided"}, **options))
     wrong = tp.check_kernel(source.replace("offset0 +", ""), np.negative, {"src0": "strided"}, **options)
     assert wrong.causes[0].kind == "offset_ignored", wrong
+
+
+def test_typedefs():
+    source = """typedef float real; typedef real gain; typedef enum { OFF, ON } flag;
+        sampler_t const nearest = CLK_ADDRESS_CLAMP;
+    kernel void f(read_only image2d_t x, write_only image2d_t y, gain by, flag on, sampler_t other) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imagef(y, at, by * read_imagef(x, nearest, at) + on * read_imagef(x, other, at));
+    }"""
+    assert_checked(check(source, lambda x: 3 * x, IMAGE, uniforms={"by": 2, "on": 1}))

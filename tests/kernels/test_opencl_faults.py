@@ -86,6 +86,10 @@ def test_the_right_ones_pass():
         ("float sum = 0;", "float sum;", "uninitialised", [5, 14]),
         ("tile[own] = sum", "if (own < width) tile[own] = sum", "uninitialised", [14]),
         ("y[row] = ", "y[row] += ", "uninitialised", [14]),
+        ("sum += x[row * width + i]", "sum += (*(global const float2 *)(x + 1)).x", "misaligned", [5]),
+        ("tile[own] = sum;", "tile[own] = sum; async_work_group_copy(tile, x, 1, 0);", "race", [6]),
+        ("float sum = 0;", "constant float zeros[4] = {0}; float sum = zeros[own];", "reads_outside", [3]),
+        ("float sum = 0;", "float zeros[4][2] = {0}, sum = zeros[0][own];", "reads_outside", [3]),
         ("i < width", "i <= width", "reads_outside", [5, 14]),
         ("tile[own] = sum;", "tile[own] = tile[own + 8] = sum;", "writes_outside", [6]),
         ("y[row] = ", "y[row - 1] = y[row] = ", "writes_outside", [14]),
@@ -126,16 +130,15 @@ def test_what_does_no_harm_is_a_warning(old, new, line):
 
 
 def test_a_stray_value_that_passes_through_a_function():
-    assert_cause(
-        row_sums(ROW_SUMS.replace("sum = 0;", "sum = row ? 0 : fmax(x[-1], 0);")), "reads_outside", [3]
-    )
+    source = ROW_SUMS.replace("sum = 0;", "sum = fmax(x[-1], 0) == 5;")
+    assert_cause(row_sums(source), "reads_outside", [3, 14])
 
 
 def test_undefined_padding_is_no_result():
     source = """kernel void f(global const float4 *x, global float4 *y) {
         float4 value;
         value.x = x[get_global_id(0)].x;
-        y[get_global_id(0)] = value;
+        y[get_global_id(0)] = clamp(value, -9.0f, 9.0f);
     }"""
     options = {"dialect": "opencl", "shapes": [(1, 1, 2, 3)], "padding": "ignore", "effort": "quick"}
     assert tp.check_kernel(source, lambda x: x, {"x": "mnn_nc4hw4"}, **options).ok

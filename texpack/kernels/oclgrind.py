@@ -37,11 +37,6 @@ def _worker() -> Worker:
     return Worker(oclgrind.__name__, Request())
 
 
-def _place(module: Module, line: int) -> Place:
-    line -= oclgrind.PRELUDE.count("\n")
-    return module.place(line) if 0 < line <= len(module.lines) else NOWHERE
-
-
 class _Step(NamedTuple):
     who: str
     instruction: str
@@ -118,9 +113,7 @@ class OclgrindChecker:
                 return None
             raise CannotCheck("it without crashing") from None
         except CompileError as error:
-            line, message = (*error.complaints, (0, error.problem[:200]))[0]
-            place = _place(self._module, line)
-            raise CannotCheck(f"{place if place.line else 'it'} ({message})") from None
+            raise CannotCheck(" ".join(error.problem.splitlines()[:2])) from None
         except (DeviceError, InputError) as error:
             raise CannotCheck(f"it ({error.problem})") from None
         if found := re.search(r"FATAL ERROR.*\n(.*)", log.text):
@@ -138,7 +131,7 @@ class _Reading:
 
     def _message(self, text: str) -> _Message:
         steps = [
-            _Step(f"invocation {who.replace(',', ', ')}", code, _place(self._module, int(line)))
+            _Step(f"invocation {who.replace(',', ', ')}", code, self._place(int(line)))
             for who, code, line in _DEED.findall(text)
         ]
         found = _ADDRESS.search(title := text.partition("\n")[0])
@@ -148,36 +141,59 @@ class _Reading:
     def _having(self, pattern: str) -> Iterator[_Message]:
         return (each for each in self._messages if re.search(pattern, each.title))
 
+    def _place(self, line: int) -> Place:
+        line -= self._log.first_line - 1
+        return self._module.place(line) if 0 < line <= len(self._module.lines) else NOWHERE
+
     def outcome(self) -> Outcome:
-        for each in self._having(
-            "divergence|^Invalid (?:write|atomic)|^Unaligned|^Invalid memory|async|exceeds static"
-        ):
-            if "divergence" in each.title or "async" in each.title:
-                return Outcome(finding=self._divergence(each))
-            if "exceeds" not in each.title or each.steps[0].verb != "reads":
-                return Outcome(finding=self._stray(each, "The shader writes outside {}."))
+        if finding := next(filter(None, map(self._certain, self._messages)), None):
+            return Outcome(finding=finding)
         if race := next(self._having("data race"), None):
             return Outcome(finding=self._race(race))
-        reads = list(self._having("^Invalid read|exceeds static"))
+        reads = list(self._having("^Invalid read"))
+        for each in self._having("exceeds static"):  # Inside a larger object that meets a defined value.
+            if not any(each.steps == other.steps for other in reads):
+                return Outcome(finding=self._stray(each, "A value is read from outside {}."))
         if self._is_robust and any(each.space == "global" for each in reads):
             return Outcome()  # Oclgrind takes those zeros for undefined.
         use, what = self._use()
-        read = next((each for each in reads if use and each.steps[0].who == use.who), next(iter(reads), None))
-        if use and not read:
+        if use and not reads:
             return Outcome(finding=self._uninitialised(use, what))
-        warnings = {
-            each.steps[0].place: self._stray(each, "A value from outside {} does no harm here.")
-            for each in reads[::-1]
-        }
-        if not (use and read):
-            return Outcome(warnings=dict(warnings.items()))
-        finding = self._stray(read, f"A value from outside {{}} {what}.")
-        if use.place != read.steps[0].place:
-            finding = replace(finding, remarks=(*finding.remarks, (use.place, f"that value {what}")))
-        # There the trail ends, but the driver had poison beside its buffers.
-        if "function" in what and all(map(self._meets_poison, reads)):
-            return Outcome(warnings=dict(warnings.items()), suspect=finding)
-        return Outcome(finding=finding)
+        if use:
+            read = next((each for each in reads if each.steps[0].who == use.who), reads[0])
+            finding = self._stray(read, f"A value from outside {{}} {what}.")
+            used = [(use.place, f"that value {what}")] * (use.place != read.steps[0].place)
+            return Outcome(finding=replace(finding, remarks=(*finding.remarks, *used)))
+        outcome = Outcome()
+        for each in reads[::-1]:
+            outcome.warnings[each.steps[0].place] = self._stray(
+                each, "A value from outside {} does no harm here."
+            )
+            if "addrspace(2)" in each.steps[0].instruction:  # All that is constant counts as defined.
+                outcome.suspect = self._stray(each, "A value is read from outside {}.")
+                outcome.finding = outcome.finding if self._meets_poison(each) else outcome.suspect
+        return outcome
+
+    def _certain(self, message: _Message) -> Detection | None:
+        """A fault whatever else happens. Raises CannotCheck for a message that is not known."""
+        title, step = message.title, message.steps[0]
+        if "divergence" in title:
+            return self._divergence(message)
+        if re.search("^Invalid (?:write|atomic)", title) or (
+            "exceeds static" in title and step.verb != "reads"
+        ):
+            return self._stray(message, "The shader writes outside {}.")
+        if "align" in title:
+            remark = (step.place, f"{step.who} {step.verb} through it")
+            fix = "Use vload and vstore, which need only an element's alignment."
+            return Detection("misaligned", "A pointer is not aligned for its type.", (remark,), fix)
+        if "event" in title:
+            copies = (n for n, line in enumerate(self._module.lines, 1) if "async_work_group" in line)
+            remarks = tuple((self._module.place(each), "a copy starts here") for each in copies)
+            return Detection("race", "A copy is not waited for.", remarks, "Call wait_group_events on each.")
+        if not re.search("data race|^Invalid read|exceeds static|^Controlflow|^Uninitialized", title):
+            raise CannotCheck(f"it ({title})")
+        return None
 
     def _use(self) -> tuple[_Step | None, str]:
         """Of an undefined value. The surest comes first."""
@@ -191,7 +207,13 @@ class _Reading:
         ]
         if stores and self._log.undefined and self._log.undefined - max(each.address for each in stores) < 64:
             return max(stores, key=lambda each: each.address).steps[0], "reaches the result"
-        return next(iter(flow), None), "reaches a built-in function"
+        calls = ((each, re.search(r"@_Z(\d+)(\w+)", each.instruction)) for each in flow)
+        lost = (
+            each
+            for each, name in calls
+            if not (name and oclgrind.FOLLOWED.fullmatch(name[2][: int(name[1])]))
+        )
+        return next(lost, None), "reaches a built-in function"
 
     def _buffer(self, message: _Message) -> tuple[str, int, int, bool] | None:
         """Its name and bytes, the place in it, and whether it is an image."""
@@ -214,7 +236,8 @@ class _Reading:
         elif found := re.search(r"Index \((.*?)\).*size \((\d+)\)", message.title):
             what, where = "an array", f"an array at index {found[1]}, but its length is {found[2]}"
         else:
-            what = f"its {message.space or 'own'} memory"
+            space = "constant" if "addrspace(2)" in step.instruction else message.space
+            what = f"its {space or 'own'} memory"
             where, fix = f"outside {what}", fix + _LOCAL_HINT * (message.space == "local")
         kind = "reads_outside" if "value" in summary else "writes_outside"
         remark = (step.place, f"{step.who} {'reads' if 'value' in summary else 'writes'} {where}")
@@ -254,7 +277,7 @@ class _Reading:
         names = {name for _, name in unset}
         name = names.pop() if len(names) == 1 else ""
         reads = [
-            (_place(self._module, int(line)), f"`{name}` may be read here before it is written")
+            (self._place(int(line)), f"`{name}` may be read here before it is written")
             for line, _ in unset[:1]
             if name
         ]

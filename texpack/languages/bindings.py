@@ -90,6 +90,10 @@ class Binding:
 
     def converted(self, value: object) -> Array:
         """A uniform's value as a job holds it. A matrix is given column by column."""
+        if not self.count and np.asarray(value).dtype != np.uint8:
+            raise InputError(
+                f"{self.name} is a struct, so it takes bytes, a ctypes structure or a numpy record."
+            )
         try:
             values = convert(as_array(value), self.dtype).ravel()
         except InputError as error:

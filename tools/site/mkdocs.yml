@@ -9,7 +9,8 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, toc: {permalink: true}]
 plugins:
-  - search
+  - search:
+      separator: '[\s,:!=\[\]()"`/]+|\.(?!\d)'  # no hyphen, so that --page is not "page"
   - mkdocstrings:
       handlers:
         python:

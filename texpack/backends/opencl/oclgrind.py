@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import pairwise
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...errors import DeviceError
+from ...errors import CompileError, DeviceError
 from ...languages.base import Source
 from ...languages.opencl import OpenClModule
+from ...languages.opencl.outline import without_comments
 from ...shaders import files
 from ...storage import Array
 from ..base import Backend, Info, Job, Request, Resource
@@ -22,14 +24,20 @@ from .drivers import NO_OCLGRIND, built, devices, oclgrind_library
 HEADER_BYTES = 16  # of an image, and of each of its texels
 _CLAMP = np.array([0x14], np.int32)  # CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST
 _MAX_LOG, _KEPT_BUFFERS = 8 << 20, 2000
-_PROGRAM_SAMPLER = re.compile(r"^(?:(?:static|const|_?_?constant)\s+)*sampler_t(?=\s+\w+\s*=)", re.MULTILINE)
-PRELUDE = files.read("kernel/oclgrind.cl")
+_SAMPLER = re.compile(r"(?:\b(?:static|const|_?_?constant)\s+)*\bsampler_t(?:\s+const\b)?(?=\s+\w+\s*=)")
+# The built-in functions of plain numbers.
+FOLLOWED = re.compile(
+    r"convert_\w+|(?:native_|half_|fast_)?(?:a?(?:sin|cos|tan)h?|atan2|(?:exp|log)(?:2|10|m1|1p)?|pow[nr]?|r?sqrt"
+    r"|recip|divide|f?abs|f?min|f?max|clamp|mix|step|sign|copysign|floor|ceil|round|rint|trunc|fmod|erfc?"
+    r"|mad|fma|mad24|mul24|mul_hi|dot|length|distance|normalize|hypot|is(?:nan|inf|finite|less|greater|equal))"
+)
 
 
 class Log(NamedTuple):
     text: str
     buffers: dict[int, tuple[str, int, bool]]  # by address: the name, the bytes, and whether it is an image
     undefined: int | None  # the address of the first result that is
+    first_line: int  # of the kernel's own text
     warnings: str  # the compiler's
 
 
@@ -61,6 +69,17 @@ def open_backend(request: Request) -> Oclgrind:
     return Oclgrind()
 
 
+def _with_plain_samplers(text: str) -> str:
+    """As integers, those outside a function must be in constant memory."""
+    code = without_comments(text)
+
+    def declared(found: re.Match[str]) -> str:
+        is_outside = code.count("{", 0, found.start()) == code.count("}", 0, found.start())
+        return "constant int" + "\n" * found[0].count("\n") if is_outside else found[0]
+
+    return _SAMPLER.sub(declared, code)
+
+
 class _Session:
     """Oclgrind gives a new buffer the definedness of one that was freed, so all of them are kept."""
 
@@ -71,10 +90,25 @@ class _Session:
 
         os.environ["OCLGRIND_UNIFORM_WRITES"] = str(int(is_strict))
         self.queue, self.buffers = cl.CommandQueue(cl.Context([oclgrind.device])), list[Any]()
-        code = _PROGRAM_SAMPLER.sub("constant int", text)
-        program = built(self.queue.context, PRELUDE + code, "-cl-opt-disable")
+        module = OpenClModule(text, Source(text))
+        followed = sorted(
+            set(filter(FOLLOWED.fullmatch, module.tokens)) - {each.name for each in module.reached}
+        )
+        prelude = files.read("kernel/oclgrind.cl")
+        prelude += "".join(f"#define {name}(...) TP_CALL({name}, __VA_ARGS__)\n" for name in followed)
+        self.first_line = prelude.count("\n") + 1
+        try:
+            program = built(self.queue.context, prelude + _with_plain_samplers(text), "-cl-opt-disable")
+        except CompileError as error:
+            raise module.explain(error, "it:", self.first_line) from None
         self.warnings = program.get_build_info(oclgrind.device, cl.program_build_info.LOG)
-        self.own = OpenClProgram(self.queue, oclgrind.info, program, OpenClModule(text, Source(text)))
+        self.own = OpenClProgram(self.queue, oclgrind.info, program, module)
+        head = (
+            each for each in (module.reached[0].head if module.reached else module.tokens) if each != "const"
+        )
+        self.declared = {
+            name: module.plain_type(before) for before, name in pairwise(head)
+        }  # as the user wrote
         self.address, self.use = program.tp_address, program.tp_use
 
     def buffer(self, data: Array, is_set: bool = True) -> Any:
@@ -94,13 +128,6 @@ class _Session:
 
 
 _session = lru_cache(maxsize=4)(_Session)
-
-
-@cache
-def _is_image(text: str, name: str) -> bool:
-    return bool(
-        re.search(rf"image\w+_t (?:const )?{name}\b", " ".join(OpenClModule(text, Source(text)).tokens))
-    )
 
 
 def _as_buffer(texels: Array) -> Array:
@@ -123,18 +150,14 @@ def run(
         _session.cache_clear()
     session, memories, buffers = _session(oclgrind, text, is_strict), {}, {}
     for name, (_, data) in job.resources.items():
-        is_image = _is_image(text, name)
+        is_image = session.declared[name].startswith("image")
         data = _as_buffer(data) if is_image else data
         memories[name] = session.buffer(data, is_set=is_image or name not in unset)
         buffers[session.address_of(memories[name])] = name, data.nbytes, is_image
-    samplers = (
-        each.name
-        for each in session.own.arguments
-        if f"sampler_t {each.name} " in " ".join(session.own.tokens)
-    )
+    samplers = (name for name, declared in session.declared.items() if declared == "sampler_t")
     oclgrind.take_log()
     session.own.launch(job._replace(uniforms={**job.uniforms, **dict.fromkeys(samplers, _CLAMP)}), memories)
-    log = Log(oclgrind.take_log(), buffers, None, session.warnings)
+    log = Log(oclgrind.take_log(), buffers, None, session.first_line, session.warnings)
     if "written to global" not in log.text:
         return log
     for address, (name, _, is_image) in buffers.items():

@@ -47,6 +47,7 @@ class OpenClProgram(CompiledShader):
         if (kernel := kernels.get(module.entry or next(iter(kernels), ""))) is None:
             raise InputError(f"On {info.renderer} the source has no kernel {module.entry}".rstrip() + ".")
         self._queue, self._info, self.kernel, self.tokens = queue, info, kernel, module.tokens
+        self._plain_type = module.plain_type
         self.arguments = list(map(self._argument, range(kernel.num_args)))
         every = (*self.arguments, *self._sides())
         self.bindings = {each.name: each for each in every if each.type != SAMPLER}
@@ -58,6 +59,7 @@ class OpenClProgram(CompiledShader):
             for each in ("NAME", "TYPE_NAME", "ADDRESS_QUALIFIER", "ACCESS_QUALIFIER", "TYPE_QUALIFIER")
         )
         name = name.removeprefix("_cl_")  # PoCL so renames one that is called like a built-in function.
+        declared = self._plain_type(declared)
         own: dict[str, Any] = {"number": number, "is_used": self.tokens.count(name) != 1}
         is_written, numbers = access != cl.kernel_arg_access_qualifier.READ_ONLY, _type_of(declared)
         if declared == IMAGE_BUFFER:
@@ -67,7 +69,7 @@ class OpenClProgram(CompiledShader):
         if space == cl.kernel_arg_address_qualifier.LOCAL:  # Its value is its bytes.
             element = Binding(name, "buffer", numbers or "float")
             size = element.dtype.itemsize * (element.components + (element.components == 3))
-            return Binding(name, "constant", "uint", size=size, has_default=True, **own)
+            return Binding(name, "constant", "uint", size=size, has_default=bool(numbers), **own)
         if declared.endswith("*"):  # A pointer to bytes may hold anything.
             is_constant = qualifiers & cl.kernel_arg_type_qualifier.CONST
             holds = "" if declared.endswith("char*") else numbers

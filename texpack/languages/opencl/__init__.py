@@ -27,7 +27,15 @@ from ..base import (
     require_characters,
 )
 from ..places import UNNAMED, Place, places_of
-from .outline import Function, functions_of, reached_from, with_one_kernel, without_comments, words_of
+from .outline import (
+    Function,
+    functions_of,
+    reached_from,
+    typedefs_of,
+    with_one_kernel,
+    without_comments,
+    words_of,
+)
 
 _ENTRY = "\n// kernel "  # A last comment tells the back end which to run.
 _INCLUDE = re.compile(r'[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]')
@@ -108,6 +116,16 @@ class OpenClModule(Module):
     def tokens(self) -> list[str]:
         """Of the code that runs. Of all, if the kernel is there only for some devices."""
         return [token for each in self.reached for token in (*each.head, *each.body)] or words_of(self.text)
+
+    def plain_type(self, declared: str) -> str:
+        """Without the source's typedefs."""
+        for name, meaning in reversed(self._typedefs.items()):
+            declared = re.sub(rf"^{name}\b", meaning, declared)
+        return re.sub(r"^enum \w+", "int", declared)
+
+    @cached_property
+    def _typedefs(self) -> dict[str, str]:
+        return typedefs_of(self.text)
 
     def _find_facts(self) -> Facts:
         tokens = self.tokens

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -47,16 +46,29 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"\w+", without_comments(text))
 
 
-def _declarations(text: str) -> Iterator[list[Any]]:
-    preprocessor, tokens, depth = _Lenient(), [], 0
+@lru_cache(maxsize=16)
+def _declarations(text: str) -> list[list[Any]]:
+    preprocessor, depth = _Lenient(), 0
+    declarations: list[list[Any]] = [[]]
     preprocessor.parse(re.sub(r"(?m)^[ \t]*#[ \t]*(?:include|pragma).*", "", without_comments(text)))
     for token in (each for each in iter(preprocessor.token, None) if each.value.strip()):
-        tokens.append(token)
+        declarations[-1].append(token)
         depth += _DEPTH.get(token.value, 0)
         if not depth and token.value in (";", "}"):
-            yield tokens
-            tokens = []
-    yield from [tokens] if tokens else []
+            declarations.append([])
+    return list(filter(None, declarations))
+
+
+def typedefs_of(text: str) -> dict[str, str]:
+    """What each stands for, without qualifiers. An enum is an int, and a struct is left out."""
+    code = " ".join(token.value for each in _declarations(text) for token in each)
+    code = re.sub(r"\benum (?:\w+ )?(?:\{[^}]*\} )?", "int ", code)
+    code = re.sub(
+        r"\b(?:__)?(?:const|volatile|global|local|constant|read_only|write_only|read_write) ", "", code
+    )
+    return {
+        name: meaning.replace(" *", "*") for meaning, name in re.findall(r"\btypedef ([\w *]+) (\w+) ;", code)
+    }
 
 
 @lru_cache(maxsize=16)
