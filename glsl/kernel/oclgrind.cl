@@ -65,14 +65,16 @@ TP_READS(int) TP_READS(int2) TP_READS(int4) TP_READS(float2) TP_READS(float4)
 // So those are called through TP_CALL, which mixes each argument back into the result.
 #pragma OPENCL FP_CONTRACT OFF
 
-TP_FUNCTION void tp_mix(private char *result, int size, int lanes, private char *given, int given_size, int given_lanes) {
+TP_FUNCTION void tp_mix(private char *result, int step, int lanes, private char *given, int given_step, int given_lanes) {
     for (int lane = 0; lane < lanes || lane < given_lanes; lane++) {
-        char byte = given[lane % given_lanes * (given_size / given_lanes)];
-        result[lane % lanes * (size / lanes)] += byte - byte;
+        char byte = given[lane % given_lanes * given_step];
+        result[lane % lanes * step] += byte - byte;
     }
 }
 
-#define TP_MIX(given) tp_mix((private char *)&tp_r, sizeof(tp_r), vec_step(tp_r), (private char *)&given, sizeof(given), vec_step(given));
+#define TP_IS(x, Type) __builtin_types_compatible_p(__typeof__(x + x), Type)
+#define TP_LANES(x) (private char *)&x, sizeof(x) / vec_step(x), vec_step(x) - (TP_IS(x, float3) | TP_IS(x, int3) | TP_IS(x, uint3))
+#define TP_MIX(given) tp_mix(TP_LANES(tp_r), TP_LANES(given));
 #define TP_CALL1(f, a) ({ __auto_type tp_a = (a); __auto_type tp_r = f(tp_a); TP_MIX(tp_a) tp_r; })
 #define TP_CALL2(f, a, b) ({ __auto_type tp_a = (a); __auto_type tp_b = (b); __auto_type tp_r = f(tp_a, tp_b); TP_MIX(tp_a) TP_MIX(tp_b) tp_r; })
 #define TP_CALL3(f, a, b, c) ({ __auto_type tp_a = (a); __auto_type tp_b = (b); __auto_type tp_c = (c); \

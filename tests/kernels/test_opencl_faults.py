@@ -148,3 +148,13 @@ def test_without_oclgrind_the_first_line_says_so(monkeypatch):
     monkeypatch.setattr(drivers, "oclgrind_library", lambda: None)
     first = str(row_sums(ROW_SUMS)).splitlines()[0]
     assert "not checked for races" in first and "not installed" in first
+
+
+@pytest.mark.parametrize(("lane", "is_right"), [("x", True), ("y", False)])
+def test_a_vector_across_the_end(lane, is_right):
+    source = f"""kernel void f(global const float *x, global float *y) {{
+        float4 near = vload4(0, x + get_global_id(0));
+        y[get_global_id(0)] = near.x + 0 * near.{lane} + length((float3)0);
+    }}"""
+    report = tp.check_kernel(source, lambda x: x, {"x": "webgpu_buffer"}, dialect="opencl", shapes=[(5,)])
+    assert [each.kind for each in report.causes] == ["reads_outside"] * (not is_right), report

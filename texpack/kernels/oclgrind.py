@@ -159,12 +159,15 @@ class _Reading:
         use, what = self._use()
         if use and not reads:
             return Outcome(finding=self._uninitialised(use, what))
+        outcome = Outcome()
         if use:
             read = next((each for each in reads if each.steps[0].who == use.who), reads[0])
             finding = self._stray(read, f"A value from outside {{}} {what}.")
             used = [(use.place, f"that value {what}")] * (use.place != read.steps[0].place)
-            return Outcome(finding=replace(finding, remarks=(*finding.remarks, *used)))
-        outcome = Outcome()
+            outcome.suspect = replace(finding, remarks=(*finding.remarks, *used))
+            # Of a vector that lies across a buffer's end, the lanes inside count as undefined too.
+            if not (self._is_partly_inside(reads) and all(map(self._meets_poison, reads))):
+                return Outcome(finding=outcome.suspect)
         for each in reads[::-1]:
             outcome.warnings[each.steps[0].place] = self._stray(
                 each, "A value from outside {} does no harm here."
@@ -221,6 +224,12 @@ class _Reading:
             if message.space in ("global", "constant") and abs(message.address - start) < 1 << 47:
                 return name, size, message.address - start, is_image
         return None
+
+    def _is_partly_inside(self, reads: list[_Message]) -> bool:
+        return any(
+            not is_image and 0 <= offset < size
+            for _, size, offset, is_image in filter(None, map(self._buffer, reads))
+        )
 
     def _meets_poison(self, read: _Message) -> bool:
         _, size, offset, is_image = self._buffer(read) or ("", 0, 0, True)

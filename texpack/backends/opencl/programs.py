@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from ...errors import DeviceLimitError, InputError
+from ...errors import DeviceLimitError, InputError, UnsuitableDeviceError
 from ...languages.bindings import Binding, glsl_type_of
 from ...languages.opencl import OpenClModule
 from ...storage import Array
@@ -59,7 +59,9 @@ class OpenClProgram(CompiledShader):
             for each in ("NAME", "TYPE_NAME", "ADDRESS_QUALIFIER", "ACCESS_QUALIFIER", "TYPE_QUALIFIER")
         )
         name = name.removeprefix("_cl_")  # PoCL so renames one that is called like a built-in function.
-        declared = self._plain_type(declared)
+        written, declared = declared, self._plain_type(declared)
+        if "PoCL" in self._info.renderer and written != declared and declared.startswith(("image", SAMPLER)):
+            raise UnsuitableDeviceError(f"PoCL misreads {name}, as {written} is a typedef. Make it a macro.")
         own: dict[str, Any] = {"number": number, "is_used": self.tokens.count(name) != 1}
         is_written, numbers = access != cl.kernel_arg_access_qualifier.READ_ONLY, _type_of(declared)
         if declared == IMAGE_BUFFER:
