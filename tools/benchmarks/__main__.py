@@ -19,6 +19,7 @@ from . import (
     models,
     operations,
     packing,
+    releases,
     tracing,
 )
 from .measuring import rows_of
@@ -28,6 +29,8 @@ GROUPS = {
     for group in (
         packing.small,
         packing.large,
+        releases.packs,
+        releases.cold,
         browser_peer.tfjs,
         packing.reference,
         packing.blocks,

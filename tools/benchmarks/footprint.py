@@ -21,7 +21,7 @@ import texpack as tp
 from texpack.backends.base import POOL_BYTES
 from texpack.layouts.shapes import Shape
 
-from .measuring import ROOT, Row, first_release, of_its_time, process_memory, race, seconds
+from .measuring import FIRST_RELEASE, ROOT, Row, of_its_time, process_memory, race, release, seconds
 
 _SHAPES = [(4, 1000, 3200), (10, 3200, 4000)]
 
@@ -129,9 +129,9 @@ def suite() -> Iterator[Row]:
         last_line = subprocess.check_output(command, cwd=folder, text=True).splitlines()[-1]
         return int(last_line.split()[0]) / (time.perf_counter() - start)
 
-    with first_release() as release:
-        ours, peer = cases_a_second(ROOT), cases_a_second(release)
+    with release(FIRST_RELEASE) as old:
+        ours, peer = cases_a_second(ROOT), cases_a_second(old)
     figures, ratio = f"{ours:.0f} against {peer:.0f} cases a second", ours / peer
     yield Row(
-        "texpack conform; the first release", figures, f"{ratio:.1f}x as fast", "at least 2x", ratio >= 2
+        "texpack conform; the first release", figures, f"{ratio:.1f}x as fast", "at least 3x", ratio >= 3
     )

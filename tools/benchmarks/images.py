@@ -14,7 +14,7 @@ from PIL import Image
 import texpack as tp
 from texpack.storage import Array
 
-from .measuring import ROOT, Row, first_release, of_its_time, process_memory, race
+from .measuring import FIRST_RELEASE, ROOT, Row, of_its_time, process_memory, race, release
 
 WIDTH, HEIGHT = 1920, 1080
 _NORMALISED = {"mean": 127.5, "scale": 1 / 127.5}
@@ -97,7 +97,7 @@ def identifying() -> Iterator[Row]:
     )
     photo = _photo()
     recipes = {"a plain resize": {}, "torchvision's recipe": {"convention": "pillow", "short_side": 256}}
-    with TemporaryDirectory() as folder, first_release() as release:
+    with TemporaryDirectory() as folder, release(FIRST_RELEASE) as old:
         files = [f"{folder}/frame.npy", f"{folder}/tensor.npy"]
         np.save(files[0], photo)
         for name, options in recipes.items():

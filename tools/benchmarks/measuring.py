@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
+FIRST_RELEASE, LAST_RELEASE = "8f16555", "a6e75b6"
 
 
 class Row(NamedTuple):
@@ -69,9 +70,9 @@ def process_memory(field: str, process: int | str = "self") -> int:
 
 
 @contextmanager
-def first_release() -> Iterator[Path]:
+def release(commit: str) -> Iterator[Path]:
     """A folder with that commit's files. Python that is started there imports its texpack."""
     with TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", "8f16555", "texpack", "glsl"], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", commit, "texpack", "glsl"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         yield Path(folder)

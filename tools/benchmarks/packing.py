@@ -7,6 +7,7 @@ import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
+from operator import truediv
 
 import gguf
 import numpy as np
@@ -54,18 +55,23 @@ def small() -> Iterator[Row]:
     yield as_fast("2,000 small shapes, each; a compile per shape", our_time / 2000, their_time / 2000, 100)
 
 
-def large() -> Iterator[Row]:
+def large_ratios() -> Iterator[float]:
+    """To a hand-written shader. It runs on any release."""
     for shape in LARGE_SHAPES:
         tensor = tp.ascending(shape)
         with tp.Device() as device, tp.Device() as peer_device, peer_device.current() as context:
             ours = partial(pack_and_read, tensor, device)
             peer = partial(HandWrittenPacker(context, shape).pack_and_read, tensor)
             assert np.array_equal(ours(), peer())
-            yield of_its_time(f"{shape} pack and read; a hand-written shader", *race(ours, peer, 31), 0.8)
-            if shape == LARGE_SHAPES[-1]:
-                copy = Copier(context, tensor.size // 4, 4).copy
-                yield of_its_time(f"{shape} pack and read; a texture-copy shader alone", *race(ours, copy))
-                yield of_its_time(f"{shape} pack and read; a memory copy", *race(ours, tensor.copy))
+            yield truediv(*race(ours, peer, 31))
+
+
+def large() -> Iterator[Row]:
+    tensor = tp.ascending(shape := LARGE_SHAPES[-1])
+    with tp.Device() as device, tp.Device() as peer_device, peer_device.current() as context:
+        ours, copy = partial(pack_and_read, tensor, device), Copier(context, tensor.size // 4, 4).copy
+        yield of_its_time(f"{shape} pack and read; a texture-copy shader alone", *race(ours, copy))
+        yield of_its_time(f"{shape} pack and read; a memory copy", *race(ours, tensor.copy))
 
 
 def reference() -> Iterator[Row]:
