@@ -23,8 +23,15 @@ void from_bits(uvec4 bits, out vec4 texel) {
     else texel = uintBitsToFloat(bits);
 }
 
+// On llvmpipe a NEAREST sample at a texel's centre gives the same bits as a fetch, and sooner.
+#define SAMPLES $samples
+
 uvec4 load(uvec3 texel) {
+#if SAMPLES
+    return bits_of(textureLod(source, (vec2(texel) + 0.5) / vec2($source_extent), 0.0));
+#else
     return bits_of(texelFetch(source, $source_coordinates(texel), 0));
+#endif
 }
 
 void store(uvec4 bits) {

@@ -74,11 +74,15 @@ class Access(NamedTuple):
 
     def flat(self, array: Array) -> Array:
         """The entries of the invocations in the mask."""
-        return np.broadcast_to(array, (len(self.offsets), len(self.mask)))[:, self.mask].ravel()
+        shape = (len(self.offsets), len(self.mask))
+        return (
+            (array if array.shape == shape else np.broadcast_to(array, shape)).compress(self.mask, 1).ravel()
+        )
 
     @property
     def lanes(self) -> Array:
-        return np.tile(np.flatnonzero(self.mask), len(self.offsets))
+        lanes = self.mask.nonzero()[0]
+        return lanes if len(self.offsets) == 1 else np.tile(lanes, len(self.offsets))
 
 
 class Barrier(NamedTuple):

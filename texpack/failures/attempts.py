@@ -79,6 +79,10 @@ class Subject(Protocol):
         """The same for one case of many, which may go without slow checks."""
         return self.attempt(shapes)
 
+    def may_fail_as(self, shapes: Shapes, other: Attempt) -> bool:
+        """A quick look, for shrinking."""
+        return True
+
     def recipe(self, attempt: Attempt) -> dict[str, Any]:
         """What a failure file needs to run the attempt again."""
 

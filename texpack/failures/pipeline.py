@@ -10,7 +10,7 @@ from dataclasses import replace
 from .._support.progress import Progress
 from .._support.vocabulary import plural
 from ..errors import InputError, InputTypeError, SkippedCase
-from .attempts import Subject, label_of
+from .attempts import Attempt, Subject, label_of
 from .report import SweepReport
 from .search import Folder, Search, Shrunk
 from .shrinking import Shapes
@@ -18,30 +18,41 @@ from .shrinking import Shapes
 __all__ = ["SHRINK_SECONDS", "Folder", "sweep"]
 
 SHRINK_SECONDS = 20
+_MORE_CASES = 24
 
 Stage = Sequence[tuple[Subject, Shapes]]  # the smallest first
 
 
 def sweep(stages: Iterable[Stage], shrink: bool | None, save_to: Folder) -> SweepReport:
-    """It ends with the first stage that fails, or at a time-out, as each more would cost as much."""
+    """It stops at the first failure, but for a few more cases of that stage, to confirm a cause on."""
     if not isinstance(save_to, str | os.PathLike | None):
         raise InputTypeError(f"save_to= takes the path of a folder; got {save_to!r}.")
     searches: dict[int, Search] = {}
     tried: dict[Shapes, None] = {}
     failing: list[tuple[Search, Shapes]] = []
+
+    def screen(subject: Subject, shapes: Shapes) -> Attempt | None:
+        search = searches.setdefault(id(subject), Search(subject))
+        with suppress(SkippedCase):
+            search.record(shapes, attempt := subject.screen(shapes))
+            tried[shapes] = None
+            failing.extend([(search, shapes)] if attempt.fault else [])
+            return attempt
+        return None
+
     with Progress("Checking") as progress:
         for stage in stages:
-            for subject, shapes in progress.track(stage):
-                search = searches.setdefault(id(subject), Search(subject))
-                with suppress(SkippedCase):
-                    search.record(shapes, attempt := subject.screen(shapes))
-                    tried[shapes] = None
-                    if attempt.fault:
-                        failing.append((search, shapes))
-                    if attempt.fault == "timeout":
-                        break
-            if failing:
-                return _failure(failing, list(tried), [shapes for _, shapes in stage], shrink, save_to)
+            for place, (subject, shapes) in enumerate(progress.track(stage)):
+                if not (latest := screen(subject, shapes)):
+                    continue
+                if (attempt := latest).fault:
+                    later = [each for own, each in stage[place + 1 :] if own is subject]
+                    for each in (
+                        later[:: -(len(later) // _MORE_CASES + 1)] if attempt.fault != "timeout" else ()
+                    ):
+                        if (further := screen(subject, each)) and further.fault == "timeout":
+                            break
+                    return _failure(failing, list(tried), [each for _, each in stage], shrink, save_to)
     report = SweepReport.of(attempt, [])
     return replace(report, cases=len(tried), renderer=subject.renderer, notes=subject.notes(attempt))
 

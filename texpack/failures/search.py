@@ -80,7 +80,10 @@ class Search:
     def _fails_as(self, shapes: Shapes, start: Shapes) -> bool:
         if shapes not in self.faults:
             try:
-                self.record(shapes, self.subject.attempt(shapes))
+                if self.subject.may_fail_as(shapes, self.failures[start]):
+                    self.record(shapes, self.subject.attempt(shapes))
+                else:
+                    self.faults[shapes] = None
             except (InputError, SkippedCase):  # The search chose these shapes, and the user did not.
                 return False
         return shapes in self.failures and self.failures[shapes].fails_as(self.failures[start])

@@ -14,7 +14,6 @@ from ..failures.attempts import Attempt
 from ..failures.json_forms import array_from_json, array_to_json, plan_from_json, plan_to_json
 from ..judging.answers import Answer, Judge, Tensors
 from ..judging.rules import Rules
-from ..languages.loop_probes import CUT_SHORT
 from ..layouts.planning import Plan
 from ..reference.blocks import as_blocks
 from ..reference.packing import Dequantised, decode, encode
@@ -33,6 +32,7 @@ class KernelAttempt(Attempt):
     run: Run
     judge: Judge
     output: str
+    poisons: tuple[float, ...] = ()  # One of these gave its texels.
 
     @property
     def label(self) -> str:
@@ -83,19 +83,20 @@ class KernelAttempt(Attempt):
 def make_attempt(executor: Executor, run: Run, inputs: Tensors, judge: Judge) -> KernelAttempt:
     """With the first poison under which the code fails, if there is one."""
     try:
-        if executor.cuts_loops_short(run, inputs):  # Even right values would prove nothing.
-            raise Accident("loop_limit", CUT_SHORT)
-        return judged(executor.runs(run, inputs), run, inputs, judge)
+        return judged(executor.runs_to_their_end(run, inputs), run, inputs, judge)
     except Accident as accident:
         return failed_by(accident.cause, run, inputs, judge)
 
 
 def judged(runs: Iterable[Tensors], run: Run, inputs: Tensors, judge: Judge) -> KernelAttempt:
     passed: dict[str, bytes] = {}
-    for results in runs:
+    for number, results in enumerate(runs):
+        poisons = run.poisons[max(number - 1, 0) : number + 1]  # The first may have had two runs.
         for name, texels in results.items():
             if passed.get(name) != (contents := texels.tobytes()):
-                last = KernelAttempt(inputs, judge.compare(name, texels), run=run, judge=judge, output=name)
+                last = KernelAttempt(
+                    inputs, judge.compare(name, texels), run=run, judge=judge, output=name, poisons=poisons
+                )
                 if last.fault:
                     return last
                 if cause := _in_gaps(name, texels, run):

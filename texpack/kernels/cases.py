@@ -93,6 +93,18 @@ class KernelSubject(Subject):
     def screen(self, shapes: Shapes) -> KernelAttempt:
         return self.attempt(shapes, is_screening=True)
 
+    @np.errstate(all="ignore")
+    def may_fail_as(self, shapes: Shapes, other: Attempt) -> bool:
+        """Wrong values need no checker, and only the poison that showed them."""
+        assert isinstance(other, KernelAttempt)
+        if other.accident:
+            return True
+        run, inputs, expected = self._case(self.sweep.named(shapes), self.kind)
+        run = replace(run, poisons=other.poisons or run.poisons)
+        return bool(
+            self._attempt_with(run, inputs, expected, partial(make_attempt, self.sweep.executor)).fault
+        )
+
     @np.errstate(all="ignore")  # The user's values may be infinite.
     def attempt(self, shapes: Shapes, is_screening: bool = False) -> KernelAttempt:
         coverage = self.sweep.coverage

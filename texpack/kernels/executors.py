@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._support.processes import NoAnswer
-from .._support.vocabulary import PADDING, SPARE
-from ..backends import BACKENDS, reopening, worker_for
+from .._support.vocabulary import DATA, PADDING, SPARE
+from ..backends import BACKENDS, DEFAULT, reopening, worker_for
 from ..backends.base import POISON_BYTE, Feature, Spec
 from ..backends.isolation import IsolatedRunner, TimedOut
 from ..debug.causes import Cause
@@ -23,7 +23,7 @@ from ..judging.answers import Tensors
 from ..judging.masks import slot_kinds
 from ..languages import DIALECTS, loop_probes, prepare
 from ..languages.base import OUTPUT, Module, Shader, Source
-from ..languages.loop_probes import ANY_TURNS
+from ..languages.loop_probes import ANY_TURNS, CUT_SHORT
 from ..layouts.folding import from_texture, to_texture
 from ..layouts.planning import Plan, plan
 from ..passes import spec_for
@@ -69,10 +69,11 @@ def _poisoned(
     """Under each poison: the inputs' texels, and what lies outside them."""
     kinds = (SPARE, PADDING) if run.poison_padding else (SPARE,)
     packed = {name: encode(tensors[name], plan) for name, plan in run.inputs.items()}
-    is_poisoned = {
-        name: np.isin(slot_kinds(plan), [kind for kind in kinds if (name, kind) not in clean])
-        for name, plan in run.inputs.items()
-    }
+    is_poisoned = {}
+    for name, planned in run.inputs.items():
+        by_kind = np.zeros(max(DATA, PADDING, SPARE) + 1, bool)
+        by_kind[[kind for kind in kinds if (name, kind) not in clean]] = True
+        is_poisoned[name] = by_kind[slot_kinds(planned)]
     is_zero_outside = run.outside == "zero" or ("", OUTSIDE) in clean
     for poison in run.poisons:
         for name, texels in packed.items():
@@ -92,6 +93,12 @@ class Executor(ABC):
     def runs(self, run: Run, tensors: Mapping[str, Array], clean: Collection[Spot] = ()) -> Iterator[Tensors]:
         """The outputs' texels under each poison. The places in `clean` hold zero instead."""
         return self._run_each(run, _poisoned(run, tensors, clean))
+
+    def runs_to_their_end(self, run: Run, tensors: Tensors) -> Iterator[Tensors]:
+        """A loop that the driver cuts short is an Accident here, as even right values prove nothing."""
+        if self.cuts_loops_short(run, tensors):
+            raise Accident("loop_limit", CUT_SHORT)
+        return self.runs(run, tensors)
 
     @abstractmethod
     def _run_each(self, run: Run, inputs: Iterator[tuple[Tensors, float]]) -> Iterator[Tensors]:
@@ -196,6 +203,25 @@ class ShaderExecutor(Executor):
                 raise
         return False
 
+    def runs_to_their_end(self, run: Run, tensors: Tensors) -> Iterator[Tensors]:
+        """A probed compute shader gives the results too. That spares a run for each case, and a compile."""
+        if (
+            run.facts.is_compute
+            and self._info.api != DEFAULT
+            and loop_probes.is_needed(run.facts, self.device.renderer)
+        ):
+            module, (shader,) = self._shaders(run)
+            self.untried |= dict.fromkeys(_untried(run))
+            with suppress(CompileError, UnsuitableDeviceError):  # Then they are told apart below.
+                probe = module.probed(shader)
+                for texels, outside in _poisoned(run, tensors):
+                    results = self._run(run, probe, texels, outside, _loop_counts(ANY_TURNS))
+                    if results.pop(loop_probes.BUFFER).flat[0]:
+                        raise Accident("loop_limit", CUT_SHORT)
+                    yield results
+                return
+        yield from super().runs_to_their_end(run, tensors)
+
     def declared_type(self, run: Run, output: str) -> DType | None:
         if run.facts.has_accessors:
             return run.shader.result_type(output, run.outputs)
@@ -206,9 +232,9 @@ class ShaderExecutor(Executor):
     def _probe(self, run: Run, module: Module, shader: Shader, texels: Tensors, most_turns: int) -> bool:
         probe = module.probed(shader)
         if run.facts.is_compute:
-            counts = loop_probes.buffer_contents(most_turns).reshape(1, 1, 4)
-            extra = {loop_probes.BUFFER: Operand(Spec(1, 1, 4, counts.dtype), counts, 1, 0)}
-            return bool(self._run(run, probe, texels, 0, extra)[loop_probes.BUFFER].flat[0])
+            return bool(
+                self._run(run, probe, texels, 0, _loop_counts(most_turns))[loop_probes.BUFFER].flat[0]
+            )
         probe = probe._replace(uniforms={**probe.uniforms, **loop_probes.fragment_uniforms(most_turns)})
         unwritten = _count_unwritten(self._run(run, probe, texels, 0))
         return unwritten > 0 and unwritten > _count_unwritten(self._run(run, shader, texels, 0))
@@ -350,6 +376,11 @@ def _as_accidents() -> Iterator[None]:
         raise Accident("writes_outside", str(error)) from None
     except OverTheLimit as error:
         raise Accident("dispatch_too_large", str(error)) from None
+
+
+def _loop_counts(most_turns: int) -> dict[str, Operand]:
+    counts = loop_probes.buffer_contents(most_turns).reshape(1, 1, 4)
+    return {loop_probes.BUFFER: Operand(Spec(1, 1, 4, counts.dtype), counts, 1, 0)}
 
 
 def _result(written: Array, plan: Plan) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -109,6 +110,7 @@ class Sum:
 ZERO, ONE = Sum(0), Sum(1)
 
 
+@lru_cache(maxsize=1024)
 def variable(name: str, high: int = _UNBOUNDED) -> Sum:
     return Sum.of(0, [(Variable(name, high), 1)])
 

@@ -27,6 +27,7 @@ class Variant(NamedTuple):
     target_kind: str
     converts: bool
     draws_layers: bool  # all in one draw, through the geometry shader
+    samples: bool = False  # a 2D source of the route's extent, where that is faster than fetching
 
 
 def opaque_type(value_kind: str, texture_kind: str, family: str = "sampler") -> str:
@@ -77,6 +78,8 @@ def fragment_shader(variant: Variant, route: Route | None = None, dialect: Diale
         target_vector=f"{TYPE_PREFIXES[variant.target_kind]}vec4",
         source_is_rgba8=str(variant.source_kind == "rgba8").lower(),
         target_is_rgba8=str(variant.target_kind == "rgba8").lower(),
+        samples=int(variant.samples and route is not None),
+        source_extent=", ".join(map(str, route.source[:2] if route else ())),
         converts=int(variant.converts),
         **values,
     )

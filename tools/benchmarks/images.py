@@ -104,8 +104,7 @@ def identifying() -> Iterator[Row]:
             np.save(files[1], tp.image.convert(photo, size=(224, 224), scale=1 / 255, **options))
             command = [sys.executable, "-c", script, *files]
             times = [
-                [float(subprocess.check_output(command, cwd=each)) for each in (ROOT, release)]
-                for _ in range(3)
+                [float(subprocess.check_output(command, cwd=each)) for each in (ROOT, old)] for _ in range(3)
             ]
             yield of_its_time(
                 f"identify on a 1080p frame, {name}; the first release", *np.median(times, axis=0), 2

@@ -141,6 +141,8 @@ class GLBackend(Mover, Runner):
         is_large = spec.width * spec.height >= LARGE_LAYER_TEXELS
         draws_layers = spec.kind != "2d" and is_large and spec.layers <= session.max_drawn_layers
         variant, conversion, may_refuse = GatherPass.between(source.spec, spec, stored, draws_layers)
+        if self.info.renderer.startswith("llvmpipe") and source.spec.size == route.source[:2]:
+            variant = variant._replace(samples=True)
         with (
             session,
             source.as_source(stored(source.spec)) as origin,

@@ -24,14 +24,13 @@ class WgpuBackend(Runner):
         os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())  # Mesa complains without it.
         try:
             import wgpu
+            from wgpu.backends.wgpu_native.extras import set_instance_extras
         except ImportError as error:
             raise DeviceError(
                 f"WGSL needs the package {error.name}.", 'Run: pip install "texpack[wgsl]"'
             ) from None
-        # Its OpenGL back end lacks too much of WGSL.
-        adapters = [
-            each for each in wgpu.gpu.enumerate_adapters_sync() if "GL" not in each.info["backend_type"]
-        ]
+        set_instance_extras(backends=["Primary"])  # Its OpenGL back end lacks too much of WGSL.
+        adapters = wgpu.gpu.enumerate_adapters_sync()
         if not adapters:
             raise DeviceError("wgpu finds no Vulkan, Metal or Direct3D driver.", DRIVER_HINT)
         names = [f"{each.info['device']} on wgpu" for each in adapters]

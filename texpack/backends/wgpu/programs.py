@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import accumulate
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -72,15 +74,22 @@ class WgpuProgram(CompiledShader):
             commands.set_bind_group(number, group)
         commands.dispatch_workgroups(*job.groups)
         commands.end()
-        readable = {
-            name: self._readable(name, made[name].size)
-            for name in job.results
-            if specs[name].kind == "buffer"
-        }
-        for name, copy in readable.items():
-            encoder.copy_buffer_to_buffer(made[name], 0, copy, 0, copy.size)
+        # Mapping is slow, so all buffers come back in one.
+        buffers = [name for name in job.results if specs[name].kind == "buffer"]
+        *starts, total = accumulate((made[name].size for name in buffers), initial=0)
+        for name, start in zip(buffers, starts, strict=True):
+            encoder.copy_buffer_to_buffer(made[name], 0, self._readable(total), start, made[name].size)
         queue.submit([encoder.finish()])
-        return {name: self._read(readable.get(name, made[name]), specs[name]) for name in job.results}
+        mapped, results = self._mapped(self._readable(total)) if buffers else b"", {}
+        for name in job.results:
+            spec, texture = specs[name], {"texture": made[name]}
+            octets = (
+                mapped[starts[buffers.index(name)] :]
+                if name in buffers
+                else queue.read_texture(texture, _rows(spec), made[name].size)
+            )
+            results[name] = np.frombuffer(octets, spec.dtype, prod(spec.shape)).reshape(spec.shape)
+        return results
 
     def bind(self, specs: tuple[tuple[str, Spec], ...]) -> tuple[dict[str, Any], list[Any]]:
         """New resources, and the bind groups that hold them."""
@@ -112,8 +121,8 @@ class WgpuProgram(CompiledShader):
             size=spec.nbytes + -spec.nbytes % 4, usage="STORAGE|UNIFORM|COPY_SRC|COPY_DST"
         )
 
-    def _new_readable(self, name: str, size: int) -> Any:
-        return self._device.create_buffer(label=name, size=size, usage="MAP_READ|COPY_DST")
+    def _new_readable(self, size: int) -> Any:
+        return self._device.create_buffer(size=size, usage="MAP_READ|COPY_DST")
 
     def _texture(self, spec: Spec, slot: GroupEntry) -> Any:
         return self._device.create_texture(
@@ -129,15 +138,11 @@ class WgpuProgram(CompiledShader):
             return self._sampler
         return {"buffer": made} if kind == "buffer" else made.create_view(dimension=layout["view_dimension"])
 
-    def _read(self, made: Any, spec: Spec) -> Array:
-        queue = self._device.queue
-        if spec.kind == "buffer":
-            made.map_sync("READ")
-            data = made.read_mapped()
-            made.unmap()
-        else:
-            data = queue.read_texture({"texture": made}, _rows(spec), made.size)
-        return np.frombuffer(bytes(data)[: spec.nbytes], spec.dtype).reshape(spec.shape)
+    def _mapped(self, buffer: Any) -> Any:
+        buffer.map_sync("READ")
+        data = buffer.read_mapped()
+        buffer.unmap()
+        return data
 
 
 # A case runs under several poisons, so the last job's resources often suit.

@@ -154,7 +154,7 @@ def _contended(memory: Memory, log: list[Event], writes: Array) -> _Rows | None:
     for event in log:
         access = event.access
         cells = memory.cells(access.flat(access.offsets), access.itemsize)
-        parts.append((cells.ravel(), np.tile(access.lanes, len(cells))))
+        parts.append((cells.ravel(), access.lanes if len(cells) == 1 else np.tile(access.lanes, len(cells))))
     cell, lane = map(np.concatenate, zip(*parts, strict=True))
     event_of = np.arange(len(log)).repeat([len(each[0]) for each in parts])
     writer, is_write = np.full(len(memory.bytes) // memory.cell, -1, np.int32), writes[event_of]
