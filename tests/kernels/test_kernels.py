@@ -231,7 +231,7 @@ def test_a_compile_error_names_the_users_line(device, header):
         ({"shapes": "h w-1"}, "Cannot read 'w-1'"),
         ({"shapes": iter(lambda: (1,), None)}, "more than 100000"),
         ({"source": "float x;"}, "needs `vec4 compute"),
-        ({"source": None}, "A kernel is GLSL"),
+        ({"source": None}, "A kernel is text"),
         ({"source": " " * 2**21}, "the limit is"),
         ({"inputs": {"a b": "packed"}}, "cannot be part of a name"),
         ({"inputs": {}}, "1 to 15 inputs"),
@@ -291,7 +291,7 @@ def test_a_long_sum_may_cancel(device):
     options = {"shapes": [(1, k) for k in range(4000, 4100)], "shrink": False}
     assert tp.check_kernel(source % 0, lambda a: a.sum(1), A, **options)
     report = tp.check_kernel(source % 1, lambda a: a.sum(1), A, **options)
-    assert (report.failed, "tail_dropped" in kinds(report)) == (100, False)
+    assert (report.failed, "tail_dropped" in kinds(report)) == (report.cases, False)
 
 
 def test_small_results_get_a_small_tolerance(device):

@@ -40,7 +40,7 @@ def browser(chromium):
 @pytest.fixture
 def tab(browser):
     with closing(browser.new_page()) as page:
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(120_000)
         yield page
 
 

@@ -58,12 +58,18 @@ def confirmed(
         if alike := [each for each in theirs if is_among(each, found)]:
             return _with_causes(report, alike, witness)
     if not _observed(own):  # The witness may have a short axis where the fault needs a long one.
-        squarest = max(
-            larger, key=lambda each: min(min(one.shape, default=1) for one in each.inputs.values())
-        )
-        if seen := _observed(diagnose(squarest).explanations):
-            return _with_causes(report, seen, squarest)
+        for longer in (max(larger, key=length) for length in (_shortest_axis, _longest_row)):
+            if seen := _observed(diagnose(longer).explanations):
+                return _with_causes(report, seen, longer)
     return replace(report, explanations=_observed(own))
+
+
+def _shortest_axis(attempt: Attempt) -> int:
+    return min(min(tensor.shape, default=1) for tensor in attempt.inputs.values())
+
+
+def _longest_row(attempt: Attempt) -> int:
+    return max(prod(tensor.shape[-1:]) for tensor in attempt.inputs.values())
 
 
 def _with_causes(report: SweepReport, found: list[Explanation], seen_at: Attempt | None) -> SweepReport:

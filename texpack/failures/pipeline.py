@@ -40,19 +40,17 @@ def sweep(stages: Iterable[Stage], shrink: bool | None, save_to: Folder) -> Swee
             return attempt
         return None
 
+    attempt = None
     with Progress("Checking") as progress:
         for stage in stages:
             for place, (subject, shapes) in enumerate(progress.track(stage)):
-                if not (latest := screen(subject, shapes)):
-                    continue
-                if (attempt := latest).fault:
+                if (attempt := screen(subject, shapes) or attempt) and attempt.fault:
                     later = [each for own, each in stage[place + 1 :] if own is subject]
-                    for each in (
-                        later[:: -(len(later) // _MORE_CASES + 1)] if attempt.fault != "timeout" else ()
-                    ):
-                        if (further := screen(subject, each)) and further.fault == "timeout":
-                            break
+                    spread = later[:: -(len(later) // _MORE_CASES + 1)]
+                    while spread and not (attempt and attempt.fault == "timeout"):  # Each would take as long.
+                        attempt = screen(subject, spread.pop(0))
                     return _failure(failing, list(tried), [each for _, each in stage], shrink, save_to)
+    assert attempt  # Only cases that a sweep adds may be skipped.
     report = SweepReport.of(attempt, [])
     return replace(report, cases=len(tried), renderer=subject.renderer, notes=subject.notes(attempt))
 
