@@ -34,7 +34,6 @@ float from_half(uint code) {
 $tables
 
 uint element_at(uint element) {
-    if (element >= size) return 0u;
     uint row = element / row_length, position = element % row_length, i = position % ${values}u;
     block = uvec3(row / rows, row % rows, position / ${values}u);
     return floatBitsToUint($value);
@@ -42,5 +41,9 @@ uint element_at(uint element) {
 
 void main() {
     uint first = 4u * (uint(gl_FragCoord.y) * target_width + uint(gl_FragCoord.x));
-    result = uvec4(element_at(first), element_at(first + 1u), element_at(first + 2u), element_at(first + 3u));
+    uvec4 elements = uvec4(0u);
+    // A loop of unknown length is not unrolled, so there is a quarter as much to compile.
+    for (uint element = first; element < min(first + 4u, size); element++)
+        elements[element - first] = element_at(element);
+    result = elements;
 }

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 from ._support import fork
 from ._support.validation import as_whole
 from .backends import BACKENDS, DEFAULT, open_backend, open_isolated
-from .backends.base import POOL_BYTES, Backend, Mover, Request, Runner
+from .backends.base import POOL_BYTES, Backend, CompiledShader, Mover, Request, Runner
 from .backends.gl.backend import GLBackend
 from .errors import InputTypeError, UnsuitableDeviceError
 
@@ -53,6 +53,7 @@ class Device:
     max_texture_size: int
     max_layers: int
     max_3d_size: int
+    programs: dict[str, CompiledShader]
 
     def __init__(
         self,
@@ -136,7 +137,7 @@ def _attach(device: Device, backend: Backend) -> Device:
     device.backend, device.index = backend, info.request.index
     device.renderer, device.version, device.is_hardware = info.renderer, info.version, info.is_hardware
     device.max_texture_size, device.max_layers = info.max_texture_size, info.max_layers
-    device.max_3d_size = info.max_3d_size
+    device.max_3d_size, device.programs = info.max_3d_size, {}
     if isinstance(backend, GLBackend):
         _by_session[id(backend.session)] = device
     return device
@@ -182,6 +183,13 @@ def runner_of(device: Device) -> Runner:
     if not isinstance(device.backend, Runner):
         raise UnsuitableDeviceError(f"{_title(device)} cannot run a shader of yours.")
     return device.backend
+
+
+def kept_program(device: Device, source: str) -> CompiledShader:
+    """One of texpack's own fragment shaders, which is compiled once for a device."""
+    if source not in device.programs:
+        device.programs[source] = runner_of(device).compile(source, "fragment")
+    return device.programs[source]
 
 
 def opengl_of(device: Device, purpose: str) -> GLBackend:

@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from .backends.base import Feature, Job, Resource, Spec, Texture, odd_side, require_room
-from .device import Device, mover_of, runner_of
+from .device import Device, kept_program, mover_of
 from .errors import DeviceLimitError
 from .languages.bindings import TARGET
 from .layouts.folding import to_texture
@@ -91,7 +91,7 @@ def decode(texture: Texture, plan: Plan, device: Device, is_rgba8: bool = False)
 
 def dequantise(texels: Array, plan: Plan, device: Device) -> Array:
     """Let a shader decode blocks. This is arithmetic, so it is no gather pass."""
-    form, runner = plan.layout.blocks, runner_of(device)
+    form, features = plan.layout.blocks, device.backend.info.features
     assert form is not None
     target = _plain(plan.plain, device, False)[0]._replace(dtype=np.dtype("uint32"))
     values = uniforms_for(form, plan.shape) | {"size": plan.size, "target_width": target.width}
@@ -99,16 +99,11 @@ def dequantise(texels: Array, plan: Plan, device: Device) -> Array:
         "bytes": Resource(spec_for(plan, device), to_texture(texels, plan)),
         TARGET: Resource(target, np.zeros(target.shape, target.dtype)),
     }
-    program = runner.compile(
-        dequantiser(form, "330" if Feature.DESKTOP_GLSL in runner.info.features else "300 es"), "fragment"
-    )
-    try:
-        uniforms = {
-            name: each.converted(values[name]) for name, each in program.bindings.items() if name in values
-        }
-        words = program.run(Job(uniforms, resources, (TARGET,)))[TARGET]
-    finally:
-        program.release()
+    program = kept_program(device, dequantiser(form, "330" if Feature.DESKTOP_GLSL in features else "300 es"))
+    uniforms = {
+        name: each.converted(values[name]) for name, each in program.bindings.items() if name in values
+    }
+    words = program.run(Job(uniforms, resources, (TARGET,)))[TARGET]
     return words.view(FLOAT32).reshape(-1)[: plan.size].reshape(plan.shape)
 
 

@@ -14,7 +14,7 @@ from .._support.processes import NoAnswer
 from ..backends import BACKENDS
 from ..backends.base import Backend
 from ..backends.isolation import Worker
-from ..device import device_of
+from ..device import Device, device_of
 from ..errors import DeviceError, DeviceLostError
 from ..failures.json_forms import layout_from_json
 from . import suite
@@ -49,6 +49,7 @@ class _Helper:
     """Runs cases in a helper process."""
 
     cases: dict[str, Case] = {}  # noqa: RUF012  There is one of it in a process.
+    device: Device | None = None
 
     @classmethod
     def prepare(cls, backend: Backend, selection: Sequence[Any], seed: int) -> None:
@@ -57,7 +58,8 @@ class _Helper:
 
     @classmethod
     def run(cls, backend: Backend, names: Sequence[str]) -> list[_Answer]:
-        results = (run_case(cls.cases[name], device_of(backend)) for name in names)
+        cls.device = cls.device or device_of(backend)
+        results = (run_case(cls.cases[name], cls.device) for name in names)
         return [(result.outcome, result.message, result.seconds) for result in results]
 
 
