@@ -139,3 +139,14 @@ def test_an_operation_does_not_round_the_values_again(device):
     held = tp.from_texels(RECORDED["ggml_q4_k"], VALUES.shape, "ggml_q4_k")
     assert np.array_equal(held.transpose().numpy(), held.numpy().T)
     assert np.array_equal(held[1].numpy(), held.numpy()[1])
+
+
+def test_a_format_is_compiled_once_for_a_device():
+    with tp.Device() as device:
+        counts = []
+        for rows in (1, 2, 5):
+            tp.unpack(
+                tp.reference.pack(np.ones((rows, 32)), "ggml_q4_0"), (rows, 32), "ggml_q4_0", device=device
+            )
+            counts.append(device.backend.session.drawer.compiles)
+    assert counts[0] == counts[-1] > 0
