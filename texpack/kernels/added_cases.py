@@ -36,6 +36,7 @@ class AddedCases:
         self.subject, self.check = replace(plain, is_added=True), plain.check
         self.small = list(self.check.shapes.cases)
         self.growths: list[Growth] = []
+        self._longest: list[Shapes] = []  # where the shader names sizes past those of models
         budget = Budget(self.check.effort == "thorough")
         for template in self.check.shapes.templates:
             try:
@@ -63,7 +64,12 @@ class AddedCases:
         counts = [
             each for each in (*integers, *[_FOLDED_DISPATCH] * facts.is_compute) if each > MODEL_WIDTHS[-1]
         ]
-        found = [growth.along(name, size) for growth, name in self._axes() for size in sizes]
+        found: list[Shapes | None] = []
+        for growth, name in self._axes():
+            along = {size: shapes for size in sizes if (shapes := growth.along(name, size))}
+            found += along.values()
+            if max(along, default=0) > MODEL_WIDTHS[-1]:  # Ordinary values hide one term in so many.
+                self._longest.append(along[max(along)])
         found += [growth.past(count) for growth in self._plainest() for count in dict.fromkeys(counts)]
         return [(self.subject, shapes) for shapes in dict.fromkeys(found) if shapes]
 
@@ -100,7 +106,7 @@ class AddedCases:
         if kind in FOR_LONG_AXES:
             longest = max(self.small, key=lambda shapes: max(sum(shapes, ()), default=0))
             long = (shapes for growth in self.growths[:2] for shapes in growth.long())
-            return [(first, shapes) for shapes in (longest, *long)]
+            return [(first, shapes) for shapes in (longest, *long, *self._longest)]
         if kind == INFINITIES:
             return self._with_infinities(first)
         factor = 5 if self.check.effort == "thorough" else 1

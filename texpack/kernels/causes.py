@@ -184,6 +184,8 @@ def _unwritten(attempt: KernelAttempt, executor: Executor) -> Cause | None:
         sentence += " Adding to them looks the same."
     if (groups := attempt.run.workgroups) and _passes(attempt, executor, workgroups=None):
         sentence += f" The dispatch {groups} is too small: it passes with the default one."
+    elif not groups and attempt.run.facts.is_compute:
+        sentence += " If your host dispatches more than an invocation for each result, pass workgroups=."
     return Cause("unwritten", sentence, {"count": wrong.size})
 
 
@@ -293,7 +295,7 @@ def _needs_values(attempt: KernelAttempt, lab: Lab) -> Cause | None:
             f"{name} = {np.array2string(tensor, precision=4, separator=', ')}"
             for name, tensor in attempt.inputs.items()
         )
-        example = f" Here {' '.join(shown.split())}." if len(shown) < 120 else ""
+        example = f" Here {' '.join(shown.split()).removesuffix('.')}." if len(shown) < 120 else ""
         return Cause(
             "special_values",
             f"It fails for {kind}, and passes ordinary values at this shape.{example}",

@@ -34,6 +34,7 @@ class Coverage:
     judged: int = 0
     unjudged: int = 0
     has_refolded: bool = False
+    has_one_result: bool = True  # in every case, by the default dispatch, which then is one work group
     has_run_at_half_precision: bool = False
     allowed_for: dict[str, None] = field(default_factory=dict)  # what in the shader loosened the tolerance
     mattered: set[str] = field(default_factory=set)
@@ -46,6 +47,8 @@ class Coverage:
             self.shapes.add(tuple(tensor.shape for tensor in attempt.inputs.values()))
         if kind != INFINITIES or any(np.isinf(each).any() for each in attempt.inputs.values()):
             self.kinds[kind] = None
+        is_default = attempt.run.facts.is_compute and attempt.run.workgroups is None
+        self.has_one_result &= is_default and all(each.size == 1 for each in attempt.run.outputs.values())
         self.has_run_at_half_precision |= attempt.run.at_half_precision
         for tensor in attempt.inputs.values():
             sizes = abs(tensor[np.isfinite(tensor) & (tensor != 0)].astype(np.float64))
@@ -115,6 +118,8 @@ class Coverage:
                 for name, size in reached.items()
                 if size < LONG and template.case(least | {name: size + template.steps[name]}) is None
             ]
+        if self.has_one_result:
+            untried.append("more than one work group, as the result is one value (workgroups= sets more)")
         sizes = ", ".join(f"{name} up to {size:,}" for name, size in reached.items())
         return [self._tried(sizes, self._tolerance(result_types)), *self._untried(untried)]
 

@@ -19,6 +19,7 @@ from .block_values import SCALES, draw_blocks
 from .user_functions import call_users
 
 ORDINARY, ONE_SIGN, FAR_FROM_ZERO = "ordinary values", "values of one sign", "rows far from zero"
+BELOW_HALF = "values below float16's range"
 _Random = np.random.Generator
 _LARGEST_FLOAT = 60000  # float16 holds it
 _LARGEST_ORDINARY_INTEGER = 1500
@@ -58,6 +59,11 @@ def _negative(ordinary: Array, random: _Random) -> Array:
     return np.asarray(-abs(_magnitudes(64, _LARGEST_FLOAT, ordinary.shape, random)))
 
 
+def _below_half(ordinary: Array, random: _Random) -> Array:
+    """A search for a maximum that starts at float16's lowest number, or at -1e5, never meets these."""
+    return np.asarray(-random.uniform(1.1e5, 2e5, ordinary.shape))
+
+
 def _small(ordinary: Array, random: _Random) -> Array:
     return _magnitudes(2.0**-14, 2.0**-7, ordinary.shape, random)
 
@@ -84,7 +90,9 @@ def _last_along_the_longest_axis(ordinary: Array) -> Array:
 
 
 def _last_maximum(ordinary: Array, random: _Random) -> Array:
-    return np.where(_last_along_the_longest_axis(ordinary), random.integers(9, 16, ordinary.shape), 0)
+    """Among floats it overflows the exp of a softmax that has missed it. float16 still holds its square."""
+    peak = random.integers(9, 16, ordinary.shape) * (16 if ordinary.dtype.kind == "f" else 1)
+    return np.where(_last_along_the_longest_axis(ordinary), peak, 0)
 
 
 def _last_minimum(ordinary: Array, random: _Random) -> Array:
@@ -117,6 +125,7 @@ KINDS: dict[str, tuple[Callable[[Array, _Random], Array], str]] = {
     FOR_LONG_AXES[1]: (_last_minimum, "fiu"),
     ONE_SIGN: (_of_one_sign, "f"),
     FAR_FROM_ZERO: (_far_from_zero, "f"),
+    BELOW_HALF: (_below_half, "f"),
 }
 
 

@@ -18,7 +18,7 @@ from .added_cases import THOROUGH, AddedCases, SweptCase
 from .arguments import SUBGROUP_SIZES
 from .cases import KernelSubject
 from .infinities import EXCUSING_FUNCTIONS, INFINITIES
-from .inputs import FAR_FROM_ZERO, ONE_SIGN
+from .inputs import BELOW_HALF, FAR_FROM_ZERO, ONE_SIGN
 from .sweep import Sweep
 from .views import ALIGNED, OFFSETS_TRIED, styles_for
 
@@ -134,6 +134,7 @@ def _kinds(sweep: Sweep, facts: Facts) -> list[str]:
         "tiny values": is_half,
         ONE_SIGN: not may_be_half,
         FAR_FROM_ZERO: not writes_blocks,
+        BELOW_HALF: may_be_half or writes_blocks,
         INFINITIES: writes_blocks or not facts.functions.isdisjoint(EXCUSING_FUNCTIONS),
     }
     return [kind for kind in (*sweep.maker.kinds(), INFINITIES) if not left_out.get(kind)]
