@@ -247,3 +247,13 @@ def test_two_tensors(tmp_path, monkeypatch, capsys):
     )
     assert list(json.loads(Path("a.json").read_text())["aspects"]) == ["normalisation"]
     assert "mean 127.5" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("lost", [np.s_[-1], np.s_[:, -1], np.s_[20:23, 20:23]])
+def test_pixels_that_one_side_lost_are_a_difference(lost):
+    training = tp.image.convert(FRAME, size=(96, 96), engine="cpu")
+    device = training.copy()
+    device[lost] = -1000
+    difference = tp.image.compare(FRAME, training, device)
+    assert (difference.ok, list(difference.aspects)) == (False, ["pixels"])
+    assert f"in {device[lost].size // 3} pixels" in str(difference)

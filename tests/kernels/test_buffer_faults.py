@@ -242,6 +242,34 @@ def test_a_sum_in_float16_in_a_python_op():
     ]
 
 
+# Long axes
+
+
+def over_a_vector(body, reference):
+    source = shader(f"if (i > 0) return; {body}", "uint n;")
+    options = {"dialect": "vulkan", "shapes": "n", "uniforms": lambda x, y: {"n": x.size}}
+    return tp.check_kernel(source, reference, {"x": PLAIN}, **options)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "ok"), [("x[0]", "n", True), ("x[0]", "min(n, 256)", False), ("-65504.0", "n", False)]
+)
+def test_the_maximum_that_keeps_exp_finite(start, end, ok):
+    body = f"""float top = {start}, sum = 0;
+        for (uint k = 0; k < {end}; k++) top = max(top, x[k]);
+        for (uint k = 0; k < n; k++) sum += exp(x[k] - top);
+        y[0] = top + log(sum);"""
+    report = over_a_vector(body, lambda x: x.max() + np.log(np.exp(x - x.max()).sum()))
+    assert report.ok == ok
+    assert ("more than one work group" in str(report)) == ok
+
+
+def test_one_term_lost_from_a_sum_of_many():
+    body = "float sum = 0; for (uint k = 0; k < %s; k++) sum += x[k]; y[0] = sum;"
+    assert over_a_vector(body % "min(n, 16384)", np.sum).shapes == {"x": (16385,)}
+    assert over_a_vector(body % "min(n, 16384) + (n > 16384 ? n - 16384 : 0)", np.sum).ok
+
+
 # Blocks
 
 BYTES = """uint byte_at(uint place) { return x[place / 4] >> place % 4 * 8 & 255; }

@@ -87,3 +87,9 @@ def test_what_cannot_be_checked_is_no_pass_and_an_excused_error_is_shown(trace):
     assert [step.verdict for step in steps] == ["unjudged", "right", "unjudged"], text
     assert [step.error for step in steps] == [None, pytest.approx(5e-4, abs=3e-4), None]
     assert steps.verdict == "incomplete"
+
+
+def test_a_result_that_float16_flushed_to_zero_is_no_pass(trace):
+    steps, text = trace("half(); values([40], 1, 2).add(1e-9).mul(1e-9)")
+    assert [step.verdict for step in steps if step.op in ("Add", "Multiply")] == ["right", "unjudged"]
+    assert "too small for float16" in text

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._support.vocabulary import plural
+from ..storage import as_array
 from .geometry import Size
 from .identification import identify
 from .matches import Match
@@ -91,7 +93,22 @@ def compare(
         return Difference(first, second, {})
     # Where several recipes fit, only a difference that all of them have is certain.
     pairs = product([first.options, *first.alternatives], [second.options, *second.alternatives])
-    return Difference(first, second, min((_differing(*pair) for pair in pairs), key=len))
+    aspects = min((_differing(*pair) for pair in pairs), key=len)
+    if not aspects and (first.outliers or second.outliers):  # A match allows some, but the two must agree.
+        levels = first.error + second.error + 2 * _SAME_LEVELS
+        one, other = (as_array(each).astype(np.float64) for each in (training, device))
+        if (
+            one.shape != other.shape
+            or (abs(one - other) > levels * np.max(np.abs(first.options["scale"]))).any()
+        ):
+            aspects = {"pixels": (_departure(first), _departure(second))}
+    return Difference(first, second, aspects)
+
+
+def _departure(match: Match) -> str:
+    if not match.outliers:
+        return "follows the common recipe throughout"
+    return f"departs from the common recipe in {plural(match.outliers, 'pixel')}"
 
 
 def _listed(phrases: tuple[str, ...]) -> str:

@@ -61,6 +61,19 @@ def _spoiled_upload(name: str, value: Value) -> Finding | None:
     return replace(finding, causes=(cause,)) if finding.is_wrong else None
 
 
+def _is_lost_to_half(op: Op) -> bool:
+    """Whether an input became zero in a float16 texture, and so did the result. An epsilon alone may."""
+    is_flushed = any(
+        each.given
+        and each.texture
+        and each.texture.format == "float16"
+        and each.given.numpy().any()
+        and not each.texture.tensor().any()
+        for _, each in op.uploads
+    )
+    return is_flushed and not any(each.numpy().any() for each in op.outputs if each)
+
+
 def _storable(tensor: Array) -> Array:
     """In a type that a plan can have. Integers that int32 cannot hold are rounded."""
     if tensor.dtype.kind != "b" and tensor.itemsize <= 4:
@@ -190,6 +203,8 @@ class Witnesses:
         if not any(each.is_wrong for each in findings):
             if op.engine not in _BETWEEN_OPS and any(each.is_blind for each in findings):
                 raise CannotJudge("its values are undefined, or so small that zeros would pass")
+            if _is_lost_to_half(op):
+                raise CannotJudge("an input is too small for float16, so it and the result became zero")
             return findings
         if _has_ties(op):
             raise CannotJudge("it differs, but its input has ties, which may go either way")
