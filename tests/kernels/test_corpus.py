@@ -29,3 +29,15 @@ def test_its_twin_passes(device, kernel):
 @pytest.mark.sampled(1)
 def test_an_awkward_kernel_passes(device, kernel):
     kernel.check().raise_for_failure()
+
+
+@pytest.mark.parametrize("name", ["pow", "mod"])
+def test_no_infinity_goes_where_a_built_in_function_is_undefined(device, name):
+    (kernel,) = (each for each in AWKWARD if each.name == name)
+    kernel.check(shapes=[(3, 5)]).raise_for_failure()
+
+
+@pytest.mark.corpus
+def test_rounded_positions_pass_at_the_widths_of_models(device):
+    (kernel,) = (each for each in AWKWARD if each.name == "resize to the corners, {}")
+    kernel.check().raise_for_failure()

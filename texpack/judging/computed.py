@@ -22,7 +22,7 @@ from .rules import Rules
 
 _REDRAWS = 3
 _FEW_STEPS = 5e-7  # of float32
-_DRIFT, _LONG_AXIS = 4e-7, 16
+_DRIFT, _LONG_AXIS, _REDRAWS_FOR_DRIFT = 4e-7, 16, 8
 _LOOSEST_LEVEL = 0.01
 
 
@@ -101,6 +101,9 @@ class Tolerance:
                 yield from self._floors(self.inputs)
                 yield from self._own_error()
                 yield {name: self._sum_error * sizes(self.expected[name]) for name in self._floats}
+        # Among thousands of elements, some are small in each of a few draws.
+        for number in range(_REDRAWS, _REDRAWS_FOR_DRIFT if self._drift else 0):
+            yield from self._floors(self.ordinary_inputs(number))
 
     @cached_property
     def _floats(self) -> list[str]:

@@ -88,7 +88,7 @@ class KernelSubject(Subject):
             for name in maker.free
             if inputs[name].dtype.kind == "f" and inputs[name].shape.count(1) == largest[name].count(1)
         ]
-        return with_infinities(inputs, names, self.reference.tried, self.round)
+        return with_infinities(inputs, names, maker.unsigned, self.reference.tried, self.round)
 
     def screen(self, shapes: Shapes) -> KernelAttempt:
         return self.attempt(shapes, is_screening=True)

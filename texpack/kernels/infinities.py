@@ -24,7 +24,9 @@ _FEWEST_ELEMENTS, _TRIED_ALONE = 6, 6
 Compute = Callable[[Tensors], Tensors | None]
 
 
-def with_infinities(inputs: Tensors, names: Collection[str], reference: Compute, round: int) -> Tensors:
+def with_infinities(
+    inputs: Tensors, names: Collection[str], unsigned: Collection[str], reference: Compute, round: int
+) -> Tensors:
     """In turn: a few negative ones, a few positive ones, and the start of each row, as a mask has it."""
     random, infinity = np.random.default_rng(round), np.inf if round % ROUNDS == 1 else -np.inf
     for name in (name for name in names if inputs[name].size >= _FEWEST_ELEMENTS):
@@ -38,9 +40,11 @@ def with_infinities(inputs: Tensors, names: Collection[str], reference: Compute,
             places = np.append(0, random.choice(tensor.size, 1 + tensor.size // 8))
         for some in (places, *places[:_TRIED_ALONE, None]):
             masked = inputs[name].copy()
-            masked.flat[some] = infinity
-            if _leaves_a_value_in_each_line(masked) and _is_defined(
-                reference(inputs | {name: masked}), masked
+            masked.flat[some] = np.inf if name in unsigned else infinity
+            # A divisor, which zero gives away, has an excuse: a shader's remainder of x by infinity is NaN.
+            if _leaves_a_value_in_each_line(masked) and all(
+                _is_defined(reference(inputs | {name: each}), each)
+                for each in (masked, np.nan_to_num(masked, posinf=0, neginf=0))
             ):
                 inputs = inputs | {name: masked}
     return inputs
