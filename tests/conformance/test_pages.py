@@ -171,6 +171,10 @@ def test_a_page_that_stops_says_why(texpack, phone, small_suite, fault, said, ha
     assert json.loads(result.read_text())["passed"] == (50 if has_finished_some else 0)
 
 
+def test_moved_lanes_are_no_loss_of_precision(phone, small_suite):
+    assert "24 in highp" in str(tp.replay(run(phone, small_suite, SWAPS_LANES)[1]))
+
+
 def test_failures_before_a_lost_context_are_still_diagnosed(phone, small_suite):
     report = tp.replay(run(phone, small_suite, f'{SWAPS_LANES}; loseAt("getBufferSubData", 4)')[1])
     assert (report.causes[0].kind, "context was lost" in str(report)) == ("lanes_swapped", True)

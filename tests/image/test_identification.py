@@ -146,3 +146,11 @@ def test_the_command(device, tmp_path, monkeypatch, capsys):
     ):
         assert main(arguments) == 2
     assert "Traceback" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)], ids=["HWC", "CHW"])
+def test_a_reshape_in_place_of_a_transpose(order):
+    memory = noise(12, 16, 3).transpose(order)
+    shape = (3, 12, 16) if order == (0, 1, 2) else (12, 16, 3)
+    match = tp.image.identify(memory.transpose(np.argsort(order)), memory.reshape(shape) / 255)
+    assert not match and f"With the shape {memory.shape} it would" in str(match)

@@ -324,6 +324,25 @@ def test_a_dequantiser_that_is_wrong_for_some_scales(scale, values):
     assert q4_0(scale=scale).causes[-1].details == {"values": values}
 
 
+@pytest.mark.parametrize(
+    ("value", "said"),
+    [
+        ("d * (low | high) + m", None),
+        ("d * (low | high) - m", "with m subtracted, where it is added"),
+        ("d * (low | high)", "with m left out"),
+        ("d * low + m", "without the high bits of q"),
+    ],
+)
+def test_a_wrong_offset_or_lost_high_bits(value, said):
+    body = f"""uint start = i / 32 * 24, j = i % 32;
+    uint low = byte_at(start + 8 + j % 16) >> j / 16 * 4 & 15, high = (x[start / 4 + 1] >> j & 1) << 4;
+    float d = half_at(start), m = half_at(start + 2);
+    y[i] = {value}"""
+    source = shader(each_element(body), buffers="uint x[]", before=BYTES)
+    report = check(source, lambda x: x, "ggml_q5_1", shapes=[(2, 64)], effort="quick")
+    assert [each.sentence for each in report.causes] == ([f"The kernel reads x {said}."] if said else [])
+
+
 def test_split_fields_go_to_buffers_of_their_own():
     value = """uint b = column / 16, blocks = (columns + 15) / 16, at = (row * blocks + b) * 16 + column % 16;
     uint zero = row * ((blocks + 1) / 2) * 2 + b;

@@ -112,6 +112,11 @@ def _other_zeros(form: BlockFormat) -> Iterator[BlockReading]:
         for zero in (0, 1 << form.code.quantity.width - 1):
             clause = f"a zero point of {zero}, in place of {form.zero.quantity.name}"
             yield reading(form.zero, clause, zero, partial(np.full_like, fill_value=zero))
+    if form.offsets:
+        offset = " * ".join(each.quantity.name for each in form.offsets)
+        wrong, right = ("subtracted", "added")[:: form.sign]
+        yield reading(form.offsets[0], f"{offset} {wrong}, where it is {right}", None, np.negative)
+        yield reading(form.offsets[0], f"{offset} left out", None, np.zeros_like)
 
 
 def _signed(middle: int, levels: Array) -> Array:

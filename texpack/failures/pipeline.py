@@ -85,7 +85,7 @@ def _failure(
     attempt, report = search.failures[smallest], search.explain(smallest, start)
     if is_final and (below := search.just_below(smallest)):
         failing_label, passing_label = (label_of(attempt.inputs, each) for each in (smallest, below))
-        notes.append(f"It needs large sizes: it fails at {failing_label}, and {passing_label} passes.")
+        notes.append(f"No smaller shape failed: it fails at {failing_label}, and {passing_label} passes.")
     tally = f"{failed} of {plural(len(tried), 'shape')} failed"
     report = replace(
         report,

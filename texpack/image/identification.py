@@ -79,9 +79,24 @@ def identify(
         )
         return Match(options, fit.error, fit.outliers, others, remark, options, draw)
     remark = f"The nearest is off by {fit.mean_error:.3g} levels on average: {spell(options)}"
-    if fit.mean_error > _UNRELATED_LEVELS:
+    if reshaped := _on_a_reshape(frames, tensor):
+        remark = reshaped
+    elif fit.mean_error > _UNRELATED_LEVELS:
         remark = f"The tensor may not come from this frame. {remark}"
     return Match(None, fit.error, remark=remark, nearest=options, draw=draw)
+
+
+def _on_a_reshape(frames: list[SourceFrame], tensor: Array) -> str:
+    """Whether its memory has the channels at the other end than its shape says."""
+    batch, image = tensor.shape[:-3], tensor.shape[-3:]
+    for turn in (-1, 1) if len(image) == 3 else ():
+        shape = (*batch, *np.roll(image, turn).tolist())
+        if image[0 if turn < 0 else -1] in (3, 4):
+            search = RecipeSearch(list(_forms(tensor.reshape(shape))))
+            search.of_whole_frames(frames)
+            if search.confirmed():
+                return f"With the shape {shape} it would, so it was reshaped where it needed a transpose."
+    return ""
 
 
 def _on_strides(given: int, found: int) -> str:

@@ -15,7 +15,17 @@ from ..judging.answers import Tensors
 from ..layouts.blocks.formats import INTERLEAVED, BlockFormat, Factor
 from ..layouts.blocks.places import grid_of
 from ..layouts.planning import Plan, plan
-from ..reference.blocks import Numbers, as_memory, as_tensor, by_block, dequantise, numbers_in, values_of
+from ..reference.blocks import (
+    Numbers,
+    as_memory,
+    as_numbers,
+    as_tensor,
+    by_block,
+    dequantise,
+    numbers_in,
+    read,
+    values_of,
+)
 from ..reference.packing import blocks_of, decode, encode
 from ..storage import Array, cast
 from .misreadings import Misreading
@@ -99,6 +109,7 @@ def _of_blocks(blocks: Array, form: BlockFormat, planned: Plan) -> _Ways:
             how = f"as if its blocks were {stride} bytes apart, where they have {form.nbytes}"
             yield "block_stride", how, {"stride": stride, "expected": form.nbytes}, dequantise(misread, form)
     if form.code:
+        yield from _other_high_bits(blocks, form)
         yield from _other_scales(numbers_in(blocks, form), form, grid_of(form, planned.shape).columns)
     for layout in block_layouts(planned.shape):
         is_alike = layout.blocks and (layout.blocks.values, layout.buffer_length(planned.shape)) == (
@@ -113,6 +124,24 @@ def _of_blocks(blocks: Array, form: BlockFormat, planned: Plan) -> _Ways:
                 details,
                 by_block(decode(memory, plan(planned.shape, layout)), form),
             )
+
+
+def _other_high_bits(blocks: Array, form: BlockFormat) -> _Ways:
+    """Of a quantity whose bits lie in two places: they are left out, or are those of its twin."""
+    numbers = numbers_in(blocks, form)
+    for factor in (each for each in form.factors if each.levels is not None and each.quantity.runs[1:]):
+        own, low = factor.quantity, factor.quantity.runs[-1].lowest
+        twins = [each.quantity for each in form.factors if each.quantity.bits.shape == own.bits.shape]
+        sources = {f"without the high bits of {own.name}": 0} | {
+            f"with the high bits of {each.name} in {own.name}": read(blocks, each) >> low << low
+            for each in twins
+            if each is not own
+        }
+        is_split = own.bits[:, low] != own.bits[:, low - 1] + 1
+        for how, high in sources.items():
+            codes = read(blocks, own)
+            changed = as_numbers(factor, np.where(is_split, codes % (1 << low) | high, codes))
+            yield "high_bits", how, {"quantity": own.name}, values_of({**numbers, factor: changed}, form)
 
 
 def _other_scales(numbers: Numbers, form: BlockFormat, columns: int) -> _Ways:

@@ -118,7 +118,8 @@ async function measurePrecision({ probe, seconds }) {
   const found = await runJobs(Object.values(probe).map((program) => ({ textures: [[form, fine], [form]], drawing: drawing(program) })), seconds);
   const bitsOf = (got) => {
     if (got instanceof Error) throw new Error(`the precision could not be measured. ${got.message}`);
-    return 1 + new Float32Array(got.buffer).findIndex((value, n) => n === 23 || value !== fine[n]);
+    const values = new Float32Array(got.buffer); // A fault that moves them is no loss of precision.
+    return 1 + fine.findIndex((value, n) => n === 23 || !values.includes(value));
   };
   return Object.fromEntries(Object.keys(probe).map((name, n) => [name, bitsOf(found[n])]));
 }
