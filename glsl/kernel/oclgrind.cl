@@ -1,7 +1,7 @@
 // Goes before a kernel that Oclgrind runs.
 //
 // Oclgrind takes every texel for uninitialised, and misses most accesses outside an image. So here an image is a
-// buffer: its sizes, and then its texels as 32-bit lanes. Filters are left out, as the values are not judged.
+// buffer: its sizes and its kind of number, and then its texels as 32-bit lanes. Filters are left out, as the values are not judged.
 
 #pragma clang diagnostic warning "-Wuninitialized"
 #pragma clang diagnostic warning "-Wconditional-uninitialized"
@@ -49,17 +49,34 @@ TP_FUNCTION uint4 tp_sample(image2d_t image, int sampler, int4 place) {
     return sampler & CLK_ADDRESS_CLAMP ? 0 : *tp_texel(image, clamp(place, 0, as_int4(image[0]) - 1));
 }
 
-#define TP_READS(Place) \
-    TP_FUNCTION uint4 tp_read(image2d_t image, int sampler, Place place) { return tp_sample(image, sampler, tp_place(place)); } \
-    TP_FUNCTION uint4 tp_read(image2d_t image, Place place) { return *tp_texel(image, tp_place(place)); }
-TP_READS(int) TP_READS(int2) TP_READS(int4) TP_READS(float2) TP_READS(float4)
+// Each undefined use of an image is told by a write to a place of its own before the buffer.
+TP_FUNCTION global uint4 *tp_sampled(image2d_t image, int sampler, bool is_whole) {
+    bool repeats = (sampler & (CLK_ADDRESS_REPEAT | CLK_ADDRESS_MIRRORED_REPEAT)) > CLK_ADDRESS_CLAMP;
+    if (is_whole && sampler & (CLK_NORMALIZED_COORDS_TRUE | CLK_FILTER_LINEAR)) image[-1] = 0;
+    if (repeats && !(sampler & CLK_NORMALIZED_COORDS_TRUE)) image[-2] = 0;
+    return image;
+}
 
-#define read_imagef(...) as_float4(tp_read(__VA_ARGS__))
-#define read_imagei(...) as_int4(tp_read(__VA_ARGS__))
-#define read_imageui(...) tp_read(__VA_ARGS__)
-#define write_imagef(image, place, ...) (*tp_texel(image, tp_place(place)) = as_uint4((float4)(__VA_ARGS__)))
-#define write_imagei(image, place, ...) (*tp_texel(image, tp_place(place)) = as_uint4((int4)(__VA_ARGS__)))
-#define write_imageui(image, place, ...) (*tp_texel(image, tp_place(place)) = (uint4)(__VA_ARGS__))
+enum { TP_ANY, TP_FLOAT, TP_INT, TP_UINT };
+TP_FUNCTION global uint4 *tp_holding(image2d_t image, uint kind) {
+    if (image[0].w != TP_ANY && image[0].w != kind) image[-3] = 0;
+    return image;
+}
+
+#define TP_READS(Place, is_whole) \
+    TP_FUNCTION uint4 tp_read(image2d_t image, int sampler, Place place) { \
+        return tp_sample(tp_sampled(image, sampler, is_whole), sampler, tp_place(place)); \
+    } \
+    TP_FUNCTION uint4 tp_read(image2d_t image, Place place) { return *tp_texel(image, tp_place(place)); }
+TP_READS(int, true) TP_READS(int2, true) TP_READS(int4, true) TP_READS(float2, false) TP_READS(float4, false)
+
+#define read_imagef(image, ...) as_float4(tp_read(tp_holding(image, TP_FLOAT), __VA_ARGS__))
+#define read_imagei(image, ...) as_int4(tp_read(tp_holding(image, TP_INT), __VA_ARGS__))
+#define read_imageui(image, ...) tp_read(tp_holding(image, TP_UINT), __VA_ARGS__)
+#define TP_WRITE(image, kind, place, value) (*tp_texel(tp_holding(image, kind), tp_place(place)) = as_uint4(value))
+#define write_imagef(image, place, ...) TP_WRITE(image, TP_FLOAT, place, (float4)(__VA_ARGS__))
+#define write_imagei(image, place, ...) TP_WRITE(image, TP_INT, place, (int4)(__VA_ARGS__))
+#define write_imageui(image, place, ...) TP_WRITE(image, TP_UINT, place, (uint4)(__VA_ARGS__))
 
 // Oclgrind follows an undefined value through operators, lane by lane, but drops it at a built-in function.
 // So those are called through TP_CALL, which mixes each argument back into the result.
@@ -84,6 +101,8 @@ TP_FUNCTION void tp_mix(private char *result, int step, int lanes, private char 
 
 // It lacks these, or stops at their pointers.
 #define work_group_barrier(flags, ...) barrier(flags)
+#define get_global_linear_id() ((get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0))
+#define get_local_linear_id() ((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0))
 #define sincos(x, cosine) (*(cosine) = cos(x), sin(x))
 #define fract(x, whole) ((x) - (*(whole) = floor(x)))
 #define modf(x, whole) ((x) - (*(whole) = trunc(x)))

@@ -104,6 +104,11 @@ def test_another_tensors_offset_is_not_called_ignored():
     assert "offset_ignored" not in kinds(copy_of_views("yo + row * xs.x + column * xs.y"))
 
 
+def test_another_tensors_strides():
+    report = copy_of_views(write="yo + row * xs.x + column * xs.y")
+    assert kinds(report)[0] == "other_view" and "writes output with the strides of x" in str(report)
+
+
 @pytest.mark.parametrize("in_place", [False, True])
 def test_an_outputs_gaps_must_stay_unchanged(in_place):
     """It takes a row to be as long as its stride."""
@@ -268,6 +273,43 @@ def test_one_term_lost_from_a_sum_of_many():
     body = "float sum = 0; for (uint k = 0; k < %s; k++) sum += x[k]; y[0] = sum;"
     assert over_a_vector(body % "min(n, 16384)", np.sum).shapes == {"x": (16385,)}
     assert over_a_vector(body % "min(n, 16384) + (n > 16384 ? n - 16384 : 0)", np.sum).ok
+
+
+def row_by_a_group(body, reference, before):
+    source = shader(f"uint own = gl_LocalInvocationID.x, row = gl_WorkGroupID.x; {body}", before=before)
+    return check(source, reference, workgroups=lambda x, y: x.shape[:1], shrink=False)
+
+
+def test_a_race_that_needs_a_second_turn_of_a_long_loop():
+    body = """float sum = 0;
+    for (uint start = 0; start < columns; start += 64 * 32) {
+        float part = 0;
+        for (uint k = start + own; k < min(start + 64 * 32, columns); k += 64) part += x[row * columns + k];
+        parts[own] = part;
+        barrier();
+        for (uint k = 0; k < 64; k++) sum += parts[k];
+    }
+    if (own == 0) y[row] = sum;"""
+    assert kinds(row_by_a_group(body, lambda x: x.sum(1), "shared float parts[64];")) == ["race"]
+
+
+def test_a_row_that_outgrows_its_cache():
+    body = """for (uint k = own; k < columns; k += 64) cache[k] = x[row * columns + k];
+    barrier();
+    float top = 0;
+    if (own == 0) { for (uint k = 0; k < columns; k++) top += abs(cache[k]); total = top; }
+    barrier();
+    for (uint k = own; k < columns; k += 64) y[row * columns + k] = cache[k] / (1 + total);"""
+    report = row_by_a_group(
+        body, lambda x: x / (1 + abs(x).sum(1, keepdims=True)), "shared float cache[4096], total;"
+    )
+    assert report.shapes == {"x": (1, 4097)}
+
+
+def test_a_rounded_weight_is_no_half_accumulator():
+    body = "float c = float(float16_t(0.7)); if (i < rows) y[i] = sin(c) * x[2 * i] - cos(c) * x[2 * i + 1];"
+    report = check(shader(body), lambda x: np.sin(0.702) * x[:, 0] - np.cos(0.702) * x[:, 1], shapes="rows 2")
+    assert not report and "half_accumulator" not in kinds(report)
 
 
 # Blocks

@@ -35,13 +35,13 @@ kernel void shift(read_only image2d_t x, write_only image2d_t y) {
 }"""
 
 
-def row_sums(source, **options):
+def row_sums(source, shapes="h w", **options):
     return tp.check_kernel(
         source,
         lambda x: x.sum(1),
         {"x": "webgpu_buffer"},
         dialect="opencl",
-        shapes="h w",
+        shapes=shapes,
         effort="quick",
         constants={"local_size_x": 8},
         workgroups=lambda x, y: y.shape,
@@ -158,3 +158,51 @@ def test_a_vector_across_the_end(lane, is_right):
     }}"""
     report = tp.check_kernel(source, lambda x: x, {"x": "webgpu_buffer"}, dialect="opencl", shapes=[(5,)])
     assert [each.kind for each in report.causes] == ["reads_outside"] * (not is_right), report
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("FILTER_NEAREST", "FILTER_LINEAR", 5),
+        ("COORDS_FALSE", "COORDS_TRUE", 5),
+        ("ADDRESS_CLAMP", "ADDRESS_REPEAT", 5),
+        (
+            "read_imagef(x, nearest, at + (int2)(0, 1))",
+            "as_float4(read_imagei(x, nearest, at + (int2)(0, 1)))",
+            5,
+        ),
+        ("write_imagef(y, at, mad(next, 1.0f, 0.0f))", "write_imageui(y, at, as_uint4(next))", 6),
+    ],
+)
+def test_an_undefined_use_of_an_image(old, new, line):
+    assert_cause(shift(SHIFT.replace(old, new)), "image_misuse", [line])
+
+
+def test_a_linear_sampler_takes_float_coordinates():
+    source = SHIFT.replace("NEAREST", "LINEAR").replace(
+        "at + (int2)(0, 1)", "convert_float2(at) + (float2)(0.5f, 1.5f)"
+    )
+    assert shift(source).ok
+
+
+def test_a_listed_shape_that_is_too_large_is_named():
+    report = row_sums(ROW_SUMS, shapes=[(2, 3), (32, 32768)])
+    assert report.ok and "at (32, 32768): that is too large" in str(report).splitlines()[0]
+
+
+def test_a_copy_that_overtakes_a_reader():
+    copy = "event_t done = async_work_group_copy(tile, x, 1, 0); wait_group_events(1, &done);"
+    assert_cause(
+        row_sums(ROW_SUMS.replace("y[row] = tile[0];", f"y[row] = tile[0];\n{copy}")), "race", [14, 15]
+    )
+
+
+@pytest.mark.parametrize(("function", "is_right"), [("sin", False), ("native_sin", True)])
+def test_only_a_native_function_may_be_rough(function, is_right):
+    source = """kernel void f(global const float *x, global float *y) {
+        y[get_global_id(0)] = %s(x[get_global_id(0)]) + 2e-4f;
+    }"""
+    report = tp.check_kernel(
+        source % function, np.sin, {"x": "webgpu_buffer"}, dialect="opencl", shapes=[(50,)], effort="quick"
+    )
+    assert report.ok == is_right

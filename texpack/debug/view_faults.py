@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from .causes import Cause
 OFFSET_IGNORED, STRIDES_IGNORED = "offset_ignored", "strides_ignored"
 
 
-class Addressing(NamedTuple):
+@dataclass(frozen=True)
+class Addressing:
     """What is taken for a view's offset and strides."""
 
     ignores_offset: bool = False
@@ -33,8 +34,7 @@ class Addressing(NamedTuple):
             strides = list(row_major_strides(shape))
         elif self.axis is not None and -self.axis <= len(shape):
             strides[self.axis] = 1 if self.axis == -1 else strides[self.axis + 1] * shape[self.axis + 1]
-        steps = (each * stride for each, stride in zip(np.indices(shape, sparse=True), strides, strict=True))
-        return np.asarray(sum(steps, 0 if self.ignores_offset else plan.offset))
+        return _places(shape, strides, 0 if self.ignores_offset else plan.offset)
 
     def read(self, memory: Array, plan: Plan) -> Array:
         """Outside the buffer there are zeros."""
@@ -53,6 +53,29 @@ class Addressing(NamedTuple):
         )
         strides = Cause(STRIDES_IGNORED, f"{subject} {how} ignored.", {**details, "axis": self.axis})
         return (offset,) * self.ignores_offset + (strides,) * self.ignores_strides
+
+
+@dataclass(frozen=True, kw_only=True)
+class Borrowed(Addressing):
+    """A kernel takes them from another of its tensors."""
+
+    name: str
+    lender: Plan
+
+    def places(self, plan: Plan) -> Array:
+        takes_strides = self.ignores_strides and len(plan.shape) == len(self.lender.shape)
+        strides = self.lender.strides if takes_strides else plan.strides
+        return _places(plan.shape, strides, self.lender.offset if self.ignores_offset else plan.offset)
+
+    def causes(self, subject: str, details: dict[str, object]) -> tuple[Cause, ...]:
+        parts = " and ".join(["offset"] * self.ignores_offset + ["strides"] * self.ignores_strides)
+        sentence = f"{subject} with the {parts} of {self.name}."
+        return (Cause("other_view", sentence, {**details, "lender": self.name}),)
+
+
+def _places(shape: Shape, strides: Sequence[int], offset: int) -> Array:
+    steps = (each * stride for each, stride in zip(np.indices(shape, sparse=True), strides, strict=True))
+    return np.asarray(sum(steps, offset))
 
 
 def addressings(rank: int) -> Iterator[Addressing]:
@@ -97,10 +120,7 @@ def view_that_holds(memory: Array, tensor: Array) -> Layout | None:
     if any(len(each) != 1 for each in hits):
         return None
     offset, strides = hits[0][0], tuple(each[0] - hits[0][0] for each in hits[1:])
-    places = sum(
-        (each * step for each, step in zip(np.indices(shape, sparse=True), strides, strict=True)),
-        np.asarray(offset),
-    )
+    places = _places(shape, strides, offset)
     if min(strides) < 0 or places.max() >= memory.size or memory[places].tobytes() != tensor.tobytes():
         return None
     layout = registry.layout("strided", offset=offset, strides=strides)

@@ -17,7 +17,7 @@ from .attempts import KernelAttempt
 
 _SWAMPING = (2048, 64)  # float16 cannot add 1 to the first, or to the square of the second.
 _SHARES = (0.5, 0.1, 0.01)  # of the elements that are so large; many of them overflow a long sum
-_DRAWS = 3
+_DRAWS, _GOOD_PART = 3, 0.25
 
 Retry = Callable[[Tensors], KernelAttempt | None]
 
@@ -52,7 +52,7 @@ def half_accumulator(attempt: KernelAttempt, retry: Retry) -> Cause | None:
 
     if not plain or not all(passes(signs()) for _ in range(2 * _DRAWS)):
         return None
-    if not any(_loses_terms(retry(mixed)) and passes(alone) for mixed, alone in mixtures()):
+    if not any(_loses_terms(retry(mixed), retry(alone)) for mixed, alone in mixtures()):
         return None
     sentence = (
         "A sum is kept in float16: the kernel is right on terms whose sums float16 holds, and loses small "
@@ -61,10 +61,14 @@ def half_accumulator(attempt: KernelAttempt, retry: Retry) -> Cause | None:
     return Cause("half_accumulator", sentence)
 
 
-def _loses_terms(attempt: KernelAttempt | None) -> bool:
-    """By more than any rounding of the finished result."""
-    if attempt is None or attempt.comparison.got is None:
+def _loses_terms(mixed: KernelAttempt | None, alone: KernelAttempt | None) -> bool:
+    """A good part of what the small ones add, and more than any rounding of the finished result."""
+    if mixed is None or alone is None or mixed.comparison.got is None or alone.fault:
         return False
-    got, wanted = attempt.got.astype(np.float64), attempt.judge.answers[attempt.output].expected
-    is_finite = np.isfinite(got) & np.isfinite(wanted)
-    return bool((is_finite & (abs(got - wanted) > 2 * DEFAULT_RTOL[FLOAT16] * abs(wanted))).any())
+    if mixed.output != alone.output:
+        return False
+    wanted, without = (each.judge.answers[each.output].expected for each in (mixed, alone))
+    added = wanted.astype(np.float64) - without
+    lost = abs(mixed.got.astype(np.float64) - alone.got - added)
+    least = np.maximum(2 * DEFAULT_RTOL[FLOAT16] * abs(wanted), _GOOD_PART * abs(added))
+    return bool((np.isfinite(lost) & (lost > least)).any())

@@ -24,6 +24,7 @@ _PAST_A_TILE = ("ties", "large values", "large negative values")
 _SHAPES_FOR_A_KIND, _ELEMENTS_FOR_A_KIND, _MAX_ROUNDS = 8, 500, 16
 THOROUGH = 10
 _FOLDED_DISPATCH = 512 * 512  # elements, past which hosts such as ggml go on along z
+_LONGEST_TILE, _SHORTER = 4096, (1027, 259)
 _SHAPES_FOR_MASKS, _MOST_INTEGERS, _CASES_FOR_LINES = 4, 6, 24
 
 SweptCase = tuple[KernelSubject, Shapes]
@@ -72,6 +73,20 @@ class AddedCases:
                 self._longest.append(along[max(along)])
         found += [growth.past(count) for growth in self._plainest() for count in dict.fromkeys(counts)]
         return [(self.subject, shapes) for shapes in dict.fromkeys(found) if shapes]
+
+    def for_the_checker(self, facts: Facts) -> Iterator[SweptCase]:
+        """Each axis as long as the checker can take. Many races need a second turn of a loop over tiles."""
+        taken = self.subject.sweep.inspector.shapes
+        longest = max([MODEL_WIDTHS[-1], *(each + 1 for each in facts.integers if each <= _LONGEST_TILE)])
+        for growth, name in self._axes() if facts.is_compute else ():
+            alike = [each for each in taken if growth.template.has_ranks_of(each)]
+            for size in (longest, *_SHORTER):
+                if size <= growth.template.largest_sizes(alike)[name]:
+                    break
+                if shapes := growth.thin(name, size):
+                    yield self.subject, shapes
+                    if shapes in taken:
+                        break
 
     def for_unreached_lines(self) -> Iterator[SweptCase]:
         """Each case depends on what those before it have reached. The branches take turns."""

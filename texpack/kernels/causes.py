@@ -320,7 +320,8 @@ def _misread(
             for each, got in zip(attempts, results, strict=True)
         ]
     )
-    is_telling = bool(wrong[np.isfinite(wrong)].any())  # Zeros alone fit any way of losing data.
+    if not wrong[np.isfinite(wrong)].any():  # Zeros alone fit any way of losing data.
+        return []
 
     def foretells(causes: Explanation, other: KernelAttempt, got: Array) -> bool:
         alike = (each for each in ways(other.inputs, other.run) if each.causes == causes)
@@ -332,8 +333,7 @@ def _misread(
     fitting = (
         each.causes
         for each in ways(attempt.inputs, attempt.run)
-        if (is_telling or each.causes[0].kind == "input_lanes_swapped")
-        and _gives(lab.reference, each, results[0], attempt)
+        if _gives(lab.reference, each, results[0], attempt)
         and all(foretells(each.causes, *pair) for pair in zip(attempts[1:], results[1:], strict=True))
     )
     first = list(islice(fitting, _MAX_VARIATIONS))  # A later kind that fits too is mostly the same fault.

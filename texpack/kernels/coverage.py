@@ -29,7 +29,6 @@ class Coverage:
     view_styles: dict[str, None] = field(default_factory=dict)
     smallest: float = np.inf
     largest: float = 0
-    longest_axis: int = 1
     most_elements: int = 1
     judged: int = 0
     unjudged: int = 0
@@ -54,7 +53,6 @@ class Coverage:
             sizes = abs(tensor[np.isfinite(tensor) & (tensor != 0)].astype(np.float64))
             self.smallest, self.largest = sizes.min(initial=self.smallest), sizes.max(initial=self.largest)
         for planned in (*attempt.run.inputs.values(), *attempt.run.outputs.values()):
-            self.longest_axis = max((self.longest_axis, *planned.shape))
             self.most_elements = max(self.most_elements, planned.size)
         for name, answer in attempt.judge.answers.items():
             judged = answer.expected[answer.is_judged]
@@ -108,7 +106,7 @@ class Coverage:
 
     def notes(self, result_types: Collection[DType], untried: Iterable[str]) -> list[str]:
         """For a pass."""
-        reached, untried, choice = {}, list(untried), self.check.shapes
+        untried, choice = list(untried), self.check.shapes
         if choice.has_users_names and choice.templates:
             template = choice.templates[0]
             reached, least = template.largest_sizes(self.shapes), next(template.small_sizes())
@@ -120,8 +118,16 @@ class Coverage:
             ]
         if self.has_one_result:
             untried.append("more than one work group, as the result is one value (workgroups= sets more)")
-        sizes = ", ".join(f"{name} up to {size:,}" for name, size in reached.items())
-        return [self._tried(sizes, self._tolerance(result_types)), *self._untried(untried)]
+        return [self._tried(self._tolerance(result_types)), *self._untried(untried)]
+
+    def reach(self, cases: Collection[Shapes]) -> str:
+        """Their largest sizes, by the user's names if there are any."""
+        choice = self.check.shapes
+        if choice.has_users_names and choice.templates:
+            reached = choice.templates[0].largest_sizes(cases)
+            if reached:
+                return ", ".join(f"{name} up to {size:,}" for name, size in reached.items())
+        return f"axes up to {max((size for shapes in cases for size in sum(shapes, ())), default=1):,}"
 
     def _tolerance(self, result_types: Collection[DType]) -> str:
         if not self.check.has_default_tolerance:
@@ -135,9 +141,8 @@ class Coverage:
             f"The tolerance is rtol={' or '.join(levels)}, and more where the reference is sensitive{more}."
         )
 
-    def _tried(self, sizes: str, tolerance: str) -> str:
-        sizes = sizes or f"axes up to {self.longest_axis:,}"
-        ways = [f"{sizes}, and up to {self.most_elements:,} elements"]
+    def _tried(self, tolerance: str) -> str:
+        ways = [f"{self.reach(self.shapes)}, and up to {self.most_elements:,} elements"]
         ways.append(
             f"{', '.join(self.kinds)}, of sizes {min(self.smallest, self.largest):.2g} to {self.largest:.5g}"
         )

@@ -365,6 +365,8 @@ class Draft:
             return None
         pronoun = "it" if len(tensors + values + constants) == 1 else "them"
         hint = f"Add {pronoun} to {'= and '.join(problems)}=."
+        if any(name.startswith(f"{each}.") for name in self.run.uniforms for each in values):
+            hint += " This struct takes its bytes, as from struct.pack, and not a dict."
         if any(re.fullmatch(r"member\d+", each) for each in values):
             hint += " This SPIR-V has no names: give uniforms= the host's packed bytes, or compile with -g."
         return InputError(

@@ -16,13 +16,14 @@ from ..checker.accesses import Accesses
 from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
 from ..errors import CannotCheck, TooLargeError, amended
+from ..failures.shrinking import Shapes
 from ..judging.answers import Judge, Tensors
 from ..languages.base import Module
 from ..languages.places import Place
 from . import findings
 from .attempts import KernelAttempt, failed_by, judged, make_attempt
 from .bound_jobs import BoundJob
-from .checker_budget import CASE_STEPS, CheckerBudget
+from .checker_budget import CASE_STEPS, LISTED_CASE_STEPS, CheckerBudget
 from .executors import Accident, Executor, ShaderExecutor
 from .oclgrind import OclgrindChecker
 from .runs import Run
@@ -40,6 +41,8 @@ class Inspector:
         self.executor, self.budget = executor, CheckerBudget()
         self.failing_sizes: set[int] = set()  # of subgroups, in any case so far
         self.sign: Cause | None = None  # what was first found at one of those
+        self.shapes: set[Shapes] = set()  # that the checker took
+        self._missed: dict[Shapes, str] = {}  # the listed cases that it did not, with their labels
         self._checker = lru_cache(maxsize=8)(self._new_checker)
         self._spent = 0.0  # on the latest case
         self._obstacle, self._offered, self._taken, self._disputed = "", 0, 0, 0
@@ -57,6 +60,7 @@ class Inspector:
     ) -> KernelAttempt:
         if not self._applies(run):
             return make_attempt(self.executor, run, inputs, judge)
+        is_listed = steps == LISTED_CASE_STEPS
         if not self._offered:
             self._require_idleness(run, inputs)
         self._offered += 1
@@ -78,6 +82,8 @@ class Inspector:
             checked = replace(further, run=run) if further and further.fault == attempt.fault else checked
         self.budget.spend(self._spent, has_failed)
         if checked is None:
+            if is_listed:
+                self._missed[tuple(each.shape for each in inputs.values())] = attempt.label
             return replace(attempt, is_conclusive=bool(self._obstacle) or attempt.fault == "loop_limit")
         self._disputed += bool(checked.fault and not checked.accident and not attempt.fault)
         return checked if checked.accident else attempt
@@ -121,6 +127,9 @@ class Inspector:
             return f"not checked for {_UNCHECKED}: {self._name} cannot execute {self._obstacle}"
         if self._offered and not self._taken:
             return f"not checked for {_UNCHECKED}: every case is too large for {self._name}"
+        if missed := [label for shapes, label in self._missed.items() if shapes not in self.shapes]:
+            more = f" and {len(missed) - 1} more" * (len(missed) > 1)
+            return f"not checked for {_UNCHECKED} at {missed[0]}{more}: that is too large for {self._name}"
         return ""
 
     @property
@@ -133,13 +142,12 @@ class Inspector:
             )
         return warnings
 
-    @property
-    def notes(self) -> list[str]:
-        """For a pass."""
+    def notes(self, reach: str) -> list[str]:
+        """For a pass. `reach` tells the largest of its `shapes`."""
         if not self._taken or self._obstacle:
             return []
         share = f"{self._taken} of {plural(self._offered, 'run')}"
-        note = f"{self._name.capitalize()} took {share}, and looked for {_UNCHECKED}"
+        note = f"{self._name.capitalize()} took {share} ({reach}), and looked for {_UNCHECKED}"
         note += f" with subgroups of {', '.join(map(str, self._sizes))}." if self._sizes else "."
         if self._is_alone:
             note += " It also gave the values, as the driver's subgroups have another size."
@@ -216,6 +224,7 @@ class Inspector:
             else:
                 by_size[size] = judged([bound.texels(outcome.results)], run, inputs, judge)
         self._taken += 1
+        self.shapes.add(shapes)
         self._sizes = run.sizes_to_try if run.facts.uses_subgroups else ()
         failing = {size: each for size, each in by_size.items() if each.fault}
         if 0 < len(failing) < len(by_size) or (self.failing_sizes and failing):

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..failures.shrinking import Shapes
 from ..judging.answers import Tensors
+from ..layouts.shapes import ceil_div
 from ..storage import Array
 from .awkward_shapes import allowed_plan
 from .shapes import Template
@@ -29,7 +30,7 @@ _THOROUGH_EDGES = (48, 96, 127, 129, 255, 257, 511, 512, 513, 1023, 1024, 1025, 
 MODEL_WIDTHS = (96, 192, 384, 768, 1536, 3072)  # Halving them ends at 3, and not at 1.
 _PAST_A_TILE = 67
 _MANY_ELEMENTS = 66_500
-_WORK_OF_A_CASE, _WORK_IN_ALL = 5e6, 2.5e7
+_WORK_OF_A_CASE, _WORK_OF_A_THIN_CASE, _WORK_IN_ALL = 5e6, 2e7, 2.5e7
 _INVOCATIONS_OF_A_CASE, _INVOCATIONS_IN_ALL, _FEW_INVOCATIONS = 5_000_000, 30_000_000, 600_000
 _WORK_OF_A_LAYER = 2000  # A fragment shader is drawn for each.
 _MAX_TERMS = 5000  # of one result: more would near llvmpipe's limit on loops, and float32's on sums
@@ -119,6 +120,11 @@ class Growth:
         options = self._alone(name, size)
         return self._first_affordable(options[size > _MAX_TERMS :], _MAX_GUIDED_TERMS)
 
+    def thin(self, name: str, size: int) -> Shapes | None:
+        """With the least of all other sizes. It may cost more, as a compute shader shares a row's work."""
+        sizes = self.least | {name: ceil_div(size, self._steps[name]) * self._steps[name]}
+        return self.template.case(sizes) if self._costs(sizes)[0] <= _WORK_OF_A_THIN_CASE else None
+
     def past(self, count: int) -> Shapes | None:
         """With more elements than that in the largest tensor that can grow."""
         tensors = ({axis.name for axis in axes} for axes in self.template.axes.values())
@@ -185,13 +191,7 @@ class Growth:
         for sizes in options:
             if (case := self.template.case(sizes)) is None:
                 continue
-            work, results = self._base * np.prod(
-                [
-                    (max(sizes[name], self._steps[name]) / self._probed[name]) ** self._powers[name]
-                    for name in self.free
-                ],
-                axis=0,
-            )
+            work, results = self._costs(sizes)
             plans = map(allowed_plan, case, self.template.layouts.values())
             layers = max(each.layers if each else 1 for each in plans)
             if work <= most_terms * len(case) * results and self._budget.take(
@@ -202,6 +202,14 @@ class Growth:
             is_first = False
         self.is_over_budget |= not is_first
         return None
+
+    def _costs(self, sizes: Sizes) -> Array:
+        """The work and the number of results."""
+        factors = [
+            (max(sizes[name], self._steps[name]) / self._probed[name]) ** self._powers[name]
+            for name in self.free
+        ]
+        return np.asarray(self._base * np.prod(factors, axis=0))
 
     def _measure(self, sizes: Mapping[str, int]) -> Array:
         """The work and the number of results. A changed element takes a value that its tensor already has."""

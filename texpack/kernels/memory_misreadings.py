@@ -10,7 +10,7 @@ import numpy as np
 
 from ..debug.block_readings import at_stride, block_layouts, code_orders, other_strides, readings
 from ..debug.causes import Cause
-from ..debug.view_faults import Addressing, addressings
+from ..debug.view_faults import Addressing, Borrowed, addressings
 from ..judging.answers import Tensors
 from ..layouts.blocks.formats import INTERLEAVED, BlockFormat, Factor
 from ..layouts.blocks.places import grid_of
@@ -47,7 +47,13 @@ def memory_misreadings(inputs: Tensors, run: Run) -> Iterator[Misreading]:
 def _of_views(inputs: Tensors, run: Run) -> Iterator[Misreading]:
     """One tensor, then two, and then all."""
     plans = {name: each for name, each in (run.inputs | run.outputs).items() if each.layout.view}
-    for addressing in addressings(max((len(each.shape) for each in plans.values()), default=0)):
+    rank = max((len(each.shape) for each in plans.values()), default=0)
+    borrowed = (
+        Borrowed(*parts, name=name, lender=lender)
+        for parts in ((True, False), (False, True), (True, True))
+        for name, lender in plans.items()
+    )
+    for addressing in (*addressings(rank), *borrowed):
         moved = [
             name
             for name, each in plans.items()

@@ -28,7 +28,26 @@ _STEPS_TO_START, _STEPS_AN_INVOCATION, _STEPS_AN_ELEMENT = 300, 5, 5  # Oclgrind
 _DEED = re.compile(r"(?:ntity: +Global(\(.*?\)).*\n)?\t  (.*)\n\tAt line (\d+)")
 _ADDRESS = re.compile(r"(\w+) memory address (0x\w+)")
 _UNSET = re.compile(r":(\d+):\d+: warning: variable '(\w+)' (?:is|may be) uninitialized when used here")
+_SIGNS_OF_A_MASK = (r"\?|bitselect", r"(?:float|half|int)(?:2|3|4|8|16)\b")
 _BARRIER = "Put barrier(CLK_{}_MEM_FENCE) between the two. mem_fence() alone waits for nobody."
+_ATOMIC_READ = "Read it atomically too, as atomic_or(pointer, 0) does, or put a barrier between the two."
+_COPY_FIX = "Put a barrier before the copy, and call wait_group_events before its target is used."
+_VECTOR_HINT = " Oclgrind takes both sides of a vector's ?: or bitselect() for used, so write select()."
+# By the texel before an image that glsl/kernel/oclgrind.cl writes to.
+_MISUSES = {
+    -1: (
+        "at whole coordinates, through a linear or normalised sampler",
+        "Give it float coordinates, or a plain sampler.",
+    ),
+    -2: (
+        "through a sampler that repeats, without normalised coordinates",
+        "Use CLK_ADDRESS_CLAMP or CLK_ADDRESS_CLAMP_TO_EDGE.",
+    ),
+    -3: (
+        "as another type than it holds",
+        "Use the function for its type: read_imagef or write_imagef for floats.",
+    ),
+}
 _LOCAL_HINT = " A local argument has an element for each invocation, unless uniforms= gives its bytes."
 
 
@@ -170,7 +189,7 @@ class _Reading:
                 return Outcome(finding=outcome.suspect)
         for each in reads[::-1]:
             outcome.warnings[each.steps[0].place] = self._stray(
-                each, "A value from outside {} does no harm here."
+                each, "A value from outside {} is dropped, but a GPU may fault on reading it."
             )
             if "addrspace(2)" in each.steps[0].instruction:  # All that is constant counts as defined.
                 outcome.suspect = self._stray(each, "A value is read from outside {}.")
@@ -182,6 +201,13 @@ class _Reading:
         title, step = message.title, message.steps[0]
         if "divergence" in title:
             return self._divergence(message)
+        name, _, offset, is_image = self._buffer(message) or ("", 0, 0, False)
+        if is_image and (misuse := _MISUSES.get(offset // oclgrind.HEADER_BYTES)):
+            summary, remark = (
+                f"`{name}` is used {misuse[0]}, which is undefined.",
+                (step.place, "it is used here"),
+            )
+            return Detection("image_misuse", summary, (remark,), misuse[1], name)
         if re.search("^Invalid (?:write|atomic)", title) or (
             "exceeds static" in title and step.verb != "reads"
         ):
@@ -191,12 +217,16 @@ class _Reading:
             fix = "Use vload and vstore, which need only an element's alignment."
             return Detection("misaligned", "A pointer is not aligned for its type.", (remark,), fix)
         if "event" in title:
-            copies = (n for n, line in enumerate(self._module.lines, 1) if "async_work_group" in line)
-            remarks = tuple((self._module.place(each), "a copy starts here") for each in copies)
-            return Detection("race", "A copy is not waited for.", remarks, "Call wait_group_events on each.")
+            return Detection(
+                "race", "A copy is not waited for.", self._copies(), "Call wait_group_events on each."
+            )
         if not re.search("data race|^Invalid read|exceeds static|^Controlflow|^Uninitialized", title):
             raise CannotCheck(f"it ({title})")
         return None
+
+    def _copies(self) -> tuple[tuple[Place, str], ...]:
+        lines = (n for n, line in enumerate(self._module.lines, 1) if "async_work_group" in line)
+        return tuple((self._module.place(each), "a copy starts here") for each in lines)
 
     def _use(self) -> tuple[_Step | None, str]:
         """Of an undefined value. The surest comes first."""
@@ -264,8 +294,15 @@ class _Reading:
         first, second = sorted((message.steps * 2)[:2], key=lambda each: each.verb == "reads")
         name = (self._buffer(message) or ("",))[0]
         what = f"`{name}`" if name else f"{message.space} memory"
+        if len(message.steps) < 2 and (copies := self._copies()):  # The log has no line for a copy.
+            use = (first.place, f"{first.who} {first.verb} a word of {what}, with nothing to order the two")
+            return Detection(
+                "race", f"A copy races with an invocation on {what}.", (*copies, use), _COPY_FIX, name
+            )
         if len(set(re.findall(r"Group\(.*?\)", message.text))) > 1:
             fix = races.ACROSS_GROUPS
+        elif (first.verb, second.verb) == ("atomically writes", "reads"):
+            fix = _ATOMIC_READ
         else:
             fix = (
                 races.IN_ONE_STEP
@@ -292,6 +329,6 @@ class _Reading:
         ]
         remarks = (*reads, (use.place, f"in {use.who} that value {what}"))
         summary = f"An uninitialised value {what}."
-        return Detection(
-            "uninitialised", summary, remarks, undefined.FIXES["uninitialised"], name, (use.who,)
-        )
+        may_be_masked = all(re.search(each, self._module.text) for each in _SIGNS_OF_A_MASK)
+        fix = undefined.FIXES["uninitialised"] + _VECTOR_HINT * bool(may_be_masked)
+        return Detection("uninitialised", summary, remarks, fix, name, (use.who,))

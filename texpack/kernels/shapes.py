@@ -121,6 +121,9 @@ class Template:
             tuple(shapes[name] for name in self.layouts) if _fits(shapes, self.layouts, self.limit) else None
         )
 
+    def has_ranks_of(self, shapes: Shapes) -> bool:
+        return list(map(len, shapes)) == [len(self.axes[name]) for name in self.layouts]
+
     def largest_sizes(self, cases: Iterable[Shapes]) -> dict[str, int]:
         largest = dict.fromkeys(self.names, 0)
         for shapes in cases:

@@ -23,6 +23,7 @@ from .sweep import Sweep
 from .views import ALIGNED, OFFSETS_TRIED, styles_for
 
 _SMALL_STEPS, _LARGER_STEPS, _LATER_STEPS = 100_000, 300_000, 50_000  # of the checker, for a stage
+_THIN_STEPS = 60_000
 _SHAPES_FOR_A_STYLE = 24
 _SHAPES_HINT = (
     "By default the inputs share each edge-case shape, of ranks 0 to 6. "
@@ -44,7 +45,12 @@ def run_stages(sweep: Sweep) -> SweepReport:
     inspector = sweep.inspector
     notes = coverage.notes({sweep.dtypes[name] for name in check.outputs}, executor.untried)
     warnings = [*executor.remarks, *coverage.warnings(), *inspector.warnings]
-    return replace(report, notes=[*notes, *inspector.notes], warnings=warnings, unchecked=inspector.unchecked)
+    return replace(
+        report,
+        notes=[*notes, *inspector.notes(coverage.reach(inspector.shapes))],
+        warnings=warnings,
+        unchecked=inspector.unchecked,
+    )
 
 
 def _with_budgets(sweep: Sweep) -> Iterator[list[SweptCase]]:
@@ -92,6 +98,7 @@ def _stages(sweep: Sweep) -> Iterator[tuple[float, list[SweptCase]]]:
     tried = {shapes for _, shapes in small + larger}
     guided = [case for each in added for case in each.guided(facts) if case[1] not in tried]
     yield _LATER_STEPS, sorted(guided, key=lambda case: bulk(case[1]))
+    yield from ((_THIN_STEPS, [case]) for case in added[0].for_the_checker(facts))
     yield from ((_LATER_STEPS, [case]) for case in added[0].for_unreached_lines())
     special = [case for kind in _kinds(sweep, facts) for each in added for case in each.of_kind(kind)]
     yield _LATER_STEPS, special

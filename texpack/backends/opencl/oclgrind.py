@@ -134,11 +134,13 @@ def _as_buffer(texels: Array) -> Array:
     """As glsl/kernel/oclgrind.cl wants an image."""
     from .programs import texel_type
 
+    kind = 1 + "fiu".index(texels.dtype.kind)
     if (dtype := texel_type(texels)) != texels.dtype and texels.ndim == 2:
+        kind = 0  # Their host may give plain bytes any format.
         texels = np.resize(texels, texels.size + -texels.size % 4).view(dtype)[:, None]
     wide = np.zeros((1 + texels[..., 0].size, 4), f"{texels.dtype.kind}4")
     wide[1:, : texels.shape[-1]] = texels.reshape(-1, texels.shape[-1])
-    wide.view(np.uint32)[0] = (*texels.shape[-2::-1], 1, 1, 1)[:4]
+    wide.view(np.uint32)[0] = (*(*texels.shape[-2::-1], 1, 1)[:3], kind)
     return wide
 
 

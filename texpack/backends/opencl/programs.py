@@ -106,6 +106,9 @@ class OpenClProgram(CompiledShader):
 
     def launch(self, job: Job, memories: Mapping[str, Any]) -> None:
         size, device = local_size_with(self, job.uniforms), self._queue.device
+        if any(required := tuple(self._about_groups("COMPILE_WORK_GROUP_SIZE"))) and required != tuple(size):
+            problem = f"The kernel's reqd_work_group_size is {required}, and constants= gives {tuple(size)}."
+            raise InputError(problem, "Leave the local size out.", option="constants")
         sides = [f"CL_DEVICE_MAX_WORK_ITEM_SIZES[{axis}]" for axis in range(3)]
         limits = dict(zip(sides, device.max_work_item_sizes, strict=False))
         limits["CL_KERNEL_WORK_GROUP_SIZE"] = self._about_groups("WORK_GROUP_SIZE")

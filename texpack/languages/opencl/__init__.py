@@ -42,7 +42,7 @@ _INCLUDE = re.compile(r'[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]')
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:[uUlL]*|\.0*[fF]?)")
 _HALF = re.compile(r"half\d*|(?:convert|as)_half.*|(?:read|write)_imageh")
 _BUILT_INS = {"get_group_id": "WorkgroupId", "get_local_id": "LocalInvocationId"}
-_USUAL_NAMES = {"powr": "pow", "pown": "pow", "rsqrt": "inversesqrt", "atan2": "atan", "exp10": "exp"}
+_LOOSE_FUNCTION = re.compile(r"(?:native|half)_(\w+)")
 
 
 def expand(source: Source) -> str:
@@ -130,14 +130,13 @@ class OpenClModule(Module):
     def _find_facts(self) -> Facts:
         tokens = self.tokens
         calls = {name for name, after in pairwise(tokens) if after == "("}
-        plain = (
-            re.sub("^(?:native|half)_", "", name) for name in calls - {each.name for each in self.reached}
-        )
+        # OpenCL holds its plain functions to a few ulps, and defines them for infinities.
+        loose = (found[1] for found in map(_LOOSE_FUNCTION.fullmatch, calls) if found)
         # Without the extension, half is only a type for pointers.
         halves = (name for name, after in pairwise(tokens) if after != "*" and _HALF.fullmatch(name))
         has_halves = any(map(_HALF.fullmatch, tokens))
         return Facts(
-            functions=frozenset(_USUAL_NAMES.get(name, name) for name in plain),
+            functions=frozenset(loose),
             computes_in_half=any(halves) or any(name.startswith("half_") for name in calls),
             rounds_to_half=has_halves or any(re.match("vstorea?_half", name) for name in calls),
             integers=frozenset(int(found[1]) for found in map(_WHOLE_NUMBER.fullmatch, tokens) if found),
