@@ -103,6 +103,9 @@ class Draft:
                 raise InputError(f"{name} takes a tensor.", hint, option="inputs")
             self.uniforms[name] = self.unbound.pop(name).converted(value)
             return True
+        if "." in name and (struct := name.partition(".")[0]) in self.unbound:
+            problem = f"{struct} takes its bytes, as from struct.pack, and not a dict."
+            raise InputError(problem, option="uniforms")
         is_packed = (
             name in self.blocks and np.asarray(value).dtype == np.uint8
         )  # A lone member has that name too.
@@ -365,8 +368,6 @@ class Draft:
             return None
         pronoun = "it" if len(tensors + values + constants) == 1 else "them"
         hint = f"Add {pronoun} to {'= and '.join(problems)}=."
-        if any(name.startswith(f"{each}.") for name in self.run.uniforms for each in values):
-            hint += " This struct takes its bytes, as from struct.pack, and not a dict."
         if any(re.fullmatch(r"member\d+", each) for each in values):
             hint += " This SPIR-V has no names: give uniforms= the host's packed bytes, or compile with -g."
         return InputError(
