@@ -231,10 +231,10 @@ def test_typedefs():
 
 def test_a_struct_given_as_a_dict():
     source = "typedef struct { int n; } Sizes;\n" + DOUBLE.replace("int n", "Sizes s").replace("< n", "< s.n")
-    with pytest.raises(tp.InputError, match="s takes its bytes"):
+    with pytest.raises(tp.TexpackError, match="s takes its bytes"):
         check(source, uniforms={"s": {"n": 1}})
 
 
 def test_a_local_size_against_the_kernels_own():
-    with pytest.raises(tp.InputError, match=r"is \(8, 1, 1\), and constants= gives \(4, 1, 1\)"):
+    with pytest.raises(tp.TexpackError, match=r"is \(8, 1, 1\), and constants= gives \(4, 1, 1\)"):
         check("__attribute__((reqd_work_group_size(8, 1, 1)))\n" + DOUBLE, constants={"local_size_x": 4})
