@@ -386,3 +386,14 @@ def test_round_may_take_a_half_either_way(device):
     reports = [tp.check_kernel(source, each, shrink=False, **DENSE) for each in (np.round, np.floor)]
     assert ["roundEven" in str(each) for each in reports] == [True, True]
     assert "roundEven" not in str(tp.check_kernel(source.replace("round", "roundEven"), np.round, **DENSE))
+
+
+def test_a_result_of_zeros_is_not_blamed_on_lanes(device):
+    report = tp.check_kernel(
+        "vec4 compute(ivec3 texel) { return vec4(0); }",
+        np.matmul,
+        AB,
+        shapes=[{"a": (1, 1), "b": (1, 7)}],
+        shrink=False,
+    )
+    assert not report and "input_lanes_swapped" not in kinds(report)

@@ -320,8 +320,8 @@ def _misread(
             for each, got in zip(attempts, results, strict=True)
         ]
     )
-    if not wrong[np.isfinite(wrong)].any():  # Zeros alone fit any way of losing data.
-        return []
+    is_telling = bool(wrong[np.isfinite(wrong)].any())  # Zeros alone fit any way of losing data.
+    keeps_a_lane = any(each.any() for each in results)
 
     def foretells(causes: Explanation, other: KernelAttempt, got: Array) -> bool:
         alike = (each for each in ways(other.inputs, other.run) if each.causes == causes)
@@ -333,7 +333,8 @@ def _misread(
     fitting = (
         each.causes
         for each in ways(attempt.inputs, attempt.run)
-        if _gives(lab.reference, each, results[0], attempt)
+        if (is_telling or (keeps_a_lane and each.causes[0].kind == "input_lanes_swapped"))
+        and _gives(lab.reference, each, results[0], attempt)
         and all(foretells(each.causes, *pair) for pair in zip(attempts[1:], results[1:], strict=True))
     )
     first = list(islice(fitting, _MAX_VARIATIONS))  # A later kind that fits too is mostly the same fault.
