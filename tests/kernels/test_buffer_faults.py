@@ -306,9 +306,39 @@ def test_a_row_that_outgrows_its_cache():
     assert report.shapes == {"x": (1, 4097)}
 
 
-def test_a_rounded_weight_is_no_half_accumulator():
-    body = "float c = float(float16_t(0.7)); if (i < rows) y[i] = sin(c) * x[2 * i] - cos(c) * x[2 * i + 1];"
-    report = check(shader(body), lambda x: np.sin(0.702) * x[:, 0] - np.cos(0.702) * x[:, 1], shapes="rows 2")
+def test_an_index_that_a_vocabulary_outgrows():
+    body = """uint best = own;
+    for (uint k = own; k < columns; k += 64) if (x[row * columns + k] > x[row * columns + best]) best = k;
+    bests[own] = best;
+    barrier();
+    if (own != 0) return;
+    for (uint k = 1; k < min(columns, 64); k++)
+        if (x[row * columns + bests[k]] > x[row * columns + best]) best = bests[k];
+    y[row] = x[row * columns + uint(uint16_t(best))];"""
+    assert row_by_a_group(body, lambda x: x.max(1), "shared uint bests[64];").shapes == {"x": (1, 128256)}
+
+
+def test_a_mask_that_covers_a_whole_first_tile():
+    body = """if (own != 0) return;
+    float top = -1e30, sum = 0;
+    for (uint k = 0; k < columns; k++) top = max(top, x[row * columns + k]);
+    for (uint k = 0; k < columns; k++) sum += exp(x[row * columns + k] - top);
+    float first = x[row * columns];
+    for (uint k = 0; k < min(columns, 128); k++) first = max(first, x[row * columns + k]);
+    y[row] = isinf(first) ? first : top + log(sum);"""
+    report = row_by_a_group(body, lambda x: np.logaddexp.reduce(x, axis=1), "")
+    assert report.causes[-1].details == {"values": "infinities"}
+
+
+def test_rounded_activations_are_no_half_accumulator():
+    body = """if (i >= rows) return;
+    y[i] = 0;
+    for (uint k = 0; k < columns; k++) {
+        uint start = (i * columns + k) / 32 * 34;
+        y[i] += half_at(start) * int8_t(byte_at(start + 2 + k % 32)) * float(float16_t(v[k]));
+    }"""
+    source = shader(body, buffers="uint x[]; float v[]", before=BYTES)
+    report = check(source, np.matmul, {"x": "ggml_q8_0", "v": PLAIN}, shapes={"x": "m k", "v": "k"})
     assert not report and "half_accumulator" not in kinds(report)
 
 

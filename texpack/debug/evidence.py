@@ -16,6 +16,7 @@ from .noise import Gauge
 # About a hundred scenarios are tried for one fault, so chance passes this for fewer than 1 dump in 100.
 ENOUGH = 14
 _FOR_ANOTHER_FAULT = 6
+CANNOT_TELL = "This data cannot tell one cause from another, or from chance"
 _SEARCHED_AT_EVERY_SIZE = ("shifted", "row_stride")
 
 
@@ -48,7 +49,7 @@ class Variety(NamedTuple):
         else:
             reason = "it has too few values"
         return (
-            f"This data cannot tell one cause from another, or from chance: {reason}. "
+            f"{CANNOT_TELL}: {reason}. "
             "Distinct values, such as tp.ascending(shape), in a shape of some dozens of elements would."
         )
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..debug.causes import Cause
 from ..debug.diagnosis import Explanation
+from ..debug.evidence import CANNOT_TELL
 from .attempts import Attempt
 from .report import SweepReport
 
@@ -61,7 +62,8 @@ def confirmed(
         for longer in (max(larger, key=length) for length in (_shortest_axis, _longest_row)):
             if seen := _observed(diagnose(longer).explanations):
                 return _with_causes(report, seen, longer)
-    return replace(report, explanations=_observed(own))
+    notes = [each for each in report.notes if not each.startswith(CANNOT_TELL)]  # Better data did not help.
+    return replace(report, explanations=_observed(own), notes=notes)
 
 
 def _shortest_axis(attempt: Attempt) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 from ..debug.causes import Cause
 from ..judging.answers import Tensors
 from ..judging.arithmetic import DEFAULT_RTOL
+from ..judging.nudging import sizes
 from ..storage import FLOAT16
 from .attempts import KernelAttempt
 
@@ -71,4 +72,5 @@ def _loses_terms(mixed: KernelAttempt | None, alone: KernelAttempt | None) -> bo
     added = wanted.astype(np.float64) - without
     lost = abs(mixed.got.astype(np.float64) - alone.got - added)
     least = np.maximum(2 * DEFAULT_RTOL[FLOAT16] * abs(wanted), _GOOD_PART * abs(added))
-    return bool((np.isfinite(lost) & (lost > least)).any())
+    noise = DEFAULT_RTOL[FLOAT16] * sizes(added).max()  # Terms that cancel leave some.
+    return bool((np.isfinite(lost) & (lost > least + noise)).any())

@@ -24,6 +24,8 @@ _PAST_A_TILE = ("ties", "large values", "large negative values")
 _SHAPES_FOR_A_KIND, _ELEMENTS_FOR_A_KIND, _MAX_ROUNDS = 8, 500, 16
 THOROUGH = 10
 _FOLDED_DISPATCH = 512 * 512  # elements, past which hosts such as ggml go on along z
+_LONG_ROWS = (259, 512, 1024, 2048, 4096, 5120, 6144, 8192, 14336, 16384, 128256)
+_FEW_INVOCATIONS = 3072  # in the runs of one case
 _LONGEST_TILE, _SHORTER = 4096, (1027, 259)
 _SHAPES_FOR_MASKS, _MOST_INTEGERS, _CASES_FOR_LINES = 4, 6, 24
 
@@ -73,6 +75,23 @@ class AddedCases:
                 self._longest.append(along[max(along)])
         found += [growth.past(count) for growth in self._plainest() for count in dict.fromkeys(counts)]
         return [(self.subject, shapes) for shapes in dict.fromkeys(found) if shapes]
+
+    def long_rows(self, facts: Facts) -> Iterator[SweptCase]:
+        """The rows and vocabularies of language models, for as long as a few invocations share them."""
+        executor = self.subject.sweep.executor
+        for growth, name in self._axes() if facts.is_compute else ():
+            cases = []
+            for size in _LONG_ROWS:
+                if not (shapes := growth.thin(name, size)):
+                    break
+                before = executor.invocations
+                yield self.subject, shapes
+                if shapes not in self.subject.sweep.coverage.shapes:
+                    break
+                cases.append(shapes)
+                if executor.invocations - before > max(_FEW_INVOCATIONS, size):
+                    break
+            self._longest += cases[-1:]
 
     def for_the_checker(self, facts: Facts) -> Iterator[SweptCase]:
         """Each axis as long as the checker can take. Many races need a second turn of a loop over tiles."""
@@ -127,6 +146,8 @@ class AddedCases:
         factor = 5 if self.check.effort == "thorough" else 1
         chosen = self.small[:: -max(len(self.small) // (factor * _SHAPES_FOR_A_KIND), 1)][::-1]
         cases = [(first, shapes) for shapes in chosen]
+        if kind == "small values":  # They even out a softmax, so that every key of a long row counts.
+            cases += [(first, shapes) for shapes in self._longest]
         if self.growths and kind in _PAST_A_TILE:
             cases += [(first, shapes) for shapes in self.growths[-2:][0].past_a_tile()]
         rounds = ceil_div(factor * _ELEMENTS_FOR_A_KIND, sum(max(map(prod, shapes)) for shapes in chosen))
@@ -143,6 +164,7 @@ class AddedCases:
         chosen = [
             *roomy[:: -max(len(roomy) // _SHAPES_FOR_MASKS, 1)][::-1],
             *(shapes for each in self._plainest() for shapes in each.past_a_tile()),
+            *filter(None, (each.along(name, _LONG_ROWS[0]) for each, name in self._axes()[:1])),
         ]
         subjects = [replace(first, round=round) for round in range(ROUNDS)]
         cases = [(subject, shapes) for subject in subjects for shapes in chosen]

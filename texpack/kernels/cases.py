@@ -303,7 +303,9 @@ class KernelSubject(Subject):
             for name, each in plans
             if each.layout.view
         ]:
-            notes.append(f"In this case {'; '.join(views)}.")
+            is_first_with_views = self.view_style != CONTIGUOUS and not self.is_added
+            contiguous = " The small shapes pass as contiguous tensors." * is_first_with_views
+            notes.append(f"In this case {'; '.join(views)}.{contiguous}")
         if self.check.dialect in ENGINES:
             notes.append(
                 "texpack filled in the sizes and the dispatch as its engine mostly does. "

@@ -23,6 +23,7 @@ from ..reference.packing import decode, encode
 from ..storage import Array, bits, cast
 from .accumulators import half_accumulator
 from .attempts import KernelAttempt, make_attempt
+from .engines import ENGINES
 from .executors import OUTSIDE, Accident, Executor, Spot
 from .inputs import ORDINARY
 from .inspection import Inspector
@@ -61,6 +62,8 @@ def explain(
     attempt: KernelAttempt, found: list[Explanation], inspector: Inspector, lab: Lab | None
 ) -> list[Explanation]:
     """`found` are the debugger's explanations, which know nothing of the code. Experiments win."""
+    if attempt.run.module:  # Its output was filled beforehand, so zeros and NaNs were written.
+        found = [causes for causes in found if all(cause.kind != "unwritten" for cause in causes)]
     if (
         lab
         and inspector.has_driver(attempt.run)
@@ -105,8 +108,6 @@ def _of_the_memory(attempt: KernelAttempt, executor: Executor, lab: Lab) -> list
 def _of_the_result(
     attempt: KernelAttempt, found: list[Explanation], executor: Executor, lab: Lab | None
 ) -> list[Explanation]:
-    if attempt.run.module:  # Its output was filled beforehand, so zeros were written.
-        found = [causes for causes in found if all(cause.kind != "unwritten" for cause in causes)]
     if poison := tuple(_poison_read(attempt, executor)):
         return [poison + (_first(_misread(attempt, executor, lab)) if lab else ())]
     of_values = [causes for causes in found if all(cause.kind in _OF_VALUES for cause in causes)]
@@ -179,12 +180,13 @@ def _unwritten(attempt: KernelAttempt, executor: Executor) -> Cause | None:
         return None
     verb = "changed" if is_in_place else "wrote"
     lost = plural(wrong.size, "element" if comparison.plan.is_buffer else "slot")
-    sentence = f"The kernel never {verb} {lost}: they hold what was there before."
+    holds = "they hold" if wrong.size > 1 else "it holds"
+    sentence = f"The kernel never {verb} {lost}: {holds} what was there before."
     if not is_in_place and attempt.run.facts.is_compute:
-        sentence += " Adding to them looks the same."
+        sentence += " Adding to that looks the same."
     if (groups := attempt.run.workgroups) and _passes(attempt, executor, workgroups=None):
         sentence += f" The dispatch {groups} is too small: it passes with the default one."
-    elif not groups and attempt.run.facts.is_compute:
+    elif not groups and attempt.run.facts.is_compute and attempt.run.dialect not in ENGINES:
         sentence += " If your host dispatches more than an invocation for each result, pass workgroups=."
     return Cause("unwritten", sentence, {"count": wrong.size})
 

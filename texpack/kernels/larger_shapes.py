@@ -30,7 +30,8 @@ _THOROUGH_EDGES = (48, 96, 127, 129, 255, 257, 511, 512, 513, 1023, 1024, 1025, 
 MODEL_WIDTHS = (96, 192, 384, 768, 1536, 3072)  # Halving them ends at 3, and not at 1.
 _PAST_A_TILE = 67
 _MANY_ELEMENTS = 66_500
-_WORK_OF_A_CASE, _WORK_OF_A_THIN_CASE, _WORK_IN_ALL = 5e6, 2e7, 2.5e7
+_WORK_OF_A_CASE, _WORK_IN_ALL = 5e6, 2.5e7
+_THIN_WORK, _THIN_ELEMENTS = 1.2e9, 140_000
 _INVOCATIONS_OF_A_CASE, _INVOCATIONS_IN_ALL, _FEW_INVOCATIONS = 5_000_000, 30_000_000, 600_000
 _WORK_OF_A_LAYER = 2000  # A fragment shader is drawn for each.
 _MAX_TERMS = 5000  # of one result: more would near llvmpipe's limit on loops, and float32's on sums
@@ -123,7 +124,8 @@ class Growth:
     def thin(self, name: str, size: int) -> Shapes | None:
         """With the least of all other sizes. It may cost more, as a compute shader shares a row's work."""
         sizes = self.least | {name: ceil_div(size, self._steps[name]) * self._steps[name]}
-        return self.template.case(sizes) if self._costs(sizes)[0] <= _WORK_OF_A_THIN_CASE else None
+        is_affordable = self._costs(sizes)[0] <= _THIN_WORK and self._elements(sizes) <= _THIN_ELEMENTS
+        return self.template.case(sizes) if is_affordable else None
 
     def past(self, count: int) -> Shapes | None:
         """With more elements than that in the largest tensor that can grow."""

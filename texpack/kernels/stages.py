@@ -98,6 +98,7 @@ def _stages(sweep: Sweep) -> Iterator[tuple[float, list[SweptCase]]]:
     tried = {shapes for _, shapes in small + larger}
     guided = [case for each in added for case in each.guided(facts) if case[1] not in tried]
     yield _LATER_STEPS, sorted(guided, key=lambda case: bulk(case[1]))
+    yield from ((0, [case]) for case in added[0].long_rows(facts))
     yield from ((_THIN_STEPS, [case]) for case in added[0].for_the_checker(facts))
     yield from ((_LATER_STEPS, [case]) for case in added[0].for_unreached_lines())
     special = [case for kind in _kinds(sweep, facts) for each in added for case in each.of_kind(kind)]

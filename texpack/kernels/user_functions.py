@@ -27,8 +27,12 @@ def call_users(
         )
         where = f" for {shapes}" if shapes else ""
         cause = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
+        has_integers = any(
+            isinstance(each, np.ndarray) and each.dtype.kind in "iu" for each in named.values()
+        )
+        hint = "Make indices with values=." * (isinstance(error, IndexError) and has_integers)
         raise InputError(
-            f"{what} raised {type(error).__name__}{where}: {str(error)[:500].rstrip('.')}."
+            f"{what} raised {type(error).__name__}{where}: {str(error)[:500].rstrip('.')}.", hint
         ) from cause
 
 
