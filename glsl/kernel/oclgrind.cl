@@ -91,13 +91,22 @@ TP_FUNCTION void tp_mix(private char *result, int step, int lanes, private char 
 
 #define TP_IS(x, Type) __builtin_types_compatible_p(__typeof__(x + x), Type)
 #define TP_LANES(x) (private char *)&x, sizeof(x) / vec_step(x), vec_step(x) - (TP_IS(x, float3) | TP_IS(x, int3) | TP_IS(x, uint3))
-#define TP_MIX(given) tp_mix(TP_LANES(tp_r), TP_LANES(given));
+#define TP_BYTE(x) (*(private char *)&x)
+#define TP_MIX(given) \
+    if (vec_step(tp_r) + vec_step(given) == 2) TP_BYTE(tp_r) += TP_BYTE(given) - TP_BYTE(given); \
+    else tp_mix(TP_LANES(tp_r), TP_LANES(given));
 #define TP_CALL1(f, a) ({ __auto_type tp_a = (a); __auto_type tp_r = f(tp_a); TP_MIX(tp_a) tp_r; })
 #define TP_CALL2(f, a, b) ({ __auto_type tp_a = (a); __auto_type tp_b = (b); __auto_type tp_r = f(tp_a, tp_b); TP_MIX(tp_a) TP_MIX(tp_b) tp_r; })
 #define TP_CALL3(f, a, b, c) ({ __auto_type tp_a = (a); __auto_type tp_b = (b); __auto_type tp_c = (c); \
     __auto_type tp_r = f(tp_a, tp_b, tp_c); TP_MIX(tp_a) TP_MIX(tp_b) TP_MIX(tp_c) tp_r; })
 #define TP_FOURTH(a, b, c, d, ...) d
 #define TP_CALL(f, ...) TP_FOURTH(__VA_ARGS__, TP_CALL3, TP_CALL2, TP_CALL1, )(f, __VA_ARGS__)
+
+// Most of a kernel's time goes into these, and as operators they need no mixing.
+#define mad(a, b, c) ((a) * (b) + (c))
+#define fma(a, b, c) ((a) * (b) + (c))
+#define mad24(a, b, c) ((a) * (b) + (c))
+#define mul24(a, b) ((a) * (b))
 
 // It lacks these, or stops at their pointers.
 #define work_group_barrier(flags, ...) barrier(flags)

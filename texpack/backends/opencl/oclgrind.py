@@ -29,7 +29,7 @@ _SAMPLER = re.compile(r"(?:\b(?:static|const|_?_?constant)\s+)*\bsampler_t(?:\s+
 FOLLOWED = re.compile(
     r"convert_\w+|(?:native_|half_|fast_)?(?:a?(?:sin|cos|tan)h?|atan2|(?:exp|log)(?:2|10|m1|1p)?|pow[nr]?|r?sqrt"
     r"|recip|divide|f?abs|f?min|f?max|clamp|mix|step|sign|copysign|floor|ceil|round|rint|trunc|fmod|erfc?"
-    r"|mad|fma|mad24|mul24|mul_hi|dot|length|distance|normalize|hypot|is(?:nan|inf|finite|less|greater|equal))"
+    r"|mul_hi|dot|length|distance|normalize|hypot|is(?:nan|inf|finite|less|greater|equal))"
 )
 
 
