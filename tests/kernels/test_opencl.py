@@ -238,3 +238,14 @@ def test_a_struct_given_as_a_dict():
 def test_a_local_size_against_the_kernels_own():
     with pytest.raises(tp.TexpackError, match=r"is \(8, 1, 1\), and constants= gives \(4, 1, 1\)"):
         check("__attribute__((reqd_work_group_size(8, 1, 1)))\n" + DOUBLE, constants={"local_size_x": 4})
+
+
+def test_a_gelu_whose_tanh_is_a_few_ulps_off():
+    body = "float v = x[i]; y[i] = 0.5f * v * (1 + tanh(v) * 0.9999998f);"
+    report = check(
+        DOUBLE.replace("if (i < n) y[i] = 2 * x[i];", body),
+        lambda x: 0.5 * x * (1 + np.tanh(x)),
+        shapes=[(4,), (50,)],
+        effort="normal",
+    )
+    assert report.ok, report

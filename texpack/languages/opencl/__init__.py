@@ -42,7 +42,8 @@ _INCLUDE = re.compile(r'[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]')
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:[uUlL]*|\.0*[fF]?)")
 _HALF = re.compile(r"half\d*|(?:convert|as)_half.*|(?:read|write)_imageh")
 _BUILT_INS = {"get_group_id": "WorkgroupId", "get_local_id": "LocalInvocationId"}
-_LOOSE_FUNCTION = re.compile(r"(?:native|half)_(\w+)")
+# OpenCL holds plain functions to a few ulps. Those of tanh show where GELU adds 1 to it.
+_LOOSE_FUNCTION = re.compile(r"(?:native_|half_|(?=tanh$))(\w+)")
 
 
 def expand(source: Source) -> str:
@@ -130,7 +131,6 @@ class OpenClModule(Module):
     def _find_facts(self) -> Facts:
         tokens = self.tokens
         calls = {name for name, after in pairwise(tokens) if after == "("}
-        # OpenCL holds its plain functions to a few ulps, and defines them for infinities.
         loose = (found[1] for found in map(_LOOSE_FUNCTION.fullmatch, calls) if found)
         # Without the extension, half is only a type for pointers.
         halves = (name for name, after in pairwise(tokens) if after != "*" and _HALF.fullmatch(name))
