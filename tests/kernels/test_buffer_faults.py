@@ -253,7 +253,7 @@ def test_a_sum_in_float16_in_a_python_op():
 def over_a_vector(body, reference):
     source = shader(f"if (i > 0) return; {body}", "uint n;")
     options = {"dialect": "vulkan", "shapes": "n", "uniforms": lambda x, y: {"n": x.size}}
-    return tp.check_kernel(source, reference, {"x": PLAIN}, **options)
+    return tp.check_kernel(source, reference, {"x": PLAIN}, shrink=False, **options)
 
 
 @pytest.mark.parametrize(
@@ -271,7 +271,8 @@ def test_the_maximum_that_keeps_exp_finite(start, end, ok):
 
 def test_one_term_lost_from_a_sum_of_many():
     body = "float sum = 0; for (uint k = 0; k < %s; k++) sum += x[k]; y[0] = sum;"
-    assert over_a_vector(body % "min(n, 16384)", np.sum).shapes == {"x": (16385,)}
+    report = over_a_vector(body % "min(n, 16384)", np.sum)
+    assert not report and report.shapes["x"][0] > 16384
     assert over_a_vector(body % "min(n, 16384) + (n > 16384 ? n - 16384 : 0)", np.sum).ok
 
 
@@ -303,7 +304,7 @@ def test_a_row_that_outgrows_its_cache():
     report = row_by_a_group(
         body, lambda x: x / (1 + abs(x).sum(1, keepdims=True)), "shared float cache[4096], total;"
     )
-    assert report.shapes == {"x": (1, 4097)}
+    assert report.shapes["x"][1] > 4096 and kinds(report) == ["writes_outside"]
 
 
 def test_an_index_that_a_vocabulary_outgrows():
