@@ -154,3 +154,7 @@ def test_a_reshape_in_place_of_a_transpose(order):
     shape = (3, 12, 16) if order == (0, 1, 2) else (12, 16, 3)
     match = tp.image.identify(memory.transpose(np.argsort(order)), memory.reshape(shape) / 255)
     assert not match and f"With the shape {memory.shape} it would" in str(match)
+
+
+def test_a_small_tensor_that_is_no_image_when_reshaped():
+    assert str(tp.image.identify(noise(24, 32, 3), noise(4, 8, 1) / 255)).startswith("Nothing fits.")

@@ -91,7 +91,9 @@ def _on_a_reshape(frames: list[SourceFrame], tensor: Array) -> str:
     batch, image = tensor.shape[:-3], tensor.shape[-3:]
     for turn in (-1, 1) if len(image) == 3 else ():
         shape = (*batch, *np.roll(image, turn).tolist())
-        if image[0 if turn < 0 else -1] in (3, 4):
+        if image[0 if turn < 0 else -1] not in (3, 4):
+            continue
+        with suppress(InputError):  # That shape may have too few pixels.
             search = RecipeSearch(list(_forms(tensor.reshape(shape))))
             search.of_whole_frames(frames)
             if search.confirmed():
