@@ -39,7 +39,7 @@ class AddedCases:
         self.subject, self.check = replace(plain, is_added=True), plain.check
         self.small = list(self.check.shapes.cases)
         self.growths: list[Growth] = []
-        self._longest: list[Shapes] = []  # where the shader names sizes past those of models
+        self._longest: list[Shapes] = []  # of each axis; some special values run on them too
         budget = Budget(self.check.effort == "thorough")
         for template in self.check.shapes.templates:
             try:
@@ -98,9 +98,9 @@ class AddedCases:
         taken = self.subject.sweep.inspector.shapes
         longest = max([MODEL_WIDTHS[-1], *(each + 1 for each in facts.integers if each <= _LONGEST_TILE)])
         for growth, name in self._axes() if facts.is_compute else ():
-            alike = [each for each in taken if growth.template.has_ranks_of(each)]
+            reached = growth.template.largest_sizes(filter(growth.template.has_ranks_of, taken))[name]
             for size in (longest, *_SHORTER):
-                if size <= growth.template.largest_sizes(alike)[name]:
+                if size <= reached:
                     break
                 if shapes := growth.thin(name, size):
                     yield self.subject, shapes

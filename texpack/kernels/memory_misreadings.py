@@ -115,8 +115,9 @@ def _of_blocks(blocks: Array, form: BlockFormat, planned: Plan) -> _Ways:
             how = f"as if its blocks were {stride} bytes apart, where they have {form.nbytes}"
             yield "block_stride", how, {"stride": stride, "expected": form.nbytes}, dequantise(misread, form)
     if form.code:
-        yield from _other_high_bits(blocks, form)
-        yield from _other_scales(numbers_in(blocks, form), form, grid_of(form, planned.shape).columns)
+        numbers = numbers_in(blocks, form)
+        yield from _other_high_bits(blocks, numbers, form)
+        yield from _other_scales(numbers, form, grid_of(form, planned.shape).columns)
     for layout in block_layouts(planned.shape):
         is_alike = layout.blocks and (layout.blocks.values, layout.buffer_length(planned.shape)) == (
             form.values,
@@ -132,9 +133,8 @@ def _of_blocks(blocks: Array, form: BlockFormat, planned: Plan) -> _Ways:
             )
 
 
-def _other_high_bits(blocks: Array, form: BlockFormat) -> _Ways:
+def _other_high_bits(blocks: Array, numbers: Numbers, form: BlockFormat) -> _Ways:
     """Of a quantity whose bits lie in two places: they are left out, or are those of its twin."""
-    numbers = numbers_in(blocks, form)
     for factor in (each for each in form.factors if each.levels is not None and each.quantity.runs[1:]):
         own, low = factor.quantity, factor.quantity.runs[-1].lowest
         twins = [each.quantity for each in form.factors if each.quantity.bits.shape == own.bits.shape]
@@ -144,8 +144,8 @@ def _other_high_bits(blocks: Array, form: BlockFormat) -> _Ways:
             if each is not own
         }
         is_split = own.bits[:, low] != own.bits[:, low - 1] + 1
+        codes = read(blocks, own)
         for how, high in sources.items():
-            codes = read(blocks, own)
             changed = as_numbers(factor, np.where(is_split, codes % (1 << low) | high, codes))
             yield "high_bits", how, {"quantity": own.name}, values_of({**numbers, factor: changed}, form)
 

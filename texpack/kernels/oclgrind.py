@@ -203,11 +203,9 @@ class _Reading:
             return self._divergence(message)
         name, _, offset, is_image = self._buffer(message) or ("", 0, 0, False)
         if is_image and (misuse := _MISUSES.get(offset // oclgrind.HEADER_BYTES)):
-            summary, remark = (
-                f"`{name}` is used {misuse[0]}, which is undefined.",
-                (step.place, "it is used here"),
-            )
-            return Detection("image_misuse", summary, (remark,), misuse[1], name)
+            how, fix = misuse
+            summary = f"`{name}` is used {how}, which is undefined."
+            return Detection("image_misuse", summary, ((step.place, "it is used here"),), fix, name)
         if re.search("^Invalid (?:write|atomic)", title) or (
             "exceeds static" in title and step.verb != "reads"
         ):
@@ -330,5 +328,5 @@ class _Reading:
         remarks = (*reads, (use.place, f"in {use.who} that value {what}"))
         summary = f"An uninitialised value {what}."
         may_be_masked = all(re.search(each, self._module.text) for each in _SIGNS_OF_A_MASK)
-        fix = undefined.FIXES["uninitialised"] + _VECTOR_HINT * bool(may_be_masked)
+        fix = undefined.FIXES["uninitialised"] + _VECTOR_HINT * may_be_masked
         return Detection("uninitialised", summary, remarks, fix, name, (use.who,))

@@ -69,9 +69,8 @@ def _sum_rows(of: Operands) -> Setup:
     d = d._replace(nb=(1, *d.nb[:3])) if is_dropped else d
     members = {"n_cols": a.ne[0], **a.members(0), **d.members(1), "weight": 1, **of.offsets(16, 16)}
     members |= fast_division("ne0_12", a.ne[1] * a.ne[2]) | fast_division("ne0_1", a.ne[1])
-    is_a_scan = (
-        sum(each.kind == "constant" for each in of.task.bindings.values()) > 1
-    )  # cumsum's groups are larger.
+    # Only cumsum has constants besides the size of its groups, and those are larger.
+    is_a_scan = sum(each.kind == "constant" for each in of.task.bindings.values()) > 1
     return Setup(members, {"0": 4 * _SUBGROUP if is_a_scan else _SUBGROUP}, groups=folded(a.rows))
 
 
